@@ -1,0 +1,1 @@
+"""The ECU side: reference controllers and the C example."""

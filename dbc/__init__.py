@@ -1,0 +1,1 @@
+"""The bench's own DBC files and signal maps."""

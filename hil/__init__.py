@@ -1,0 +1,1 @@
+"""An open hardware-in-the-loop test bench for ABS and ESC controllers."""

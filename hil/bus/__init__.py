@@ -1,0 +1,1 @@
+"""CAN: DBC files, signal maps, the compiled codec and adapters."""

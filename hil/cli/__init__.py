@@ -1,0 +1,34 @@
+"""The `hil` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import importlib
+import sys
+
+import typer
+
+from hil.errors import HilError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="A hardware-in-the-loop test bench for ABS and ESC controllers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def import_can_quickly() -> None:
+    """Imports python-can without its MDF logger, which hil does not use and which loads pandas."""
+    if "asammdf" not in sys.modules:
+        sys.modules["asammdf"] = None  # type: ignore[assignment]
+        importlib.import_module("can")
+        del sys.modules["asammdf"]
+
+
+def main() -> None:
+    try:
+        app()
+    except HilError as error:
+        print(f"hil: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

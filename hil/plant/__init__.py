@@ -1,0 +1,1 @@
+"""The car: chassis, wheels, brakes, driveline, sensors and the road under it."""

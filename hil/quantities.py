@@ -1,0 +1,180 @@
+"""The one table of quantities. It yields struct fields, array indices, log channels and map names.
+
+A field's name ends in its unit. A `Lanes` field stands for four quantities, one for each wheel.
+Axes are those of ISO 8855: x forward, y left, and a left turn is positive.
+"""
+
+import typing
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from hil.jit import Lanes, Struct, Table
+
+TICK_S = 0.001
+GRAVITY_MPS2 = 9.81
+KPH = 1 / 3.6  # in m/s
+WHEELS = ("fl", "fr", "rl", "rr")
+UNITS = {
+    "s": "s",
+    "ms": "ms",
+    "us": "us",
+    "m": "m",
+    "mps": "m/s",
+    "mps2": "m/s^2",
+    "rad": "rad",
+    "radps": "rad/s",
+    "n": "N",
+    "nm": "Nm",
+    "bar": "bar",
+    "degc": "degC",
+}
+
+
+class Truth(Struct):
+    """What the car really does. It is recorded and never sent."""
+
+    time_s: Annotated[float, "Time since the start of the run"]
+    x_m: Annotated[float, "Position of the centre of gravity along the road"]
+    y_m: Annotated[float, "Position of the centre of gravity, to the left"]
+    heading_rad: Annotated[float, "Yaw angle, not wrapped"]
+    distance_m: Annotated[float, "Length of the path so far"]
+    speed_mps: Annotated[float, "Speed over the ground"]
+    vx_mps: Annotated[float, "Forward velocity"]
+    vy_mps: Annotated[float, "Velocity to the car's left"]
+    yaw_rate_radps: Annotated[float, "Yaw rate"]
+    ax_mps2: Annotated[float, "Forward specific force, as an ideal accelerometer reads it"]
+    ay_mps2: Annotated[float, "Lateral specific force"]
+    roll_rad: Annotated[float, "Body roll, positive in a left turn; 0 unless roll is modelled"]
+    roll_rate_radps: Annotated[float, "Roll rate"]
+    drive_torque_nm: Annotated[float, "Drive torque at the wheels, all together"]
+    wheel_speed_radps: Annotated[Lanes, "Wheel speed"]
+    slip: Annotated[Lanes, "Longitudinal slip: -1 is locked, positive is driving"]
+    slip_angle_rad: Annotated[Lanes, "Slip angle, positive where the side force is to the left"]
+    load_n: Annotated[Lanes, "Vertical load"]
+    fx_n: Annotated[Lanes, "Tire force along the wheel"]
+    fy_n: Annotated[Lanes, "Tire force across the wheel"]
+    brake_pressure_bar: Annotated[Lanes, "Caliper pressure"]
+    tire_temperature_degc: Annotated[Lanes, "Tread temperature"]
+    tire_wear: Annotated[Lanes, "Tread wear, from 0 to 1"]
+
+
+class Controls(Struct):
+    """What the driver does."""
+
+    steering_wheel_rad: Annotated[float, "Steering-wheel angle"]
+    master_pressure_bar: Annotated[float, "Master-cylinder pressure"]
+    torque_request_nm: Annotated[float, "Drive torque that the driver asks for, at the wheels"]
+    path_error_m: Annotated[float, "Distance to the left of the path that the driver follows"]
+    brake_torque_nm: Annotated[Lanes, "Brake torque applied directly by a scenario or a replay"]
+
+
+class Sensors(Struct):
+    """What a signal map can send to the ECU."""
+
+    wheel_speed_radps: Annotated[Lanes, "Wheel speed from the tooth edges, negative in reverse"]
+    wheel_pulses: Annotated[Lanes, "Teeth passed so far; it rolls over at the top of its signal"]
+    wheel_pressure_bar: Annotated[Lanes, "Caliper pressure, for an ECU that has such sensors"]
+    yaw_rate_radps: Annotated[float, "Yaw rate"]
+    ax_mps2: Annotated[float, "Forward acceleration"]
+    ay_mps2: Annotated[float, "Lateral acceleration"]
+    steering_wheel_rad: Annotated[float, "Steering-wheel angle"]
+    master_pressure_bar: Annotated[float, "Master-cylinder pressure"]
+    brake_switch: Annotated[float, "1 while the brake pedal is pressed"]
+    torque_request_nm: Annotated[float, "Drive torque that the driver asks for, at the wheels"]
+    drive_torque_nm: Annotated[float, "Drive torque that the driveline delivers, at the wheels"]
+    ignition: Annotated[float, "1 while the ignition is on"]
+
+
+class Commands(Struct):
+    """What a signal map can receive from the ECU. Whatever is not commanded follows the driver."""
+
+    brake_pressure_bar: Annotated[Lanes, "Wheel pressure, whatever the driver does"]
+    brake_pressure_limit_bar: Annotated[Lanes, "Upper limit on the driver's pressure"]
+    brake_torque_nm: Annotated[Lanes, "Brake torque"]
+    inlet_valve: Annotated[Lanes, "Duty of the inlet valve: 0 is open, 1 is closed"]
+    outlet_valve: Annotated[Lanes, "Duty of the outlet valve: 0 is closed, 1 is open"]
+    wheel_torque_nm: Annotated[Lanes, "Signed motor torque at one wheel"]
+    cut_valve_1: Annotated[float, "Duty of the cut valve of FL and RR: 0 is open, 1 is closed"]
+    cut_valve_2: Annotated[float, "Duty of the cut valve of FR and RL"]
+    suction_valve_1: Annotated[float, "Duty of the suction valve of FL and RR: 0 is closed, 1 is open"]
+    suction_valve_2: Annotated[float, "Duty of the suction valve of FR and RL"]
+    pump: Annotated[float, "Duty of the return pump"]
+    drive_torque_nm: Annotated[float, "Drive torque at the wheels, whatever the driver does"]
+    drive_torque_limit_nm: Annotated[float, "Upper limit on the driver's drive torque"]
+    abs_active: Annotated[float, "1 while ABS acts"]
+    tcs_active: Annotated[float, "1 while traction control acts"]
+    esc_active: Annotated[float, "1 while stability control acts"]
+    warning_lamp: Annotated[float, "1 while the ECU reports a fault"]
+    ecu_ready: Annotated[float, "1 once the ECU has started"]
+    speed_estimate_mps: Annotated[float, "The ECU's estimate of vehicle speed"]
+
+
+class Health(Struct):
+    """How the loop itself fares. Lateness is measured from the tick's deadline, in real time only."""
+
+    command_age_ms: Annotated[float, "Age of the oldest command in use"]
+    command_timeout: Annotated[float, "1 while a command is overdue and the driver's input passes through"]
+    latency_ms: Annotated[float, "From the last wheel-speed frame before a command to its application"]
+    faults_active: Annotated[float, "Number of injected faults in force"]
+    wake_late_us: Annotated[float, "Lateness of the wake-up"]
+    send_late_us: Annotated[float, "Lateness when the send of the tick's first frame returned"]
+    compute_us: Annotated[float, "Time from the wake-up to the end of the tick"]
+    missed_deadline: Annotated[float, "1 if the tick ended after the next one was due"]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    group: type[Struct]
+    name: str  # in a signal map: wheel_speed_fl
+    channel: str  # in the record: sensor_wheel_speed_fl_radps
+    unit: str
+    meaning: str
+    index: int  # in the `words` of its group's struct
+    column: int  # in `Signals.values`
+
+
+_CHANNEL_PREFIXES = {Truth: "", Controls: "", Sensors: "sensor_", Commands: "command_", Health: ""}
+
+
+def _quantities() -> list[Quantity]:
+    found: list[Quantity] = []
+    for group, prefix in _CHANNEL_PREFIXES.items():
+        first = len(found)
+        for field, hint in group.__annotations__.items():
+            kind, meaning = typing.get_args(hint)
+            stem, _, suffix = field.rpartition("_")
+            stem, unit, suffix = (stem, UNITS[suffix], f"_{suffix}") if suffix in UNITS else (field, "", "")
+            for name in [stem] if kind is float else [f"{stem}_{wheel}" for wheel in WHEELS]:
+                column = len(found)
+                found.append(
+                    Quantity(group, name, prefix + name + suffix, unit, meaning, column - first, column)
+                )
+    return found
+
+
+CHANNELS = {quantity.channel: quantity for quantity in _quantities()}
+SENSORS = {quantity.name: quantity for quantity in CHANNELS.values() if quantity.group is Sensors}
+COMMANDS = {quantity.name: quantity for quantity in CHANNELS.values() if quantity.group is Commands}
+
+
+class Signals(Struct):
+    """Every quantity of one tick, by name and, in the same memory, by column."""
+
+    truth: Truth
+    controls: Controls
+    sensors: Sensors
+    commands: Commands
+    health: Health
+    values: Table[float]
+
+
+def new_signals() -> Signals:
+    values = np.zeros(len(CHANNELS))
+    signals, start = Signals(values=Table(float, values)), 0
+    for group in _CHANNEL_PREFIXES:
+        end = start + group.dtype.itemsize // values.itemsize
+        setattr(signals, group.__name__.lower(), group(values[start:end]))
+        start = end
+    return signals

@@ -1,0 +1,1 @@
+"""What a run leaves behind: record, summary, files and report."""

@@ -1,0 +1,97 @@
+"""Validated, immutable settings, and the one place where TOML files are read."""
+
+import difflib
+import tomllib
+import typing
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from hil.errors import InputError
+
+MAX_TOML_BYTES = 1_000_000
+
+
+class Settings(pydantic.BaseModel):
+    """Refuses unknown keys, NaN and infinity. Hashable, so that what is built from it can be cached."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+
+def read_bytes(path: Path, limit_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+    if len(content) > limit_bytes:
+        raise InputError(f"{path}: larger than the limit of {limit_bytes / 1e6:g} MB for this kind of file.")
+    return content
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}. Correct the TOML there.") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: nested too deeply. Flatten its tables and arrays.") from error
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not among the known ones."""
+    choices = {choice.lower(): choice for choice in known}
+    if close := difflib.get_close_matches(name.lower(), choices, n=1):
+        return f"Did you mean {choices[close[0]]}?"
+    listed = list(choices.values())
+    return f"Choose from {', '.join(listed[:40])}{', ...' if listed[40:] else ''}."
+
+
+def validate(model: type[Model], data: Mapping[str, Any], source: object) -> Model:
+    """`data` as a `model`, or an error that names the source, the key and the remedy."""
+    try:
+        return model.model_validate(data)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{source}: {_explain(model, error.errors()[0])}") from error
+
+
+def _explain(model: type[pydantic.BaseModel], problem: Mapping[str, Any]) -> str:
+    location = problem["loc"]
+    key = ".".join(map(str, location))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key}. {suggest(str(location[-1]), _keys_at(model, location[:-1]))}"
+    if problem["type"] == "missing":
+        return f"{key} is missing. Add it."
+    remedy = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must").rstrip(".")
+    shown = "" if isinstance(problem["input"], dict | list) else f" = {problem['input']!r:.60}"
+    return f"{key}{shown}: {remedy}." if key else f"{remedy}."
+
+
+def _keys_at(model: type[pydantic.BaseModel], location: Iterable[Any]) -> Iterable[str]:
+    for part in location:
+        if field := model.model_fields.get(part):
+            model = next(_models_in(field.annotation), model)
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _models_in(hint: Any) -> typing.Iterator[type[pydantic.BaseModel]]:
+    if isinstance(hint, type) and issubclass(hint, pydantic.BaseModel):
+        yield hint
+    for argument in typing.get_args(hint):
+        yield from _models_in(argument)
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, table by table."""
+    result = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both_tables else value
+    return result

@@ -1,0 +1,1 @@
+"""Magic Formula tires."""

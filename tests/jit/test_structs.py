@@ -1,0 +1,65 @@
+import ctypes
+from typing import Annotated
+
+import numpy as np
+import pytest
+
+from hil.jit import Lanes, Struct, Table, any_lane, call_c, entry, lanes, total, where
+
+
+class Item(Struct):
+    weight: float
+    used: bool
+    data: Annotated[Table[np.uint8], 3]
+
+
+class Shelf(Struct):
+    count: int
+    spread: Lanes
+    first: Item
+    items: Table[Item]
+    numbers: Table[float]
+
+
+@entry
+def weigh(shelf):
+    for item in shelf.items:
+        if item.used:
+            shelf.count += item.data[2]
+            shelf.numbers[1] += item.weight
+    shelf.items[1] = shelf.first
+    shelf.spread = where(shelf.spread > 1.5, -shelf.spread, 2 * lanes(1, 2, 3, 4.0))
+    return total(shelf.spread) if any_lane(shelf.spread < 0) else len(shelf.items)
+
+
+@pytest.mark.parametrize("function", [weigh, weigh.py_func], ids=["compiled", "python"])
+def test_compiled_code_and_python_see_the_same_fields(function):
+    items = Table.of(Item, [Item(weight=2.5, used=True), Item(weight=7), Item(weight=1, used=True)])
+    items[2].data[2] = 200
+    shelf = Shelf(count=1, spread=[1, 2, 3, 0], first=Item(weight=9), items=items, numbers=Table(float, 2))
+
+    assert function(shelf) == 5
+    assert (shelf.count, list(shelf.numbers), items[1].weight) == (201, [0, 3.5], 9)
+    assert shelf.spread.tolist() == [2, -2, -3, 8]
+
+
+def test_a_misspelt_field_is_an_error():
+    with pytest.raises(AttributeError, match="wieght"):
+        Item(wieght=1)
+
+
+def test_a_table_refuses_memory_of_another_type():
+    with pytest.raises(TypeError, match="contiguous"):
+        Table(float, np.zeros(3, np.float32))
+
+
+@entry
+def call_back(shelf):
+    return call_c(shelf.count, (shelf.numbers, len(shelf.numbers)))
+
+
+def test_a_c_function_gets_pointers_and_returns_its_status():
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(ctypes.c_double), ctypes.c_int64)
+    last = prototype(lambda numbers, length: int(numbers[length - 1]))
+    shelf = Shelf(count=ctypes.cast(last, ctypes.c_void_p).value, numbers=Table.of(float, [1, 2, -7]))
+    assert call_back(shelf) == -7
