@@ -1,0 +1,51 @@
+"""signals.mf4: a record as one ASAM MDF 4 channel group."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from asammdf import MDF, Signal
+
+from hil.errors import InputError
+from hil.quantities import CHANNELS
+from hil.results.record import CHUNK_ROWS, Column, Record
+
+TIME = "time_s"
+
+
+def write_mdf(path: Path, record: Record, started: datetime) -> None:
+    names = [name for name in record if name != TIME]
+    with MDF(version="4.10", temporary_folder=path.parent) as mdf:
+        mdf.header.start_time = started
+        first = record.window(0, CHUNK_ROWS)
+        signals = [
+            Signal(
+                first[name],
+                first[TIME],
+                name=name,
+                unit=CHANNELS[name].unit,
+                comment=CHANNELS[name].meaning,
+                master_metadata=(TIME, 1),
+            )
+            for name in names
+        ]
+        mdf.append(signals, acq_name="hil", comment="One row for each tick", common_timebase=True)
+        for start in range(CHUNK_ROWS, record.rows, CHUNK_ROWS):
+            chunk = record.window(start, start + CHUNK_ROWS)
+            mdf.extend(0, [(chunk[name], None) for name in (TIME, *names)])
+        mdf.save(path, overwrite=True)
+
+
+def read_mdf(path: Path) -> Record:
+    try:
+        mdf = MDF(path)
+        group = mdf.groups[0]
+    except Exception as error:  # asammdf raises many kinds
+        raise InputError(f"{path}: not a readable MDF file. Restore it, or repeat the run.") from error
+
+    def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
+        signals = mdf.select(names, record_offset=start, record_count=stop - start, copy_master=False)
+        return [np.asarray(signal.samples, float) for signal in signals]
+
+    return Record([channel.name for channel in group.channels], group.channel_group.cycles_nr, read)

@@ -1,0 +1,65 @@
+"""A run's signals by channel name, wherever they are kept."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[np.float64]
+Reader = Callable[[Sequence[str], int, int], Sequence[Column]]  # channels, first row, row after the last
+
+CHUNK_ROWS = 16_384
+
+
+class Record(Mapping[str, Column]):
+    """One read-only array for each channel, with one row for each tick.
+
+    A record on disk reads a column each time that it is asked for one, and keeps none.
+    """
+
+    def __init__(self, channels: Iterable[str], rows: int, read: Reader) -> None:
+        self._channels = dict.fromkeys(channels)
+        self._read = read
+        self.rows = rows
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column]) -> Self:
+        rows = min(map(len, columns.values()), default=0)
+        return cls(columns, rows, lambda names, start, stop: [columns[name][start:stop] for name in names])
+
+    @classmethod
+    def of_rows(cls, channels: Sequence[str], rows: NDArray[np.float64]) -> Self:
+        index = channels.index
+        return cls(
+            channels, len(rows), lambda names, start, stop: [rows[start:stop, index(n)] for n in names]
+        )
+
+    def __getitem__(self, channel: str) -> Column:
+        if channel not in self._channels:
+            raise KeyError(channel)
+        (column,) = self._read((channel,), 0, self.rows)
+        column.setflags(write=False)
+        return column
+
+    def __contains__(self, channel: object) -> bool:
+        return channel in self._channels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._channels)
+
+    def __len__(self) -> int:
+        return len(self._channels)
+
+    def window(self, start: int, stop: int, channels: Iterable[str] | None = None) -> dict[str, Column]:
+        """Those rows of the given channels, or of all."""
+        names = list(self if channels is None else channels)
+        return dict(zip(names, self._read(names, start, min(stop, self.rows)), strict=True))
+
+    def chunks(
+        self, channels: Iterable[str] | None = None, rows: int = CHUNK_ROWS
+    ) -> Iterator[dict[str, Column]]:
+        """The record in pieces, so that memory does not grow with the length of a run."""
+        names = list(self if channels is None else channels)
+        for start in range(0, self.rows, rows):
+            yield self.window(start, start + rows, names)
