@@ -1,0 +1,299 @@
+"""Any python-can bus, made fit for a paced loop: no call waits, and trouble is counted instead of raised."""
+
+import collections
+import contextlib
+import errno
+import struct
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import can
+import pydantic
+
+from hil.bus.adapter_slcan import SerialLineBus
+from hil.bus.frame import BITRATE_SWITCH, ERROR, EXTENDED, FD, RECEIVED, REMOTE, Frame
+from hil.errors import InputError
+from hil.jit import Table
+from hil.settings import Settings, suggest
+
+READS_PER_DRAIN = 64  # twice what the fastest CAN bus carries in a tick
+SLOW_READ_S = 0.0004
+SOCKETCAN_BUS_OFF = 0x40
+UNPLUGGED = (errno.ENODEV, errno.ENXIO, errno.ENETDOWN)
+_FRAME = struct.Struct("ddqqq64s")  # the fields of a Frame, at a tenth of the cost of its attributes
+_REMEDIES = {
+    "socketcan": "Bring it up with `ip link set CHANNEL up type can bitrate 500000`.",
+    "slcan": "Check the port's name, your right to use it, and that no other program has it open.",
+}
+
+
+class BusSettings(Settings):
+    """Which bus to open, in python-can's terms. Without an interface it is a private virtual bus."""
+
+    interface: str | None = None
+    channel: str | int | None = None
+    bitrate: pydantic.PositiveInt | None = None
+    options: dict[str, bool | int | float | str] = pydantic.Field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.interface, self.channel, self.bitrate, *sorted(self.options)))
+
+    @property
+    def is_physical(self) -> bool:
+        return self.interface not in (None, "virtual")
+
+    @pydantic.field_validator("interface")
+    @classmethod
+    def _is_known_and_safe(cls, interface: str | None) -> str | None:
+        if interface is None:
+            return None
+        if interface.lower() == "udp_multicast":
+            raise ValueError("it would let the whole local network command the brakes. Use slcan on a pty")
+        if interface.lower() not in can.VALID_INTERFACES:
+            known = sorted(can.VALID_INTERFACES - {"udp_multicast"})
+            raise ValueError(f"python-can has no such interface. {suggest(interface, known)}")
+        return interface.lower()
+
+    @pydantic.model_validator(mode="after")
+    def _names_one_bus(self) -> Self:
+        if self.interface is None and (self.channel is not None or self.options):
+            raise ValueError("a channel or bus option needs an interface. Add one, such as socketcan")
+        if self.is_physical and self.channel in (None, ""):
+            raise ValueError(f"interface {self.interface} needs a channel. Name the one that the ECU is on")
+        if reserved := self.options.keys() & {"interface", "channel", "bitrate", "receive_own_messages"}:
+            raise ValueError(f"{min(reserved)} cannot be given as a bus option. Leave it out")
+        return self
+
+
+@dataclass
+class Trouble:
+    """What went wrong on the way to and from the wire."""
+
+    lost_frames: int = 0
+    error_frames: int = 0
+    garbled_frames: int = 0
+    send_error: str = ""  # why the last frame was lost
+    failure: str = ""  # why the adapter is of no more use
+
+
+class Adapter:
+    """An open bus. `load` prepares frames ahead of their deadline, so that `send` has little left to do."""
+
+    def __init__(self, settings: BusSettings, *, fd: bool = False) -> None:
+        if not settings.is_physical and settings.channel is None:
+            settings = settings.model_copy(update={"interface": "virtual", "channel": uuid.uuid4().hex})
+        self.settings = settings  # opens another handle on the same bus
+        self.name = f"{settings.interface} {settings.channel}"
+        self.bus = _open(settings, fd)
+        self.trouble = Trouble()
+        self.inbox = Table(Frame, READS_PER_DRAIN)
+        self.backlog = False  # whether the last drain left frames waiting
+        self._loaded: list[can.Message] = []
+        self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
+        self._read: Callable[[float], can.Message | None] = self.bus.recv
+        self._reader: _Reader | None = None
+        # Vendors' drivers return None for a status report too, with frames waiting behind it.
+        self._empty_reads = 1 if settings.interface in ("virtual", "socketcan") else 2 if self._serial else 4
+        if self._empty_reads > 2 and _reads_block(self.bus):
+            self._reader = _Reader(self.bus)
+            self._read = self._reader.read
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.stop()
+        with contextlib.suppress(can.CanError, OSError):  # it may have been unplugged
+            self.bus.shutdown()
+
+    def load(self, frames: Table[Frame], count: int) -> None:
+        """Prepares the first `count` frames for the next `send`."""
+        messages = [_message(*_FRAME.unpack_from(frames.array.data, i * _FRAME.size)) for i in range(count)]
+        if not self._serial:
+            self._loaded = messages
+        elif self._serial.congested:
+            self._lose(count, "the serial port is full")
+        else:
+            for message in messages:
+                self._serial.send(message)
+
+    def send(self) -> int:
+        """Sends what was loaded. Returns `time.perf_counter_ns` as the first frame had gone."""
+        first_ns = 0
+        if self._serial:
+            try:
+                self._serial.push()
+            except OSError as error:
+                self._fail(error)
+            return time.perf_counter_ns()
+        for message in self._loaded:
+            try:
+                self.bus.send(message, 0)
+            except (can.CanError, OSError) as error:
+                self._lose(1, str(error))
+                if getattr(error, "error_code", None) in UNPLUGGED and self.settings.interface == "socketcan":
+                    self._fail(error)
+            first_ns = first_ns or time.perf_counter_ns()
+        self._loaded = []
+        return first_ns or time.perf_counter_ns()
+
+    def drain(self, time_s: float) -> int:
+        """Moves waiting frames to `inbox`, stamped with the bench's time, and returns their number."""
+        messages = self.receive()
+        for index, message in enumerate(messages):
+            _FRAME.pack_into(
+                self.inbox.array.data,
+                index * _FRAME.size,
+                time_s,
+                message.timestamp,
+                message.arbitration_id,
+                _flags(message),
+                min(len(message.data), 64),
+                message.data,
+            )
+        return len(messages)
+
+    def receive(self) -> list[can.Message]:
+        """The frames that are waiting, error frames too, but never more than a tick has time for."""
+        messages, empty_reads = [], 0
+        for _ in range(READS_PER_DRAIN):
+            try:
+                message = self._read(0)
+            except (ValueError, IndexError):
+                self.trouble.garbled_frames += 1
+                continue
+            except (can.CanError, OSError) as error:
+                self._fail(error)
+                empty_reads = self._empty_reads
+                break
+            empty_reads = 0 if message else empty_reads + 1
+            if empty_reads == self._empty_reads:
+                break
+            if message and self._admit(message):
+                messages.append(message)
+        self.backlog = empty_reads < self._empty_reads
+        if self._serial and self._serial.refused:
+            self._lose(self._serial.refused, "the adapter refused them")
+            self._serial.refused = 0
+        return messages
+
+    def listen(self, duration_s: float) -> Iterator[tuple[float, can.Message]]:
+        """Sends nothing, and yields each frame with the seconds since the call, to within about 0.2 ms."""
+        start_s = time.perf_counter()
+        while (elapsed_s := time.perf_counter() - start_s) < duration_s:
+            yield from ((elapsed_s, message) for message in self.receive())
+            if self.trouble.failure:
+                raise InputError(self.trouble.failure)
+            if not self.backlog:
+                time.sleep(0.0002)
+
+    def _admit(self, message: can.Message) -> bool:
+        on_socketcan = self.settings.interface == "socketcan"
+        if message.is_error_frame:
+            self.trouble.error_frames += 1
+            if on_socketcan and message.arbitration_id & SOCKETCAN_BUS_OFF:
+                self._fail("bus-off")
+        # Some drivers echo what was sent. SocketCAN gives the same mark to other programs on this host.
+        return message.is_rx or on_socketcan
+
+    def _lose(self, count: int, cause: str) -> None:
+        self.trouble.lost_frames += count
+        self.trouble.send_error = cause
+
+    def _fail(self, cause: object) -> None:
+        self.trouble.failure = self.trouble.failure or (
+            f"The adapter {self.name} stopped working ({cause}). "
+            "Check that it is plugged in, and the bitrate, wiring and termination of the bus."
+        )
+
+
+def _open(settings: BusSettings, fd: bool) -> can.BusABC:
+    options: dict[str, Any] = {**({"fd": True} if fd else {}), **settings.options}
+    if settings.bitrate:
+        options["bitrate"] = settings.bitrate
+    channel: Any = settings.channel
+    try:
+        if settings.interface == "slcan":
+            return SerialLineBus(str(channel), **options)
+        if settings.is_physical and str(channel).isdecimal():
+            channel = int(channel)
+        return can.Bus(channel, settings.interface, ignore_config=True, **options)
+    except Exception as error:  # drivers raise anything, from ImportError to NameError
+        remedy = _REMEDIES.get(
+            str(settings.interface), "Check the channel, the cable and the vendor's driver."
+        )
+        raise InputError(
+            f"interface {settings.interface}, channel {channel}: cannot be opened ({error}). "
+            + remedy.replace("CHANNEL", str(channel))
+        ) from error
+
+
+def _message(
+    _time_s: float, _stamp_s: float, can_id: int, flags: int, length: int, data: bytes
+) -> can.Message:
+    return can.Message(
+        arbitration_id=can_id,
+        is_extended_id=bool(flags & EXTENDED),
+        is_fd=bool(flags & FD),
+        bitrate_switch=bool(flags & BITRATE_SWITCH),
+        data=bytearray(data[:length]),
+    )
+
+
+def _flags(message: can.Message) -> int:
+    return (
+        RECEIVED
+        | EXTENDED * message.is_extended_id
+        | FD * message.is_fd
+        | BITRATE_SWITCH * message.bitrate_switch
+        | ERROR * message.is_error_frame
+        | REMOTE * message.is_remote_frame
+    )
+
+
+def _reads_block(bus: can.BusABC) -> bool:
+    """Whether the driver waits in an empty read although it is told not to, as gs_usb does."""
+    waits_s = []
+    with contextlib.suppress(can.CanError, OSError, ValueError):  # the first drain meets and reports these
+        for _ in range(20):
+            start_s = time.perf_counter()
+            if bus.recv(0) is None:
+                waits_s.append(time.perf_counter() - start_s)
+    return not waits_s or min(waits_s) > SLOW_READ_S
+
+
+class _Reader:
+    """Does the waiting of such a driver in a thread."""
+
+    def __init__(self, bus: can.BusABC) -> None:
+        self._waiting: collections.deque[can.Message | Exception] = collections.deque(maxlen=100_000)
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._fill, args=(bus,), name="hil reader", daemon=True)
+        self._thread.start()
+
+    def _fill(self, bus: can.BusABC) -> None:
+        while not self._stopped.is_set():
+            try:
+                if message := bus.recv(0.05):
+                    self._waiting.append(message)
+            except (can.CanError, OSError, ValueError, IndexError) as error:
+                self._waiting.append(error)
+                self._stopped.wait(0.001)
+
+    def read(self, _timeout_s: float) -> can.Message | None:
+        item = self._waiting.popleft() if self._waiting else None
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()

@@ -1,0 +1,78 @@
+"""python-can's serial-line CAN, with reads and writes that fit in a 1 ms tick.
+
+The stock driver reads a byte at a time, returns None at each acknowledgement, and waits for every frame
+to leave the port. This one keeps its frame format and replaces its input and output.
+"""
+
+import collections
+import contextlib
+import functools
+import os
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import can
+from can.interfaces.slcan import slcanBus
+
+READ_BYTES = 4096
+LONGEST_LINE_BYTES = 160
+
+
+class SerialLineBus(slcanBus):
+    """`send` only queues a frame. `push` writes all that are queued at once, without waiting."""
+
+    def __init__(self, channel: str, **options: Any) -> None:
+        self.refused = 0  # error replies: the adapter did not take a frame
+        self._unsent = bytearray()
+        self._lines: collections.deque[bytes] = collections.deque()
+        self._partial_line = b""
+        if "://" in channel or os.path.realpath(channel).startswith("/dev/pts/"):
+            options.setdefault("sleep_after_open", 0)  # there is no board that resets when the port opens
+        super().__init__(channel, **{**options, "timeout": 0})
+        self._write_now = _writer(self.serialPortOrig)
+        self.push()
+
+    @property
+    def congested(self) -> bool:
+        """Whether the port has yet to take what was pushed before."""
+        return bool(self._unsent)
+
+    def push(self) -> None:
+        try:
+            if self._unsent:
+                del self._unsent[: self._write_now(self._unsent)]
+        except BlockingIOError:
+            pass
+
+    def close(self) -> None:
+        super().close()
+        if hasattr(self, "_write_now"):
+            with contextlib.suppress(OSError):  # an unplugged adapter cannot be told to close
+                self.push()
+
+    def _write(self, string: str) -> None:
+        self._unsent += string.encode() + b"\r"
+
+    def _read(self, timeout: float | None) -> str | None:
+        if not self._lines:
+            received = self.serialPortOrig.read(READ_BYTES)
+            self.refused += received.count(b"\a")
+            *lines, rest = (self._partial_line + received.replace(b"\a", b"\r")).split(b"\r")
+            self._partial_line = rest[-LONGEST_LINE_BYTES:]
+            self._lines.extend(line.lstrip() for line in lines if len(line) > 2)  # not an acknowledgement
+        return self._lines.popleft().decode() if self._lines else None
+
+    def _recv_internal(self, timeout: float | None) -> tuple[can.Message | None, bool]:
+        message, filtered = super()._recv_internal(timeout)
+        if message and not message.is_remote_frame and len(message.data) != message.dlc:
+            raise ValueError("the line is cut short")
+        return message, filtered
+
+
+def _writer(port: Any) -> Callable[[bytearray], int]:
+    """The most direct write that the port has. pyserial's own waits, or spins, while the port is full."""
+    if connection := getattr(port, "_socket", None):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection.send
+    return functools.partial(os.write, port.fd) if hasattr(port, "fd") else port.write

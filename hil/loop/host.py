@@ -1,0 +1,120 @@
+"""Asks the operating system for what steadies a paced loop, takes what it may, and gives it back."""
+
+import contextlib
+import ctypes
+import gc
+import os
+import platform
+import struct
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+PRIORITY = 40  # below the kernel's interrupt threads at 50, which carry the frames
+SLICE_NS = 300_000
+SWITCH_INTERVAL_S = 0.0001
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274, "riscv64": 274}
+_PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
+_MCL_CURRENT, _MCL_ONFAULT = 1, 4
+
+
+@dataclass
+class Grants:
+    """What the host gave."""
+
+    realtime_priority: bool = False
+    pinned_cpu: int | None = None
+    memory_locked: bool = False
+
+    def __str__(self) -> str:
+        return ", ".join(
+            [
+                "real-time priority" if self.realtime_priority else "ordinary priority",
+                "not pinned" if self.pinned_cpu is None else f"pinned to CPU {self.pinned_cpu}",
+                "memory locked" if self.memory_locked else "memory not locked",
+            ]
+        )
+
+
+@contextlib.contextmanager
+def prompt_threads() -> Iterator[None]:
+    """Bounds how long the rest of this Python process can keep a paced thread waiting."""
+    interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    # A full collection takes tens of milliseconds. Frozen objects are left out, and new garbage still goes.
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval_s)
+
+
+@contextlib.contextmanager
+def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
+    """Favours the calling thread. An `exclusive` one also stays on its CPU and locks the process's memory.
+
+    Start other processes first: they would inherit the pinning.
+    """
+    grants = Grants()
+    with prompt_threads(), contextlib.ExitStack() as undo:
+        if sys.platform == "linux":
+            libc = ctypes.CDLL(None)
+            undo.callback(libc.prctl, _PR_SET_TIMERSLACK, ctypes.c_ulong(libc.prctl(_PR_GET_TIMERSLACK)))
+            libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
+            grants.realtime_priority = _take_priority(undo)
+            if not grants.realtime_priority:
+                _shorten_slice(libc, undo)
+            if exclusive and libc.mlockall(_MCL_CURRENT | _MCL_ONFAULT) == 0:
+                undo.callback(libc.munlockall)
+                grants.memory_locked = True
+            if exclusive and grants.realtime_priority:  # an ordinary thread is better off free to move
+                grants.pinned_cpu = _pin(libc.sched_getcpu(), undo)
+        yield grants
+
+
+if sys.platform == "linux":
+
+    def _take_priority(undo: contextlib.ExitStack) -> bool:
+        import resource
+
+        policy, before = os.sched_getscheduler(0), os.sched_getparam(0)
+        if before.sched_priority:  # the user has chosen one, with chrt
+            return True
+        allowed = resource.getrlimit(resource.RLIMIT_RTPRIO)[0]
+        priority = allowed if 0 < allowed < PRIORITY else PRIORITY
+        try:
+            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+        except OSError:
+            return False
+
+        @undo.callback
+        def restore() -> None:
+            try:
+                os.sched_setscheduler(0, policy, before)
+            except PermissionError:  # only root may clear the flag
+                os.sched_setscheduler(0, policy | os.SCHED_RESET_ON_FORK, before)
+
+        return True
+
+    def _shorten_slice(libc: ctypes.CDLL, undo: contextlib.ExitStack) -> None:
+        """Since Linux 6.12 a thread that asks for short turns gets them sooner. It needs no privilege."""
+        call = _SCHED_SETATTR.get(platform.machine())
+        if call and os.sched_getscheduler(0) == os.SCHED_OTHER:
+
+            def request(slice_ns: int) -> None:
+                attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, slice_ns, 0, 0)
+                libc.syscall(call, 0, attributes, 0)
+
+            request(SLICE_NS)
+            undo.callback(request, 0)
+
+    def _pin(cpu: int, undo: contextlib.ExitStack) -> int | None:
+        """Stays where the kernel has put the thread, so that two benches do not choose the same CPU."""
+        allowed = os.sched_getaffinity(0)
+        try:
+            os.sched_setaffinity(0, {cpu})
+        except (OSError, ValueError):
+            return None
+        undo.callback(os.sched_setaffinity, 0, allowed)
+        return cpu

@@ -1,0 +1,47 @@
+"""Waits for absolute deadlines on the wall clock."""
+
+from time import perf_counter_ns, sleep
+
+SPIN_NS = 200_000
+HELD_UP_NS = 500_000
+HOLD_UPS_TOLERATED = 5
+CALM_TICKS = 200
+OVERRUNS_BEFORE_REST = 5
+
+
+class Pacer:
+    """Sleeps for most of each wait, which frees the CPU and the GIL, and spins for the rest.
+
+    Without real-time priority a thread that spins on a busy host loses its turn, and does worse than one
+    that only sleeps. So the pacer stops spinning for as long as it keeps being held up.
+    """
+
+    def __init__(self, period_s: float, *, privileged: bool) -> None:
+        self.period_ns = round(period_s * 1e9)
+        self.deadline_ns = perf_counter_ns() + self.period_ns
+        self._privileged = privileged
+        self._hold_ups = 0.0  # fades by one every CALM_TICKS
+        self._overruns = 0
+
+    def wait(self) -> int:
+        """Returns the time, at the deadline or at once if that has passed."""
+        deadline_ns = self.deadline_ns
+        left_ns = deadline_ns - perf_counter_ns()
+        self._overruns = 0 if left_ns > 0 else self._overruns + 1
+        if left_ns > 0:
+            spinning = self._privileged or self._hold_ups < HOLD_UPS_TOLERATED
+            sleep((left_ns - min(SPIN_NS, left_ns / 2) * spinning) / 1e9)
+        elif self._overruns % OVERRUNS_BEFORE_REST == 0:
+            sleep(self.period_ns / 1e9)  # a loop that cannot keep up must not starve the host
+        while (now_ns := perf_counter_ns()) < deadline_ns:
+            pass
+        return now_ns
+
+    def steps_due(self, woke_ns: int) -> int:
+        """Moves to the first deadline after `woke_ns`. Returns how many periods that is: 1 unless stalled."""
+        late_ns = woke_ns - self.deadline_ns
+        hold_ups = self._hold_ups + (1 if late_ns > HELD_UP_NS else -1 / CALM_TICKS)
+        self._hold_ups = min(max(hold_ups, 0), 3 * HOLD_UPS_TOLERATED)
+        steps = 1 + late_ns // self.period_ns
+        self.deadline_ns += steps * self.period_ns
+        return steps
