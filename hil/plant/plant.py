@@ -1,0 +1,80 @@
+"""The whole car, and one step of it."""
+
+from hil.jit import Struct, cos, kernel, sin
+from hil.plant.brakes import Brakes, apply_brakes, build_brakes
+from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
+from hil.plant.driveline import Driveline, build_driveline, drive
+from hil.plant.orders import Orders, new_orders
+from hil.plant.road import Road, grip_at, over_bumps
+from hil.plant.vehicle import Vehicle
+from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
+from hil.quantities import TICK_S, Controls, Signals, Truth
+from hil.tire.forces import Tires, tire_forces
+
+
+class Plant(Struct):
+    step_s: float
+    truth: Truth
+    controls: Controls
+    orders: Orders
+    road: Road
+    tires: Tires
+    chassis: Chassis
+    wheels: Wheels
+    brakes: Brakes
+    driveline: Driveline
+
+
+def build_plant(
+    car: Vehicle,
+    tires: Tires,
+    road: Road,
+    signals: Signals,
+    speed_mps: float,
+    has_valves: bool = False,
+    step_s: float = TICK_S,
+) -> Plant:
+    """A car that rolls straight ahead at `speed_mps`, and keeps its state in `signals.truth`."""
+    wheels, truth = build_wheels(car), signals.truth
+    truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
+    truth.wheel_speed_radps = speed_mps / wheels.radius_m
+    return Plant(
+        step_s=step_s,
+        truth=truth,
+        controls=signals.controls,
+        orders=new_orders(signals.commands),
+        road=road,
+        tires=tires,
+        chassis=build_chassis(car),
+        wheels=wheels,
+        brakes=build_brakes(car, has_valves, step_s),
+        driveline=build_driveline(car, step_s),
+    )
+
+
+@kernel
+def step_plant(plant: Plant) -> None:
+    body, truth, step_s = plant.chassis, plant.truth, plant.step_s
+    x_m, y_m = wheel_positions(body, truth)
+    grip = grip_at(plant.road, x_m, y_m)
+    truth.load_n = over_bumps(plant.road, wheel_loads(body, plant.road), x_m)
+
+    steer_rad = plant.controls.steering_wheel_rad * body.steer_per_steering_wheel
+    cos_steer, sin_steer = cos(steer_rad), sin(steer_rad)
+    hub_x_mps = truth.vx_mps - truth.yaw_rate_radps * body.wheel_y_m
+    hub_y_mps = truth.vy_mps + truth.yaw_rate_radps * body.wheel_x_m
+    along_mps = hub_x_mps * cos_steer + hub_y_mps * sin_steer
+    across_mps = hub_y_mps * cos_steer - hub_x_mps * sin_steer
+    forces = tire_forces(
+        plant.tires, contact(plant.wheels, plant.tires, truth, grip, along_mps, across_mps, step_s), grip
+    )
+
+    brake_nm = apply_brakes(plant.brakes, plant.orders, plant.controls, truth)
+    rolling_nm = plant.tires.rolling_resistance * truth.load_n * plant.wheels.radius_m
+    drive_nm = drive(plant.driveline, plant.orders, plant.controls, truth)
+    spin_wheels(plant.wheels, truth, forces, drive_nm, brake_nm + rolling_nm, step_s)
+
+    x_n = truth.fx_n * cos_steer - truth.fy_n * sin_steer
+    y_n = truth.fx_n * sin_steer + truth.fy_n * cos_steer
+    move_body(body, plant.road, truth, x_n, y_n, step_s)
+    truth.time_s += step_s

@@ -1,0 +1,112 @@
+"""The road: a surface, patches of others laid on it, slope, bank and roughness."""
+
+import math
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hil.jit import Lanes, Struct, Table, kernel, lanes, maximum, sin, splat, where
+from hil.quantities import GRAVITY_MPS2
+from hil.settings import Settings, suggest
+from hil.tire.formula import Grip
+from hil.tire.surface import SURFACES, Surface
+
+FAR_M = 1e9
+MAX_PATCHES = 256
+
+
+def _by_name(surface: Any) -> Any:
+    if not isinstance(surface, str):
+        return surface
+    if surface.lower() not in SURFACES:
+        raise ValueError(f"no such road. {suggest(surface, SURFACES)}")
+    return SURFACES[surface.lower()]
+
+
+NamedSurface = Annotated[Surface, BeforeValidator(_by_name)]
+
+
+class Patch(Settings):
+    """A rectangle of another surface. The car starts at the origin, heading along x, with y to its left."""
+
+    road: NamedSurface
+    from_x_m: float = -FAR_M
+    to_x_m: float = FAR_M
+    from_y_m: float = -FAR_M
+    to_y_m: float = FAR_M
+
+    @model_validator(mode="after")
+    def _has_an_area(self) -> Self:
+        if self.from_x_m >= self.to_x_m or self.from_y_m >= self.to_y_m:
+            raise ValueError("the patch is empty: from_x_m and from_y_m must be below to_x_m and to_y_m")
+        return self
+
+
+class RoadSettings(Settings):
+    road: NamedSurface = SURFACES["dry"]
+    patches: tuple[Patch, ...] = Field((), max_length=MAX_PATCHES)  # later ones lie on top
+    slope_percent: float = Field(0, ge=-60, le=60)  # uphill along x
+    bank_percent: float = Field(0, ge=-60, le=60)  # higher on the left
+    roughness: float = Field(0, ge=0, le=0.5)  # RMS change of each wheel's load, as a share of it
+
+
+class Area(Struct):
+    from_x_m: float
+    to_x_m: float
+    from_y_m: float
+    to_y_m: float
+    height: float
+    slip_scale: float
+    tail: float
+    plough: float
+
+
+class Road(Struct):
+    base: Area
+    patches: Table[Area]
+    gravity_x_mps2: float
+    gravity_y_mps2: float
+    gravity_normal_mps2: float
+    roughness: float
+
+
+def build_area(patch: Patch) -> Area:
+    bounds = {name: value for name, value in patch if name != "road"}
+    return Area(**bounds, **dict(zip(Grip._fields, patch.road.grip(), strict=True)))
+
+
+def build_road(settings: RoadSettings) -> Road:
+    slope, bank = settings.slope_percent / 100, settings.bank_percent / 100
+    slope_rad, bank_rad = math.atan(slope), math.atan(bank)
+    return Road(
+        base=build_area(Patch(road=settings.road)),
+        patches=Table.of(Area, [build_area(patch) for patch in settings.patches]),
+        gravity_x_mps2=-GRAVITY_MPS2 * math.sin(slope_rad),
+        gravity_y_mps2=-GRAVITY_MPS2 * math.cos(slope_rad) * math.sin(bank_rad),
+        gravity_normal_mps2=GRAVITY_MPS2 * math.cos(slope_rad) * math.cos(bank_rad),
+        roughness=settings.roughness,
+    )
+
+
+@kernel
+def grip_at(road: Road, x_m: Lanes, y_m: Lanes) -> Grip:
+    base = road.base
+    grip = Grip(splat(base.height), splat(base.slip_scale), splat(base.tail), splat(base.plough))
+    for patch in road.patches:
+        on = (x_m >= patch.from_x_m) & (x_m < patch.to_x_m) & (y_m >= patch.from_y_m) & (y_m < patch.to_y_m)
+        grip = Grip(
+            where(on, patch.height, grip.height),
+            where(on, patch.slip_scale, grip.slip_scale),
+            where(on, patch.tail, grip.tail),
+            where(on, patch.plough, grip.plough),
+        )
+    return grip
+
+
+@kernel
+def over_bumps(road: Road, load_n: Lanes, x_m: Lanes) -> Lanes:
+    """Two waves that never line up, 1.7 m and 4.3 m long, out of phase between left and right."""
+    if road.roughness == 0.0:
+        return load_n
+    angle = 2.0 * math.pi * (x_m + lanes(0.0, 1.1, 0.0, 1.1))
+    return load_n * maximum(1.0 + road.roughness * (sin(angle / 1.7) + sin(angle / 4.3)), 0.0)

@@ -1,0 +1,95 @@
+"""Wheel spin, and the slip that the tires see: relaxed while rolling, a damped spring at rest."""
+
+from hil.jit import Lanes, Struct, atan, clamp, kernel, maximum, sqrt
+from hil.plant.vehicle import Vehicle
+from hil.quantities import Truth
+from hil.tire.forces import TINY, Contact, Forces, Tires
+from hil.tire.formula import Grip
+
+# The carcass is a spring with a damper beside it. Below CRAWL_MPS it turns short and critically
+# damped, so that a car stops without rocking and holds on a slope.
+CRAWL_MPS = 2.0
+REST_RELAXATION_M = 0.01
+REST_DAMPING_S_PER_M = 0.8
+ROLLING_DAMPING_S_PER_M = 0.01
+# Slip is sliding speed over hub speed, but at most HOLDING_SLIP + sliding speed / SLIP_FLOOR_MPS.
+HOLDING_SLIP = 0.04
+SLIP_FLOOR_MPS = 0.5
+
+
+class Wheels(Struct):
+    radius_m: Lanes
+    inertia_kgm2: float
+
+    carcass_x: Lanes  # the spring's share of each slip
+    carcass_y: Lanes
+    softness: Lanes  # 1 in the linear range; relaxation shortens with it towards the peak
+    slip_per_mps: Lanes  # how the longitudinal slip answers, within one step, to the wheel's own speed
+
+
+def build_wheels(car: Vehicle) -> Wheels:
+    radii_m = [car.wheel_radius_m * ratio for ratio in car.wheel_radius_ratios]
+    return Wheels(radius_m=radii_m, inertia_kgm2=car.wheel_inertia_kgm2, softness=1.0)
+
+
+@kernel
+def contact(
+    wheels: Wheels, tires: Tires, truth: Truth, grip: Grip, vx_mps: Lanes, vy_mps: Lanes, step_s: float
+) -> Contact:
+    """Advances the relaxed slips, from each hub's velocity in its wheel's axes."""
+    sliding_x_mps = truth.wheel_speed_radps * wheels.radius_m - vx_mps
+    sliding_mps = sqrt(sliding_x_mps * sliding_x_mps + vy_mps * vy_mps + TINY)
+    greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
+    rolling_mps = maximum(abs(vx_mps), sliding_mps / greatest_slip)
+
+    at_rest = maximum(1.0 - abs(vx_mps) * (1.0 / CRAWL_MPS), 0.0)
+    damping = ROLLING_DAMPING_S_PER_M + at_rest * REST_DAMPING_S_PER_M
+    length_x_m = wheels.softness * (
+        tires.relaxation_x_m + at_rest * (REST_RELAXATION_M - tires.relaxation_x_m)
+    )
+    length_y_m = wheels.softness * (
+        tires.relaxation_y_m + at_rest * (REST_RELAXATION_M - tires.relaxation_y_m)
+    )
+    wheels.carcass_x, slip, wheels.slip_per_mps = _relax(
+        wheels.carcass_x, sliding_x_mps, rolling_mps, length_x_m, damping, step_s
+    )
+    wheels.carcass_y, lateral_slip, _ = _relax(
+        wheels.carcass_y, -vy_mps, rolling_mps, length_y_m, damping, step_s
+    )
+    truth.slip = slip
+    truth.slip_angle_rad = atan(lateral_slip)
+    return Contact(truth.load_n, slip, truth.slip_angle_rad, lateral_slip)
+
+
+@kernel
+def _relax(
+    carcass: Lanes, sliding_mps: Lanes, rolling_mps: Lanes, length_m: Lanes, damping: Lanes, step_s: float
+) -> tuple[Lanes, Lanes, Lanes]:
+    """One implicit step of σ·c' = sliding − rolling·slip, where slip = c + τ·c' and τ = damping·σ."""
+    lead_s = damping * length_m + step_s
+    per_length = 1.0 / (length_m + lead_s * rolling_mps)
+    rate = (sliding_mps - rolling_mps * carcass) * per_length
+    return carcass + step_s * rate, carcass + lead_s * rate, lead_s * per_length
+
+
+@kernel
+def spin_wheels(
+    wheels: Wheels, truth: Truth, forces: Forces, drive_nm: Lanes, friction_nm: Lanes, step_s: float
+) -> None:
+    """The wheel equation is stiff at low speed, so it takes the tire force at the new wheel speed."""
+    usage_x, usage = forces.usage_x, forces.usage
+    slope_n = forces.slip_stiffness_n / (maximum(usage, 1.0) * (1.0 + usage_x * usage_x))
+    n_per_radps = slope_n * wheels.slip_per_mps * wheels.radius_m
+    radps_per_nm = step_s / (wheels.inertia_kgm2 + step_s * n_per_radps * wheels.radius_m)
+
+    before_radps = truth.wheel_speed_radps
+    unbraked_radps = before_radps + radps_per_nm * (drive_nm - forces.fx_n * wheels.radius_m)
+    capacity_radps = radps_per_nm * friction_nm  # friction holds a wheel, and never turns it
+    truth.wheel_speed_radps = unbraked_radps - clamp(unbraked_radps, -capacity_radps, capacity_radps)
+
+    limit_n = maximum(forces.peak_fx_n, abs(forces.fx_n))
+    truth.fx_n = clamp(
+        forces.fx_n + n_per_radps * (truth.wheel_speed_radps - before_radps), -limit_n, limit_n
+    )
+    truth.fy_n = forces.fy_n
+    wheels.softness = 1.0 / (1.0 + 0.5 * usage * usage)
