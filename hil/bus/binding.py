@@ -1,0 +1,186 @@
+"""One quantity on one signal: where its bits lie, how it is scaled, and which raw values mean a fault."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from cantools.database import can
+
+from hil.bus import units
+from hil.bus.codec import Field, Signal
+from hil.bus.signal_map import Link
+from hil.errors import InputError
+from hil.jit import Table
+from hil.quantities import Quantity
+from hil.settings import suggest
+
+MAX_INTEGER_BITS = 53  # what a float holds exactly
+_FAULT = re.compile(
+    r"fault|fail|err|invalid|unknown|undef|nodata|nosignal|notavail|unavail|notvalid|^sna$|^na$|init|reserv"
+    r"|fehler|ung(ue|ü)ltig|nichtverf"
+)
+_NO_FAULT = re.compile(r"default|override|^(no|kein|without)(fault|fail|err|fehler)")
+
+
+@dataclass(frozen=True)
+class Binding:
+    quantity: Quantity
+    message: can.Message
+    signal: can.Signal
+    sign: can.Signal | None
+    link: Link
+    unit: str
+    factor: float
+    through_radius: bool  # a wheel speed that travels as a linear speed
+    fault_codes: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.message.name}.{self.signal.name}"
+
+    def compiled(self, number: int, wheel_radius_m: float) -> Signal:
+        signal, link = self.signal, self.link
+        low, high = raw_range(signal)
+        while low in self.fault_codes:
+            low += 1
+        while high in self.fault_codes:
+            high -= 1
+        inner_codes = [code for code in self.fault_codes if low < code < high]
+        gain = link.gain * self.factor * (wheel_radius_m if self.through_radius else 1.0)
+        never_negative = min(raw * signal.scale + signal.offset for raw in (low, high)) >= 0
+        magnitude = bool(self.sign) or (self.quantity.name.startswith("wheel_speed") and never_negative)
+        rolls_over = self.quantity.name.startswith("wheel_pulses") and not signal.is_float
+        return Signal(
+            **place(self.message, signal),
+            slot=self.quantity.index,
+            number=number,
+            gain=gain,
+            inverse_gain=1 / gain,
+            bias=link.offset,
+            scale=signal.scale,
+            offset=signal.offset,
+            low=low,
+            high=high,
+            top_bit=1 << signal.length - 1 if signal.is_signed and not signal.is_float else 0,
+            fault_code=max(self.fault_codes, key=abs, default=-1),
+            plain=not (signal.is_float or magnitude or rolls_over or inner_codes),
+            is_float=signal.is_float,
+            magnitude=magnitude,
+            rolls_over=rolls_over,
+            inner_codes=Table.of(float, inner_codes),
+            sign=fields(self.message, [self.sign] if self.sign else []),
+            positive=link.sign_values[0],
+            negative=link.sign_values[1],
+        )
+
+
+def bind(quantity: Quantity, link: Link, message: can.Message) -> Binding:
+    signal = find_signal(message, link.signal.partition(".")[2])
+    if not (signal.scale and np.isfinite([float(signal.scale), float(signal.offset)]).all()):
+        raise InputError(
+            f"{link.signal} has the scale {signal.scale} and offset {signal.offset}. Correct the DBC."
+        )
+    if signal.length not in ((32, 64) if signal.is_float else range(1, MAX_INTEGER_BITS + 1)):
+        raise InputError(
+            f"{link.signal} has {signal.length} bits. An integer may have up to {MAX_INTEGER_BITS}, "
+            "and a float 32 or 64."
+        )
+    sign = find_signal(message, link.sign.removeprefix(f"{message.name}.")) if link.sign else None
+    if sign and (max(link.sign_values) >> sign.length or len(set(link.sign_values)) < 2):
+        raise InputError(f"sign_values must be two different values that fit in {sign.name}.")
+    unit = (signal.unit or "") if link.unit is None else link.unit
+    factor, through_radius = _conversion(quantity, signal, unit)
+    codes = _fault_codes(quantity, signal, link)
+    return Binding(quantity, message, signal, sign, link, unit, factor, through_radius, codes)
+
+
+def find_signal(message: can.Message, name: str) -> can.Signal:
+    found = [signal for signal in message.signals if signal.name == name]
+    if len(found) > 1:
+        raise InputError(f"{message.name} has several signals called {name}. Rename all but one in the DBC.")
+    if not found:
+        raise InputError(
+            f"{message.name} has no signal {name}. {suggest(name, [s.name for s in message.signals])}"
+        )
+    return found[0]
+
+
+def raw_range(signal: can.Signal) -> tuple[float, float]:
+    """What the bits can hold. The range that a DBC states is too often wrong to be used."""
+    if signal.is_float:
+        largest = float(np.finfo(np.float32 if signal.length == 32 else np.float64).max)
+        return -largest, largest
+    low = -(1 << signal.length - 1) if signal.is_signed else 0
+    return low, low + (1 << signal.length) - 1
+
+
+def place(message: can.Message, signal: can.Signal) -> dict[str, Any]:
+    """The members of a Field. All signals of a classic frame share one word, which the processor forwards."""
+    byte = min(signal.start // 8, max(message.length - 8, 0))
+    big_endian = signal.byte_order == "big_endian"
+    start = signal.start - 8 * byte
+    shift = 56 - start // 8 * 8 + start % 8 + 1 - signal.length if big_endian else start
+    if not 0 <= shift <= 64 - signal.length:
+        raise InputError(
+            f"{message.name}.{signal.name} touches more than 8 bytes. Start it on a byte boundary."
+        )
+    mask = (1 << signal.length) - 1 if signal.length < 64 else -1
+    return {"byte": byte, "big_endian": big_endian, "shift": shift, "mask": mask, "width": signal.length}
+
+
+def fields(message: can.Message, signals: list[can.Signal]) -> Table[Field]:
+    return Table.of(Field, [Field(**place(message, signal)) for signal in signals])
+
+
+def _is_flag(quantity: Quantity) -> bool:
+    return quantity.meaning.startswith("1 ")
+
+
+def _conversion(quantity: Quantity, signal: can.Signal, unit: str) -> tuple[float, bool]:
+    is_wheel_speed = quantity.name.startswith("wheel_speed")
+    if _is_flag(quantity) or quantity.name.startswith("wheel_pulses"):
+        return 1.0, False
+    if factor := units.factor(quantity.unit, unit):
+        return factor, False
+    if is_wheel_speed and (factor := units.factor("m/s", unit)):
+        return factor, True
+    if not quantity.unit and (
+        signal.maximum == 1 or 1 <= raw_range(signal)[1] * signal.scale + signal.offset < 2
+    ):
+        return 1.0, False  # a duty that ends at 1 is no percentage
+    known = units.units_like(quantity.unit) + (units.units_like("m/s") if is_wheel_speed else [])
+    found = f'is in "{unit}", which is not a known unit for {quantity.name}' if unit else "has no unit"
+    raise InputError(
+        f'{signal.name} {found}. Give one in the map, as in {{ signal = "...", unit = "{known[0]}" }}: '
+        f"{', '.join(known)}."
+    )
+
+
+def _fault_codes(quantity: Quantity, signal: can.Signal, link: Link) -> tuple[int, ...]:
+    """The map's, or else the values that the DBC names as faults, or names and puts outside its range."""
+    low, high = raw_range(signal)
+
+    def as_raw(code: int) -> int:
+        return code - (1 << signal.length) if signal.is_signed and code > high else code
+
+    def is_fault(code: int, name: str) -> bool:
+        physical, margin = as_raw(code) * signal.scale + signal.offset, abs(signal.scale) / 2
+        if not quantity.unit and physical in (0, 1):  # a lamp's 1 may well be called "fault"
+            return False
+        name = re.sub(r"[\W_]", "", name.lower())
+        beyond = signal.maximum is not None and physical > signal.maximum + margin
+        return beyond or bool(_FAULT.search(name) and not _NO_FAULT.search(name))
+
+    if signal.is_float:
+        return ()
+    if link.fault_codes is None:
+        named = [as_raw(code) for code, name in (signal.choices or {}).items() if is_fault(code, str(name))]
+        codes = {code for code in named if low <= code <= high}
+    else:
+        codes = set(map(as_raw, link.fault_codes))
+    if not all(low <= code <= high for code in codes) or len(codes) > high - low:
+        raise InputError(
+            f"fault_codes must be raw values from {low} to {high}, and leave some that are valid."
+        )
+    return tuple(sorted(codes))

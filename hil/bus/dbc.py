@@ -1,0 +1,111 @@
+"""A DBC file, handed to cantools one message at a time, so that a fault in one spoils no other."""
+
+import functools
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import cantools.database
+from cantools.database.can import Message
+
+from hil.errors import InputError
+from hil.settings import read_bytes, suggest
+
+MAX_DBC_BYTES = 20_000_000
+MAX_SIGNALS_IN_MESSAGE = 2000
+
+_ATTRIBUTES = (
+    '"(?:GenMsgCycleTime|GenMsgStartDelayTime|VFrameFormat|CANFD_BRS|GenSigStartValue'
+    '|System(?:Message|Signal)LongSymbol)"'
+)
+_LINE = re.compile(r'//[^\n]*+|((?:[^"\n/]++|/(?!/)|"(?:\\"|[^"])*+"?)++)')  # a string may span lines
+_KEYWORD = re.compile(r"[A-Z]+_[A-Z_]*+(?![\w])|VERSION\b|FILTER\b")
+_HEADER = re.compile(r"BO_\s+(\d+)\s+(\w+)")
+_SIGNAL = re.compile(r"SG_\s+(\w+)")
+_DEFINITION = re.compile(rf"BA_DEF_(?:DEF_|\s+[BS][OG]_)\s*{_ATTRIBUTES}")
+_MESSAGE_DETAIL = re.compile(rf"BA_\s+{_ATTRIBUTES}\s+BO_\s+(\d+)()")
+_SIGNAL_DETAIL = re.compile(rf"(?:BA_\s+{_ATTRIBUTES}\s+SG_|VAL_|SIG_VALTYPE_|SG_MUL_VAL_)\s+(\d+)\s+(\w+)")
+_LONG_NAME = re.compile(r'BA_\s+"SystemMessageLongSymbol"\s+BO_\s+(\d+)\s+"(\w+)"')
+
+
+class Dbc:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path = path
+        self._definitions: list[str] = []
+        self._details: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._parsed: dict[str, Message] = {}
+        blocks: list[tuple[str, str, list[str]]] = []
+        long_names = {}
+        for statement in _statements(text):
+            if header := _HEADER.match(statement):
+                blocks.append((header[1], header[2], [statement]))
+            elif _SIGNAL.match(statement) and blocks:
+                blocks[-1][2].append(statement)
+            elif _DEFINITION.match(statement):
+                self._definitions.append(statement)
+            elif detail := _MESSAGE_DETAIL.match(statement) or _SIGNAL_DETAIL.match(statement):
+                self._details[detail[1]].append((detail[2], statement))
+                if long_name := _LONG_NAME.match(statement):
+                    long_names[long_name[1]] = long_name[2]
+        self._blocks: dict[str, list[tuple[str, list[str]]]] = {}
+        for number, name, block in blocks:
+            if name != "VECTOR__INDEPENDENT_SIG_MSG":
+                self._blocks.setdefault(long_names.get(number, name), []).append((number, block))
+        if not self._blocks:
+            raise InputError(
+                f"{path}: no messages (lines that start with BO_). Give a DBC file, as ANSI or UTF-8."
+            )
+
+    @property
+    def names(self) -> dict[str, int]:
+        """Each message's id, with bit 31 set if it is extended."""
+        return {name: int(blocks[0][0][:20]) for name, blocks in self._blocks.items()}
+
+    def message(self, name: str) -> Message:
+        if name not in self._parsed:
+            self._parsed[name] = self._parse(name)
+        return self._parsed[name]
+
+    def _parse(self, name: str) -> Message:
+        if name not in self._blocks:
+            raise InputError(f"{self.path} has no message {name}. {suggest(name, self._blocks)}")
+        (number, block), *others = self._blocks[name]
+        if any(other != block for _, other in others):
+            raise InputError(f"{self.path} has several messages called {name}. Rename all but one.")
+        if len(block) - 1 > MAX_SIGNALS_IN_MESSAGE:
+            raise InputError(
+                f"{self.path}: {name} has more than the limit of {MAX_SIGNALS_IN_MESSAGE} signals."
+            )
+        present = {"", *(signal[1] for line in block if (signal := _SIGNAL.match(line)))}
+        details = [statement for signal, statement in self._details[number] if signal in present]
+        text = "\n".join(['VERSION ""', *block, *self._definitions, *details])
+        try:
+            database = cantools.database.Database()
+            database.add_dbc_string(text)
+            return database.messages[0]
+        except Exception as error:  # cantools lets KeyError and others through
+            reason = re.sub(r" at line \d+, column \d+", "", str(error)).rstrip(".")
+            raise InputError(
+                f"{self.path}: cannot read {name}: {reason:.300}. Correct that message."
+            ) from error
+
+
+def _statements(text: str) -> list[str]:
+    statements: list[list[str]] = []
+    for line in filter(None, map(str.strip, _LINE.findall(text))):
+        if _KEYWORD.match(line) or not statements:
+            statements.append([])
+        statements[-1].append(line)
+    return [" ".join(lines) for lines in statements]
+
+
+def read_dbc(path: Path) -> Dbc:
+    return _indexed(path, read_bytes(path, MAX_DBC_BYTES))
+
+
+@functools.lru_cache(maxsize=8)
+def _indexed(path: Path, content: bytes) -> Dbc:
+    try:
+        return Dbc(path, content.decode("utf-8-sig"))
+    except UnicodeDecodeError:  # CANdb++ writes cp1252, and a unit's degree sign must survive
+        return Dbc(path, content.decode("cp1252", errors="replace"))

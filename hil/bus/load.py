@@ -1,0 +1,47 @@
+"""How much of the bus a layout takes when every frame has as many stuff bits as it can."""
+
+from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
+from hil.bus.layout import Layout
+from hil.errors import InputError
+
+DEFAULT_DATA_BITRATE = 2_000_000
+
+
+def frame_time_s(length: int, flags: int, bitrate: int, data_bitrate: int | None = None) -> float:
+    """The longest that a frame can take, with the gap after it."""
+    if not flags & FD:
+        return ((80 if flags & EXTENDED else 55) + 10 * length) / bitrate
+    arbitration_bits = (
+        57 if flags & EXTENDED else 34
+    )  # with stuff bits, acknowledgement, end of frame and gap
+    data_bits = (33 if length <= 16 else 38) + 10 * length
+    fast = (data_bitrate or DEFAULT_DATA_BITRATE) if flags & BITRATE_SWITCH else bitrate
+    return arbitration_bits / bitrate + data_bits / fast
+
+
+def message_loads(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> dict[str, float]:
+    return {
+        message.name: frame_time_s(message.length, message.flags, bitrate, data_bitrate)
+        * 1000
+        / message.period_ms
+        for message in layout.messages
+    }
+
+
+def bus_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> float:
+    """The worst case, both ways together, where 1 is a full bus."""
+    return sum(message_loads(layout, bitrate, data_bitrate).values())
+
+
+def check_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> float:
+    """The bus load, unless it cannot fit."""
+    if min(bitrate, data_bitrate or 1) <= 0:
+        raise InputError("a bit rate must be above 0. Give it in bit/s, such as 500000.")
+    loads = message_loads(layout, bitrate, data_bitrate)
+    if (load := sum(loads.values())) > 1:
+        heaviest = max(loads, key=loads.__getitem__)
+        raise InputError(
+            f"{layout.files[1]}: its messages need up to {load:.0%} of a bus at {bitrate} bit/s. Raise --bitrate, "
+            f"or lengthen periods, starting with messages.{heaviest}.period_ms ({loads[heaviest]:.0%})."
+        )
+    return load

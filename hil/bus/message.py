@@ -1,0 +1,140 @@
+"""One message at one end of the bus: its frame is built, checked and tampered with here."""
+
+from hil.bus.codec import (
+    Checksum,
+    Field,
+    Page,
+    checksum_of,
+    decode,
+    encode,
+    read_parts,
+    shows,
+    write,
+    write_parts,
+)
+from hil.bus.frame import ERROR, EXTENDED, REMOTE, Frame
+from hil.jit import Struct, Table, kernel
+from hil.jit.words import load_word, store_word
+
+MAX_DELAY_TICKS = 1000
+COUNTS = ("short", "bad_checksum", "stuck_counter", "counter_jumps", "unknown_page", "dropped")
+
+
+class Message(Struct):
+    key: int
+    due_tick: int
+    disturbed: bool  # a fault or a delay is in force, or frames are still held back
+    can_id: int
+    flags: int
+    length: int
+    period_ticks: int
+    phase_ticks: int
+    pages: Table[Page]
+    pages_sent: int  # the first so many go out in turn
+    next_page: int
+    protected: bool  # by a counter or a checksum
+    counter: Table[Field]
+    counter_max: int
+    count: int  # in the last frame; -1 before the first
+    checksum: Checksum
+
+    frames: int
+    short: int
+    bad_checksum: int
+    stuck_counter: int
+    counter_jumps: int
+    unknown_page: int
+    dropped: int
+
+    drop: bool
+    delay_ticks: int
+    wrong_checksum: bool
+    freeze_counter: bool
+    frozen_count: int
+    invalid_slots: int  # one bit for each quantity
+
+    first_slot: int  # of its ring in the port's `held` frames
+    slots: int
+    held: int
+    released: int
+
+
+@kernel
+def key_of(can_id: int, flags: int) -> int:
+    """Tells an extended id from the same standard one, and error and remote frames from both."""
+    return can_id | (flags & (EXTENDED | ERROR | REMOTE)) << 32
+
+
+@kernel
+def _next_count(message: Message) -> int:
+    return message.count + 1 if message.count < message.counter_max else 0
+
+
+@kernel
+def build(message: Message, frame: Frame, values: Table[float], misfits: Table[int]) -> None:
+    page, data = message.pages[message.next_page], frame.data
+    if message.pages_sent > 1:
+        message.next_page = (message.next_page + 1) % message.pages_sent
+    frame.can_id, frame.flags, frame.length = message.can_id, message.flags, message.length
+    store_word(data, 0, load_word(page.template, 0))
+    if message.length > 8:
+        for byte in range(8, 64, 8):
+            store_word(data, byte, load_word(page.template, byte))
+    for signal in page.signals:
+        if not encode(signal, values[signal.slot], data):
+            misfits[signal.number] += 1
+    if message.protected:
+        message.count = _next_count(message)
+        write_parts(message.counter, data, message.count)
+        write_parts(message.checksum.fields, data, checksum_of(message.checksum, data))
+
+
+@kernel
+def _is_intact(message: Message, frame: Frame) -> bool:
+    if read_parts(message.checksum.fields, frame.data) != checksum_of(message.checksum, frame.data):
+        message.bad_checksum += 1
+        return False
+    if len(message.counter):
+        count = read_parts(message.counter, frame.data)
+        if count == message.count or count > message.counter_max:
+            message.stuck_counter += 1
+            return False
+        if count != _next_count(message) and message.count >= 0:
+            message.counter_jumps += 1
+        message.count = count
+    return True
+
+
+@kernel
+def apply(
+    message: Message, frame: Frame, values: Table[float], stamps: Table[float], misfits: Table[int], tick: int
+) -> None:
+    if frame.length < message.length:
+        message.short += 1
+        return
+    if message.protected and not _is_intact(message, frame):
+        return
+    for page in message.pages:
+        if shows(page, frame.data):
+            for signal in page.signals:
+                if decode(signal, frame.data, values):
+                    stamps[signal.slot] = tick
+                else:
+                    misfits[signal.number] += 1
+            return
+    message.unknown_page += 1
+
+
+@kernel
+def tamper(message: Message, frame: Frame) -> None:
+    """Injects the faults in force and no others: a checksum stays right, or stays wrong, unless it is the fault."""
+    data, checksum = frame.data, message.checksum
+    error = read_parts(checksum.fields, data) ^ checksum_of(checksum, data)
+    for page in message.pages:
+        if shows(page, data):
+            for signal in page.signals:
+                if message.invalid_slots >> signal.slot & 1:
+                    write(signal, data, signal.fault_code)
+    if message.freeze_counter:
+        write_parts(message.counter, data, message.frozen_count)
+    write_parts(checksum.fields, data, checksum_of(checksum, data) ^ (1 if message.wrong_checksum else error))

@@ -1,0 +1,229 @@
+"""One message of a DBC as a map uses it: its timing, its pages, its constants and its protection."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from cantools.database import can
+
+from hil.bus import frame
+from hil.bus.binding import Binding, fields, find_signal, place, raw_range
+from hil.bus.checksum import E2E_COUNTER_MAX, ChecksumFunction, UserChecksum, occupied, tabulated
+from hil.bus.codec import Checksum, Field, Page, Selector, Signal
+from hil.bus.message import Message, key_of
+from hil.bus.signal_map import MAX_PERIOD_MS, ChecksumSettings, MessageSettings
+from hil.errors import InputError
+from hil.jit import Table
+from hil.settings import suggest
+
+DEFAULT_PERIOD_MS = 10
+MAX_PAGES = 1024
+FRAME_LENGTHS = (*range(9), 12, 16, 20, 24, 32, 48, 64)
+
+Direction = Literal["send", "receive", "rest-bus"]
+Form = tuple[dict[str, int], list[str]]  # the multiplexers' values, and the signals present
+
+
+class MessagePlan:
+    def __init__(
+        self,
+        source: can.Message,
+        direction: Direction,
+        bindings: list[Binding],
+        settings: MessageSettings,
+        function: ChecksumFunction | None,
+    ) -> None:
+        self.source, self.direction, self.bindings, self.settings = source, direction, bindings, settings
+        self.name: str = source.name
+        self.can_id: int = source.frame_id
+        self.length: int = source.length
+        self.flags = self._flags()
+        self.key = key_of(self.can_id, self.flags)
+        stated_ms = settings.period_ms or source.cycle_time
+        if stated_ms and not (1 <= stated_ms <= MAX_PERIOD_MS and stated_ms % 1 == 0):
+            raise InputError(f"the DBC's cycle time of {stated_ms} ms cannot be kept. Give period_ms.")
+        self.period_is_stated = bool(stated_ms)
+        self.period_ms = int(stated_ms or DEFAULT_PERIOD_MS)
+        self.phase_ms: int | None = settings.phase_ms
+        if self.phase_ms is None and (delay := self._attribute("GenMsgStartDelayTime")) is not None:
+            self.phase_ms = int(delay)
+        self._constants = {name: self._raw(name, value) for name, value in settings.values.items()}
+        self._forms, self.pages_sent = self._pages()
+        self._counter = fields(source, [find_signal(source, name) for name in settings.counter])
+        self._counter_max = self._largest_count()
+        self.user_checksum: UserChecksum | None = None
+        self._checksum = self._protection(settings.checksum, function) if settings.checksum else Checksum()
+
+    def compiled(self, signals: dict[str, Signal]) -> Message:
+        pages = [self._page(form, signals) for form in self._forms]
+        return Message(
+            key=self.key,
+            can_id=self.can_id,
+            flags=self.flags,
+            length=self.length,
+            period_ticks=self.period_ms,
+            phase_ticks=self.phase_ms or 0,
+            pages=Table.of(Page, pages),
+            pages_sent=self.pages_sent,
+            protected=bool(self.settings.counter or self.settings.checksum),
+            counter=self._counter,
+            counter_max=self._counter_max,
+            count=-1,
+            checksum=self._checksum,
+        )
+
+    def _attribute(self, name: str) -> Any:
+        attribute = self.source.dbc.attributes.get(name) if self.source.dbc else None
+        return attribute.value if attribute else None
+
+    def _flags(self) -> int:
+        settings = self.settings
+        fd = self.source.is_fd or self.length > 8 if settings.fd is None else settings.fd
+        if self.length not in FRAME_LENGTHS:
+            raise InputError(f"no CAN frame has {self.length} bytes. Correct the DBC.")
+        if not fd and (self.length > 8 or settings.bitrate_switch):
+            raise InputError("more than 8 bytes, or a bit-rate switch, needs CAN FD. Set fd = true.")
+        switch = (
+            self._attribute("CANFD_BRS") not in (0, "0")
+            if settings.bitrate_switch is None
+            else settings.bitrate_switch
+        )
+        return frame.EXTENDED * self.source.is_extended_frame | fd * (
+            frame.FD | frame.BITRATE_SWITCH * switch
+        )
+
+    def _raw(self, name: str, value: object) -> float:
+        signal = find_signal(self.source, name)
+        if isinstance(value, str) and signal.choices:
+            codes = {str(label): code for code, label in signal.choices.items()}
+            if value not in codes:
+                raise InputError(f"values.{name}: the DBC names no value {value}. {suggest(value, codes)}")
+            return codes[value]
+        low, high = sorted(raw * signal.scale + signal.offset for raw in raw_range(signal))
+        margin = abs(signal.scale) / 4
+        if not (isinstance(value, int | float) and low - margin < value < high + margin):
+            raise InputError(f"values.{name} = {value!r:.40}: it must be a number from {low:g} to {high:g}.")
+        return signal.conversion.numeric_scaled_to_raw(value)
+
+    def _roles(self) -> list[str]:
+        """The signals that the codec fills, apart from counter and checksum."""
+        return [signal.name for b in self.bindings for signal in (b.signal, b.sign) if signal]
+
+    def _pages(self) -> tuple[list[Form], int]:
+        """Every page that the DBC knows. Those to be sent come first: as few as hold all that the map names."""
+        forms = list(itertools.islice(_forms(self.source.signal_tree), MAX_PAGES + 1))
+        if len(forms) > MAX_PAGES:
+            raise InputError(f"it has more than the limit of {MAX_PAGES} multiplexer pages.")
+        guards = [*self.settings.counter, *(self.settings.checksum.signal if self.settings.checksum else ())]
+        for name in guards:
+            if find_signal(self.source, name).multiplexer_ids:
+                raise InputError(f"{name} is not on every page, as a counter or a checksum must be.")
+        named = [*self._roles(), *guards, *self._constants]
+        for name in named:
+            if named.count(name) > 1:
+                raise InputError(f"{name} is used twice. Give each signal one job.")
+            if find_signal(self.source, name).is_multiplexer and name not in self._constants:
+                raise InputError(
+                    f"{name} is a multiplexer, which the bench sets by itself. Choose another signal."
+                )
+        allowed = [
+            f for f in forms if all(self._constants.get(name, page) == page for name, page in f[0].items())
+        ]
+        wanted, sent = {*self._roles(), *self._constants}, []
+        for form in allowed:
+            if wanted & set(form[1]) or not self.bindings:
+                sent.append(form)
+                wanted -= set(form[1])
+        if wanted or not sent:
+            raise InputError(f"its values choose no multiplexer page that has {min(wanted)}. Correct them.")
+        return sent + [form for form in forms if form not in sent], len(sent)
+
+    def _page(self, form: Form, signals: dict[str, Signal]) -> Page:
+        choice, names = form
+        starts = {signal.name: _start_value(signal) for signal in self.source.signals}
+        payload = self.source.encode(starts | self._constants | choice, scaling=False, strict=False)
+        page = Page(
+            signals=Table.of(Signal, [signals[b.name] for b in self.bindings if b.signal.name in names]),
+            selectors=Table.of(
+                Selector,
+                [
+                    Selector(
+                        **(bits := place(self.source, find_signal(self.source, name))),
+                        value=value & bits["mask"],
+                    )
+                    for name, value in choice.items()
+                ],
+            ),
+        )
+        page.template.array[: self.length] = list(payload)
+        checksum = self.settings.checksum
+        if checksum and checksum.data_id_mode == "nibble":
+            byte = occupied(self._counter).argmax()
+            page.template.array[byte] = checksum.data_id[0] >> 4 & 0xF0
+        return page
+
+    def _largest_count(self) -> int:
+        width = sum(part.width for part in self._counter)
+        kind = self.settings.checksum.kind if self.settings.checksum else ""
+        largest = self.settings.counter_max or E2E_COUNTER_MAX.get(kind, (1 << width) - 1)
+        if largest >> width or width > 32:
+            needs = f"a counter that reaches {largest}" if width <= 32 else "a counter of at most 32 bits"
+            raise InputError(f'it needs {needs}. Name one with counter = "SIGNAL".')
+        return largest
+
+    def _protection(self, settings: ChecksumSettings, function: ChecksumFunction | None) -> Checksum:
+        parts = fields(self.source, [find_signal(self.source, name) for name in settings.signal])
+        width, kind = sum(part.width for part in parts), settings.kind
+        if width > 32 or max(settings.initial, settings.final_xor, settings.polynomial >> 1) >> width:
+            raise InputError(
+                f"its checksum has {width} bits. It may have 32, and its parameters must fit in it."
+            )
+        if kind in E2E_COUNTER_MAX:
+            size = 2 if kind == "e2e5" else 1
+            first = int(occupied(parts).nonzero()[0][0])
+            if width != 8 * size or occupied(parts)[first : first + size].min() != 0xFF:
+                raise InputError(f"an {kind} checksum fills {size} whole byte(s). Name a signal that does.")
+            if settings.data_id_mode == "nibble" and occupied(self._counter).max() != 0x0F:
+                raise InputError("in nibble mode the counter must fill the low half of a byte.")
+            byte = min(first, max(self.length - 8, 0))  # low byte first, whatever the DBC says
+            parts = Table.of(
+                Field, [Field(byte=byte, shift=8 * (first - byte), mask=(1 << width) - 1, width=width)]
+            )
+        if kind != "custom":
+            return tabulated(settings, self.length, parts, self._counter)
+        if not function:
+            raise InputError(
+                "its checksum is custom. Name the Python file that computes it with --checksum FILE."
+            )
+        self.user_checksum = UserChecksum(function, self.name, self.length, parts)
+        return self.user_checksum.compiled
+
+
+def _forms(tree: list[Any]) -> Iterator[Form]:
+    """Every page of one of cantools' signal trees."""
+    plain = [node for node in tree if isinstance(node, str)]
+    branches = [
+        itertools.islice(_branch(name, pages), MAX_PAGES + 1)
+        for node in tree
+        if not isinstance(node, str)
+        for name, pages in node.items()
+    ]
+    for picked in itertools.product(*branches):
+        choice = {name: page for part, _ in picked for name, page in part.items()}
+        yield choice, plain + [name for _, names in picked for name in names]
+
+
+def _branch(multiplexer: str, pages: dict[int, list[Any]]) -> Iterator[Form]:
+    for page, tree in sorted(pages.items()):
+        for choice, names in _forms(tree):
+            yield {multiplexer: page} | choice, [multiplexer, *names]
+    if not pages:
+        yield {}, [multiplexer]
+
+
+def _start_value(signal: can.Signal) -> float:
+    start = signal.raw_initial or 0
+    if signal.is_float:
+        return float(start)
+    low = int(raw_range(signal)[0])
+    return (round(start) - low) % (1 << signal.length) + low  # a signed one is often written as its bits

@@ -1,0 +1,232 @@
+"""One end of the bus. The bench's port and the ECU's are mirror images over the same layout.
+
+In each tick, call `schedule` first, then `unpack` for each frame that has arrived, and `pack` last.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hil.bus.frame import Frame
+from hil.bus.message import COUNTS, MAX_DELAY_TICKS, Message, apply, build, key_of, tamper
+from hil.jit import Struct, Table, kernel
+from hil.quantities import TICK_S, Commands, Sensors
+
+if TYPE_CHECKING:
+    from hil.bus.layout import Layout
+
+DROPPED, DELAYED, WRONG_CHECKSUM, FROZEN_COUNTER, INVALID_VALUE = range(5)
+_NEVER = 2**62
+
+
+class Port(Struct):
+    outbox: Table[Frame]
+    outgoing: int
+    tick: int  # the last one scheduled
+    due_tick: int  # of the earliest message
+    messages: Table[Message]  # in the layout's order
+    sending: Table[Message]
+    receiving: Table[Message]
+    source: Table[float]
+    target: Table[float]
+    stamps: Table[float]
+    misfits: Table[int]  # for each signal: saturations if it is sent, fault codes if it is received
+    foreign: int
+    delay_ticks: int
+    held: Table[Frame]
+    held_inbound: int
+
+
+def bench_port(layout: "Layout", sensors: Sensors, commands: Commands, stamps: Commands) -> Port:
+    """Sends the map's [send] and the rest-bus, and receives its [receive]."""
+    return _port(layout, layout.from_bench, layout.from_ecu, sensors, commands, stamps)
+
+
+def ecu_port(layout: "Layout", sensors: Sensors, commands: Commands, stamps: Sensors) -> Port:
+    return _port(layout, layout.from_ecu, layout.from_bench, commands, sensors, stamps)
+
+
+def _port(
+    layout: "Layout", sent: slice, received: slice, source: Struct, target: Struct, stamps: Struct
+) -> Port:
+    messages = layout.table.array.view(np.int64).copy().view(Message.dtype)
+    port = Port(
+        outbox=Table(Frame, sent.stop - sent.start),
+        tick=_NEVER,
+        messages=Table(Message, messages),
+        sending=Table(Message, messages[sent]),
+        receiving=Table(Message, messages[received]),
+        source=Table(float, source.words),
+        target=Table(float, target.words),
+        stamps=Table(float, stamps.words),
+        misfits=Table(int, len(layout.bindings)),
+        held=Table(Frame, np.empty(layout.held_frames, Frame.dtype)),  # untouched unless a fault is injected
+    )
+    port._references["layout"] = layout  # the messages point into its tables
+    return port
+
+
+@kernel
+def schedule(port: Port, tick: int) -> None:
+    """Makes due each message whose turn has come by `tick`, and applies delayed frames whose time has."""
+    if tick < port.tick:
+        port.due_tick = tick
+        for message in port.sending:
+            message.due_tick = tick + (message.phase_ticks - tick) % message.period_ticks
+    port.tick = tick
+    if port.held_inbound:
+        for message in port.receiving:
+            while _is_ripe(port, message, tick):
+                port.held_inbound -= 1
+                apply(
+                    message, port.held[_release(port, message)], port.target, port.stamps, port.misfits, tick
+                )
+
+
+@kernel
+def pack(port: Port, tick: int) -> None:
+    """Fills the outbox. A message that fell due several times since the last call goes out once."""
+    outgoing, now = 0, port.tick
+    if now >= port.due_tick:
+        earliest = _NEVER
+        for message in port.sending:
+            due = now >= message.due_tick
+            if due:
+                message.due_tick += message.period_ticks
+                if now >= message.due_tick:
+                    message.due_tick = now + 1 + (message.phase_ticks - now - 1) % message.period_ticks
+                build(message, port.outbox[outgoing], port.source, port.misfits)
+            if message.disturbed:
+                due, earliest = _send_disturbed(port, message, due, outgoing, tick), now
+            if due:
+                message.frames += 1
+                outgoing += 1
+            earliest = min(earliest, message.due_tick)
+        port.due_tick = earliest
+    port.outgoing = outgoing
+
+
+@kernel
+def unpack(port: Port, frame: Frame, tick: int) -> None:
+    """Applies a received frame, and stamps each valid quantity in it with `tick`."""
+    key = key_of(frame.can_id, frame.flags)
+    for message in port.receiving:
+        if message.key == key:
+            message.frames += 1
+            if message.disturbed:
+                if not _hold(port, message, frame, tick):
+                    return
+                if message.held - message.released > 1 or not _is_ripe(port, message, tick):
+                    port.held_inbound += 1
+                    return
+                frame = port.held[_release(port, message)]
+            apply(message, frame, port.target, port.stamps, port.misfits, tick)
+            return
+    port.foreign += 1
+
+
+@kernel
+def set_message_fault(port: Port, message_index: int, kind: int, amount: int) -> None:
+    """Switches a fault on, or off with an `amount` of 0.
+
+    The amount of DELAYED is in ticks. That of INVALID_VALUE has bit `Quantity.index` set for each
+    quantity to spoil, so -1 spoils all in the message.
+    """
+    message = port.messages[message_index]
+    if kind == DROPPED:
+        message.drop = amount != 0
+    elif kind == DELAYED:
+        message.delay_ticks = amount
+    elif kind == WRONG_CHECKSUM:
+        message.wrong_checksum = amount != 0
+    elif kind == FROZEN_COUNTER:
+        if not message.freeze_counter:
+            message.frozen_count = max(message.count, 0)
+        message.freeze_counter = amount != 0
+    else:
+        message.invalid_slots = amount
+    _review(port, message)
+
+
+@kernel
+def set_bus_delay(port: Port, ticks: int) -> None:
+    """Delays every message, each way, on top of any DELAYED fault."""
+    port.delay_ticks = ticks
+    for message in port.messages:
+        _review(port, message)
+
+
+@kernel
+def _is_tampered(message: Message) -> bool:
+    return message.wrong_checksum or message.freeze_counter or message.invalid_slots != 0
+
+
+@kernel
+def _review(port: Port, message: Message) -> None:
+    delayed = port.delay_ticks + message.delay_ticks > 0 or message.held > message.released
+    message.disturbed = delayed or message.drop or _is_tampered(message)
+
+
+@kernel
+def _hold(port: Port, message: Message, frame: Frame, tick: int) -> bool:
+    """Puts a copy of the frame, with its faults, in the message's ring, unless it is dropped."""
+    if message.drop or message.held - message.released == message.slots:
+        message.dropped += 1
+        return False
+    slot = message.first_slot + message.held % message.slots
+    message.held += 1
+    port.held[slot] = frame
+    port.held[slot].time_s = tick * TICK_S
+    if _is_tampered(message):
+        tamper(message, port.held[slot])
+    return True
+
+
+@kernel
+def _oldest(message: Message) -> int:
+    return message.first_slot + message.released % message.slots
+
+
+@kernel
+def _is_ripe(port: Port, message: Message, tick: int) -> bool:
+    delay = min(port.delay_ticks + message.delay_ticks, MAX_DELAY_TICKS)
+    return (
+        message.held > message.released and port.held[_oldest(message)].time_s < (tick - delay + 0.5) * TICK_S
+    )
+
+
+@kernel
+def _release(port: Port, message: Message) -> int:
+    slot = _oldest(message)
+    message.released += 1
+    _review(port, message)
+    return slot
+
+
+@kernel
+def _send_disturbed(port: Port, message: Message, built: bool, place: int, tick: int) -> bool:
+    """Whether a frame is left at that place in the outbox: the newest whose delay is over."""
+    if built:
+        _hold(port, message, port.outbox[place], tick)
+    sent = False
+    while _is_ripe(port, message, tick):
+        port.outbox[place] = port.held[_release(port, message)]
+        sent = True
+    return sent
+
+
+def port_report(port: Port, layout: "Layout") -> dict[str, Any]:
+    """The bench's counts, for the summary of a run. By message and by signal, only those above 0 are listed."""
+    counts = port.messages.array[["frames", *COUNTS]].tolist()
+    misfits = list(zip(layout.bindings, port.misfits.array.tolist(), strict=True))
+    return {
+        "frames_sent": int(port.sending.array["frames"].sum()),
+        "frames_received": int(port.receiving.array["frames"].sum()),
+        "foreign_frames": port.foreign,
+        "saturations": {b.name: count for b, count in misfits if count and b.quantity.group is Sensors},
+        "fault_codes": {b.name: count for b, count in misfits if count and b.quantity.group is Commands},
+        "messages": {
+            message.name: {"frames": frames} | {name: n for name, n in zip(COUNTS, rest, strict=True) if n}
+            for message, (frames, *rest) in zip(layout.messages, counts, strict=True)
+        },
+    }
