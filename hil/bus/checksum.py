@@ -1,4 +1,4 @@
-"""Checksums, written plainly over many frames at once, and the look-up tables that the codec makes of them."""
+"""Checksums, written plainly over many frames at once, and the tables that the codec makes of them."""
 
 import ctypes
 import functools

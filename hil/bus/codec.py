@@ -70,7 +70,7 @@ class Page(Struct):
 
 
 class Checksum(Struct):
-    """Every built-in checksum is the XOR or the sum of one term for each byte, so no look-up waits for another."""
+    """A built-in checksum is the XOR or the sum of one term for each byte: no look-up waits for another."""
 
     fields: Table[Field]
     method: int

@@ -150,7 +150,7 @@ def _plans(dbc: Dbc, settings: SignalMap, checksum: ChecksumFunction | None) -> 
 
 
 def _spread(messages: list[MessagePlan]) -> None:
-    """Gives each message without a phase the one where the ticks are least busy, so that no queue builds up."""
+    """Gives each message without a phase the least busy ticks, so that no queue builds up."""
     frames = np.zeros(max([6000, *(message.period_ms for message in messages)]))
     for message in sorted(messages, key=lambda message: message.phase_ms is None):
         period = message.period_ms

@@ -41,7 +41,7 @@ def check_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) ->
     if (load := sum(loads.values())) > 1:
         heaviest = max(loads, key=loads.__getitem__)
         raise InputError(
-            f"{layout.files[1]}: its messages need up to {load:.0%} of a bus at {bitrate} bit/s. Raise --bitrate, "
-            f"or lengthen periods, starting with messages.{heaviest}.period_ms ({loads[heaviest]:.0%})."
+            f"{layout.files[1]}: its messages need up to {load:.0%} of a bus at {bitrate} bit/s. "
+            f"Raise --bitrate, or lengthen periods: messages.{heaviest} takes {loads[heaviest]:.0%}."
         )
     return load

@@ -127,7 +127,7 @@ def apply(
 
 @kernel
 def tamper(message: Message, frame: Frame) -> None:
-    """Injects the faults in force and no others: a checksum stays right, or stays wrong, unless it is the fault."""
+    """Injects the faults in force and no others: a right checksum stays right, and a wrong one wrong."""
     data, checksum = frame.data, message.checksum
     error = read_parts(checksum.fields, data) ^ checksum_of(checksum, data)
     for page in message.pages:

@@ -110,7 +110,7 @@ class MessagePlan:
         return [signal.name for b in self.bindings for signal in (b.signal, b.sign) if signal]
 
     def _pages(self) -> tuple[list[Form], int]:
-        """Every page that the DBC knows. Those to be sent come first: as few as hold all that the map names."""
+        """Every page in the DBC, and how many are sent. Those come first, and hold all that the map names."""
         forms = list(itertools.islice(_forms(self.source.signal_tree), MAX_PAGES + 1))
         if len(forms) > MAX_PAGES:
             raise InputError(f"it has more than the limit of {MAX_PAGES} multiplexer pages.")

@@ -216,7 +216,7 @@ def _send_disturbed(port: Port, message: Message, built: bool, place: int, tick:
 
 
 def port_report(port: Port, layout: "Layout") -> dict[str, Any]:
-    """The bench's counts, for the summary of a run. By message and by signal, only those above 0 are listed."""
+    """The bench's counts, for the summary of a run. A kind of trouble is listed only where it occurred."""
     counts = port.messages.array[["frames", *COUNTS]].tolist()
     misfits = list(zip(layout.bindings, port.misfits.array.tolist(), strict=True))
     return {
@@ -230,3 +230,9 @@ def port_report(port: Port, layout: "Layout") -> dict[str, Any]:
             for message, (frames, *rest) in zip(layout.messages, counts, strict=True)
         },
     }
+
+
+def continue_counters(port: Port, previous: Port) -> None:
+    """For an ECU that stays on between runs: sent counters go on, and received ones start afresh."""
+    port.sending.array["count"] = previous.sending.array["count"]
+    port.receiving.array["count"] = -1

@@ -1,4 +1,4 @@
-"""The signal map: which signal of a DBC carries which of the bench's quantities, and how messages are sent."""
+"""The signal map: which signal of a DBC carries which quantity, and how each message is sent."""
 
 import functools
 from pathlib import Path

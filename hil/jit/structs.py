@@ -74,7 +74,7 @@ class Table(Generic[Item]):
         self.array: NDArray[Any] = np.zeros(array, dtype) if isinstance(array, int) else array.reshape(-1)
         if self.array.dtype != dtype or not self.array.flags.c_contiguous:
             raise TypeError(f"a table of {item.__name__} needs a contiguous array of {dtype}")
-        self.address: int = self.array.__array_interface__["data"][0]
+        self.address: int = self.array.ctypes.data
         self._structs: dict[int, Any] = {}
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Eight bytes at a time from a table of bytes, the bits of a float, and arithmetic that rounds as Python's."""
+"""Bytes eight at a time, the bits of a float, and arithmetic that rounds as Python does."""
 
 import struct
 from collections.abc import Callable
