@@ -35,7 +35,6 @@ class Chassis(Struct):
 
 
 def build_chassis(car: Vehicle) -> Chassis:
-    weight_share_front = car.cg_to_rear_m / car.wheelbase_m
     roll_share = car.roll_stiffness_share_front
     return Chassis(
         mass_kg=car.mass_kg,
@@ -46,8 +45,8 @@ def build_chassis(car: Vehicle) -> Chassis:
         drag_kg_per_m=AIR_DENSITY_KG_M3 * car.drag_area_m2 / 2,
         cg_height_m=car.cg_height_m,
         wheelbase_m=car.wheelbase_m,
-        weight_share_front=weight_share_front,
-        roll_share_front=weight_share_front if roll_share is None else roll_share,
+        weight_share_front=car.weight_share_front,
+        roll_share_front=car.weight_share_front if roll_share is None else roll_share,
         track_front_m=car.track_front_m,
         track_rear_m=car.track_rear_m,
         roll_rad_per_mps2=math.radians(car.roll_gradient_deg_per_g) / GRAVITY_MPS2 if car.roll else 0.0,

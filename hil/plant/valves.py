@@ -47,7 +47,7 @@ def build_valves(car: Vehicle, step_s: float) -> Valves:
 def flow(
     unit: Valves, orders: Orders, master_bar: float, wheel_bar: Lanes, inlet_works: Lanes, outlet_works: Lanes
 ) -> Lanes:
-    """The wheel pressures one step later. Valves without a fresh command rest, and the pedal passes through."""
+    """The wheel pressures one step later. Valves without a fresh command rest, which passes the pedal."""
     duty, stamp, fresh = orders.commands, orders.stamps, orders.fresh_from
     inlet = delayed(unit.inlet_delay, _duty(duty.inlet_valve, stamp.inlet_valve, fresh))
     outlet = delayed(unit.outlet_delay, _duty(duty.outlet_valve, stamp.outlet_valve, fresh))

@@ -1,15 +1,35 @@
-"""A car as its data sheet describes it. The bounds refuse a value in the wrong unit."""
+"""A car as the plant needs it. The bounds refuse a value in the wrong unit."""
 
-from typing import Annotated, Literal
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hil.settings import Settings
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]
 
+# By the end of the key's name: the units that get typed instead, and what they are worth.
+_UNIT_SLIPS = {
+    "_kg": {"tonnes": 1e3, "grams": 1e-3},
+    "_kgm2": {"t·m²": 1e3, "kg·mm²": 1e-6},
+    "_m": {"mm": 1e-3, "cm": 1e-2},
+    "_m2": {"cm²": 1e-4},
+    "_per_s": {},
+    "_s": {"ms": 1e-3},
+    "_kw": {"W": 1e-3},
+    "_per_bar": {"N·m/Pa": 1e5},
+    "_bar": {"kPa": 1e-2, "Pa": 1e-5},
+    "_share_front": {"percent": 1e-2},
+    "_resistance": {"percent": 1e-2},
+}
 
-class Vehicle(Settings):
+
+class Parameters(Settings):
+    """Each is plausible by itself."""
+
     mass_kg: float = Field(1500, ge=100, le=40_000)
     yaw_inertia_kgm2: float = Field(2500, ge=20, le=500_000)
     cg_to_front_m: float = Field(1.2, ge=0.2, le=6)
@@ -57,6 +77,54 @@ class Vehicle(Settings):
     accumulator_cm3: float = Field(3, ge=0.2, le=100)
     pump_cm3_per_s: float = Field(4, ge=0, le=200)
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _name_the_slip(cls, value: Any, check: Callable[[Any], Any], field: ValidationInfo) -> Any:
+        try:
+            return check(value)
+        except ValidationError as error:
+            key = str(field.field_name)
+            slips = next((units for end, units in _UNIT_SLIPS.items() if key.endswith(end)), {})
+            for unit, worth in slips.items() if isinstance(value, int | float) else ():
+                with contextlib.suppress(ValidationError, OverflowError):
+                    meant = check(value * worth)
+                    raise ValueError(f"not plausible. If that is in {unit}, write {meant:g}") from error
+            raise
+
+
+class Vehicle(Parameters):
+    """Parameters that are also plausible together."""
+
     @property
     def wheelbase_m(self) -> float:
         return self.cg_to_front_m + self.cg_to_rear_m
+
+    @property
+    def weight_share_front(self) -> float:
+        return self.cg_to_rear_m / self.wheelbase_m
+
+    @model_validator(mode="after")
+    def _is_one_car(self) -> Self:
+        gyration_m = math.sqrt(self.yaw_inertia_kgm2 / self.mass_kg)
+        if not 0.1 <= gyration_m / self.wheelbase_m <= 1:
+            usual_kgm2 = self.mass_kg * self.cg_to_front_m * self.cg_to_rear_m
+            raise ValueError(
+                f"yaw_inertia_kgm2 = {self.yaw_inertia_kgm2:g} does not fit mass_kg = {self.mass_kg:g} on a "
+                f"wheelbase of {self.wheelbase_m:g} m. Check both; about {usual_kgm2:.0f} would fit"
+            )
+        if 2 * self.wheel_radius_m > self.wheelbase_m:
+            raise ValueError(
+                f"wheels of wheel_radius_m = {self.wheel_radius_m:g} overlap on a wheelbase of "
+                f"{self.wheelbase_m:g} m. Give the radius, not the diameter"
+            )
+        if 4 * self.wheel_inertia_kgm2 > self.mass_kg * self.wheel_radius_m**2:
+            raise ValueError(
+                f"four wheels of wheel_inertia_kgm2 = {self.wheel_inertia_kgm2:g} outweigh a car of "
+                f"mass_kg = {self.mass_kg:g}. Give the inertia of one wheel"
+            )
+        if self.cg_height_m > min(self.track_front_m, self.track_rear_m, self.wheelbase_m):
+            raise ValueError(
+                f"cg_height_m = {self.cg_height_m:g} is more than the track or the wheelbase, so the car "
+                "would tip over. Give the height of the centre of gravity, not of the roof"
+            )
+        return self
