@@ -18,7 +18,8 @@ class Pacer:
 
     def __init__(self, period_s: float, *, privileged: bool) -> None:
         self.period_ns = round(period_s * 1e9)
-        self.deadline_ns = perf_counter_ns() + self.period_ns
+        # Linux's own timer interrupts fall on whole milliseconds, so the deadlines fall between them.
+        self.deadline_ns = (perf_counter_ns() // 1_000_000 + 1) * 1_000_000 + 500_000
         self._privileged = privileged
         self._hold_ups = 0.0  # fades by one every CALM_TICKS
         self._overruns = 0
