@@ -32,7 +32,9 @@ def arrival_times_ns(
         arguments = command(f"socket://127.0.0.1:{listener.getsockname()[1]}")
         with subprocess.Popen(arguments, **popen) as sender, listener.accept()[0] as line, _prompt():
             while True:
-                line.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)  # or a sender may hold frames back
+                line.setsockopt(
+                    socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1
+                )  # or a sender may hold frames back
                 chunk, ancillary, *_ = line.recvmsg(1 << 16, socket.CMSG_SPACE(TIMESPEC.size))
                 if not chunk:
                     break

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from hil.cli.doctor import doctor
 from hil.errors import HilError
 
 BAD_INPUT = 2
@@ -16,6 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(doctor)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
 
 
 def import_can_quickly() -> None:

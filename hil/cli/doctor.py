@@ -22,7 +22,9 @@ def doctor(
     print(f"The loop got: {grants}.\n\n{'Lateness in µs':<16}{'p50':>10}{'p99':>10}{'p99.9':>10}{'max':>10}")
     for name, spread in (("wake-up", timing.wake_late_us), ("send returned", timing.send_late_us)):
         print(f"{name:<16}" + "".join(f"{value:>10.1f}" for _, value in spread or ()))
-    print(f"\nMissed {timing.missed_deadlines} of {timing.ticks} deadlines, {timing.longest_miss_run} in a row.")
+    print(
+        f"\nMissed {timing.missed_deadlines} of {timing.ticks} deadlines, {timing.longest_miss_run} in a row."
+    )
     breaches = {name: TimingBudget.model_validate(name).breach(timing) for name in BUDGETS}
     for name, breach in breaches.items():
         print(f"The {name} budget is " + (f"not met: {breach}." if breach else "met."))

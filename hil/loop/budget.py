@@ -33,8 +33,8 @@ class TimingBudget(Settings):
         late_us = (timing.send_late_us and timing.send_late_us.p99) or 0
         if missed_percent > self.missed_percent:
             return f"{missed_percent:.3g}% of the deadlines were missed, and {self.missed_percent:g}% may be"
-        if timing.longest_miss_run > self.longest_miss_run:
-            return f"{timing.longest_miss_run} deadlines in a row were missed, and {self.longest_miss_run} may be"
+        if (in_a_row := timing.longest_miss_run) > self.longest_miss_run:
+            return f"{in_a_row} deadlines in a row were missed, and {self.longest_miss_run} may be"
         if self.send_late_p99_us and late_us > self.send_late_p99_us:
             return f"frames left {late_us:.0f} µs late at p99, and {self.send_late_p99_us:g} µs is allowed"
         return None
