@@ -1,0 +1,51 @@
+"""What a controller is written against: `status = step(inputs, outputs, parameters, state)`.
+
+The four arguments are records with the same fields and layout in Python, numba and C.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from hil.errors import InputError
+from hil.quantities import WHEELS, Commands, Sensors
+from hil.settings import suggest
+
+Record: TypeAlias = Any  # a NumPy record, whose fields a type checker cannot know
+
+VERSION = 1  # of the records' layout; hil_controller.h states the same
+DEFAULT_PERIOD_MS = 5
+PER_WHEEL = (np.float64, len(WHEELS))  # as a field of a controller's STATE
+
+INPUTS = np.dtype([*Sensors.dtype.descr, ("age_s", Sensors.dtype), ("time_s", float), ("dt_s", float)])
+OUTPUTS = Commands.dtype
+
+# An ECU's variant coding: the car's geometry, and 1 or 0 for each signal that the map may carry.
+GEOMETRY = (
+    "wheel_radius_m",
+    "wheelbase_m",
+    "track_front_m",
+    "track_rear_m",
+    "steering_ratio",
+    "drive_share_front",
+)
+READS = tuple(f"reads_{field}" for field in Sensors.__annotations__)
+SENDS = tuple(f"sends_{field}" for field in Commands.__annotations__)
+CODING = (*GEOMETRY, *READS, *SENDS)
+
+
+class Parameter(NamedTuple):
+    """A calibration value. Overrides and tuning stay within its bounds."""
+
+    default: float
+    low: float
+    high: float
+    meaning: str = ""
+
+
+def coded(*names: str) -> dict[str, Parameter]:
+    """Entries for PARAMETERS that the bench fills in from the car and the signal map."""
+    for name in names:
+        if name not in CODING:
+            raise InputError(f"{name} is not part of the variant coding. {suggest(name, CODING)}")
+    return dict.fromkeys(names, Parameter(0, 0, 0))

@@ -1,0 +1,200 @@
+"""Controllers in Python: a numba function is compiled to C's calling convention, the rest is called back."""
+
+import ctypes
+import functools
+import importlib.util
+import inspect
+import itertools
+import numbers
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError
+from numba.extending import is_jitted
+
+from hil.ecu.controller import Controller, Memory, Started, parameters_dtype, returned
+from hil.ecu.interface import DEFAULT_PERIOD_MS, INPUTS, OUTPUTS, Parameter, Record
+from hil.errors import InputError
+from hil.jit import c_function
+
+RAISED = -(2**31)  # the status of a step that raised an exception
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32)  # its arguments are known beforehand, so none is converted
+_SIGNATURE = "step(inputs, outputs, parameters, state)"
+_package_numbers = itertools.count()
+
+
+def load_file(path: Path) -> Controller:
+    """Runs the file, which can import its neighbours by name or relatively."""
+    package = ModuleType(f"_hil_controller_{next(_package_numbers)}")
+    package.__path__ = [str(path.parent)]
+    spec: Any = importlib.util.spec_from_file_location(f"{package.__name__}.main", path)
+    module = importlib.util.module_from_spec(spec)
+    known = set(sys.modules)
+    sys.modules.update({package.__name__: package, spec.name: module})
+    sys.path.append(str(path.parent))
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never stale, unlike cached bytecode
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path}: loading it {_raised(error)}. Correct the file.") from error
+    imported = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - known)
+    neighbours = {Path(file) for file in imported if file and Path(file).parent == path.parent}
+    return from_object(module, path.name, (path, *sorted(neighbours - {path})))
+
+
+def from_object(
+    source: Any, name: str = "", files: tuple[Path, ...] = (), built_in: bool = False
+) -> Controller:
+    """From a module, a class or an instance that has `step`, or from a step function."""
+    name = name or getattr(source, "__name__", type(source).__name__)
+    owner = _owner(source, name)
+    step = getattr(owner, "step", owner)
+    # A bare function's declarations stand beside it, and a class may leave its own to the module.
+    beside = getattr(getattr(step, "py_func", step), "__globals__", {})
+    module = vars(source) if inspect.ismodule(source) else beside
+
+    def declared(key: str, default: Any) -> Any:
+        return getattr(owner, key, module.get(key, default))
+
+    parameters = _parameters(declared("PARAMETERS", {}), name)
+    state = _state(declared("STATE", None), name)
+    count = _argument_count(step, inspect.isclass(owner), name)
+    if is_jitted(step):
+        start = _compiled(step, count, parameters_dtype(parameters), state, name, built_in)
+    else:
+        start = functools.partial(_called_back, owner, count, name)
+    period_ms = declared("PERIOD_MS", DEFAULT_PERIOD_MS)
+    return Controller(name, files, parameters, state, period_ms, start, declared("missing_signals", None))
+
+
+def _owner(source: Any, name: str) -> Any:
+    if callable(getattr(source, "step", None)) or (callable(source) and not inspect.isclass(source)):
+        return source
+    members = vars(source).values() if inspect.ismodule(source) else ()
+    classes = [
+        c for c in members if inspect.isclass(c) and c.__module__ == source.__name__ and hasattr(c, "step")
+    ]
+    if len(classes) != 1:
+        raise InputError(f"{name}: define a function {_SIGNATURE}, or exactly one class with that method.")
+    return classes[0]
+
+
+def _parameters(declared: Any, name: str) -> dict[str, Parameter]:
+    if not isinstance(declared, Mapping):
+        raise InputError(
+            f"{name}: PARAMETERS must be a dict of name: Parameter(default, low, high, meaning)."
+        )
+    for key, entry in declared.items():
+        if not (str(key).isidentifier() and isinstance(entry, tuple) and len(entry) in (3, 4)):
+            raise InputError(
+                f"{name}: PARAMETERS[{key!r}] must be Parameter(default, low, high, meaning), "
+                "under a name that is a Python identifier."
+            )
+    return {key: Parameter(*entry) for key, entry in declared.items()}
+
+
+def _state(declared: Any, name: str) -> np.dtype[Any]:
+    try:
+        return np.dtype(list(dict(declared or {"unused": float}).items()), align=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(f'{name}: STATE must be a dict such as {{"speed_mps": float}}: {error}.') from error
+
+
+def _argument_count(step: Any, unbound: bool, name: str) -> int:
+    """A step function may leave out its last arguments."""
+    signature = inspect.signature(getattr(step, "py_func", step))
+    for count in (4, 3, 2):
+        try:
+            signature.bind(*range(count + unbound))
+        except TypeError:
+            continue
+        return count
+    raise InputError(f"{name}: step{signature} has the wrong arguments. Write {_SIGNATURE}.")
+
+
+def _compiled(
+    step: Any, count: int, parameters: np.dtype[Any], state: np.dtype[Any], name: str, built_in: bool
+) -> Callable[[Memory], Started]:
+    records = tuple(numba.from_dtype(dtype) for dtype in (INPUTS, OUTPUTS, parameters, state))
+    if built_in:
+        function = c_function(step.py_func, numba.int32(*records), cached_as=step.py_func)
+    else:
+        function, step = _compile_guarded(step, records, count, name)
+
+    def start(memory: Memory) -> Started:
+        def explain(status: int) -> str:
+            if status != RAISED:
+                return returned(status)
+            try:  # compiled code cannot hand over its exception, so the step is repeated from Python
+                step(*_records(memory)[:count])
+            except Exception as error:
+                return _raised(error)
+            return "raised an exception"
+
+        return Started(function, function.address, explain)
+
+    return start
+
+
+@functools.lru_cache(maxsize=32)
+def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str) -> tuple[Any, Any]:
+    checked = numba.jit(**{**step.targetoptions, "nopython": True, "boundscheck": True})(step.py_func)
+
+    def guarded(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
+        try:
+            status = checked(*(inputs, outputs, parameters, state)[:count])
+        except Exception:
+            return RAISED
+        return 0 if status is None else status
+
+    try:
+        checked.compile(records[:count])
+        return c_function(guarded, numba.int32(*records)), checked
+    except NumbaError as error:
+        raise InputError(
+            f"{name}: numba cannot compile step. Correct it, or remove @njit.\n{error}"
+        ) from error
+
+
+def _called_back(owner: Any, count: int, name: str, memory: Memory) -> Started:
+    try:
+        instance = owner() if inspect.isclass(owner) else owner
+    except Exception as error:
+        raise InputError(f"{name}: {owner.__name__}() {_raised(error)}. Correct the class.") from error
+    step = functools.partial(getattr(instance, "step", instance), *_records(memory)[:count])
+    errors: list[BaseException] = []
+
+    def guarded() -> int:
+        try:
+            status = step()
+            if status is None or (isinstance(status, numbers.Integral) and abs(int(status)) < 2**31):
+                return int(status or 0)
+            raise TypeError(f"step must set its outputs and return None or a status, not {status!r:.60}")
+        except BaseException as error:
+            errors.append(error)
+            return RAISED
+
+    def explain(status: int) -> str:
+        if errors and isinstance(errors[-1], KeyboardInterrupt):
+            raise errors[-1]
+        return _raised(errors[-1]) if status == RAISED else returned(status)
+
+    function = _CALLBACK(guarded)
+    return Started(function, ctypes.cast(function, ctypes.c_void_p).value or 0, explain)
+
+
+def _records(memory: Memory) -> list[Record]:
+    return [array.view(np.recarray)[0] for array in memory]
+
+
+def _raised(error: BaseException) -> str:
+    """Names the innermost line that is the user's own."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    own = [frame for frame in frames if Path(frame.filename).parent == Path(frames[0].filename).parent]
+    place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+    return f"raised {type(error).__name__}{place}: {error}".rstrip(": .")
