@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import pydantic
 
 from hil.errors import InputError
 from hil.results.record import Record
-from hil.results.spool import read_spool
+from hil.results.spool import is_spool, read_spool
 from hil.results.summary import Summary
 from hil.settings import read_bytes
 
@@ -23,15 +24,20 @@ def claim_folder(out: Path | None, scenario: str) -> Path:
     """A folder for this run alone: `out`, which must be new or empty, or by default one under runs/."""
     try:
         if out is None:
-            stem = f"{folder_name(scenario)}-{time.strftime('%Y%m%d-%H%M%S')}"
-            names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-            Path("runs").mkdir(exist_ok=True)
-            return next(folder for name in names if _claim(folder := Path("runs", name)))
+            return next(filter(_claim, default_paths(scenario)))
         if _claim(out):
             return out
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Choose another folder with --out.") from error
     raise InputError(f"{out}: already exists, and is never overwritten. Choose a new folder with --out.")
+
+
+def default_paths(name: str, suffix: str = "") -> Iterator[Path]:
+    """runs/NAME-TIME, then the same with a number."""
+    Path("runs").mkdir(exist_ok=True)
+    stem = f"{folder_name(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for number in itertools.count(1):
+        yield Path("runs", f"{stem}-{number}{suffix}" if number > 1 else stem + suffix)
 
 
 def folder_name(scenario: str) -> str:
@@ -52,12 +58,34 @@ def _claim(folder: Path) -> bool:
 @contextlib.contextmanager
 def whole_or_not_at_all(path: Path) -> Iterator[Path]:
     """A path to write, which takes the place of `path` once it is complete."""
-    partial = path.with_name(f".{path.stem}.partial{path.suffix}")
+    partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def as_input_error(path: Path) -> Iterator[None]:
+    """For writing where the user has pointed."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Write to another place.") from error
+
+
+@contextlib.contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Like `whole_or_not_at_all`, for a file that the user names."""
+    with as_input_error(path):
+        if path.exists():
+            raise InputError(
+                f"{path}: already exists, and is never overwritten. Remove it, or choose a new name."
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with whole_or_not_at_all(path) as partial:
+            yield partial
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
@@ -78,20 +106,20 @@ def read_summary(folder: Path) -> Summary:
 
 
 def has_signals(folder: Path) -> bool:
-    return (folder / SIGNALS).is_file() or (folder / SPOOL).is_dir()
+    return is_spool(folder / SPOOL) or (folder / SIGNALS).is_file()
 
 
 def open_record(folder: Path) -> Record:
     """The signals of a finished run, or all that was saved of one that was cut short."""
-    if (folder / SIGNALS).is_file():
-        from hil.results.mdf import read_mdf
-
-        return read_mdf(folder / SIGNALS)
-    if (folder / SPOOL).is_dir():
+    if is_spool(folder / SPOOL):
         try:
             return read_spool(folder / SPOOL)
         except (OSError, ValueError, KeyError) as error:
             raise InputError(f"{folder / SPOOL}: damaged ({error}). Repeat the run.") from error
+    if (folder / SIGNALS).is_file():
+        from hil.results.mdf import read_mdf
+
+        return read_mdf(folder / SIGNALS)
     if runs := read_summary(folder).runs:
         raise InputError(f"{folder}: holds several runs. Name one, such as {folder / runs[0].folder}.")
     raise InputError(f"{folder}: has no {SIGNALS}. Repeat the run without --no-log.")

@@ -4,6 +4,7 @@ Standard input brings one line with the job, and closes when the run ends or its
 Standard output is the file behind the shared memory: it has no name, so nothing is left behind.
 """
 
+import errno
 import json
 import mmap
 import os
@@ -57,7 +58,7 @@ def record(job: Job, rings: Rings, ended: threading.Event) -> None:
                 spool.drain()
             spool.drain()
     except OSError as error:
-        rings.recorder[ERROR] = error.errno
+        rings.recorder[ERROR] = error.errno or errno.EIO
     except Overrun:
         rings.recorder[ERROR] = OVERRUN
     finally:

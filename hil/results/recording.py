@@ -23,7 +23,7 @@ from hil.results import recorder
 from hil.results.folder import SPOOL, claim_folder, write_summary
 from hil.results.record import Record
 from hil.results.rings import Layout, Overrun, Rings
-from hil.results.spool import SpoolWriter, create_spool, read_spool
+from hil.results.spool import SpoolWriter, create_spool, read_spool, remove_spool
 from hil.results.summary import Summary
 from hil.results.tape import tape_layout, tape_over
 
@@ -110,7 +110,7 @@ class Recording:
                 (self._spool / _RESERVE).unlink()
                 write_summary(self.folder, summary)
         else:
-            shutil.rmtree(self._spool)
+            remove_spool(self._spool)
         return summary
 
     def discard(self) -> None:

@@ -5,6 +5,7 @@ They have no index and no trailer, so whatever reached them can be read after a 
 
 import contextlib
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,6 +27,15 @@ def create_spool(spool: Path, channels: Sequence[str]) -> None:
     for channel in channels:
         _column_path(spool, channel).touch()
     (spool / _CONTENTS).write_text(json.dumps({"format_version": FORMAT_VERSION, "channels": channels}))
+
+
+def is_spool(spool: Path) -> bool:
+    return (spool / _CONTENTS).is_file()
+
+
+def remove_spool(spool: Path) -> None:
+    (spool / _CONTENTS).unlink()  # first, so that a kill cannot leave half a spool that looks whole
+    shutil.rmtree(spool)
 
 
 class SpoolWriter(contextlib.ExitStack):

@@ -1,0 +1,173 @@
+"""The charts of a report, in the units that brake engineers read."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.quantities import KPH, WHEELS
+from hil.results import wording
+from hil.results.page import COLOURS, INK, Figure, axis, label, packed
+from hil.results.record import Column, Record
+from hil.results.summary import Summary
+from hil.results.thinning import Curve
+
+_SHOWN_IN = {"m/s": ("km/h", 1 / KPH), "rad": ("°", math.degrees(1)), "rad/s": ("°/s", math.degrees(1))}
+_HISTOGRAM_EDGES_US = np.logspace(-1, 8, 91)
+
+
+class Chart(NamedTuple):
+    title: str
+    channels: Sequence[str]
+    references: Sequence[str] = ()  # drawn in black and grey, unless they are zero throughout
+    always: bool = False  # otherwise a chart with nothing but zeros is left out
+
+
+def each_wheel(pattern: str) -> list[str]:
+    return [pattern.format(wheel) for wheel in WHEELS]
+
+
+CAR_CHARTS = (
+    Chart(
+        "Wheel speeds against true speed",
+        each_wheel("wheel_speed_{}_radps"),
+        ["vx_mps", "command_speed_estimate_mps"],
+        always=True,
+    ),
+    Chart("Wheel slip", each_wheel("slip_{}"), always=True),
+    Chart("Brake pressures", each_wheel("brake_pressure_{}_bar"), ["master_pressure_bar"], always=True),
+    Chart("Acceleration", ["ax_mps2", "ay_mps2"]),
+    Chart("Steering and yaw rate", ["steering_wheel_rad", "yaw_rate_radps"]),
+    Chart("Drive torque", ["drive_torque_nm"], ["torque_request_nm"]),
+)
+LATENESS_CHART = Chart("Jitter over time", ["send_late_us", "wake_late_us", "compute_us"])
+COMMAND_CHART = Chart("Latency and command age", ["latency_ms", "command_age_ms"])
+FLAGS = {
+    "command_abs_active": "ABS active",
+    "command_tcs_active": "TCS active",
+    "command_esc_active": "ESC active",
+    "command_warning_lamp": "Warning lamp",
+    "faults_active": "Fault injected",
+    "command_timeout": "Command timeout",
+}
+_CAPTIONS = {
+    "vx_mps": "True speed",
+    "command_speed_estimate_mps": "ECU's estimate",
+    "ax_mps2": "Longitudinal",
+    "ay_mps2": "Lateral",
+}
+
+
+def shown_in(channel: str, summary: Summary) -> tuple[str, float]:
+    """The unit in which a channel is drawn, and the factor that leads there."""
+    if channel in each_wheel("slip_{}"):
+        return "%", 100
+    if "wheel_speed" in channel:
+        radius_m = dict(wording.dotted(summary.config)).get("vehicle.wheel_radius_m")
+        return ("km/h", radius_m / KPH) if radius_m else ("rad/s", 1)
+    unit = wording.unit(channel)
+    return _SHOWN_IN.get(unit, (unit, 1))
+
+
+def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str, Any]:
+    style = {"color": colour, "width": 1.3, **style}
+    return {"name": label(name), "x": packed(x), "y": packed(y), "mode": "lines", "line": style}
+
+
+def _moves(curve: Curve) -> bool:
+    return bool((np.abs(curve.values) > 1e-9).any())
+
+
+def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> Figure | None:
+    """A second unit gets an axis of its own, on the right."""
+    channels = [name for name in chart.channels if name in curves]
+    if not chart.always and not any(_moves(curves[name]) for name in channels):
+        return None
+    styles: dict[str, dict[str, Any]] = {
+        name: {"colour": COLOURS[index % len(COLOURS)]} for index, name in enumerate(channels)
+    }
+    for name, style in zip(
+        chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
+    ):
+        if name in curves and _moves(curves[name]):
+            styles[name] = style
+    units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
+    data = []
+    for name, style in styles.items():
+        unit, factor = shown_in(name, summary)
+        caption = _CAPTIONS.get(name) or wording.caption(name)
+        if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
+            caption = caption[-2:]
+        time_s, values = (column[~np.isnan(curves[name].values)] for column in curves[name])
+        trace = line(
+            f"{caption}, {unit}" if len(units) > 1 and unit else caption, time_s, values * factor, **style
+        )
+        data.append(trace | {"yaxis": "y" if unit == units[0] else "y2"})
+    layout = {"yaxis": axis("".join(units[:1]))}
+    if units[1:]:
+        layout["yaxis2"] = axis(
+            ", ".join(units[1:]), overlaying="y", side="right", showgrid=False, tickmode="auto"
+        )
+    return Figure(chart.title, data, layout, follows_time=True)
+
+
+def flags_figure(curves: Mapping[str, Curve]) -> Figure | None:
+    """One track for each flag that was ever raised."""
+    raised = [name for name in FLAGS if name in curves and _moves(curves[name])]
+    data = []
+    for track, name in enumerate(raised):
+        time_s, values = curves[name]
+        height = np.where(values > 0, 0.3, -0.3) - track
+        data.append(line(FLAGS[name], time_s, height, COLOURS[track], shape="hv") | {"hoverinfo": "x"})
+    labels = {
+        "tickvals": [-track for track in range(len(raised))],
+        "ticktext": [FLAGS[n].replace(" ", "<br>") for n in raised],
+    }
+    tracks = {"range": [0.5 - len(raised), 0.5], "fixedrange": True, "showgrid": False, "zeroline": False}
+    layout = {"yaxis": labels | tracks, "showlegend": False, "height": 70 + 36 * len(raised)}
+    return Figure("Flags", data, layout, follows_time=True) if raised else None
+
+
+def path_figure(paths: Mapping[str, tuple[Column, Column]], cones: Sequence[tuple[float, float]]) -> Figure:
+    """To scale, unless the path is so straight that its drift would not show."""
+    data = [
+        line(name, *path, COLOURS[i % len(COLOURS)], width=2) for i, (name, path) in enumerate(paths.items())
+    ]
+    points = np.hstack([*map(np.array, paths.values()), np.reshape(cones, (-1, 2)).T, np.zeros((2, 1))])
+    low, high = np.nanmin(points, axis=1), np.nanmax(points, axis=1)
+    length_m, width_m = high - low
+    across = {"scaleanchor": "x"} if width_m > length_m / 5 else {"range": [low[1] - 1, high[1] + 1]}
+    if cones:
+        x_m, y_m = zip(*cones, strict=True)
+        marker = {"symbol": "triangle-up", "color": "#ea580c", "size": 9}
+        data.append({"name": "Cones", "x": x_m, "y": y_m, "mode": "markers", "marker": marker})
+    layout = {"xaxis": axis("x, m"), "yaxis": axis("y to the left, m", **across), "height": 320}
+    return Figure("Path from above", data, layout)
+
+
+def jitter_histogram(record: Record) -> Figure | None:
+    """Both axes are logarithmic, so that a single late tick shows beside a million good ones."""
+    edges = _HISTOGRAM_EDGES_US
+    counts = {name: np.zeros(len(edges) - 1) for name in LATENESS_CHART.channels if name in record}
+    for chunk in record.chunks(counts) if counts else ():
+        for name, values in chunk.items():
+            counts[name] += np.histogram(np.clip(values[~np.isnan(values)], edges[0], edges[-1]), edges)[0]
+    used = np.flatnonzero(np.sum(list(counts.values()), axis=0))
+    if not used.any():
+        return None
+    shown = np.arange(used[0], used[-1] + 1)
+    steps_us = np.repeat(edges[used[0] : used[-1] + 2], 2)
+    floor = 0.5  # stands for an empty bin
+    data = [
+        line(
+            wording.caption(name),
+            steps_us,
+            np.r_[floor, np.repeat(np.maximum(count[shown], floor), 2), floor],
+            colour,
+        )
+        | {"fill": "tozeroy", "fillcolor": colour + "22"}
+        for (name, count), colour in zip(counts.items(), COLOURS, strict=False)
+    ]
+    ticks = axis("Ticks", type="log", range=[-0.2, math.log10(record.rows) + 0.1], dtick=1)
+    return Figure("Jitter histogram", data, {"xaxis": axis("µs", type="log", dtick="D2"), "yaxis": ticks})

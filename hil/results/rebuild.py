@@ -1,0 +1,21 @@
+"""Makes a folder's report again, and recovers the files of a run that was cut short."""
+
+from pathlib import Path
+
+from hil.results.folder import REPORT, SPOOL, as_input_error, has_signals, open_record, read_summary
+from hil.results.report import write_report
+from hil.results.spool import is_spool
+from hil.results.timing import timing_of
+
+
+def rebuild_report(folder: Path) -> Path:
+    """The spool and the summary stay as they are, because the run may still be going."""
+    summary = read_summary(folder)
+    with as_input_error(folder):
+        if is_spool(folder / SPOOL):
+            from hil.results.files import write_files
+
+            write_files(folder, summary.replace(timing=timing_of(open_record(folder), summary.timing.host)))
+        else:
+            write_report(folder, summary, open_record(folder) if has_signals(folder) else None)
+    return folder / REPORT

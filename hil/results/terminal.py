@@ -1,0 +1,95 @@
+"""The short summary that a run, a series or a suite prints."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from hil.results import wording
+from hil.results.folder import REPORT, SUMMARY
+from hil.results.summary import Summary
+
+STYLES = {"pass": "bold green", "fail": "bold red", "invalid": "bold yellow"}
+_METRICS_SHOWN = 4
+_EVENTS_SHOWN = 3
+_PIPE_WIDTH = 160
+_PLAIN = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "µ": "u", "²": "^2", "°": "deg"})
+
+Cell = str | tuple[str, str]  # text, or text and its style
+
+
+def text(cell: Cell) -> Text:
+    """Never read as markup, and within what the output's encoding can hold."""
+    content, style = (cell, "") if isinstance(cell, str) else cell
+    if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
+        content = content.translate(_PLAIN).encode("ascii", "replace").decode()
+    return Text(wording.printable(content), style)
+
+
+def table(rows: Iterable[Sequence[Cell]], header: Sequence[str] = ()) -> Table:
+    grid = Table(box=None, show_header=bool(header), pad_edge=False)
+    rows = list(rows)
+    for title in header or [""] * max(map(len, rows), default=0):
+        grid.add_column(text(title), overflow="fold")
+    for row in rows:
+        grid.add_row(*map(text, row))
+    return grid
+
+
+def show(*parts: RenderableType) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    for part in parts:
+        console.print(part, soft_wrap=isinstance(part, Text))
+
+
+def print_summary(summary: Summary, folder: Path) -> None:
+    if summary.runs:
+        show(table(_run_row(run.folder, run.summary) for run in summary.runs), "")
+    about = wording.tally(summary) if summary.runs else summary.title
+    show(text(_verdict(summary)) + text(f"  {summary.scenario}{about and ': '}{about}"))
+    show(*(text(f"  {reason}") for reason in summary.reasons))
+    if rows := [*_figure_rows(summary), *_loop_rows(summary)]:
+        show(table(("", *row) for row in rows))
+    show(
+        text(f"Report: {folder / REPORT}" if (folder / REPORT).is_file() else f"Summary: {folder / SUMMARY}")
+    )
+
+
+def _verdict(summary: Summary) -> Cell:
+    return summary.verdict.upper(), STYLES[summary.verdict]
+
+
+def _run_row(name: str, summary: Summary) -> Sequence[Cell]:
+    figures = [
+        f"{wording.caption(k)} {wording.amount(k, v)}" for k, v in wording.headline(summary, 2).items()
+    ]
+    return _verdict(summary), name, " ".join(wording.grounds(summary)) or ", ".join(figures)
+
+
+def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
+    judged = {criterion.metric for criterion in summary.criteria}
+    for name, value in wording.headline(summary, _METRICS_SHOWN).items():
+        if name not in judged:
+            yield wording.caption(name), wording.amount(name, value)
+    for criterion in summary.criteria:
+        outcome = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
+        value = wording.amount(criterion.metric, criterion.value)
+        yield wording.caption(criterion.metric), f"{value}  ({wording.limit(criterion)})", outcome
+
+
+def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
+    timing = summary.timing
+    if late := timing.send_late_us or timing.wake_late_us:
+        figures = (f"{key.replace('_', '.')} {wording.number(value)}" for key, value in late)
+        yield "Jitter", f"{', '.join(figures)} µs"
+        in_a_row = f", at most {timing.longest_miss_run} in a row" if timing.missed_deadlines else ""
+        yield "Missed deadlines", f"{timing.missed_deadlines} of {timing.ticks}{in_a_row}"
+    if timing.host:
+        yield "Host", ", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in timing.host.items())
+    for event in summary.events[:_EVENTS_SHOWN]:
+        yield f"At {event.time_s:.3f} s", event.text
+    if more := summary.events[_EVENTS_SHOWN:]:
+        yield "", f"and {len(more)} more events"

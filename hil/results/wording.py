@@ -1,0 +1,100 @@
+"""How figures, limits and names read, in the terminal, on a page and in JUnit XML alike."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hil.results.summary import Criterion, Spread, Summary, Timing
+
+_UNITS = {
+    "s": "s",
+    "ms": "ms",
+    "us": "µs",
+    "m": "m",
+    "mps": "m/s",
+    "kph": "km/h",
+    "mps2": "m/s²",
+    "g": "g",
+    "rad": "rad",
+    "radps": "rad/s",
+    "deg": "°",
+    "degps": "°/s",
+    "hz": "Hz",
+    "n": "N",
+    "nm": "Nm",
+    "bar": "bar",
+    "degc": "°C",
+    "percent": "%",
+}
+_CAPITALS = {"abs", "tcs", "esc", "ecu", "mfdd", "fl", "fr", "rl", "rr"}
+_SPREADS = {
+    "wake_late_us": "Wake-up lateness",
+    "send_late_us": "Send lateness",
+    "compute_us": "Compute time",
+    "command_age_ms": "Command age",
+    "latency_ms": "Sensor-to-command latency",
+}
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+
+
+def unit(name: str) -> str:
+    stem, _, suffix = name.rpartition("_")
+    return _UNITS.get(suffix, "") if stem else ""
+
+
+def caption(name: str) -> str:
+    """stopping_distance_m reads "Stopping distance"."""
+    words = name.split("_")[: -1 if unit(name) else None]
+    text = " ".join(word.upper() if word in _CAPITALS else word for word in words)
+    return _SPREADS.get(name) or text[:1].upper() + text[1:]
+
+
+def amount(name: str, value: float | None) -> str:
+    return number(value) if value is None else f"{number(value)} {unit(name)}".rstrip()
+
+
+def limit(criterion: Criterion) -> str:
+    metric, low, high = criterion.metric, criterion.min, criterion.max
+    if low is None:
+        return "" if high is None else f"≤ {amount(metric, high)}"
+    return f"≥ {amount(metric, low)}" if high is None else f"{number(low)} to {amount(metric, high)}"
+
+
+def grounds(summary: Summary) -> list[str]:
+    """Why a run did not pass."""
+    failed = (criterion for criterion in summary.criteria if not criterion.passed)
+    return summary.reasons or [f"{c.name}: {amount(c.metric, c.value)}, limit {limit(c)}" for c in failed]
+
+
+def headline(summary: Summary, count: int) -> dict[str, float | None]:
+    """A scenario lists its main metrics first."""
+    return dict([item for item in summary.metrics.items() if item[1] is not None][:count])
+
+
+def tally(summary: Summary) -> str:
+    verdicts = [run.summary.verdict for run in summary.runs]
+    words = {"pass": "passed", "fail": "failed", "invalid": "invalid"}
+    return ", ".join(f"{verdicts.count(verdict)} {words[verdict]}" for verdict in sorted(set(verdicts))[::-1])
+
+
+def spreads(timing: Timing) -> dict[str, Spread]:
+    return {name: spread for name in _SPREADS if (spread := getattr(timing, name))}
+
+
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested settings under the keys that --set takes."""
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def printable(text: str) -> str:
+    """Control characters would steer a terminal, and XML cannot hold them."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
