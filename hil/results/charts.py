@@ -14,7 +14,8 @@ from hil.results.summary import Summary
 from hil.results.thinning import Curve
 
 _SHOWN_IN = {"m/s": ("km/h", 1 / KPH), "rad": ("°", math.degrees(1)), "rad/s": ("°/s", math.degrees(1))}
-_HISTOGRAM_EDGES_US = np.logspace(-1, 8, 91)
+_HISTOGRAM_EDGES_US = np.logspace(-1, 8, 181)
+_HISTOGRAM_LABELS_US = [step * 10**power for power in range(-1, 8) for step in (1, 3)]
 
 
 class Chart(NamedTuple):
@@ -22,6 +23,13 @@ class Chart(NamedTuple):
     channels: Sequence[str]
     references: Sequence[str] = ()  # drawn in black and grey, unless they are zero throughout
     always: bool = False  # otherwise a chart with nothing but zeros is left out
+
+
+class Route(NamedTuple):
+    name: str
+    x_m: Column
+    y_m: Column
+    colour: str
 
 
 def each_wheel(pattern: str) -> list[str]:
@@ -75,14 +83,14 @@ def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str
     return {"name": label(name), "x": packed(x), "y": packed(y), "mode": "lines", "line": style}
 
 
-def _moves(curve: Curve) -> bool:
+def moves(curve: Curve) -> bool:
     return bool((np.abs(curve.values) > 1e-9).any())
 
 
 def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> Figure | None:
     """A second unit gets an axis of its own, on the right."""
     channels = [name for name in chart.channels if name in curves]
-    if not chart.always and not any(_moves(curves[name]) for name in channels):
+    if not chart.always and not any(moves(curves[name]) for name in channels):
         return None
     styles: dict[str, dict[str, Any]] = {
         name: {"colour": COLOURS[index % len(COLOURS)]} for index, name in enumerate(channels)
@@ -90,7 +98,7 @@ def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> 
     for name, style in zip(
         chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
     ):
-        if name in curves and _moves(curves[name]):
+        if name in curves and moves(curves[name]):
             styles[name] = style
     units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
     data = []
@@ -114,7 +122,7 @@ def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> 
 
 def flags_figure(curves: Mapping[str, Curve]) -> Figure | None:
     """One track for each flag that was ever raised."""
-    raised = [name for name in FLAGS if name in curves and _moves(curves[name])]
+    raised = [name for name in FLAGS if name in curves and moves(curves[name])]
     data = []
     for track, name in enumerate(raised):
         time_s, values = curves[name]
@@ -129,12 +137,10 @@ def flags_figure(curves: Mapping[str, Curve]) -> Figure | None:
     return Figure("Flags", data, layout, follows_time=True) if raised else None
 
 
-def path_figure(paths: Mapping[str, tuple[Column, Column]], cones: Sequence[tuple[float, float]]) -> Figure:
+def path_figure(routes: Sequence[Route], cones: Sequence[tuple[float, float]]) -> Figure:
     """To scale, unless the path is so straight that its drift would not show."""
-    data = [
-        line(name, *path, COLOURS[i % len(COLOURS)], width=2) for i, (name, path) in enumerate(paths.items())
-    ]
-    points = np.hstack([*map(np.array, paths.values()), np.reshape(cones, (-1, 2)).T, np.zeros((2, 1))])
+    data = [line(*route, width=2) for route in routes]
+    points = np.hstack([*([r.x_m, r.y_m] for r in routes), np.reshape(cones, (-1, 2)).T, np.zeros((2, 1))])
     low, high = np.nanmin(points, axis=1), np.nanmax(points, axis=1)
     length_m, width_m = high - low
     across = {"scaleanchor": "x"} if width_m > length_m / 5 else {"range": [low[1] - 1, high[1] + 1]}
@@ -170,4 +176,4 @@ def jitter_histogram(record: Record) -> Figure | None:
         for (name, count), colour in zip(counts.items(), COLOURS, strict=False)
     ]
     ticks = axis("Ticks", type="log", range=[-0.2, math.log10(record.rows) + 0.1], dtick=1)
-    return Figure("Jitter histogram", data, {"xaxis": axis("µs", type="log", dtick="D2"), "yaxis": ticks})
+    return Figure("Jitter histogram", data, {"xaxis": axis("µs", type="log", tickvals=_HISTOGRAM_LABELS_US), "yaxis": ticks})

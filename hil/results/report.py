@@ -39,9 +39,10 @@ def _plots(summary: Summary, record: Record) -> dict[str, Any]:
     curves, path, ticks_per_point = thin(record, channels, POINTS_PER_PAGE // (len(channels) + 1))
     over_time = [charts.time_figure(chart, curves, summary) for chart in car]
     over_time.insert(3, charts.flags_figure(curves))
+    route = charts.Route("Centre of gravity", *path, INK)
     lateness, commands = (charts.time_figure(chart, curves, summary) for chart in loop)
     return {
-        "car": list(filter(None, [*over_time, charts.path_figure({"Car": path}, summary.cones)])),
+        "car": list(filter(None, [*over_time, charts.path_figure([route], summary.cones)])),
         "loop": list(filter(None, [lateness, lateness and charts.jitter_histogram(record), commands])),
         "worst_tick": lateness and _mark_worst_tick(lateness, curves),
         "ticks_per_point": ticks_per_point,

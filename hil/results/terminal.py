@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -10,7 +11,11 @@ from rich.text import Text
 
 from hil.results import wording
 from hil.results.folder import REPORT, SUMMARY
-from hil.results.summary import Summary
+from hil.results.summary import Summary, Verdict
+
+if TYPE_CHECKING:
+    from hil.results.baseline import Outcome
+    from hil.results.compare import Comparison
 
 STYLES = {"pass": "bold green", "fail": "bold red", "invalid": "bold yellow"}
 _METRICS_SHOWN = 4
@@ -49,7 +54,7 @@ def print_summary(summary: Summary, folder: Path) -> None:
     if summary.runs:
         show(table(_run_row(run.folder, run.summary) for run in summary.runs), "")
     about = wording.tally(summary) if summary.runs else summary.title
-    show(text(_verdict(summary)) + text(f"  {summary.scenario}{about and ': '}{about}"))
+    show(text(_verdict(summary.verdict)) + text(f"  {summary.scenario}{about and ': '}{about}"))
     show(*(text(f"  {reason}") for reason in summary.reasons))
     if rows := [*_figure_rows(summary), *_loop_rows(summary)]:
         show(table(("", *row) for row in rows))
@@ -58,15 +63,31 @@ def print_summary(summary: Summary, folder: Path) -> None:
     )
 
 
-def _verdict(summary: Summary) -> Cell:
-    return summary.verdict.upper(), STYLES[summary.verdict]
+def print_comparison(comparison: "Comparison", page: Path) -> None:
+    """A setting that differs alike in many runs of a suite is listed once."""
+    rows: list[Sequence[Cell]] = []
+    for match in comparison.differing:
+        rows += [("" if i else match.name, name, *values) for i, (name, values) in enumerate(match.results)]
+    settings = dict.fromkeys((name, *values) for match in comparison.matches for name, values in match.settings)
+    rows += [("" if index else "settings", *setting) for index, setting in enumerate(settings)]
+    show(table(rows, ["", "", *comparison.labels]) if rows else "No differences.", text(f"Report: {page}"))
+
+
+def print_regressions(outcome: "Outcome") -> None:
+    show(*(text(f"{regression.run}: {regression.what}") for regression in outcome.regressions))
+    count = f"  {len(outcome.regressions)} of {outcome.watched} verdicts and metrics regressed"
+    show(text(_verdict(outcome.verdict)) + text(count))
+
+
+def _verdict(verdict: Verdict) -> Cell:
+    return verdict.upper(), STYLES[verdict]
 
 
 def _run_row(name: str, summary: Summary) -> Sequence[Cell]:
     figures = [
         f"{wording.caption(k)} {wording.amount(k, v)}" for k, v in wording.headline(summary, 2).items()
     ]
-    return _verdict(summary), name, " ".join(wording.grounds(summary)) or ", ".join(figures)
+    return _verdict(summary.verdict), name, " ".join(wording.grounds(summary)) or ", ".join(figures)
 
 
 def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:

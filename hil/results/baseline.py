@@ -1,0 +1,116 @@
+"""A stored baseline: verdicts and metrics with the range that each may keep to, as a file to commit."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import tomli_w
+from pydantic import Field
+
+from hil.errors import InputError
+from hil.results import wording
+from hil.results.compare import runs_by_name
+from hil.results.folder import new_file
+from hil.results.summary import Summary, Verdict, worst
+from hil.settings import Settings, read_toml, validate
+
+Direction = Literal["lower", "higher", "same"]
+
+SMALLEST_TOLERANCE = 0.001  # in the metric's unit, so that rounding around zero is no regression
+_BETTER: dict[str, Direction] = {"stopping_distance_m": "lower", "braking_efficiency": "higher"}
+_HEADER = """\
+# A baseline for `hil compare RUN --baseline FILE`. A metric regresses when it is worse than `value` by
+# more than `tolerance`, which is in its own unit. `better` is "lower", "higher" or "same".
+# Edit the tolerances, and delete the runs and metrics that should not be watched.
+"""
+
+
+class Watched(Settings):
+    value: float
+    tolerance: float = Field(ge=0)
+    better: Direction = "same"
+
+    def allows(self, value: float) -> bool:
+        change = value - self.value
+        return {"lower": change, "higher": -change, "same": abs(change)}[self.better] <= self.tolerance
+
+
+class StoredRun(Settings):
+    verdict: Literal["pass", "fail"]
+    metrics: dict[str, Watched] = Field(default_factory=dict)
+
+
+class Baseline(Settings):
+    format_version: Literal[1]
+    runs: dict[str, StoredRun] = Field(min_length=1)
+
+
+class Regression(NamedTuple):
+    run: str
+    what: str
+    verdict: Verdict = "fail"
+
+
+class Outcome(NamedTuple):
+    regressions: list[Regression]
+    watched: int  # verdicts and metrics
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(["pass", *(regression.verdict for regression in self.regressions)])
+
+
+def save_baseline(folder: Path, path: Path, tolerance_percent: float) -> None:
+    if not 0 <= tolerance_percent < math.inf:
+        raise InputError(f"--tolerance = {tolerance_percent}: it must be a percentage of 0 or more.")
+    runs = {}
+    for name, summary in _results(folder).items():
+        if summary.verdict == "invalid":
+            raise InputError(f"{folder}: {name} is invalid, so it cannot be a baseline. Repeat the run.")
+        runs[name] = {"verdict": summary.verdict, "metrics": dict(_watch(summary, tolerance_percent / 100))}
+    with new_file(path) as partial:
+        partial.write_text(_HEADER + tomli_w.dumps({"format_version": 1, "runs": runs}), encoding="utf-8")
+
+
+def _results(folder: Path) -> dict[str, Summary]:
+    """Without a suite's own entry, which only repeats the worst of its runs."""
+    summaries = {name: run.summary for name, run in runs_by_name(folder).items()}
+    return {name: s for name, s in summaries.items() if not s.runs or s.metrics or s.criteria or s.reasons}
+
+
+def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, object]]]:
+    """A criterion's limits tell which way is better, and the scale of a metric that is near zero."""
+    for name, value in summary.metrics.items():
+        if value is not None:
+            judged = [criterion for criterion in summary.criteria if criterion.metric == name]
+            lows = [criterion.min for criterion in judged if criterion.min is not None]
+            highs = [criterion.max for criterion in judged if criterion.max is not None]
+            better = ("lower" if highs else "higher") if bool(lows) != bool(highs) else _BETTER.get(name, "same")
+            scale = max([abs(value), *(abs(limit) / 2 for limit in lows + highs)])
+            tolerance = float(f"{max(share * scale, SMALLEST_TOLERANCE):.3g}")
+            yield name, {"value": value, "tolerance": tolerance, "better": better}
+
+
+def check_baseline(folder: Path, path: Path) -> Outcome:
+    """A run or metric that has gone missing is a regression. New ones are not watched."""
+    baseline, results = validate(Baseline, read_toml(path), path), _results(folder)
+    regressions = [
+        found for name, run in baseline.runs.items() for found in _regressions(name, run, results.get(name))
+    ]
+    return Outcome(regressions, sum(1 + len(run.metrics) for run in baseline.runs.values()))
+
+
+def _regressions(run: str, stored: StoredRun, summary: Summary | None) -> Iterator[Regression]:
+    if summary is None:
+        yield Regression(run, "is in the baseline, but was not run")
+        return
+    if summary.verdict not in ("pass", stored.verdict):
+        grounds = " ".join(wording.grounds(summary))
+        yield Regression(run, f"verdict was {stored.verdict}, is {summary.verdict}. {grounds}", summary.verdict)
+    for name, watched in stored.metrics.items() if summary.verdict != "invalid" else ():
+        value = summary.metrics.get(name)
+        if value is None or not watched.allows(value):
+            was, tolerance = (wording.amount(name, figure) for figure in (watched.value, watched.tolerance))
+            now = "not measured" if value is None else wording.amount(name, value)
+            yield Regression(run, f"{name} was {was}, is {now}; the tolerance is {tolerance}")
