@@ -5,7 +5,10 @@ import sys
 
 import typer
 
+from hil.cli.compare import compare
 from hil.cli.doctor import doctor
+from hil.cli.export import export
+from hil.cli.report import report
 from hil.errors import HilError
 
 BAD_INPUT = 2
@@ -18,6 +21,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(doctor)
+app.command()(export)
+app.command()(report)
+app.command()(compare)
 
 
 @app.callback()

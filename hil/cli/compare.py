@@ -22,7 +22,8 @@ def compare(
         Path | None, typer.Option(metavar="FILE", help="Store one folder's results as a baseline.")
     ] = None,
     tolerance: Annotated[
-        float | None, typer.Option(metavar="PERCENT", help="What --save-baseline allows each metric. Default: 2")
+        float | None,
+        typer.Option(metavar="PERCENT", help="What --save-baseline allows each metric. Default: 2"),
     ] = None,
 ) -> None:
     """Overlay runs or suites and list their differences, or check one against a baseline."""
@@ -32,9 +33,13 @@ def compare(
     from hil.results.summary import EXIT_STATUS
 
     if tolerance is not None and not save_baseline:
-        raise InputError("--tolerance goes with --save-baseline. A stored baseline has its own: edit the file.")
+        raise InputError(
+            "--tolerance goes with --save-baseline. A stored baseline has its own: edit the file."
+        )
     if (baseline or save_baseline) and (folders[1:] or out or (baseline and save_baseline)):
-        raise InputError("--baseline and --save-baseline each take one folder, and no --out. Use one at a time.")
+        raise InputError(
+            "--baseline and --save-baseline each take one folder, and no --out. Use one at a time."
+        )
     if save_baseline:
         percent = DEFAULT_TOLERANCE_PERCENT if tolerance is None else tolerance
         baselines.save_baseline(folders[0], save_baseline, percent)

@@ -86,7 +86,9 @@ def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, obje
             judged = [criterion for criterion in summary.criteria if criterion.metric == name]
             lows = [criterion.min for criterion in judged if criterion.min is not None]
             highs = [criterion.max for criterion in judged if criterion.max is not None]
-            better = ("lower" if highs else "higher") if bool(lows) != bool(highs) else _BETTER.get(name, "same")
+            better = (
+                ("lower" if highs else "higher") if bool(lows) != bool(highs) else _BETTER.get(name, "same")
+            )
             scale = max([abs(value), *(abs(limit) / 2 for limit in lows + highs)])
             tolerance = float(f"{max(share * scale, SMALLEST_TOLERANCE):.3g}")
             yield name, {"value": value, "tolerance": tolerance, "better": better}
@@ -107,7 +109,9 @@ def _regressions(run: str, stored: StoredRun, summary: Summary | None) -> Iterat
         return
     if summary.verdict not in ("pass", stored.verdict):
         grounds = " ".join(wording.grounds(summary))
-        yield Regression(run, f"verdict was {stored.verdict}, is {summary.verdict}. {grounds}", summary.verdict)
+        yield Regression(
+            run, f"verdict was {stored.verdict}, is {summary.verdict}. {grounds}", summary.verdict
+        )
     for name, watched in stored.metrics.items() if summary.verdict != "invalid" else ():
         value = summary.metrics.get(name)
         if value is None or not watched.allows(value):

@@ -176,4 +176,8 @@ def jitter_histogram(record: Record) -> Figure | None:
         for (name, count), colour in zip(counts.items(), COLOURS, strict=False)
     ]
     ticks = axis("Ticks", type="log", range=[-0.2, math.log10(record.rows) + 0.1], dtick=1)
-    return Figure("Jitter histogram", data, {"xaxis": axis("µs", type="log", tickvals=_HISTOGRAM_LABELS_US), "yaxis": ticks})
+    return Figure(
+        "Jitter histogram",
+        data,
+        {"xaxis": axis("µs", type="log", tickvals=_HISTOGRAM_LABELS_US), "yaxis": ticks},
+    )

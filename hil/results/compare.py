@@ -68,7 +68,9 @@ def runs_by_name(folder: Path) -> dict[str, Run]:
 def compare(folders: Sequence[Path]) -> Comparison:
     """Single runs are compared whatever their scenarios; the runs of suites are matched by name."""
     if not 2 <= len(folders) <= MAX_FOLDERS:
-        raise InputError(f"compare takes 2 to {MAX_FOLDERS} folders, or one with --baseline or --save-baseline.")
+        raise InputError(
+            f"compare takes 2 to {MAX_FOLDERS} folders, or one with --baseline or --save-baseline."
+        )
     contents = [runs_by_name(folder) for folder in folders]
     if all(len(runs) == 1 for runs in contents):
         name = " and ".join(dict.fromkeys(name for runs in contents for name in runs))
@@ -105,7 +107,9 @@ def _metric_change(name: str, value: float | None, first: float | None) -> str:
 
 def _settings(summary: Summary) -> dict[str, Any]:
     hashes = {path: digest[:12] for path, digest in summary.files.items()}
-    return dict(wording.dotted({**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions}))
+    return dict(
+        wording.dotted({**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions})
+    )
 
 
 def write_comparison(comparison: Comparison, out: Path | None = None) -> Path:
@@ -138,6 +142,9 @@ def _overlay(match: Match, labels: list[str], points: int) -> list[Figure]:
         if moves:
             figures.append(Figure(title, data, {"yaxis": axis(unit)}, follows_time=True))
     if logged:
-        paths = [charts.Route(labels[index], *thinned.path, COLOURS[index]) for index, (_, thinned) in logged.items()]
+        paths = [
+            charts.Route(labels[index], *thinned.path, COLOURS[index])
+            for index, (_, thinned) in logged.items()
+        ]
         figures.append(charts.path_figure(paths, next(iter(logged.values()))[0].cones))
     return figures

@@ -59,7 +59,9 @@ def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
     return ElementTree.ElementTree(root)
 
 
-def _add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: object) -> ElementTree.Element:
+def _add(
+    parent: ElementTree.Element, tag: str, text: str = "", /, **attributes: object
+) -> ElementTree.Element:
     texts = {key: wording.printable(str(value)) for key, value in attributes.items()}
     element = ElementTree.SubElement(parent, tag, texts)
     element.text = wording.printable(text)

@@ -68,7 +68,9 @@ def print_comparison(comparison: "Comparison", page: Path) -> None:
     rows: list[Sequence[Cell]] = []
     for match in comparison.differing:
         rows += [("" if i else match.name, name, *values) for i, (name, values) in enumerate(match.results)]
-    settings = dict.fromkeys((name, *values) for match in comparison.matches for name, values in match.settings)
+    settings = dict.fromkeys(
+        (name, *values) for match in comparison.matches for name, values in match.settings
+    )
     rows += [("" if index else "settings", *setting) for index, setting in enumerate(settings)]
     show(table(rows, ["", "", *comparison.labels]) if rows else "No differences.", text(f"Report: {page}"))
 
@@ -97,8 +99,8 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
             yield wording.caption(name), wording.amount(name, value)
     for criterion in summary.criteria:
         outcome = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
-        value = wording.amount(criterion.metric, criterion.value)
-        yield wording.caption(criterion.metric), f"{value}  ({wording.limit(criterion)})", outcome
+        shown = wording.amount(criterion.metric, criterion.value)
+        yield wording.caption(criterion.metric), f"{shown}  ({wording.limit(criterion)})", outcome
 
 
 def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
