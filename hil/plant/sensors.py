@@ -53,6 +53,8 @@ class Sensing(Struct):
     random: int
     inertial: Lanes
     travel_teeth: Lanes
+    turns: Lanes
+    missed: Lanes
     edges: Lanes
     edge_error: Lanes
     since_edge_s: Lanes
@@ -132,7 +134,9 @@ def _time_teeth(ring: Sensing, true_radps: Lanes) -> Lanes:
     ring.travel_teeth = ring.travel_teeth + TICK_S * teeth_per_s
     tooth = floor(ring.travel_teeth)
     turns = floor((tooth + 0.5) * (1.0 / ring.teeth))
-    edges = tooth - ring.tooth_missing * turns
+    ring.missed = ring.missed + ring.tooth_missing * (turns - ring.turns)
+    ring.turns = turns
+    edges = tooth - ring.missed
     counted = edges - ring.edges
     ring.edges = edges
 

@@ -106,11 +106,12 @@ class Vehicle(Parameters):
     @model_validator(mode="after")
     def _is_one_car(self) -> Self:
         gyration_m = math.sqrt(self.yaw_inertia_kgm2 / self.mass_kg)
-        if not 0.1 <= gyration_m / self.wheelbase_m <= 1:
+        # Real cars are near 0.45. Below 0.2 the tires' damping at rest is too stiff for the step.
+        if not 0.2 <= gyration_m / max(self.wheelbase_m, self.track_front_m, self.track_rear_m) <= 1:
             usual_kgm2 = self.mass_kg * self.cg_to_front_m * self.cg_to_rear_m
             raise ValueError(
                 f"yaw_inertia_kgm2 = {self.yaw_inertia_kgm2:g} does not fit mass_kg = {self.mass_kg:g} on a "
-                f"wheelbase of {self.wheelbase_m:g} m. Check both; about {usual_kgm2:.0f} would fit"
+                f"wheelbase of {self.wheelbase_m:g} m. Check the mass, or set the inertia to about {usual_kgm2:.0f}"
             )
         if 2 * self.wheel_radius_m > self.wheelbase_m:
             raise ValueError(

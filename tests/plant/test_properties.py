@@ -1,0 +1,111 @@
+"""Seeded random cars, roads and inputs."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from open_loop import FRICTIONLESS, Car
+from pydantic import ValidationError
+
+from hil.plant.vehicle import Vehicle
+from hil.quantities import Commands
+from hil.tire.surface import SURFACES
+
+BOUNDS = {
+    name: (field.metadata[0].ge, field.metadata[1].le)
+    for name, field in Vehicle.model_fields.items()
+    if field.metadata
+}
+
+
+def extreme_vehicle(random):
+    """Each parameter at its least, its greatest or its default, in a combination that is accepted."""
+    while True:
+        values = {
+            name: bounds[random.integers(2)] for name, bounds in BOUNDS.items() if random.random() < 0.7
+        }
+        values |= {"roll": random.random() < 0.5, "drive": random.choice(["front", "rear", "all"])}
+        with contextlib.suppress(ValidationError):
+            return Vehicle(
+                **values, wheel_radius_ratios=random.choice([0.5, 1, 1.5], 4).tolist()
+            ).model_dump()
+
+
+def jumps(random, low, high, shape=()):
+    """An input that jumps to a new value, often zero, at random moments."""
+    levels = random.uniform(low, high, (40, *shape)) * (random.random((40, *shape)) < 0.7)
+    period_s = random.uniform(0.02, 1)
+    return lambda t: levels[(t / period_s).astype(int) % 40]
+
+
+def kinetic_energy_j(car, vx_mps, vy_mps, yaw_rate_radps, wheel_speed_radps):
+    body = car.mass_kg * (vx_mps**2 + vy_mps**2) + car.yaw_inertia_kgm2 * yaw_rate_radps**2
+    return (body + car.wheel_inertia_kgm2 * np.sum(wheel_speed_radps**2, axis=-1)) / 2
+
+
+def test_no_accepted_car_and_no_input_gives_nan():
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        car = Car(
+            random.choice([0, 1e-9, 0.1, -20, 100]),
+            random.choice(list(SURFACES)),
+            extreme_vehicle(random),
+            has_valves=seed % 2,
+            slope_percent=random.choice([-60, 0, 60]),
+            bank_percent=random.choice([-60, 0, 60]),
+            roughness=random.choice([0, 0.5]),
+        )
+        for _ in range(3):
+            run = car.drive(
+                1,
+                steering_wheel_rad=jumps(random, -15, 15),
+                master_pressure_bar=jumps(random, 0, 300),
+                torque_request_nm=jumps(random, -1e5, 1e5),
+            )
+            assert np.isfinite(run.rows.view(float)).all(), seed
+            assert run.load_n.min() >= 0, seed
+            assert run.brake_pressure_bar.min() >= 0, seed
+            names = random.choice(Commands.dtype.names, 6)
+            car.command(**{name: random.choice([-1e9, 0, 0.5, 1, 100, 1e9]) for name in names})
+
+
+def test_every_accepted_car_comes_to_rest_without_chatter():
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        car = Car(3, vehicle=extreme_vehicle(random) | {"wheel_radius_ratios": (1, 1, 1, 1)})
+        weight_nm = car.vehicle.mass_kg * 9.81 * car.vehicle.wheel_radius_m
+        run = car.drive(
+            8,
+            brake_torque_nm=random.choice([0.05, 1]) * weight_nm,
+            steering_wheel_rad=0.1 * car.vehicle.steering_ratio,
+        )
+        assert np.ptp(run.ax_mps2[-1000:]) + np.ptp(run.ay_mps2[-1000:]) < 0.01, seed
+
+
+@pytest.mark.parametrize("road", SURFACES)
+def test_braking_and_steering_never_add_energy(road):
+    """The carcasses start slack, so the car never has more energy than at the start. Later it can regain
+    only what they hold as springs, which is at most force times deflection."""
+    for seed in range(25):
+        random = np.random.default_rng(seed)
+        car = Car(random.choice([0.05, 0.5, 3, -8, 30]), road, FRICTIONLESS, has_valves=seed % 2)
+        truth = car.signals.truth
+        truth.vy_mps, truth.yaw_rate_radps = random.normal(size=2) * truth.vx_mps * [0.3, 0.1] * (seed % 3)
+        motion = ("vx_mps", "vy_mps", "yaw_rate_radps", "wheel_speed_radps")
+        start_j = kinetic_energy_j(car.vehicle, *(getattr(truth, name) for name in motion))
+        run = car.drive(
+            5,
+            steering_wheel_rad=jumps(random, -8, 8),
+            master_pressure_bar=jumps(random, 0, 100),
+            brake_torque_nm=jumps(random, 0, 1000, (4,)),
+        )
+        energy_j = kinetic_energy_j(car.vehicle, *(run.rows[name] for name in motion))
+        assert energy_j.max() <= start_j, seed
+        held_j = carcass_energy_j(run)
+        assert (energy_j[1:] <= np.minimum.accumulate(energy_j + held_j)[:-1] + 1e-6).all(), seed
+
+
+def carcass_energy_j(run):
+    """A carcass is deflected by its relaxation length times its slip, up to the slip of the peak."""
+    along_m, across_m = 0.2 * np.minimum(abs(run.slip), 0.1), 0.5 * np.minimum(abs(run.slip_angle_rad), 0.2)
+    return np.sum(abs(run.fx_n) * along_m + abs(run.fy_n) * across_m, axis=1)
