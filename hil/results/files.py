@@ -1,5 +1,6 @@
 """Turns a spool into the files that a run folder keeps."""
 
+import logging
 from pathlib import Path
 
 from hil.bus.frame import Frame
@@ -10,9 +11,15 @@ from hil.results.report import write_report
 from hil.results.spool import spooled_frames
 from hil.results.summary import Summary
 
+_LONG_RUN_ROWS = 300_000
+
 
 def write_files(folder: Path, summary: Summary, suite: Path | None = None) -> None:
     record = open_record(folder)
+    if record.rows > _LONG_RUN_ROWS:
+        logging.getLogger("hil").warning(
+            "Writing the files of a long run. If interrupted, `hil report` finishes them."
+        )
     with whole_or_not_at_all(folder / SIGNALS) as path:
         write_mdf(path, record, summary.started)
     with whole_or_not_at_all(folder / FRAMES) as path:

@@ -1,5 +1,7 @@
 """signals.mf4: a record as one ASAM MDF 4 channel group."""
 
+import contextlib
+import weakref
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +14,7 @@ from hil.quantities import CHANNELS
 from hil.results.record import CHUNK_ROWS, Column, Record
 
 TIME = "time_s"
+_READ_BYTES = 1 << 24
 
 
 def write_mdf(path: Path, record: Record, started: datetime) -> None:
@@ -38,14 +41,19 @@ def write_mdf(path: Path, record: Record, started: datetime) -> None:
 
 
 def read_mdf(path: Path) -> Record:
+    opened = contextlib.ExitStack()
     try:
-        mdf = MDF(path)
+        # Given a path, asammdf would map the file, and memory would grow with all that is read.
+        mdf = opened.enter_context(MDF(opened.enter_context(path.open("rb"))))
         group = mdf.groups[0]
     except Exception as error:  # asammdf raises many kinds
+        opened.close()
         raise InputError(f"{path}: not a readable MDF file. Restore it, or repeat the run.") from error
+    mdf.configure(read_fragment_size=_READ_BYTES)
 
     def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
         signals = mdf.select(names, record_offset=start, record_count=stop - start, copy_master=False)
         return [np.asarray(signal.samples, float) for signal in signals]
 
+    weakref.finalize(read, opened.close)
     return Record([channel.name for channel in group.channels], group.channel_group.cycles_nr, read)

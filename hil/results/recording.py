@@ -9,7 +9,6 @@ import contextlib
 import json
 import mmap
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from typing import BinaryIO, Self
 
 from hil.errors import InputError
 from hil.results import recorder
-from hil.results.folder import SPOOL, claim_folder, write_summary
+from hil.results.folder import SPOOL, SUMMARY, claim_folder, write_summary
 from hil.results.record import Record
 from hil.results.rings import Layout, Overrun, Rings
 from hil.results.spool import SpoolWriter, create_spool, read_spool, remove_spool
@@ -99,11 +98,11 @@ class Recording:
         if cause := self.failure:
             summary = summary.invalidated(cause)
         try:
+            write_summary(self.folder, summary)  # first, so that the verdict outlives an interruption
             if self._log:
                 from hil.results.files import write_files
 
                 write_files(self.folder, summary, self._suite)
-            write_summary(self.folder, summary)
         except OSError as error:  # the spool stays, for `hil report` to finish once there is room
             summary = summary if cause else summary.invalidated(_could_not_write(error.strerror))
             with contextlib.suppress(OSError):
@@ -115,7 +114,10 @@ class Recording:
 
     def discard(self) -> None:
         """Removes the folder of a run that was refused before its first tick."""
-        shutil.rmtree(self.folder)
+        remove_spool(self._spool)
+        (self.folder / SUMMARY).unlink()
+        with contextlib.suppress(OSError):  # it may be the working directory
+            self.folder.rmdir()
 
 
 class RealTimeRecording(Recording):
@@ -139,11 +141,12 @@ class RealTimeRecording(Recording):
         job = recorder.Job(str(self._spool), self._layout, title, self.ticks, sys.stderr.isatty())
         with self._file:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", recorder.__name__],  # -P: never a hil.py of the user's
+                [sys.executable, "-P", "-m", recorder.__name__],  # -P: import only from our own path
                 stdin=subprocess.PIPE,
                 stdout=self._file,
+                stderr=sys.stderr if job.progress else None,
                 bufsize=0,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )

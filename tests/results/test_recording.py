@@ -1,5 +1,6 @@
 import errno
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -187,3 +188,24 @@ def test_a_killed_run_is_recovered_to_its_last_tick(tmp_path):
     assert "The run did not finish." in rebuild_report(folder).read_text(encoding="utf-8")
     assert {path.name for path in folder.iterdir()} == FILES | {"spool"}
     assert read_summary(folder).verdict == "invalid"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = os.openpty()
+    recording, shown = begin(RealTimeRecording, tmp_path), b""
+    recording.ticks = 2000
+    with os.fdopen(terminal, "w") as sys_stderr, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", sys_stderr)
+        with recording:
+            put_rows(recording.tape, stop_rows(0, 1001))
+            while b"km/h" not in shown.partition(b"1.0 s")[2] and select.select([screen], [], [], 20)[0]:
+                shown += os.read(screen, 4096)
+    os.close(screen)
+    assert b"1.0 s    71 km/h" in shown
+
+
+def test_a_refused_run_leaves_no_folder(tmp_path):
+    begin(Recording, tmp_path / "run").discard()
+    assert list(tmp_path.iterdir()) == []
