@@ -39,9 +39,7 @@ def main(duration_s: float = 3600) -> None:
     short, long = measure_commands(duration_s / 10), measure_commands(duration_s)
     for command, (seconds, megabytes) in long.items():
         time_ratio, memory_ratio = seconds / short[command][0], megabytes / short[command][1]
-        print(
-            f"hil {command:6} {seconds:6.1f} s ({time_ratio:.1f} x)  {megabytes:5.0f} MB ({memory_ratio:.2f} x)"
-        )
+        print(f"{command:6} {seconds:6.1f} s ({time_ratio:.1f}x)  {megabytes:5.0f} MB ({memory_ratio:.2f}x)")
 
 
 if __name__ == "__main__":
