@@ -39,16 +39,24 @@ class Binding:
     def name(self) -> str:
         return f"{self.message.name}.{self.signal.name}"
 
-    def compiled(self, number: int, wheel_radius_m: float) -> Signal:
-        signal, link = self.signal, self.link
-        low, high = raw_range(signal)
+    @property
+    def valid_raw_range(self) -> tuple[float, float]:
+        low, high = raw_range(self.signal)
         while low in self.fault_codes:
             low += 1
         while high in self.fault_codes:
             high -= 1
+        return low, high
+
+    @property
+    def physical_range(self) -> list[float]:
+        return sorted(raw * self.signal.scale + self.signal.offset for raw in self.valid_raw_range)
+
+    def compiled(self, number: int, wheel_radius_m: float) -> Signal:
+        signal, link, (low, high) = self.signal, self.link, self.valid_raw_range
         inner_codes = [code for code in self.fault_codes if low < code < high]
         gain = link.gain * self.factor * (wheel_radius_m if self.through_radius else 1.0)
-        never_negative = min(raw * signal.scale + signal.offset for raw in (low, high)) >= 0
+        never_negative = self.physical_range[0] >= 0
         magnitude = bool(self.sign) or (self.quantity.name.startswith("wheel_speed") and never_negative)
         rolls_over = self.quantity.name.startswith("wheel_pulses") and not signal.is_float
         return Signal(

@@ -3,7 +3,9 @@
 import ctypes
 import functools
 import operator
+import runpy
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +14,12 @@ from hil.bus.codec import BY_FUNCTION, BY_SUM, BY_XOR, Checksum, Field, write_pa
 from hil.bus.signal_map import ChecksumSettings
 from hil.errors import InputError
 from hil.jit import Table
+from hil.settings import read_bytes
 
 ChecksumFunction = Callable[[str, bytes], int]
 """Takes a message's name and its payload, with the counter set and the checksum's bits at 0."""
+
+MAX_SOURCE_BYTES = 1_000_000
 
 Column = NDArray[np.int64]
 E2E_COUNTER_MAX = {"e2e1": 14, "e2e2": 15, "e2e5": 255, "e2e11": 14}
@@ -126,3 +131,19 @@ class UserChecksum:
                 f"the checksum function failed on {self._name} with {error!r}. It must return an int."
             )
             return 0
+
+
+def read_checksum(path: Path) -> ChecksumFunction:
+    """Runs a Python file that the user has named, once for each content, for its function `checksum`."""
+    return _checksum_in(path, read_bytes(path, MAX_SOURCE_BYTES))
+
+
+@functools.lru_cache(maxsize=4)
+def _checksum_in(path: Path, _content: bytes) -> ChecksumFunction:
+    try:
+        function = runpy.run_path(str(path)).get("checksum")
+    except Exception as error:
+        raise InputError(f"{path}: running it raised {error!r}. Correct the file.") from error
+    if not callable(function):
+        raise InputError(f"{path}: it has no function checksum(message: str, data: bytes) -> int. Add one.")
+    return function

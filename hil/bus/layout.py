@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
+import importlib.resources
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-import hil.dbc
 from hil.bus.binding import Binding, bind
-from hil.bus.checksum import ChecksumFunction
+from hil.bus.checksum import ChecksumFunction, read_checksum
 from hil.bus.dbc import Dbc, read_dbc
 from hil.bus.message import MAX_DELAY_TICKS, Message
 from hil.bus.plan import Direction, MessagePlan
@@ -20,9 +20,13 @@ from hil.jit import Table
 from hil.quantities import COMMANDS, SENSORS, Commands, Sensors
 from hil.settings import suggest
 
-_FOLDER = Path(hil.dbc.__file__).parent
+_FOLDER = Path(str(importlib.resources.files("hil.dbc")))
 BENCH_DBC = _FOLDER / "bench.dbc"
 BUILT_IN_MAPS = {mode: _FOLDER / f"{mode}.toml" for mode in ("pressure", "valve", "torque")}
+
+
+class NeedsMapError(InputError):
+    """The bench's own map does not fit the user's DBC."""
 
 
 class Layout:
@@ -43,6 +47,7 @@ class Layout:
         self.from_bench, self.from_ecu = slice(0, outbound), slice(outbound, len(messages))
         self.signals = {b.name: b.compiled(number, wheel_radius_m) for number, b in enumerate(self.bindings)}
         self.table = Table.of(Message, [message.compiled(self.signals) for message in messages])
+        self.user_checksums = [message.user_checksum for message in messages if message.user_checksum]
         self.held_frames = 0
         for (
             message
@@ -56,10 +61,7 @@ class Layout:
     @property
     def checksum_failure(self) -> str | None:
         """Why the user's checksum function has failed, if it has. The run then proves nothing."""
-        return next(
-            (m.user_checksum.failure for m in self.messages if m.user_checksum and m.user_checksum.failure),
-            None,
-        )
+        return next((checksum.failure for checksum in self.user_checksums if checksum.failure), None)
 
     def fault_target(self, name: str, kind: int) -> tuple[int, int]:
         """For `set_message_fault`: the index of the message with that name, or of the first that carries that
@@ -86,19 +88,20 @@ class Layout:
 
 
 def load_layout(
-    dbc: Path | None, signal_map: Path | None, wheel_radius_m: float, checksum: ChecksumFunction | None = None
+    dbc: Path | None, signal_map: Path | None, wheel_radius_m: float, checksum: ChecksumFunction | Path | None = None
 ) -> Layout:
     """None stands for the bench's own file, or for the DBC that the map names."""
     map_path = signal_map or BUILT_IN_MAPS["pressure"]
     settings = read_map(map_path)
     database = read_dbc(dbc or (map_path.parent / settings.dbc if settings.dbc else BENCH_DBC))
+    function = read_checksum(checksum) if isinstance(checksum, Path) else checksum
     try:
-        messages = _plans(database, settings, checksum)
+        messages = _plans(database, settings, function)
         through_radius = any(binding.through_radius for message in messages for binding in message.bindings)
         return _layout(messages, (database.path, map_path), wheel_radius_m if through_radius else 0.0)
     except InputError as error:
         if dbc and map_path in BUILT_IN_MAPS.values():
-            raise InputError(
+            raise NeedsMapError(
                 f"{dbc} does not fit the bench's own signal map, so it needs one of its own: "
                 f"`hil check --dbc {dbc}` drafts it, and --map FILE uses it. The first misfit is at {error}"
             ) from error

@@ -4,6 +4,7 @@ from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.layout import Layout
 from hil.errors import InputError
 
+DEFAULT_BITRATE = 500_000
 DEFAULT_DATA_BITRATE = 2_000_000
 
 

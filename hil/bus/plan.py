@@ -1,7 +1,7 @@
 """One message of a DBC as a map uses it: its timing, its pages, its constants and its protection."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from cantools.database import can
@@ -54,6 +54,11 @@ class MessagePlan:
         self.user_checksum: UserChecksum | None = None
         self._checksum = self._protection(settings.checksum, function) if settings.checksum else Checksum()
 
+    @property
+    def protection(self) -> str:
+        parts = [self.settings.checksum and self.settings.checksum.kind, self.settings.counter and "counter"]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
     def compiled(self, signals: dict[str, Signal]) -> Message:
         pages = [self._page(form, signals) for form in self._forms]
         return Message(
@@ -65,7 +70,7 @@ class MessagePlan:
             phase_ticks=self.phase_ms or 0,
             pages=Table.of(Page, pages),
             pages_sent=self.pages_sent,
-            protected=bool(self.settings.counter or self.settings.checksum),
+            protected=bool(self.protection),
             counter=self._counter,
             counter_max=self._counter_max,
             count=-1,
@@ -199,7 +204,7 @@ class MessagePlan:
         return self.user_checksum.compiled
 
 
-def _forms(tree: list[Any]) -> Iterator[Form]:
+def _forms(tree: Sequence[Any]) -> Iterator[Form]:
     """Every page of one of cantools' signal trees."""
     plain = [node for node in tree if isinstance(node, str)]
     branches = [

@@ -39,6 +39,8 @@ class Port(Struct):
 
 def bench_port(layout: "Layout", sensors: Sensors, commands: Commands, stamps: Commands) -> Port:
     """Sends the map's [send] and the rest-bus, and receives its [receive]."""
+    for checksum in layout.user_checksums:
+        checksum.failure = None  # that was another run's
     return _port(layout, layout.from_bench, layout.from_ecu, sensors, commands, stamps)
 
 

@@ -73,8 +73,8 @@ class ChecksumSettings(Settings):
     initial: Word = 0
     final_xor: Word = 0
     reflected: StrictBool = False
-    prefix: tuple[Byte, ...] = Field((), max_length=16)
-    suffix: tuple[Byte, ...] = Field((), max_length=16)
+    prefix: tuple[Byte, ...] = Field(default=(), max_length=16)
+    suffix: tuple[Byte, ...] = Field(default=(), max_length=16)
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
@@ -92,13 +92,13 @@ class ChecksumSettings(Settings):
 
 
 class MessageSettings(Settings):
-    period_ms: int | None = Field(None, ge=1, le=MAX_PERIOD_MS)
-    phase_ms: int | None = Field(None, ge=0, le=MAX_PERIOD_MS)
+    period_ms: int | None = Field(default=None, ge=1, le=MAX_PERIOD_MS)
+    phase_ms: int | None = Field(default=None, ge=0, le=MAX_PERIOD_MS)
     fd: StrictBool | None = None
     bitrate_switch: StrictBool | None = None
     values: dict[str, Any] = Field(default_factory=dict)
     counter: Names = ()
-    counter_max: int | None = Field(None, ge=1)
+    counter_max: int | None = Field(default=None, ge=1)
     checksum: ChecksumSettings | None = None
 
 

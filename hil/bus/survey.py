@@ -1,0 +1,91 @@
+"""What is heard on a live bus, set against what a layout expects."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import can
+import numpy as np
+
+from hil.bus.dbc import read_dbc
+from hil.bus.frame import EXTENDED, Frame
+from hil.bus.layout import Layout
+from hil.bus.message import COUNTS
+from hil.bus.plan import MessagePlan
+from hil.bus.port import Port, bench_port, port_report, unpack
+from hil.jit import entry
+from hil.quantities import Commands, Sensors
+
+PERIOD_TOLERANCE = 0.2
+GAP_TOLERANCE_MS = 50  # above the stalls of an ordinary host, which would look the same
+
+
+@dataclass(frozen=True)
+class Heard:
+    name: str  # empty if the DBC does not know the id
+    can_id: int
+    extended: bool
+    frames: int
+    expected_period_ms: int | None
+    period_ms: float | None
+    longest_gap_ms: float | None
+    status: str  # ok, unexpected, early; or, and then a run would prove nothing: missing, late, clash, rejected
+    detail: str = ""
+
+    @property
+    def spoils_a_run(self) -> bool:
+        return self.status not in ("ok", "unexpected", "early")
+
+
+@entry
+def _take(port: Port, frame: Frame) -> None:
+    unpack(port, frame, 0)
+
+
+def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duration_s: float) -> list[Heard]:
+    """`traffic` has each frame with its time in seconds, heard while the bench sent nothing."""
+    port, frame = bench_port(layout, Sensors(), Commands(), Commands()), Frame(can_id=-1)
+    data = frame.data.array.data
+    _take(port, frame)  # compiles before the listening starts
+    times_s: dict[tuple[int, bool], list[float]] = defaultdict(list)
+    for time_s, message in traffic:
+        if not (message.is_error_frame or message.is_remote_frame):
+            times_s[message.arbitration_id, message.is_extended_id].append(time_s)
+            frame.can_id, frame.flags = message.arbitration_id, EXTENDED * message.is_extended_id
+            frame.length = length = min(len(message.data), len(data))
+            data[:length] = message.data[:length]
+            _take(port, frame)
+
+    report = port_report(port, layout)
+    plans = {(plan.can_id, bool(plan.flags & EXTENDED)): plan for plan in layout.messages}
+    names = {number: name for name, number in read_dbc(layout.files[0]).names.items()}
+    expected = [identity for identity, plan in plans.items() if plan.direction == "receive"]
+    heard = []
+    for can_id, extended in expected + sorted(times_s.keys() - set(expected)):
+        plan, times_ms = plans.get((can_id, extended)), 1000 * np.array(times_s[can_id, extended])
+        period_ms = float(np.diff(times_ms).mean()) if len(times_ms) > 1 else None
+        gap_ms = float(np.diff(times_ms, append=1000 * duration_s).max()) if len(times_ms) else None
+        status, detail = _judge(plan, report, period_ms, gap_ms) if plan else ("unexpected", "")
+        name, expected_ms = names.get(can_id | extended << 31, ""), plan.period_ms if plan else None
+        heard.append(Heard(name, can_id, extended, len(times_ms), expected_ms, period_ms, gap_ms, status, detail))
+    return heard
+
+
+def _judge(
+    plan: MessagePlan, report: dict[str, Any], period_ms: float | None, gap_ms: float | None
+) -> tuple[str, str]:
+    if plan.direction != "receive":
+        return "clash", "another node sends this, and so would the bench"
+    if gap_ms is None:
+        return "missing", "check wiring, bit rate and id; some ECUs are silent until a run wakes them"
+    counts = report["messages"][plan.name]
+    troubles = [f"{counts[kind]} {kind.replace('_', ' ')}" for kind in COUNTS if kind in counts]
+    codes = [f"{n} fault codes in {name}" for name, n in report["fault_codes"].items() if name.startswith(f"{plan.name}.")]
+    detail = ", ".join(troubles + codes)
+    if counts.keys() & {"short", "bad_checksum", "stuck_counter"}:
+        return "rejected", detail
+    ratio = period_ms / plan.period_ms if period_ms and plan.period_is_stated else 1.0
+    if ratio > 1 + PERIOD_TOLERANCE or gap_ms > plan.period_ms * (1 + PERIOD_TOLERANCE) + GAP_TOLERANCE_MS:
+        return "late", detail
+    return "early" if ratio < 1 - PERIOD_TOLERANCE else "ok", detail

@@ -1,0 +1,161 @@
+"""`hil check`: the DBC, the map, the bus load and the wiring, before a run."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hil.cli import app, import_can_quickly
+from hil.cli.bus_options import Bitrate, BusOption, Channel, Interface, bus_settings
+from hil.cli.layout_options import ChecksumFile, DbcFile, MapFile
+from hil.errors import InputError
+
+if TYPE_CHECKING:
+    from hil.bus.adapter import BusSettings
+    from hil.bus.layout import Layout
+
+INVALID = 3
+MAX_LISTEN_S = 600
+
+
+@app.command()
+def check(
+    dbc: DbcFile = None,
+    signal_map: MapFile = None,
+    checksum: ChecksumFile = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Draft a map for --dbc into this new file.")] = None,
+    interface: Interface = None,
+    channel: Channel = None,
+    bitrate: Bitrate = None,
+    bus_option: BusOption = None,
+    duration: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long to listen. Default: 2, or three periods.")
+    ] = None,
+) -> None:
+    """Check a DBC, its signal map, the bus load and the wiring.
+
+    With --dbc alone it drafts a map. With --interface it listens to that bus, and sends nothing.
+    """
+    import_can_quickly()
+    from hil.bus.layout import NeedsMapError, load_layout
+
+    settings = bus_settings(interface, channel, bitrate, bus_option)
+    if duration is not None and not 0 < duration <= MAX_LISTEN_S:
+        raise InputError(f"--duration {duration}: give more than 0 and at most {MAX_LISTEN_S} seconds.")
+    if out:
+        if not dbc or signal_map or interface:
+            raise InputError("--out drafts a map. Give it with --dbc, and without --map and --interface.")
+        return _draft(dbc, out)
+    try:
+        layout = load_layout(dbc, signal_map, 1.0, checksum)  # nothing here depends on the wheel radius
+    except NeedsMapError as error:
+        if interface or signal_map or not dbc:
+            raise
+        typer.echo(f"The bench's own map does not fit: {error.__cause__} A draft follows.", err=True)
+        return _draft(dbc, None)
+    _describe(layout, settings)
+    if interface and not _listen(layout, settings, duration):
+        raise typer.Exit(INVALID)
+    return None
+
+
+def _draft(dbc: Path, out: Path | None) -> None:
+    from hil.bus.dbc import read_dbc
+    from hil.bus.draft import draft_map
+
+    folder = (out.parent if out else Path()).resolve()
+    nearby = dbc.resolve().is_relative_to(folder.parent)
+    reference = Path(os.path.relpath(dbc.resolve(), folder)) if nearby else dbc.resolve()
+    text = draft_map(read_dbc(dbc), reference.as_posix())
+    if not out:
+        typer.echo(text, nl=False)
+        typer.echo("Save it with --out FILE, correct it, then run `hil check --map FILE`.", err=True)
+        return
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"--out {out}: {error.strerror}. Choose another name.") from error
+    typer.echo(f"Drafted {out}. Correct it, then run `hil check --map {out}`.")
+
+
+def _describe(layout: "Layout", settings: "BusSettings") -> None:
+    from hil.bus.frame import EXTENDED, FD
+    from hil.bus.load import DEFAULT_BITRATE, check_load, message_loads
+
+    bitrate, data_bitrate = settings.bitrate or DEFAULT_BITRATE, settings.options.get("data_bitrate")
+    if not isinstance(data_bitrate, int | None):
+        raise InputError(f"--bus-option data_bitrate={data_bitrate}: give it in bit/s, such as 2000000.")
+    load = check_load(layout, bitrate, data_bitrate)
+    loads = message_loads(layout, bitrate, data_bitrate)
+    typer.echo(f"DBC  {layout.files[0]}\nMap  {layout.files[1]}\n")
+    _table(
+        ["quantity", "signal", "unit", "from", "to", "step", "fault codes"],
+        (
+            [
+                *(b.quantity.name, b.name, b.unit),
+                *(f"{number:.6g}" for number in (*b.physical_range, abs(b.signal.scale))),
+                " ".join(map(str, b.fault_codes[:4])) + (" ..." if b.fault_codes[4:] else ""),
+            ]
+            for b in layout.bindings
+        ),
+    )
+    _table(
+        ["message", "id", "direction", "bytes", "period ms", "phase ms", "protection", "load"],
+        (
+            [
+                *(m.name, _id(m.can_id, bool(m.flags & EXTENDED)), m.direction),
+                *(f"{m.length}{' FD' if m.flags & FD else ''}", str(m.period_ms), str(m.phase_ms or 0)),
+                *(m.protection, f"{loads[m.name]:.1%}"),
+            ]
+            for m in layout.messages
+        ),
+    )
+    for message in layout.messages:
+        if not message.period_is_stated:
+            typer.echo(f"Note: no period is given for {message.name}. Set messages.{message.name}.period_ms.")
+    if not layout.received:
+        typer.echo("Note: the map has no [receive], so no controller can act on the car.")
+    typer.echo(f"The map fits the DBC. Worst-case bus load: {load:.1%} at {bitrate} bit/s.")
+
+
+def _listen(layout: "Layout", settings: "BusSettings", duration_s: float | None) -> bool:
+    """Whether the bus is fit for a run."""
+    from hil.bus.adapter import Adapter
+    from hil.bus.frame import FD
+    from hil.bus.survey import survey
+
+    periods_s = [message.period_ms / 1000 for message in layout.messages[layout.from_ecu]]
+    duration_s = duration_s or max(2.0, 3 * max(periods_s, default=0))
+    with Adapter(settings, fd=any(message.flags & FD for message in layout.messages)) as adapter:
+        typer.echo(f"\nListening to {adapter.name} for {duration_s:g} s.\n")
+        heard = survey(layout, adapter.listen(duration_s), duration_s)
+    _table(
+        ["message", "id", "frames", "expected ms", "measured ms", "longest gap ms", "status"],
+        (
+            [
+                *(h.name, _id(h.can_id, h.extended), str(h.frames), str(h.expected_period_ms or "")),
+                *("" if ms is None else f"{ms:.1f}" for ms in (h.period_ms, h.longest_gap_ms)),
+                f"{h.status}: {h.detail}" if h.detail else h.status,
+            ]
+            for h in heard
+        ),
+    )
+    faults = [f"{h.name}: {h.status}" for h in heard if h.spoils_a_run]
+    if errors := adapter.trouble.error_frames + adapter.trouble.garbled_frames:
+        faults.append(f"{errors} error frames or garbled ones: check the bit rate and the termination")
+    typer.echo(f"Not ready for a run. {'; '.join(faults)}." if faults else "The bus is ready for a run.")
+    return not faults
+
+
+def _id(can_id: int, extended: bool) -> str:
+    return f"0x{can_id:08X}" if extended else f"0x{can_id:03X}"
+
+
+def _table(header: list[str], body: Iterable[list[str]]) -> None:
+    """Plain columns that are never wrapped or cut, so that names can be copied and searched for."""
+    rows = [header, *(["".join(filter(str.isprintable, cell)) for cell in row] for row in body)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows) + "\n")
