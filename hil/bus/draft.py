@@ -1,6 +1,5 @@
 """A first signal map for a DBC, from the names of its signals. What is doubtful is written as a comment."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 
@@ -14,7 +13,7 @@ from hil.bus.signal_map import Link
 from hil.errors import InputError
 from hil.quantities import COMMANDS, SENSORS, Quantity
 
-# Each pattern must match whole words in the name of the signal or of its message, and the last in the signal's.
+# Each clue must be a word in the name of the signal or of its message; the last, in the signal's.
 _WHEEL = "wheels?|whl|whlspeed|radgeschw|ws|wss"
 _ACCELERATION = r"acc\w*|\w*beschl\w*|a|a[xy]"
 _PRESSURE = r"p|pres+|pressure|\w*druck"
@@ -37,29 +36,37 @@ _CORNERS = {
     "rl": "rl|lr|hl|rear left|left rear",
     "rr": "rr|hr|rear right|right rear",
 }
-_NO_MEASUREMENT = f"{_REQUEST}|cnt|counter|pul|dir|qf|stat|sta|cs|crc|checksum|trlr|offset|raw|temp|tol\\w*"
+_NO_MEASUREMENT = f"{_REQUEST}|cnt|counter|pul|dir|qf|stat|sta|cs|crc|checksum|offset|raw|quality|impulse"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def draft_map(dbc: Dbc, dbc_reference: str) -> str:
     """`dbc_reference` is the path of the DBC as the map should give it."""
-    messages = []
+    messages, unreadable = [], []
     for name in dbc.names:
-        with contextlib.suppress(InputError):  # it is reported if the user maps it
+        try:
             messages.append(dbc.message(name))
+        except InputError:
+            unreadable.append(name)
     lines = [
         "# Drafted from the names of signals. Check every line, and each sign: a left turn is positive.",
         "version = 1",
         tomli_w.dumps({"dbc": dbc_reference}).strip(),
         '# rest_bus = ["MESSAGE"]  # further messages that the ECU needs',
     ]
+    if unreadable:
+        lines.append(f"# Not searched, for faults that show if you map them: {', '.join(unreadable)}")
     used: dict[str, can.Message] = {}
     taken: set[str] = set()
     for table, quantities in (("send", SENSORS), ("receive", COMMANDS)):
         lines += ["", f"[{table}]"]
-        free = [(m, s, _words(m.name), _words(s.name)) for m in messages if m.name not in used for s in m.signals]
+        free = [
+            (m, s, _words(m.name), _words(s.name)) for m in messages if m.name not in used for s in m.signals
+        ]
         for quantity in quantities.values():
-            found = [c for c in sorted(_candidates(quantity, free), key=lambda c: c[0]) if c[2].signal not in taken]
+            found = [
+                c for c in sorted(_candidates(quantity, free), key=lambda c: c[0]) if c[2].signal not in taken
+            ]
             if found:
                 (doubtful, *_), message, link = found[0]
                 others = ", ".join(other.signal for _, _, other in found[1:3])
@@ -67,7 +74,10 @@ def draft_map(dbc: Dbc, dbc_reference: str) -> str:
                 if not doubtful:
                     used[message.name] = message
                     taken.add(link.signal)
-            elif quantity.name.startswith(("wheel_speed", "yaw_rate", "brake_pressure")) and "limit" not in quantity.name:
+            elif (
+                quantity.name.startswith(("wheel_speed", "yaw_rate", "brake_pressure"))
+                and "limit" not in quantity.name
+            ):
                 lines.append(f'# {quantity.name} = "MESSAGE.SIGNAL"')
     for message in used.values():
         lines += ["", f"[messages.{message.name}]", *_message_lines(message)]

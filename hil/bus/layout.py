@@ -26,7 +26,7 @@ BUILT_IN_MAPS = {mode: _FOLDER / f"{mode}.toml" for mode in ("pressure", "valve"
 
 
 class NeedsMapError(InputError):
-    """The bench's own map does not fit the user's DBC."""
+    """The user's DBC is no edited copy of the bench's, and came without a map."""
 
 
 class Layout:
@@ -88,7 +88,10 @@ class Layout:
 
 
 def load_layout(
-    dbc: Path | None, signal_map: Path | None, wheel_radius_m: float, checksum: ChecksumFunction | Path | None = None
+    dbc: Path | None,
+    signal_map: Path | None,
+    wheel_radius_m: float,
+    checksum: ChecksumFunction | Path | None = None,
 ) -> Layout:
     """None stands for the bench's own file, or for the DBC that the map names."""
     map_path = signal_map or BUILT_IN_MAPS["pressure"]
@@ -101,9 +104,10 @@ def load_layout(
         return _layout(messages, (database.path, map_path), wheel_radius_m if through_radius else 0.0)
     except InputError as error:
         if dbc and map_path in BUILT_IN_MAPS.values():
-            raise NeedsMapError(
+            edited_copy = len(settings.messages.keys() & database.names) > len(settings.messages) / 2
+            raise (InputError if edited_copy else NeedsMapError)(
                 f"{dbc} does not fit the bench's own signal map, so it needs one of its own: "
-                f"`hil check --dbc {dbc}` drafts it, and --map FILE uses it. The first misfit is at {error}"
+                f"`hil check --dbc {dbc} --out map.toml` drafts it. The first misfit is at {error}"
             ) from error
         raise InputError(f"{map_path}: {error}") from error
 

@@ -30,7 +30,9 @@ class Heard:
     expected_period_ms: int | None
     period_ms: float | None
     longest_gap_ms: float | None
-    status: str  # ok, unexpected, early; or, and then a run would prove nothing: missing, late, clash, rejected
+    status: (
+        str  # ok, unexpected, early; or, and then a run would prove nothing: missing, late, clash, rejected
+    )
     detail: str = ""
 
     @property
@@ -68,7 +70,9 @@ def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duratio
         gap_ms = float(np.diff(times_ms, append=1000 * duration_s).max()) if len(times_ms) else None
         status, detail = _judge(plan, report, period_ms, gap_ms) if plan else ("unexpected", "")
         name, expected_ms = names.get(can_id | extended << 31, ""), plan.period_ms if plan else None
-        heard.append(Heard(name, can_id, extended, len(times_ms), expected_ms, period_ms, gap_ms, status, detail))
+        heard.append(
+            Heard(name, can_id, extended, len(times_ms), expected_ms, period_ms, gap_ms, status, detail)
+        )
     return heard
 
 
@@ -81,7 +85,11 @@ def _judge(
         return "missing", "check wiring, bit rate and id; some ECUs are silent until a run wakes them"
     counts = report["messages"][plan.name]
     troubles = [f"{counts[kind]} {kind.replace('_', ' ')}" for kind in COUNTS if kind in counts]
-    codes = [f"{n} fault codes in {name}" for name, n in report["fault_codes"].items() if name.startswith(f"{plan.name}.")]
+    codes = [
+        f"{n} fault codes in {name}"
+        for name, n in report["fault_codes"].items()
+        if name.startswith(f"{plan.name}.")
+    ]
     detail = ", ".join(troubles + codes)
     if counts.keys() & {"short", "bad_checksum", "stuck_counter"}:
         return "rejected", detail

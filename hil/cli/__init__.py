@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from hil.cli.check import check
 from hil.cli.compare import compare
 from hil.cli.doctor import doctor
 from hil.cli.export import export
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(check)
 app.command()(doctor)
 app.command()(export)
 app.command()(report)

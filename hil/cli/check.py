@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hil.cli import app, import_can_quickly
 from hil.cli.bus_options import Bitrate, BusOption, Channel, Interface, bus_settings
 from hil.cli.layout_options import ChecksumFile, DbcFile, MapFile
 from hil.errors import InputError
@@ -20,24 +19,28 @@ INVALID = 3
 MAX_LISTEN_S = 600
 
 
-@app.command()
 def check(
     dbc: DbcFile = None,
     signal_map: MapFile = None,
     checksum: ChecksumFile = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Draft a map for --dbc into this new file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draft a map for --dbc into this new file.")
+    ] = None,
     interface: Interface = None,
     channel: Channel = None,
     bitrate: Bitrate = None,
     bus_option: BusOption = None,
     duration: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="How long to listen. Default: 2, or three periods.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long to listen. Default: 2, or three periods."),
     ] = None,
 ) -> None:
     """Check a DBC, its signal map, the bus load and the wiring.
 
     With --dbc alone it drafts a map. With --interface it listens to that bus, and sends nothing.
     """
+    from hil.cli import import_can_quickly
+
     import_can_quickly()
     from hil.bus.layout import NeedsMapError, load_layout
 
@@ -50,10 +53,9 @@ def check(
         return _draft(dbc, out)
     try:
         layout = load_layout(dbc, signal_map, 1.0, checksum)  # nothing here depends on the wheel radius
-    except NeedsMapError as error:
+    except NeedsMapError:
         if interface or signal_map or not dbc:
             raise
-        typer.echo(f"The bench's own map does not fit: {error.__cause__} A draft follows.", err=True)
         return _draft(dbc, None)
     _describe(layout, settings)
     if interface and not _listen(layout, settings, duration):
