@@ -11,7 +11,7 @@ from hil.jit.words import (
     float64_bits,
     float64_from,
     load_word,
-    product,
+    multiply_add,
     quotient,
     store_word,
     swap_bytes,
@@ -115,17 +115,17 @@ def write_parts(parts: Table[Field], data: Bytes, number: int) -> None:
 @kernel
 def encode(signal: Signal, value: float, data: Bytes) -> bool:
     """Whether the value fits. One that does not goes as the nearest that does, and NaN as the fault code."""
+    physical = multiply_add(value, signal.gain, signal.bias)
     if signal.plain:
-        raw = np.rint(quotient(value * signal.gain + signal.bias - signal.offset, signal.scale))
+        raw = np.rint(quotient(physical - signal.offset, signal.scale))
         if signal.low <= raw <= signal.high:
             write(signal, data, int(raw))
             return True
-    return _encode_any(signal, value, data)
+    return _encode_any(signal, physical, data)
 
 
 @kernel
-def _encode_any(signal: Signal, value: float, data: Bytes) -> bool:
-    physical = value * signal.gain + signal.bias
+def _encode_any(signal: Signal, physical: float, data: Bytes) -> bool:
     write_parts(signal.sign, data, signal.negative if physical < 0 else signal.positive)
     raw = quotient((abs(physical) if signal.magnitude else physical) - signal.offset, signal.scale)
     if not signal.is_float:
@@ -161,9 +161,8 @@ def decode(signal: Signal, data: Bytes, values: Table[float]) -> bool:
             sign = -1.0
     if not signal.low <= raw <= signal.high:
         return False
-    values[signal.slot] = (
-        sign * (product(raw, signal.scale) + signal.offset) - signal.bias
-    ) * signal.inverse_gain
+    physical = sign * multiply_add(raw, signal.scale, signal.offset)
+    values[signal.slot] = (physical - signal.bias) * signal.inverse_gain
     return True
 
 

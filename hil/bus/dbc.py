@@ -82,6 +82,8 @@ class Dbc:
         try:
             database = cantools.database.Database()
             database.add_dbc_string(text)
+            if any(signal.start < 0 for signal in database.messages[0].signals):
+                raise ValueError("a signal starts before its first bit")
             return database.messages[0]
         except Exception as error:  # cantools lets KeyError and others through
             reason = re.sub(r" at line \d+, column \d+", "", str(error)).rstrip(".")

@@ -82,10 +82,14 @@ def float64_from(bits: int) -> float:
     return struct.unpack("d", struct.pack("q", bits))[0]
 
 
-@_compiled_as(lambda b, x, y: b.fmul(x, y, flags=_UNFUSED), _FLOAT, _FLOAT, _FLOAT)
-def product(x: float, y: float) -> float:
-    """Never fused with a following sum."""
-    return x * y
+def _multiply_add(builder: Any, x: Any, y: Any, z: Any) -> Any:
+    return builder.fadd(builder.fmul(x, y, flags=_UNFUSED), z, flags=_UNFUSED)
+
+
+@_compiled_as(_multiply_add, _FLOAT, _FLOAT, _FLOAT, _FLOAT)
+def multiply_add(x: float, y: float, z: float) -> float:
+    """Rounded twice, never fused."""
+    return x * y + z
 
 
 @_compiled_as(lambda b, x, y: b.fdiv(x, y, flags=_UNFUSED), _FLOAT, _FLOAT, _FLOAT)

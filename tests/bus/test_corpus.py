@@ -19,7 +19,7 @@ PAYLOADS = {
     "bmw_e9x_e8x": ("8004000000000000", "0000000000F60F00", "Speed.YawRate"),
     "fca_giorgio": ("24C0000000000000", "0000008780000000", None),
     "ford_lincoln_base_pt": ("186A000000000000", "00007B8B00000000", None),
-    "gm_global_a_powertrain": ("090B000000", "000000000F600000", None),
+    "gm_global_a_powertrain": ("090B000000", "0000000000000F60", None),
     "hyundai_2015_ccan": ("0009000000000000", "0000000000170C00", "ESP12.YAW_RATE"),
     "hyundai_canfd_assembled": ("00" * 9 + "09" + "00" * 14, "00" * 8 + "3078" + "00" * 22, None),
     "vw_mqb": ("0000000080250000", "0000000000E84300", None),
