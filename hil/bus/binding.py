@@ -85,14 +85,11 @@ class Binding:
 
 def bind(quantity: Quantity, link: Link, message: can.Message) -> Binding:
     signal = find_signal(message, link.signal.partition(".")[2])
-    if not (signal.scale and np.isfinite([float(signal.scale), float(signal.offset)]).all()):
+    if abs(signal.scale) < 1e-100:
+        raise InputError(f"{link.signal} has the scale 0. Correct the DBC.")
+    if signal.length > MAX_INTEGER_BITS and not signal.is_float:
         raise InputError(
-            f"{link.signal} has the scale {signal.scale} and offset {signal.offset}. Correct the DBC."
-        )
-    if signal.length not in ((32, 64) if signal.is_float else range(1, MAX_INTEGER_BITS + 1)):
-        raise InputError(
-            f"{link.signal} has {signal.length} bits. An integer may have up to {MAX_INTEGER_BITS}, "
-            "and a float 32 or 64."
+            f"{link.signal} has more than the limit of {MAX_INTEGER_BITS} bits. Shorten it in the DBC."
         )
     sign = find_signal(message, link.sign.removeprefix(f"{message.name}.")) if link.sign else None
     if sign and (max(link.sign_values) >> sign.length or len(set(link.sign_values)) < 2):
@@ -177,7 +174,7 @@ def _fault_codes(quantity: Quantity, signal: can.Signal, link: Link) -> tuple[in
         if not quantity.unit and physical in (0, 1):  # a lamp's 1 may well be called "fault"
             return False
         name = re.sub(r"[\W_]", "", name.lower())
-        beyond = signal.maximum is not None and physical > signal.maximum + margin
+        beyond = signal.maximum is not None and physical - margin > signal.maximum
         return beyond or bool(_FAULT.search(name) and not _NO_FAULT.search(name))
 
     if signal.is_float:

@@ -13,6 +13,7 @@ from hil.settings import read_bytes, suggest
 
 MAX_DBC_BYTES = 20_000_000
 MAX_SIGNALS_IN_MESSAGE = 2000
+MAX_MULTIPLEXER_VALUES = 10_000
 
 _ATTRIBUTES = (
     '"(?:GenMsgCycleTime|GenMsgStartDelayTime|VFrameFormat|CANFD_BRS|GenSigStartValue'
@@ -25,6 +26,8 @@ _SIGNAL = re.compile(r"SG_\s+(\w+)")
 _DEFINITION = re.compile(rf"BA_DEF_(?:DEF_|\s+[BS][OG]_)\s*{_ATTRIBUTES}")
 _MESSAGE_DETAIL = re.compile(rf"BA_\s+{_ATTRIBUTES}\s+BO_\s+(\d+)()")
 _SIGNAL_DETAIL = re.compile(rf"(?:BA_\s+{_ATTRIBUTES}\s+SG_|VAL_|SIG_VALTYPE_|SG_MUL_VAL_)\s+(\d+)\s+(\w+)")
+_SIZES = re.compile(r"^(?:BO_|SG_)\s[^:\n]*:\s*([^\s|]+)(?:\s*\|\s*([^\s@]+))?", re.MULTILINE)
+_RANGE = re.compile(r"\b(\d++)\s*-\s*(\d+)")
 _LONG_NAME = re.compile(r'BA_\s+"SystemMessageLongSymbol"\s+BO_\s+(\d+)\s+"(\w+)"')
 
 
@@ -80,16 +83,33 @@ class Dbc:
         details = [statement for signal, statement in self._details[number] if signal in present]
         text = "\n".join(['VERSION ""', *block, *self._definitions, *details])
         try:
-            database = cantools.database.Database()
-            database.add_dbc_string(text)
-            if any(signal.start < 0 for signal in database.messages[0].signals):
-                raise ValueError("a signal starts before its first bit")
-            return database.messages[0]
+            return _checked(text)
         except Exception as error:  # cantools lets KeyError and others through
             reason = re.sub(r" at line \d+, column \d+", "", str(error)).rstrip(".")
             raise InputError(
                 f"{self.path}: cannot read {name}: {reason:.300}. Correct that message."
             ) from error
+
+
+def _checked(text: str) -> Message:
+    """Refuses what cantools would spend minutes on, or accept and later fail on."""
+    ranges = [
+        pair for line in re.findall(r"^SG_MUL_VAL_.*", text, re.MULTILINE) for pair in _RANGE.findall(line)
+    ]
+    if sum(abs(int(last) - int(first)) + 1 for first, last in ranges) > MAX_MULTIPLEXER_VALUES:
+        raise ValueError(f"it lists more than the limit of {MAX_MULTIPLEXER_VALUES} multiplexer values")
+    if not all(0 <= float(size) <= 512 for sizes in _SIZES.findall(text) for size in sizes if size):
+        raise ValueError("a length or a start bit lies outside any CAN frame")
+    database = cantools.database.Database()
+    database.add_dbc_string(text)
+    (message,) = database.messages
+    for signal in message.signals:
+        numbers = [signal.scale, signal.offset, signal.raw_initial or 0, *(signal.choices or ())]
+        if not all(abs(number) < 1e100 for number in numbers):
+            raise ValueError(f"the scale, offset or a value of {signal.name} is too large")
+        if signal.is_float and (signal.length not in (32, 64) or signal.is_multiplexer):
+            raise ValueError(f"the float {signal.name} must have 32 or 64 bits, and cannot be a multiplexer")
+    return message
 
 
 def _statements(text: str) -> list[str]:

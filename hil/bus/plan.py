@@ -40,13 +40,14 @@ class MessagePlan:
         self.flags = self._flags()
         self.key = key_of(self.can_id, self.flags)
         stated_ms = settings.period_ms or source.cycle_time
-        if stated_ms and not (1 <= stated_ms <= MAX_PERIOD_MS and stated_ms % 1 == 0):
+        if stated_ms and stated_ms not in range(1, MAX_PERIOD_MS + 1):
             raise InputError(f"the DBC's cycle time of {stated_ms} ms cannot be kept. Give period_ms.")
         self.period_is_stated = bool(stated_ms)
         self.period_ms = int(stated_ms or DEFAULT_PERIOD_MS)
         self.phase_ms: int | None = settings.phase_ms
-        if self.phase_ms is None and (delay := self._attribute("GenMsgStartDelayTime")) is not None:
-            self.phase_ms = int(delay)
+        delay_ms = self._attribute("GenMsgStartDelayTime")
+        if self.phase_ms is None and isinstance(delay_ms, int | float) and 0 <= delay_ms <= MAX_PERIOD_MS:
+            self.phase_ms = int(delay_ms)
         self._constants = {name: self._raw(name, value) for name, value in settings.values.items()}
         self._forms, self.pages_sent = self._pages()
         self._counter = fields(source, [find_signal(source, name) for name in settings.counter])
@@ -146,7 +147,12 @@ class MessagePlan:
     def _page(self, form: Form, signals: dict[str, Signal]) -> Page:
         choice, names = form
         starts = {signal.name: _start_value(signal) for signal in self.source.signals}
-        payload = self.source.encode(starts | self._constants | choice, scaling=False, strict=False)
+        try:
+            payload = self.source.encode(starts | self._constants | choice, scaling=False, strict=False)
+        except OverflowError as error:
+            raise InputError(
+                f"{self.name}: a page or start value does not fit its signal. Correct the DBC."
+            ) from error
         page = Page(
             signals=Table.of(Signal, [signals[b.name] for b in self.bindings if b.signal.name in names]),
             selectors=Table.of(

@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import cantools
 import pytest
@@ -15,6 +16,7 @@ from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.bus.load import bus_load, check_load, frame_time_s
 from hil.errors import InputError
+from hil.quantities import COMMANDS, SENSORS
 
 YAW = message("M", 256, 2, 'S : 0|16@1- (1,0) [0|0] "°/s"')
 SEND_YAW = '[send]\nyaw_rate = "M.S"\n'
@@ -64,6 +66,8 @@ def test_names_longer_than_the_format_allows(tmp_path):
         (YAW.replace("°/s", ""), SEND_YAW, r"send\.yaw_rate: S has no unit"),
         (YAW.replace("°/s", "km/h"), SEND_YAW, '"km/h", which is not a known unit for yaw_rate'),
         (YAW.replace("(1,0)", "(0,0)"), SEND_YAW, "scale 0"),
+        (YAW.replace("0|16", "999999999|16"), SEND_YAW, "outside any CAN frame"),
+        (YAW + "SG_MUL_VAL_ 256 S S 0-999999999;", SEND_YAW, "limit of 10000 multiplexer values"),
         (YAW, SEND_YAW.replace("M.S", "m.S"), "Did you mean M"),
         (YAW, SEND_YAW.replace("M.S", "M.s"), "Did you mean S"),
         (YAW, SEND_YAW.replace("M.S", "S"), r"MESSAGE\.SIGNAL"),
@@ -199,3 +203,15 @@ def test_the_benchs_dbc_suits_cantools_c_generator(tmp_path):
     assert (
         subprocess.run(["cc", "-Wall", "-Werror", "-fsyntax-only", "bench.c"], cwd=tmp_path).returncode == 0
     )
+
+
+def test_the_map_in_the_manual_loads(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "signal-maps.md").read_text(encoding="utf-8")
+    signal_map = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0].replace('dbc = "car.dbc"', "")
+    places = {"CRC": "0|8", "ALIVE": "8|4", "YAW_SIGN": "12|1", "YAW_QUALITY": "13|2", "YAW": "16|8"}
+    dbc = message("IMU", 1, 3, *(f'{name} : {place}@1+ (1,0) [0|0] ""' for name, place in places.items()))
+    dbc += message("WHEELS", 2, 1, 'SPEED_FL : 0|8@1+ (1,0) [0|0] "m/s"') + message("GATEWAY", 3, 8)
+    dbc += message("BRAKE_CMD", 4, 1, 'P_FL : 0|8@1+ (1,0) [0|0] "bar"') + 'VAL_ 1 YAW_QUALITY 3 "OK";'
+    bench, _ = ends(layout_of(tmp_path, dbc, signal_map))
+    assert bench.payload(yaw_rate=math.radians(5))[1:].hex() == "7005"
+    assert all(f"`{re.sub('_[fr][lr]$', '_*', name)}`" in page for name in SENSORS | COMMANDS)
