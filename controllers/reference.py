@@ -1,57 +1,111 @@
-"""The reference brake controller."""
+"""The reference brake controller: ABS, brake-force distribution, traction control and ESC."""
+
+import math
+from collections.abc import Mapping
 
 from hil.ecu import Record
-from hil.jit import entry
+from hil.jit import entry, kernel
 
+from .antilock import limit_slip
 from .calibration import PARAMETERS
-from .state import STATE
+from .estimation import estimate_friction, estimate_speed, estimate_yaw
+from .hydraulics import remember
+from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_motion, check_wheels
+from .stability import control_stability
+from .state import MAX_BAR, RL, STATE
+from .traction import control_traction
+from .valves import drive_valves
+from .wheels import learn_sizes, observe_wheels
 
-__all__ = ["PARAMETERS", "STATE", "step"]
+__all__ = ["PARAMETERS", "STATE", "missing_signals", "step"]
+
+PAD_CONTACT_BAR = 1.0
+FRONT_NM_PER_BAR, REAR_NM_PER_BAR = 24.0, 10.0  # a typical car's, for torque commands without the pedal
+
+
+def missing_signals(coding: Mapping[str, float]) -> str | None:
+    if (coding["sends_brake_pressure_bar"] or coding["sends_brake_torque_nm"]) and not coding["reads_master_pressure_bar"]:
+        return (
+            "cannot set the brakes without seeing the pedal. Add master_pressure to [send], "
+            "or receive brake_pressure_limit_fl and so on, which only lower the driver's pressure."
+        )
+    return None
 
 
 @entry
 def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
-    dt_s, fastest_mps = 0.005, 0.0
-    for index in range(4):
-        wheel = state.wheels[index]
-        wheel.speed_mps = inputs.wheel_speed_radps[index] * parameters.wheel_radius_m
-        fastest_mps = max(fastest_mps, wheel.speed_mps)
-    state.speed_mps = max(state.speed_mps + inputs.ax_mps2 * inputs.dt_s, fastest_mps)
-    if inputs.master_pressure_bar < 1.0:
-        state.speed_mps = fastest_mps
-    for index in range(4):
-        wheel = state.wheels[index]
-        k = parameters.front_mps2_per_bar if index < 2 else parameters.rear_mps2_per_bar
-        before_bar = wheel.pressure_bar
-        wheel.pressure_bar += min(max(0.38 * (wheel.oldest_bar - before_bar), -4.0), 4.0)
-        wheel.observed_mps += dt_s * k * (wheel.grip_bar - 0.5 * (before_bar + wheel.pressure_bar))
-        if inputs.master_pressure_bar < 1.0:
-            wheel.observed_mps = wheel.speed_mps
-        error_mps, gain = wheel.speed_mps - wheel.observed_mps, parameters.observer_gain
-        wheel.observed_mps += gain * (2.0 - gain) * error_mps
-        wheel.grip_bar += gain * gain * error_mps / (k * dt_s)
-        hold_bar = wheel.grip_bar - inputs.ax_mps2 / k
-        sliding_mps = state.speed_mps - wheel.observed_mps
-        growth_mps2 = k * (wheel.pressure_bar - hold_bar)
-        if (
-            sliding_mps + parameters.entry_lead_s * growth_mps2
-            > parameters.entry_slip * state.speed_mps + 0.3
-        ):
-            wheel.limited = 1.0
-        ahead_bar = wheel.pressure_bar
-        for pending_bar in (wheel.older_bar, wheel.sent_bar):
-            ahead_bar += min(max(0.38 * (pending_bar - ahead_bar), -4.0), 4.0)
-            sliding_mps += dt_s * k * (ahead_bar - hold_bar)
-        sliding_mps += k * (ahead_bar - hold_bar) * 0.011
-        limit_bar = hold_bar + parameters.slip_gain_per_s / k * (
-            parameters.slip_high_mu * state.speed_mps - sliding_mps
-        )
-        if limit_bar > inputs.master_pressure_bar or state.speed_mps < 1.0:
-            wheel.limited = 0.0
-        if wheel.limited:
-            outputs.brake_pressure_bar[index] = max(limit_bar, 0.0)
-            outputs.abs_active = 1.0
-        wheel.oldest_bar, wheel.older_bar = wheel.older_bar, wheel.sent_bar
-        wheel.sent_bar = outputs.brake_pressure_bar[index]
+    check_arrivals(inputs, parameters, state)
+    outputs.warning_lamp = state.lamp
+    if state.failed_wheels > 1 or not (state.started or _has_all_wheels(inputs)):
+        return 0  # the outputs follow the driver
+    state.master_bar = max(inputs.master_pressure_bar, 0.0) * state.has_pedal
+
+    estimate_yaw(inputs, parameters, state)
+    observe_wheels(inputs, parameters, state)
+    learn_sizes(state)
+    estimate_speed(inputs, parameters, state)
+    estimate_friction(state)
+    check_wheels(inputs, state)
+    check_motion(parameters, state)
+    state.started = True
+
+    _demand(inputs, parameters, state)
+    limit_slip(parameters, state)
+    _command_brakes(outputs, parameters, state)
+    _command_drive(outputs, state)
+    outputs.abs_active = state.abs_active and not state.failed_wheels
+    outputs.tcs_active, outputs.esc_active = state.tcs_active, state.esc_active
     outputs.speed_estimate_mps = state.speed_mps
     return 0
+
+
+@kernel
+def _has_all_wheels(inputs: Record) -> bool:
+    age_s = inputs.age_s.wheel_speed_radps
+    return max(age_s[0], age_s[1], age_s[2], age_s[3]) < WHEEL_TIMEOUT_S
+
+
+@kernel
+def _demand(inputs: Record, parameters: Record, state: Record) -> None:
+    """The driver's wish, to which ESC and traction control add their own."""
+    state.torque_limit_nm = math.inf
+    for index in range(4):
+        state.wheels[index].demand_bar = state.master_bar
+    builds = parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm + parameters.sends_cut_valve_1
+    can_brake = builds > 0.0 and state.has_pedal
+    if state.has_yaw and not state.failed_wheels:
+        control_stability(inputs, parameters, state, can_brake)
+    else:
+        state.esc_active = False
+    if state.has_torque and not state.failed_wheels:
+        control_traction(inputs, parameters, state, can_brake)
+    else:
+        state.tcs_active = False
+
+
+@kernel
+def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
+    """Writes every form of command. The signal map picks the one that is sent."""
+    if parameters.sends_outlet_valve:
+        drive_valves(outputs, state)
+    for index in range(4):
+        wheel = state.wheels[index]
+        if wheel.failed and index >= RL:
+            wheel.command_bar = state.wheels[index ^ 1].command_bar
+        command_bar = min(max(wheel.command_bar, 0.0), MAX_BAR)
+        remember(wheel, wheel.valve_bar if parameters.sends_outlet_valve else command_bar)
+        if wheel.command_bar == state.master_bar and not wheel.antilock:
+            continue
+        nm_per_bar = FRONT_NM_PER_BAR if index < RL else REAR_NM_PER_BAR
+        if state.master_bar > 10 * PAD_CONTACT_BAR:  # scales the torque that the pedal asks for
+            nm_per_bar = outputs.brake_torque_nm[index] / (state.master_bar - PAD_CONTACT_BAR)
+        outputs.brake_torque_nm[index] = nm_per_bar * max(command_bar - PAD_CONTACT_BAR, 0.0)
+        outputs.brake_pressure_bar[index] = outputs.brake_pressure_limit_bar[index] = command_bar
+
+
+@kernel
+def _command_drive(outputs: Record, state: Record) -> None:
+    if state.torque_limit_nm < outputs.drive_torque_nm:
+        outputs.drive_torque_nm = outputs.drive_torque_limit_nm = state.torque_limit_nm
+        for index in range(4):
+            outputs.wheel_torque_nm[index] = state.wheels[index].drive_share * state.torque_limit_nm

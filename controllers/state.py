@@ -2,25 +2,88 @@
 
 import numpy as np
 
+STEP_S = 0.005
 FL, FR, RL, RR = range(4)
 GRAVITY_MPS2 = 9.81
 MAX_BAR = 250.0
+RELEASED_BAR = 3.5  # a brake below this hardly drags
 
+# A wheel's speeds are those of its rim. Torques are given as the pressure that balances them.
+WHEEL = {
+    "size_error": float,  # learnt: −0.1 on a spare wheel that is 10% small
+    "speed_mps": float,  # as last measured
+    "unseen_s": float,  # since that measurement
+    "observed_mps": float,
+    "grip_bar": float,  # the road's torque on the wheel, less the drive's
+    "mps2_per_bar": float,
+    "drive_share": float,
+    "hub_per_speed": float,  # the hub moves at hub_per_speed · vehicle speed + hub_turn_mps
+    "hub_turn_mps": float,
+    "vehicle_mps": float,  # the vehicle speed at which it would not slip
+    "steady_s": float,  # for how long it has kept pace with the car, at whatever slip
+    "free": bool,  # of brake and drive
+    "sliding_mps": float,  # positive under braking
+    "hold_bar": float,  # keeps the sliding as it is
+    "foreseen_mps": float,  # the sliding once the commands under way have acted
+    "road_bar": float,  # what the road has lately taken
+    "demand_bar": float,  # of the driver, ESC and TCS
+    "command_bar": float,
+    "antilock": bool,
+    "split_bar": float,  # the growth of its allowance over the other side
+    "sent_bar": float,  # the last three commands
+    "older_bar": float,
+    "oldest_bar": float,
+    "pressure_bar": float,  # modelled, as is the next
+    "valve_bar": float,
+    "jumps": float,
+    "frozen_mps": float,  # by how much the car's speed has changed while this signal has not
+    "astray_s": float,
+    "failed": bool,
+}
 
-def _floats(names: str) -> list[tuple[str, type]]:
-    return [(name, float) for name in names.split()]
-
-
-WHEEL = np.dtype(
-    _floats("""speed_mps observed_mps grip_bar pressure_bar sent_bar older_bar oldest_bar mps2_per_bar
-   command_bar limited""")
-)
 STATE = {
-    "wheels": (WHEEL, 4),
-    **dict(
-        _floats(
-            "started speed_mps acceleration_mps2 bias_mps2 p_ss p_sb p_bb mu abs_active probing probe_s settled_s"
-        )
-    ),
-    "probe": int,
+    "wheels": (np.dtype(list(WHEEL.items()), align=True), 4),
+    "awake_s": float,
+    "started": bool,
+    "master_bar": float,
+    "sizes_learnt_s": float,
+    # The speed filter: its two states, then their covariance.
+    "speed_mps": float,
+    "bias_mps2": float,
+    "speed_variance": float,
+    "covariance": float,
+    "bias_variance": float,
+    "acceleration_mps2": float,
+    "mu": float,
+    "probe": int,  # the rear wheel that is let roll, or 0
+    "last_probe": int,
+    "probe_s": float,
+    # Lateral motion
+    "steer_rad": float,
+    "yaw_rate_radps": float,
+    "yaw_bias_radps": float,
+    "straight_s": float,
+    "ay_mps2": float,
+    "wanted_yaw_radps": float,
+    "yaw_error_radps": float,
+    "drift_rad": float,  # the rear axle's slip angle
+    # Interventions
+    "abs_active": bool,
+    "tcs_active": bool,
+    "esc_active": bool,
+    "torque_limit_nm": float,
+    "pump_s": float,  # left to run
+    "pump_speed": float,
+    # The monitor's verdicts, and the evidence that leads to them
+    "failed_wheels": int,
+    "has_pedal": bool,
+    "has_ax": bool,
+    "has_yaw": bool,
+    "has_torque": bool,
+    "motion_failed": bool,
+    "lamp": bool,
+    "yaw_mismatch_radps": float,
+    "yaw_doubt_s": float,
+    "ay_doubt_s": float,
+    "steering_doubt_s": float,
 }

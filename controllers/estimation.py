@@ -1,0 +1,134 @@
+"""The car's speed, the road's friction, and how far the car strays from where the driver steers it."""
+
+import math
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .hydraulics import sliding_to_come_mps
+from .state import GRAVITY_MPS2, RL, RR, STEP_S
+from .wheels import middle_speed_mps
+
+STEADY_AFTER_S = 0.02
+WHEEL_NOISE_MPS = 0.05
+SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
+MU_MEMORY_S = 1.5
+PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
+# A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
+FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
+DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
+
+
+@kernel
+def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
+    """A Kalman filter of speed and accelerometer bias, which takes in the road's slope too."""
+    if not state.started:
+        state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
+    _predict(inputs, state)
+    rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
+    for index in range(4):
+        wheel = state.wheels[index]
+        if wheel.steady_s < STEADY_AFTER_S:
+            continue
+        slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
+        if wheel.free and (not wheel.antilock or index == state.probe):
+            rolling += 1
+            rolling_mps += wheel.vehicle_mps
+    braked = state.master_bar > 0.0 or state.abs_active
+    nearest_mps = fastest_mps if braked else slowest_mps
+    if rolling:
+        _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS)
+    elif nearest_mps > state.speed_mps if braked else nearest_mps < state.speed_mps:
+        # No braked wheel outruns the car, and no driven one lags it.
+        _correct(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
+    elif not (state.abs_active or state.tcs_active) and abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * state.speed_mps:
+        linear_mps = nearest_mps * (1.0 - SLIP_PER_MPS2 * state.acceleration_mps2)
+        state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)
+
+    for index in range(4):
+        wheel = state.wheels[index]
+        wheel.sliding_mps = wheel.hub_per_speed * state.speed_mps + wheel.hub_turn_mps - wheel.observed_mps
+        wheel.hold_bar = wheel.grip_bar - state.acceleration_mps2 / wheel.mps2_per_bar
+        wheel.foreseen_mps = wheel.sliding_mps + parameters.prediction * sliding_to_come_mps(wheel, parameters)
+    _schedule_probe(parameters, state)
+
+
+@kernel
+def _predict(inputs: Record, state: Record) -> None:
+    dt_s, wheels = inputs.dt_s, state.wheels
+    if state.has_ax:
+        sideways_mps2 = state.yaw_rate_radps * state.drift_rad * state.speed_mps
+        measured_mps2 = inputs.ax_mps2 - sideways_mps2
+        speed_noise, bias_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2, 2e-4
+    else:
+        front_bar, rear_bar = wheels[0].grip_bar + wheels[1].grip_bar, wheels[RL].grip_bar + wheels[RR].grip_bar
+        measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
+        speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
+    state.acceleration_mps2 = measured_mps2 - state.bias_mps2
+    state.speed_mps += dt_s * state.acceleration_mps2
+    state.speed_variance += dt_s * (dt_s * state.bias_variance - 2 * state.covariance + speed_noise)
+    state.covariance -= dt_s * state.bias_variance
+    state.bias_variance += dt_s * bias_noise
+
+
+@kernel
+def _correct(state: Record, measured_mps: float, noise_mps: float) -> None:
+    error_mps = measured_mps - state.speed_mps
+    if abs(error_mps) > 4 * noise_mps:  # a surprise: the speed is less certain than the filter thought
+        state.speed_variance += STEP_S * error_mps * error_mps
+    weight = 1.0 / (state.speed_variance + noise_mps * noise_mps)
+    state.speed_mps += weight * state.speed_variance * error_mps
+    state.bias_mps2 += weight * state.covariance * error_mps
+    state.bias_variance -= weight * state.covariance * state.covariance
+    state.covariance *= weight * noise_mps * noise_mps
+    state.speed_variance *= weight * noise_mps * noise_mps
+
+
+@kernel
+def _schedule_probe(parameters: Record, state: Record) -> None:
+    """Under ABS all four wheels slip, so the rear ones take turns to roll freely and show the true speed."""
+    state.probe_s += STEP_S
+    if state.probe:
+        wheel = state.wheels[state.probe]
+        seen = wheel.free and wheel.steady_s > 2.5 * STEADY_AFTER_S
+        if seen or state.probe_s > PROBE_LIMIT_S or not state.abs_active:
+            state.last_probe, state.probe, state.probe_s = state.probe, 0, 0.0
+    elif state.abs_active and state.probe_s > PROBE_PAUSE_S and state.speed_mps > 2.5:
+        tolerated_mps = parameters.speed_doubt * state.speed_mps + 0.02 * abs(state.acceleration_mps2)
+        if state.speed_variance > tolerated_mps * tolerated_mps:
+            state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0
+
+
+@kernel
+def estimate_friction(state: Record) -> None:
+    """The greatest recent acceleration. It is the road's limit when a tire slips, and a lower bound otherwise."""
+    used = math.sqrt(state.acceleration_mps2**2 + state.ay_mps2**2) / GRAVITY_MPS2
+    memory_s = 0.02 if used > state.mu else 0.2 if state.abs_active else MU_MEMORY_S
+    state.mu += STEP_S / memory_s * (used - state.mu)
+
+
+@kernel
+def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
+    if not state.has_yaw:
+        state.steer_rad = state.yaw_rate_radps = state.yaw_error_radps = state.ay_mps2 = state.drift_rad = 0.0
+        return
+    state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
+    speed_mps = max(state.speed_mps, 1.0)
+    path_per_m = state.steer_rad / (parameters.wheelbase_m * (1.0 + parameters.understeer_s2_per_m2 * speed_mps**2))
+    state.wanted_yaw_radps += STEP_S / parameters.yaw_lag_s * (speed_mps * path_per_m - state.wanted_yaw_radps)
+    if abs(state.wanted_yaw_radps) < 0.003 and abs(inputs.yaw_rate_radps) < 0.03 and not state.abs_active:
+        state.straight_s = min(state.straight_s + STEP_S, 10.0)
+        state.yaw_bias_radps += STEP_S / state.straight_s * (inputs.yaw_rate_radps - state.yaw_bias_radps)
+    yaw_rate_radps = inputs.yaw_rate_radps - state.yaw_bias_radps
+    state.ay_mps2 += 0.3 * (inputs.ay_mps2 - state.ay_mps2)
+
+    # Kinematics give the change in drift. A pull towards the linear tire's value keeps offsets from adding up.
+    swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
+    state.drift_rad += STEP_S * yaw_rate_radps + (swing_mps - STEP_S * inputs.ay_mps2) / speed_mps
+    pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
+    state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
+    state.drift_rad = min(max(state.drift_rad, -0.7), 0.7)
+    state.yaw_rate_radps = yaw_rate_radps
+
+    possible_radps = (state.mu * GRAVITY_MPS2 + 1.0) / speed_mps
+    state.yaw_error_radps = yaw_rate_radps - min(max(state.wanted_yaw_radps, -possible_radps), possible_radps)

@@ -1,0 +1,40 @@
+"""A model of each caliper's pressure, which the ECU does not measure, and of the slip that it will cause."""
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .state import STEP_S
+
+# A by-wire unit acts two steps after its command, through a lag and a rate limit. Valves act after one.
+BY_WIRE_GAIN, BY_WIRE_LAG_S, BY_WIRE_BAR_PER_S = 0.38, 0.011, 800.0
+VALVE_LAG_S = 0.004
+
+
+@kernel
+def advance_pressure(wheel: Record, parameters: Record) -> None:
+    if parameters.sends_outlet_valve:
+        wheel.pressure_bar = wheel.older_bar
+    else:
+        wheel.pressure_bar = _by_wire_bar(wheel.pressure_bar, wheel.oldest_bar)
+
+
+@kernel
+def sliding_to_come_mps(wheel: Record, parameters: Record) -> float:
+    """What the commands already sent will add, if the next one asks for the holding pressure."""
+    if parameters.sends_outlet_valve:
+        return wheel.mps2_per_bar * (wheel.sent_bar - wheel.hold_bar) * (STEP_S + VALVE_LAG_S)
+    next_bar = _by_wire_bar(wheel.pressure_bar, wheel.older_bar)
+    excess_bar = _by_wire_bar(next_bar, wheel.sent_bar) - wheel.hold_bar
+    settling_s = max(BY_WIRE_LAG_S, abs(excess_bar) / (2 * BY_WIRE_BAR_PER_S))
+    return wheel.mps2_per_bar * (STEP_S * (next_bar - wheel.hold_bar) + (STEP_S + settling_s) * excess_bar)
+
+
+@kernel
+def remember(wheel: Record, sent_bar: float) -> None:
+    wheel.oldest_bar, wheel.older_bar, wheel.sent_bar = wheel.older_bar, wheel.sent_bar, sent_bar
+
+
+@kernel
+def _by_wire_bar(pressure_bar: float, command_bar: float) -> float:
+    most_bar = BY_WIRE_BAR_PER_S * STEP_S
+    return pressure_bar + min(max(BY_WIRE_GAIN * (command_bar - pressure_bar), -most_bar), most_bar)

@@ -1,0 +1,48 @@
+"""ESC: brakes the outer front wheel against oversteer and the inner rear against understeer."""
+
+import math
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .state import FL, FR, RL, RR
+
+ACTS_ABOVE_MPS = 4.0
+MOST_BAR = 140.0
+BAND_SHARE = 0.15  # of the wanted yaw rate, since one reference serves cars that differ
+TORQUE_GONE_AT_RADPS = 0.1
+
+
+@kernel
+def control_stability(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
+    yaw_radps, wanted_radps = state.yaw_rate_radps, state.wanted_yaw_radps
+    drift_band_rad = parameters.drift_band_rad * (0.6 + 0.4 * state.mu)
+    # Positive: the car turns too much to the left.
+    oversteer_radps = parameters.drift_gain_per_s * _beyond(state.drift_rad, drift_band_rad)
+    if state.yaw_error_radps * yaw_radps > 0.0:
+        band_radps = parameters.yaw_band_radps + BAND_SHARE * abs(yaw_radps - state.yaw_error_radps)
+        oversteer_radps += _beyond(state.yaw_error_radps, band_radps)
+    understeer_radps = 0.0
+    if not oversteer_radps and wanted_radps * yaw_radps > 0.0:
+        band_radps = parameters.plough_band_radps + 2 * BAND_SHARE * abs(wanted_radps)
+        understeer_radps = max(abs(wanted_radps) - abs(yaw_radps) - band_radps, 0.0)
+
+    trouble_radps = abs(oversteer_radps) + understeer_radps
+    state.esc_active = trouble_radps > 0.0 and state.speed_mps > ACTS_ABOVE_MPS
+    if not state.esc_active:
+        return
+    if inputs.torque_request_nm > 0.0:
+        state.torque_limit_nm = inputs.torque_request_nm * max(1.0 - trouble_radps / TORQUE_GONE_AT_RADPS, 0.0)
+    if can_brake:
+        if oversteer_radps:
+            wheel = state.wheels[FR if oversteer_radps > 0.0 else FL]
+            extra_bar = parameters.yaw_gain_bar_per_radps * abs(oversteer_radps)
+        else:
+            wheel = state.wheels[RL if wanted_radps > 0.0 else RR]
+            extra_bar = parameters.plough_gain_bar_per_radps * understeer_radps
+        wheel.demand_bar = max(wheel.demand_bar, min(wheel.demand_bar + extra_bar, MOST_BAR))
+
+
+@kernel
+def _beyond(value: float, band: float) -> float:
+    return math.copysign(max(abs(value) - band, 0.0), value)

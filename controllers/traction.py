@@ -1,0 +1,49 @@
+"""Traction control: drive torque holds the wheel with more grip, and the brake holds the one with less."""
+
+import math
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .antilock import pressure_for_bar
+from .state import FL, RL
+
+BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
+SPIN_LEAD_S = 0.04
+RISE_BOOST = 3.0  # an engine gains torque more slowly than it sheds it
+
+
+@kernel
+def control_traction(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
+    if inputs.torque_request_nm <= 0.0 or state.master_bar > 0.0 or state.speed_mps < -2.0:
+        state.tcs_active = False
+        return
+    target_mps = max(parameters.spin_slip * state.speed_mps, parameters.spin_floor_mps)
+    fade = min(max((BRAKES_BELOW_MPS - state.speed_mps) / BRAKES_FADE_MPS, 0.0), 1.0) * can_brake
+    excess_mps, braking = -math.inf, False
+    for left in (FL, RL):
+        if not state.wheels[left].drive_share:
+            continue
+        faster = left + (state.wheels[left + 1].sliding_mps < state.wheels[left].sliding_mps)
+        fast, slow = state.wheels[faster], state.wheels[faster ^ 1]
+        if state.tcs_active:
+            held_mps = min(slow.sliding_mps, 0.0) - target_mps
+            most_bar = fade * parameters.spin_brake_bar * (1.0 if left == FL else 2.0)
+            for wheel in (fast, slow):
+                wanted_bar = min(pressure_for_bar(wheel, held_mps, parameters), most_bar)
+                wheel.demand_bar = max(wheel.demand_bar, wanted_bar)
+                braking |= wanted_bar > 0.0
+        unbraked_mps = _spin_soon_mps(fast) - (1.0 + 2.0 * fade) * target_mps
+        excess_mps = max(excess_mps, _spin_soon_mps(slow) - target_mps, unbraked_mps)
+        state.tcs_active |= -fast.sliding_mps > 1.5 * target_mps + 0.3
+
+    if state.tcs_active:
+        change_nm = -parameters.spin_gain_nm_per_mps * excess_mps
+        limit_nm = max(inputs.drive_torque_nm + change_nm * (RISE_BOOST if change_nm > 0.0 else 1.0), 0.0)
+        state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
+        state.tcs_active = braking or limit_nm < inputs.torque_request_nm
+
+
+@kernel
+def _spin_soon_mps(wheel: Record) -> float:
+    return SPIN_LEAD_S * wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar) - wheel.sliding_mps

@@ -1,0 +1,95 @@
+"""Each wheel's speed, its size, and an observer of the torque that the road puts on it."""
+
+import math
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .hydraulics import advance_pressure
+from .monitor import is_credible
+from .state import RELEASED_BAR, RL, STEP_S
+
+SIZE_MEMORY_S = 20.0
+MAX_SIZE_ERROR = 0.25
+LIGHT_DRIVE_NM = 120.0  # at one wheel; it causes too little slip to matter
+SETTLED_MPS2 = 5.0
+
+
+@kernel
+def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
+    sin_steer = state.steer_rad * (1.0 - state.steer_rad * state.steer_rad / 6.0)
+    cos_steer = math.sqrt(1.0 - sin_steer * sin_steer)
+    front_axle_mps = state.yaw_rate_radps * parameters.wheelbase_m - state.drift_rad * state.speed_mps
+    for index in range(4):
+        wheel = state.wheels[index]
+        outward_radps = state.yaw_rate_radps * (index % 2 - 0.5)
+        if index < RL:
+            wheel.mps2_per_bar = parameters.front_mps2_per_bar
+            wheel.drive_share = parameters.drive_share_front / 2
+            wheel.hub_per_speed = cos_steer
+            wheel.hub_turn_mps = outward_radps * parameters.track_front_m * cos_steer + front_axle_mps * sin_steer
+        else:
+            wheel.mps2_per_bar = parameters.rear_mps2_per_bar
+            wheel.drive_share = (1.0 - parameters.drive_share_front) / 2
+            wheel.hub_per_speed = 1.0
+            wheel.hub_turn_mps = outward_radps * parameters.track_rear_m
+
+        advance_pressure(wheel, parameters)
+        wheel.observed_mps += STEP_S * wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
+        wheel.unseen_s += inputs.dt_s
+        speed_mps = inputs.wheel_speed_radps[index] * parameters.wheel_radius_m * (1.0 + wheel.size_error)
+        age_s = inputs.age_s.wheel_speed_radps[index]
+        if not state.started:
+            wheel.speed_mps = wheel.observed_mps = speed_mps
+        elif age_s < inputs.dt_s - 1e-6 and is_credible(wheel, speed_mps, inputs, state):
+            _correct(wheel, speed_mps, parameters.observer_gain)
+        wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_turn_mps) / wheel.hub_per_speed
+
+        was_free, wheel.free = wheel.free, (
+            wheel.pressure_bar < RELEASED_BAR and abs(inputs.drive_torque_nm) * wheel.drive_share < LIGHT_DRIVE_NM
+        )
+        rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
+        steady = abs(rim_mps2 - state.acceleration_mps2) < SETTLED_MPS2 and wheel.free == was_free and not wheel.failed
+        wheel.steady_s = wheel.steady_s + STEP_S if steady else 0.0
+
+
+@kernel
+def _correct(wheel: Record, speed_mps: float, gain: float) -> None:
+    """A critically damped observer of rim' = mps2_per_bar · (grip − pressure)."""
+    if wheel.unseen_s > 1.5 * STEP_S:
+        gain *= 2.0 - gain
+    error_mps = speed_mps - wheel.observed_mps
+    wheel.observed_mps += gain * (2.0 - gain) * error_mps
+    wheel.grip_bar += gain * gain * error_mps / (wheel.mps2_per_bar * wheel.unseen_s)
+    wheel.speed_mps, wheel.unseen_s = speed_mps, 0.0
+
+
+@kernel
+def middle_speed_mps(state: Record) -> float:
+    """The mean of the two wheels that are neither fastest nor slowest."""
+    total_mps, slowest_mps, fastest_mps = 0.0, math.inf, -math.inf
+    for index in range(4):
+        speed_mps = state.wheels[index].vehicle_mps
+        total_mps += speed_mps
+        slowest_mps, fastest_mps = min(slowest_mps, speed_mps), max(fastest_mps, speed_mps)
+    return (total_mps - slowest_mps - fastest_mps) / 2
+
+
+@kernel
+def learn_sizes(state: Record) -> None:
+    """While all four roll freely: at once after the start, then ever more slowly."""
+    for index in range(4):
+        wheel = state.wheels[index]
+        if not (wheel.free and wheel.steady_s and wheel.vehicle_mps > 2.0):
+            return
+    state.sizes_learnt_s = min(state.sizes_learnt_s + STEP_S, SIZE_MEMORY_S)
+    middle_mps = middle_speed_mps(state)
+    for index in range(4):
+        wheel = state.wheels[index]
+        scale = 1.0 + STEP_S / state.sizes_learnt_s * (middle_mps / wheel.vehicle_mps - 1.0)
+        size_error = (1.0 + wheel.size_error) * scale - 1.0
+        if abs(size_error) < MAX_SIZE_ERROR:
+            wheel.size_error = size_error
+            wheel.speed_mps *= scale
+            wheel.observed_mps *= scale
+            wheel.vehicle_mps *= scale
