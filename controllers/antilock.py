@@ -30,7 +30,9 @@ def limit_slip(parameters: Record, state: Record) -> None:
     for index in range(4):
         wheel = state.wheels[index]
         target_mps = (slip if index < RL else rear_slip) * state.speed_mps
-        limit_bar = pressure_for_bar(wheel, target_mps, parameters) + _climb_bar(wheel, target_mps, parameters)
+        limit_bar = _limit_bar(
+            wheel, max(target_mps - parameters.slip_margin_mps, 0.5 * target_mps, 0.01), parameters
+        )
         if index >= RL and index == state.last_probe and state.probe_s < RESUME_S and not state.probe:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
         _switch(wheel, limit_bar, parameters, state)
@@ -55,17 +57,20 @@ def limit_slip(parameters: Record, state: Record) -> None:
 
 
 @kernel
-def _climb_bar(wheel: Record, target_mps: float, parameters: Record) -> float:
-    """Far below its peak a tire is a stiff spring, so it takes a large share more pressure to move the slip."""
-    shortfall = min(max(1.0 - max(wheel.sliding_mps, wheel.foreseen_mps) / max(target_mps, 0.01), 0.0), 1.0)
-    return parameters.climb * shortfall * shortfall * max(wheel.hold_bar, 5.0)
+def _limit_bar(wheel: Record, target_mps: float, parameters: Record) -> float:
+    """Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both call for bigger steps."""
+    wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
+    shortfall = min(max(1.0 - wheel.foreseen_mps / target_mps, 0.0), wheel.reserve)
+    excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)
+    share = parameters.climb * shortfall * shortfall - parameters.drop * excess
+    return pressure_for_bar(wheel, target_mps, parameters) + share * max(wheel.hold_bar, 5.0)
 
 
 @kernel
 def _switch(wheel: Record, limit_bar: float, parameters: Record, state: Record) -> None:
     """ABS takes a wheel that is about to pass the tire's peak, and returns it once it could take more."""
     most_bar = wheel.demand_bar if state.has_pedal else 0.7 * MAX_BAR
-    growth_mps2 = wheel.mps2_per_bar * (wheel.pressure_bar - wheel.hold_bar)
+    growth_mps2 = state.acceleration_mps2 - wheel.rim_mps2
     soon_mps = wheel.sliding_mps + parameters.entry_lead_s * growth_mps2
     if most_bar <= 0.0 or state.speed_mps < END_BELOW_MPS or wheel.failed:
         wheel.antilock = False

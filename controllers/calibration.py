@@ -3,18 +3,25 @@
 from hil.ecu import Parameter, coded
 
 ABS = {
-    "slip_high_mu": Parameter(0.08, 0.02, 0.25, "ABS slip target at a friction of 1"),
-    "slip_low_mu": Parameter(0.075, 0.02, 0.25, "ABS slip target as friction goes to 0"),
-    "rear_slip_ratio": Parameter(0.95, 0.4, 1.3, "Rear slip target over the front's"),
-    "slip_gain_per_s": Parameter(25, 3, 120, "Rate at which a slip error is closed"),
-    "climb": Parameter(0.3, 0, 1.5, "Share of pressure added to a wheel that is far below its slip target"),
-    "observer_gain": Parameter(0.4, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
-    "front_mps2_per_bar": Parameter(6, 2, 15, "Assumed deceleration of a front wheel's rim for each bar"),
-    "rear_mps2_per_bar": Parameter(3, 1, 10, "The same for a rear wheel"),
-    "prediction": Parameter(1, 0, 2.5, "Weight of the slip that pressure already under way will add"),
-    "entry_slip": Parameter(0.11, 0.04, 0.3, "Slip at which ABS starts"),
-    "entry_lead_s": Parameter(0.025, 0, 0.06, "How far ahead that slip is foreseen"),
-    "speed_doubt": Parameter(0.008, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
+    "slip_high_mu": Parameter(0.105, 0.02, 0.25, "ABS slip target at a friction of 1"),
+    "slip_low_mu": Parameter(0.118, 0.02, 0.25, "ABS slip target as friction goes to 0"),
+    "rear_slip_ratio": Parameter(1.13, 0.4, 1.3, "Rear slip target over the front's"),
+    "slip_gain_per_s": Parameter(31, 3, 120, "Rate at which a slip error is closed"),
+    "climb": Parameter(0.088, 0, 1.5, "Share of pressure added to a wheel that is far below its slip target"),
+    "drop": Parameter(0.058, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
+    "slip_margin_mps": Parameter(0.133, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
+    "tire_follows": Parameter(
+        0.35, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
+    ),
+    "observer_gain": Parameter(0.36, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
+    "front_mps2_per_bar": Parameter(11, 2, 15, "Assumed deceleration of a front wheel's rim for each bar"),
+    "rear_mps2_per_bar": Parameter(5.1, 1, 10, "The same for a rear wheel"),
+    "prediction": Parameter(1.32, 0, 2.5, "Weight of the slip that pressure already under way will add"),
+    "entry_slip": Parameter(0.154, 0.04, 0.3, "Slip at which ABS starts"),
+    "entry_lead_s": Parameter(0.046, 0, 0.06, "How far ahead that slip is foreseen"),
+    "speed_doubt": Parameter(
+        0.0124, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"
+    ),
 }
 DISTRIBUTION = {
     "ebd_slip": Parameter(0.02, 0.005, 0.1, "Slip by which a rear wheel may exceed the front"),
@@ -26,7 +33,9 @@ TCS = {
     "spin_slip": Parameter(0.09, 0.03, 0.3, "Drive slip target"),
     "spin_floor_mps": Parameter(0.5, 0.1, 3, "Least wheel spin allowed, for driving off"),
     "spin_gain_nm_per_mps": Parameter(120, 10, 600, "Drive torque taken off for excess wheel spin"),
-    "spin_brake_bar": Parameter(40, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"),
+    "spin_brake_bar": Parameter(
+        40, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
+    ),
 }
 ESC = {
     "understeer_s2_per_m2": Parameter(5e-4, 0, 4e-3, "Stability factor of the reference yaw rate"),
@@ -39,7 +48,14 @@ ESC = {
     "plough_gain_bar_per_radps": Parameter(80, 0, 500, "Inner rear pressure for understeer beyond that"),
 }
 CODING = coded(
-    *("wheel_radius_m", "wheelbase_m", "track_front_m", "track_rear_m", "steering_ratio", "drive_share_front"),
+    *(
+        "wheel_radius_m",
+        "wheelbase_m",
+        "track_front_m",
+        "track_rear_m",
+        "steering_ratio",
+        "drive_share_front",
+    ),
     *("reads_wheel_speed_radps", "reads_master_pressure_bar", "reads_ax_mps2", "reads_ay_mps2"),
     *("reads_yaw_rate_radps", "reads_steering_wheel_rad", "reads_torque_request_nm", "reads_drive_torque_nm"),
     *("sends_brake_pressure_bar", "sends_brake_torque_nm", "sends_outlet_valve", "sends_cut_valve_1"),

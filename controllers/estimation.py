@@ -41,7 +41,10 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     elif nearest_mps > state.speed_mps if braked else nearest_mps < state.speed_mps:
         # No braked wheel outruns the car, and no driven one lags it.
         _correct(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
-    elif not (state.abs_active or state.tcs_active) and abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * state.speed_mps:
+    elif (
+        not (state.abs_active or state.tcs_active)
+        and abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * state.speed_mps
+    ):
         linear_mps = nearest_mps * (1.0 - SLIP_PER_MPS2 * state.acceleration_mps2)
         state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)
 
@@ -49,7 +52,9 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         wheel = state.wheels[index]
         wheel.sliding_mps = wheel.hub_per_speed * state.speed_mps + wheel.hub_turn_mps - wheel.observed_mps
         wheel.hold_bar = wheel.grip_bar - state.acceleration_mps2 / wheel.mps2_per_bar
-        wheel.foreseen_mps = wheel.sliding_mps + parameters.prediction * sliding_to_come_mps(wheel, parameters)
+        wheel.foreseen_mps = wheel.sliding_mps + parameters.prediction * sliding_to_come_mps(
+            wheel, parameters
+        )
     _schedule_probe(parameters, state)
 
 
@@ -61,7 +66,10 @@ def _predict(inputs: Record, state: Record) -> None:
         measured_mps2 = inputs.ax_mps2 - sideways_mps2
         speed_noise, bias_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2, 2e-4
     else:
-        front_bar, rear_bar = wheels[0].grip_bar + wheels[1].grip_bar, wheels[RL].grip_bar + wheels[RR].grip_bar
+        front_bar, rear_bar = (
+            wheels[0].grip_bar + wheels[1].grip_bar,
+            wheels[RL].grip_bar + wheels[RR].grip_bar,
+        )
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
@@ -114,8 +122,12 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         return
     state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
     speed_mps = max(state.speed_mps, 1.0)
-    path_per_m = state.steer_rad / (parameters.wheelbase_m * (1.0 + parameters.understeer_s2_per_m2 * speed_mps**2))
-    state.wanted_yaw_radps += STEP_S / parameters.yaw_lag_s * (speed_mps * path_per_m - state.wanted_yaw_radps)
+    path_per_m = state.steer_rad / (
+        parameters.wheelbase_m * (1.0 + parameters.understeer_s2_per_m2 * speed_mps**2)
+    )
+    state.wanted_yaw_radps += (
+        STEP_S / parameters.yaw_lag_s * (speed_mps * path_per_m - state.wanted_yaw_radps)
+    )
     if abs(state.wanted_yaw_radps) < 0.003 and abs(inputs.yaw_rate_radps) < 0.03 and not state.abs_active:
         state.straight_s = min(state.straight_s + STEP_S, 10.0)
         state.yaw_bias_radps += STEP_S / state.straight_s * (inputs.yaw_rate_radps - state.yaw_bias_radps)

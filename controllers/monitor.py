@@ -24,7 +24,9 @@ def check_arrivals(inputs: Record, parameters: Record, state: Record) -> None:
     has_ax = age_s.ax_mps2 < TIMEOUT_S
     has_yaw = max(age_s.yaw_rate_radps, age_s.ay_mps2, age_s.steering_wheel_rad) < TIMEOUT_S
     state.has_ax, state.has_yaw = has_ax and not state.motion_failed, has_yaw and not state.motion_failed
-    reads_yaw = parameters.reads_yaw_rate_radps * parameters.reads_ay_mps2 * parameters.reads_steering_wheel_rad
+    reads_yaw = (
+        parameters.reads_yaw_rate_radps * parameters.reads_ay_mps2 * parameters.reads_steering_wheel_rad
+    )
     missing = (
         parameters.reads_master_pressure_bar > state.has_pedal
         or parameters.reads_torque_request_nm * parameters.reads_drive_torque_nm > state.has_torque
@@ -49,7 +51,9 @@ def is_credible(wheel: Record, speed_mps: float, inputs: Record, state: Record) 
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
     pressure_bar = wheel.pressure_bar if state.has_pedal else 100.0
     drive_nm = abs(inputs.drive_torque_nm) if state.has_torque else 2000.0
-    possible_mps2 = 150.0 + 15.0 * pressure_bar + drive_nm * wheel.drive_share + 800.0 * abs(wheel.sliding_mps)
+    possible_mps2 = (
+        150.0 + 15.0 * pressure_bar + drive_nm * wheel.drive_share + 800.0 * abs(wheel.sliding_mps)
+    )
     credible = abs(speed_mps - wheel.speed_mps) < possible_mps2 * max(wheel.unseen_s, STEP_S)
     wheel.jumps = max(wheel.jumps - JUMPS_FORGOTTEN_PER_S * STEP_S, 0.0) + (not credible)
     return credible
@@ -79,13 +83,17 @@ def check_motion(parameters: Record, state: Record) -> None:
         return
     left, right = state.wheels[RL], state.wheels[RR]
     mismatch_radps = (right.vehicle_mps - left.vehicle_mps) / parameters.track_rear_m
-    rolling = left.free and right.free and min(left.steady_s, right.steady_s) > 0.0 and abs(state.ay_mps2) < 6.0
+    rolling = (
+        left.free and right.free and min(left.steady_s, right.steady_s) > 0.0 and abs(state.ay_mps2) < 6.0
+    )
     state.yaw_mismatch_radps += 0.2 * (mismatch_radps * rolling - state.yaw_mismatch_radps)
     yaw_radps, wanted_radps = state.yaw_rate_radps, state.wanted_yaw_radps
     surplus_mps2 = state.ay_mps2 - yaw_radps * state.speed_mps
 
     outvoted = abs(state.yaw_mismatch_radps) > 0.06 and state.yaw_mismatch_radps * surplus_mps2 > 0.0
-    state.yaw_doubt_s = _evidence_s(state.yaw_doubt_s, outvoted and abs(surplus_mps2) > 0.04 * state.speed_mps)
+    state.yaw_doubt_s = _evidence_s(
+        state.yaw_doubt_s, outvoted and abs(surplus_mps2) > 0.04 * state.speed_mps
+    )
     follows_steering = abs(yaw_radps - wanted_radps) < 0.03 + 0.2 * abs(wanted_radps)
     state.ay_doubt_s = _evidence_s(state.ay_doubt_s, follows_steering and abs(surplus_mps2) > 2.5)
     ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > 0.4

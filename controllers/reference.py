@@ -24,7 +24,9 @@ FRONT_NM_PER_BAR, REAR_NM_PER_BAR = 24.0, 10.0  # a typical car's, for torque co
 
 
 def missing_signals(coding: Mapping[str, float]) -> str | None:
-    if (coding["sends_brake_pressure_bar"] or coding["sends_brake_torque_nm"]) and not coding["reads_master_pressure_bar"]:
+    if (coding["sends_brake_pressure_bar"] or coding["sends_brake_torque_nm"]) and not coding[
+        "reads_master_pressure_bar"
+    ]:
         return (
             "cannot set the brakes without seeing the pedal. Add master_pressure to [send], "
             "or receive brake_pressure_limit_fl and so on, which only lower the driver's pressure."
@@ -71,7 +73,9 @@ def _demand(inputs: Record, parameters: Record, state: Record) -> None:
     state.torque_limit_nm = math.inf
     for index in range(4):
         state.wheels[index].demand_bar = state.master_bar
-    builds = parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm + parameters.sends_cut_valve_1
+    builds = (
+        parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm + parameters.sends_cut_valve_1
+    )
     can_brake = builds > 0.0 and state.has_pedal
     if state.has_yaw and not state.failed_wheels:
         control_stability(inputs, parameters, state, can_brake)

@@ -32,7 +32,9 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
     if not state.esc_active:
         return
     if inputs.torque_request_nm > 0.0:
-        state.torque_limit_nm = inputs.torque_request_nm * max(1.0 - trouble_radps / TORQUE_GONE_AT_RADPS, 0.0)
+        state.torque_limit_nm = inputs.torque_request_nm * max(
+            1.0 - trouble_radps / TORQUE_GONE_AT_RADPS, 0.0
+        )
     if can_brake:
         if oversteer_radps:
             wheel = state.wheels[FR if oversteer_radps > 0.0 else FL]

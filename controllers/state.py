@@ -14,6 +14,8 @@ WHEEL = {
     "speed_mps": float,  # as last measured
     "unseen_s": float,  # since that measurement
     "observed_mps": float,
+    "rim_mps2": float,
+    "reserve": float,  # from 1 without slip to 0 at the target
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
     "mps2_per_bar": float,
     "drive_share": float,

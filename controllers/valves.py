@@ -31,7 +31,9 @@ def drive_valves(outputs: Record, state: Record) -> None:
         builds = first_builds if index in (FL, RR) else second_builds
         rise_bar = INLET_SQRT_BAR * _root(master_bar - wheel.valve_bar)
         if builds:
-            rise_bar = max(rise_bar, 0.0) + state.pump_speed * (FRONT_PUMP_BAR if index < RL else REAR_PUMP_BAR)
+            rise_bar = max(rise_bar, 0.0) + state.pump_speed * (
+                FRONT_PUMP_BAR if index < RL else REAR_PUMP_BAR
+            )
         if not builds and wheel.command_bar == wheel.demand_bar:
             wheel.valve_bar += rise_bar
             continue

@@ -9,6 +9,7 @@ from .hydraulics import advance_pressure
 from .monitor import is_credible
 from .state import RELEASED_BAR, RL, STEP_S
 
+TOOTH_M = 0.04
 SIZE_MEMORY_S = 20.0
 MAX_SIZE_ERROR = 0.25
 LIGHT_DRIVE_NM = 120.0  # at one wheel; it causes too little slip to matter
@@ -19,6 +20,8 @@ SETTLED_MPS2 = 5.0
 def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
     sin_steer = state.steer_rad * (1.0 - state.steer_rad * state.steer_rad / 6.0)
     cos_steer = math.sqrt(1.0 - sin_steer * sin_steer)
+    # A reading is about one tooth old, and the car's speed has changed since.
+    stale_mps = state.acceleration_mps2 * TOOTH_M / max(state.speed_mps, 1.0)
     front_axle_mps = state.yaw_rate_radps * parameters.wheelbase_m - state.drift_rad * state.speed_mps
     for index in range(4):
         wheel = state.wheels[index]
@@ -27,14 +30,20 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
             wheel.mps2_per_bar = parameters.front_mps2_per_bar
             wheel.drive_share = parameters.drive_share_front / 2
             wheel.hub_per_speed = cos_steer
-            wheel.hub_turn_mps = outward_radps * parameters.track_front_m * cos_steer + front_axle_mps * sin_steer
+            wheel.hub_turn_mps = (
+                outward_radps * parameters.track_front_m * cos_steer + front_axle_mps * sin_steer
+            )
         else:
             wheel.mps2_per_bar = parameters.rear_mps2_per_bar
             wheel.drive_share = (1.0 - parameters.drive_share_front) / 2
             wheel.hub_per_speed = 1.0
             wheel.hub_turn_mps = outward_radps * parameters.track_rear_m
 
+        wheel.hub_turn_mps -= stale_mps
+
+        before_bar, before_mps = wheel.pressure_bar, wheel.observed_mps
         advance_pressure(wheel, parameters)
+        wheel.grip_bar += parameters.tire_follows * wheel.reserve * (wheel.pressure_bar - before_bar)
         wheel.observed_mps += STEP_S * wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         wheel.unseen_s += inputs.dt_s
         speed_mps = inputs.wheel_speed_radps[index] * parameters.wheel_radius_m * (1.0 + wheel.size_error)
@@ -43,13 +52,22 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
             wheel.speed_mps = wheel.observed_mps = speed_mps
         elif age_s < inputs.dt_s - 1e-6 and is_credible(wheel, speed_mps, inputs, state):
             _correct(wheel, speed_mps, parameters.observer_gain)
+        wheel.rim_mps2 = (wheel.observed_mps - before_mps) / STEP_S * state.started
         wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_turn_mps) / wheel.hub_per_speed
 
-        was_free, wheel.free = wheel.free, (
-            wheel.pressure_bar < RELEASED_BAR and abs(inputs.drive_torque_nm) * wheel.drive_share < LIGHT_DRIVE_NM
+        was_free, wheel.free = (
+            wheel.free,
+            (
+                wheel.pressure_bar < RELEASED_BAR
+                and abs(inputs.drive_torque_nm) * wheel.drive_share < LIGHT_DRIVE_NM
+            ),
         )
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
-        steady = abs(rim_mps2 - state.acceleration_mps2) < SETTLED_MPS2 and wheel.free == was_free and not wheel.failed
+        steady = (
+            abs(rim_mps2 - state.acceleration_mps2) < SETTLED_MPS2
+            and wheel.free == was_free
+            and not wheel.failed
+        )
         wheel.steady_s = wheel.steady_s + STEP_S if steady else 0.0
 
 
