@@ -55,6 +55,8 @@ class Truth(Struct):
     load_n: Annotated[Lanes, "Vertical load"]
     fx_n: Annotated[Lanes, "Tire force along the wheel"]
     fy_n: Annotated[Lanes, "Tire force across the wheel"]
+    mx_nm: Annotated[Lanes, "Overturning moment of a tire that has one; 0 unless tire.moments is on"]
+    mz_nm: Annotated[Lanes, "Aligning moment of a tire that has one; 0 unless tire.moments is on"]
     brake_pressure_bar: Annotated[Lanes, "Caliper pressure"]
     tire_temperature_degc: Annotated[Lanes, "Tread temperature"]
     tire_wear: Annotated[Lanes, "Tread wear, from 0 to 1"]

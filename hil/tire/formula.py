@@ -3,10 +3,23 @@
 import math
 from typing import NamedTuple
 
-from hil.jit import Lanes, atan, kernel, maximum, minimum, sin
+from hil.jit import Lanes, atan, clamp, copysign, kernel, maximum, minimum, sin, where
 
+TINY = 1e-30  # keeps 0 / 0 out of a ratio
 PEAK_PHASE_RAD = math.pi / 2
-LAST_PHASE_RAD = 3.0  # short of π, where a sliding tire would start to push
+LAST_KNEE = 0.8
+
+
+class Curve(NamedTuple):
+    """One pure-slip curve at the present load. D and Sv are divided by load, so a lifted wheel is finite."""
+
+    b: Lanes
+    c: Lanes
+    mu: Lanes  # D / Fz
+    e: Lanes
+    e_skew: Lanes  # E is e + e_skew·sign(x)
+    sh: Lanes
+    sv: Lanes  # Sv / Fz
 
 
 class Grip(NamedTuple):
@@ -14,19 +27,47 @@ class Grip(NamedTuple):
 
     height: Lanes  # scales the force
     slip_scale: Lanes  # scales the slip, so the peak moves by its inverse
-    tail: Lanes  # scales the fall past the peak
+    tail: Lanes  # scales the fall from the peak
     plough: Lanes  # the share of the force that loose material adds in proportion to slip
 
 
 @kernel
-def phase(bx: Lanes, c: Lanes, e: Lanes) -> Lanes:
-    """The angle in y = D·sin(C·atan(B·x − E·(B·x − atan(B·x))))."""
-    return c * atan(bx - e * (bx - atan(bx)))
+def with_slope(slope: Lanes, c: float, mu: Lanes, e: Lanes, e_skew: Lanes, sh: Lanes, sv: Lanes) -> Curve:
+    """The curve whose B·C·D / Fz is `slope`. The signs of C and D make no difference to it."""
+    size = abs(c * mu)
+    b = slope * size / (size * size + TINY)
+    return Curve(b, abs(c) + 0.0 * mu, abs(mu), e, e_skew, sh, sv)
 
 
 @kernel
-def on_road(dry_phase: Lanes, sliding: Lanes, grip: Grip) -> Lanes:
-    """y / D on this road, for a phase that is not negative. `sliding` runs from 0 to 1 at lock."""
-    past_peak = maximum(dry_phase - PEAK_PHASE_RAD, 0.0)
-    shape = sin(minimum(dry_phase + (grip.tail - 1.0) * past_peak, LAST_PHASE_RAD))
-    return grip.height * ((1.0 - grip.plough) * shape + grip.plough * sliding)
+def phase(bx: Lanes, c: Lanes, e: Lanes) -> Lanes:
+    """The angle in y = D·sin(C·atan(B·x − E·(B·x − atan(B·x)))), with E at most 1."""
+    return c * atan(bx - minimum(e, 1.0) * (bx - atan(bx)))
+
+
+@kernel
+def phase_at(curve: Curve, slip: Lanes) -> Lanes:
+    x = slip + curve.sh
+    return phase(curve.b * x, curve.c, curve.e + curve.e_skew * copysign(1.0, x))
+
+
+@kernel
+def pure(curve: Curve, slip: Lanes) -> Lanes:
+    """y / Fz on a dry road."""
+    return curve.mu * sin(phase_at(curve, slip)) + curve.sv
+
+
+@kernel
+def on_road(curve: Curve, slip: Lanes, peak_slip: Lanes, grip: Grip, least: float) -> Lanes:
+    """y / Fz on any road. Past the peak it keeps at least the share `least` of D.
+
+    Slip is scaled up to the peak, and then led back so that lock stays lock. The fall from the peak to
+    lock is therefore that of the dry curve times `grip.tail`, whatever the tire.
+    """
+    knee = minimum(peak_slip / grip.slip_scale, LAST_KNEE)
+    past_knee = slip - clamp(slip, -knee, knee)
+    angle = phase_at(curve, grip.slip_scale * slip + past_knee * ((1.0 - grip.slip_scale) / (1.0 - knee)))
+    shape = sin(abs(angle))
+    shape = where(abs(angle) > PEAK_PHASE_RAD, maximum(1.0 - grip.tail * (1.0 - shape), least), shape)
+    firm = copysign(1.0 - grip.plough, angle)
+    return grip.height * (curve.mu * (firm * shape + grip.plough * clamp(slip, -1.0, 1.0)) + curve.sv)

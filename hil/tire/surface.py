@@ -37,9 +37,7 @@ class Surface(Settings):
         height = self.peak_mu / _MU
         if self.peak_slip == 1:
             return height, _LOOSE_SLIP_SCALE, 0.0, _LOOSE_PLOUGH
-        slip_scale = DRY.peak_slip / self.peak_slip
-        tail = math.acos(self.locked_ratio) / (_dry_phase(slip_scale) - PEAK_PHASE_RAD)
-        return height, slip_scale, tail, 0.0
+        return height, DRY.peak_slip / self.peak_slip, (1 - self.locked_ratio) / (1 - DRY.locked_ratio), 0.0
 
 
 DRY = Surface(peak_mu=_MU, peak_slip=_dry_peak_slip(), locked_ratio=math.sin(_dry_phase(1.0)))

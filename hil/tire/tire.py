@@ -1,123 +1,83 @@
-"""A tire as users describe it: a form, that form's coefficients, and how the tire is mounted and used."""
+"""From a tire's name or file to its settings, and from settings to the four tires of a car."""
 
-from collections.abc import Mapping
+import functools
+import logging
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any
 
-from pydantic import ConfigDict, Field, model_validator
+import numpy as np
 
 from hil.errors import InputError
-from hil.jit import lanes
-from hil.settings import Settings, read_toml, suggest, validate
+from hil.settings import read_toml, validate
+from hil.tire.checks import assumptions_on_a_car, check_can_run
 from hil.tire.forces import Tires
-from hil.tire.names import NAMES
+from hil.tire.grid import grid_of
+from hil.tire.lookup import build_lookup
+from hil.tire.settings import DEFAULT, Tire
+from hil.tire.tir_file import read_tir
 
-MAX_COEFFICIENT = 1e12
-MAX_LOADS = 64
-
-# An illustrative passenger tire. Its trail is 28 mm at 4000 N, and its Mz peaks near 3° and is gone by 12°.
-DEFAULT = {
-    "form": "polynomial",
-    **{"force_unit": "N", "angle_unit": "rad", "slip_unit": "ratio", "moments": False},
-    **{"b0": 1.65, "b1": -1e-7, "b2": 1.05, "b3": 0.0, "b4": 28.0, "b8": 0.3},
-    **{"a0": 1.3, "a1": -1e-7, "a2": 0.95, "a3": 60000.0, "a4": 5000.0, "a8": -0.1},
-    **{"a5": 0.5, "a13": 0.015, "a14": 0.6, "a15": 2.0},
-    **{"c0": 2.4, "c1": -2.5e-6, "c2": -2.5e-3, "c3": -1e-4, "c4": -0.15, "c5": 7.5e-5, "c9": -1.5},
-}
-
-Coefficient = float | tuple[float, ...]
-
-
-class Tire(Settings):
-    """Keys other than these fields are coefficients. Without a `form`, they change the default tire's."""
-
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Coefficient] = Field(init=False)
-
-    form: Literal["constants", "table", "polynomial", "pacejka89", "pacejka94", "tir"] = "polynomial"
-    force_unit: Literal["N", "kN"] | None = None  # of Fz in a polynomial; forces come out in N
-    angle_unit: Literal["rad", "deg"] | None = None
-    slip_unit: Literal["ratio", "percent"] | None = None
-    side: Literal["left", "right"] = "left"  # where the coefficients hold; the other side is mirrored
-
-    camber_deg: float = Field(0, ge=-10, le=10)  # negative: the top leans towards the car
-    camber_per_roll: float = Field(0, ge=-1.5, le=1.5)  # 1: the wheels lean with the body
-    pressure_bar: float | None = Field(None, ge=0.3, le=15)
-    relaxation_x_m: float | None = Field(None, ge=0.02, le=3)
-    relaxation_y_m: float | None = Field(None, ge=0.02, le=3)
-    moments: bool = True  # record Mx and Mz
-
-    thermal: bool = False
-    start_temperature_degc: float = Field(25, ge=-50, le=200)
-    air_temperature_degc: float = Field(25, ge=-50, le=70)
-    reference_temperature_degc: float = Field(25, ge=-50, le=200)
-    grip_loss_per_degc: float = Field(0.002, ge=-0.02, le=0.02)
-    heat_capacity_j_per_degc: float = Field(4000, ge=100, le=1e6)
-    cooling_w_per_degc: float = Field(10, ge=0, le=1000)  # at rest; twice that at 5 m/s
-    wear: float = Field(0, ge=0, le=1)
-    life_km: float | None = Field(None, ge=0.01)  # the distance over which wear grows from 0 to 1
-
-    @model_validator(mode="before")
-    @classmethod
-    def _spelled(cls, data: Any) -> Any:
-        """Letter case is free. Of two spellings the later wins, so that a change overrides a file."""
-        if not isinstance(data, Mapping):
-            return data
-        given = {str(key).lower(): value for key, value in data.items()}
-        given = given if "form" in given else DEFAULT | given
-        if not isinstance(given["form"], str) or given["form"] not in NAMES:
-            raise ValueError(f"no form {given['form']!r:.40}. {suggest(str(given['form']), NAMES)}")
-        known = {name.lower(): name for name in [*cls.model_fields, *NAMES[given["form"]]]}
-        for key, value in given.items():
-            if key not in known:
-                raise ValueError(
-                    f"unknown key {key} for form {given['form']}. {suggest(key, known.values())}"
-                )
-            if key not in cls.model_fields:
-                given[key] = _coefficient(known[key], value, given["form"] == "table")
-        return {known[key]: value for key, value in given.items()}
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        return self
-
-    @property
-    def coefficients(self) -> dict[str, Any]:
-        return self.__pydantic_extra__
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self))
-
-
-def _coefficient(name: str, value: Any, for_each_load: bool) -> Coefficient:
-    if for_each_load and isinstance(value, list | tuple) and 0 < len(value) <= MAX_LOADS:
-        return tuple(_number(name, item) for item in value)
-    return _number(name, value)
-
-
-def _number(name: str, value: Any) -> float:
-    try:
-        if abs(float(value)) <= MAX_COEFFICIENT and not isinstance(value, bool):
-            return float(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise ValueError(f"{name} = {value!r:.40}: it must be a number below {MAX_COEFFICIENT:g}")
+__all__ = ["Tire", "build_tires", "load_tire", "tire_data"]
 
 
 def tire_data(name_or_path: str | Path) -> tuple[dict[str, Any], list[Path]]:
-    """The keys of a `Tire` for "default", a .toml file or a .tir file, and the files that were read."""
-    path = Path(name_or_path)
+    """The keys of a `Tire` for "default", a .tir file or a .toml file, and the files that were read."""
     if str(name_or_path).lower() == "default":
         return dict(DEFAULT), []
-    if path.suffix.lower() != ".toml":
+    path = Path(name_or_path)
+    files = [path]
+    if path.suffix.lower() == ".tir":
+        data = read_tir(path)
+    elif path.suffix.lower() == ".toml":
+        data = read_toml(path)
+        if "tir" in data:  # a .tir file, and changes to it
+            files.append(path.parent / str(data.pop("tir")))
+            data = read_tir(files[-1]) | data
+    else:
         raise InputError(f"{path}: not a tire. Give default, a .tir file or a .toml file.")
-    data = read_toml(path)
-    validate(Tire, data, path)
-    return data, [path]
+    return validate(Tire, data, path).model_dump(exclude_unset=True), files
+
+
+def load_tire(name_or_path: str | Path = "default", **changes: Any) -> Tire:
+    return validate(Tire, tire_data(name_or_path)[0] | changes, name_or_path)
 
 
 def build_tires(front: Tire, rear: Tire, rolling_resistance: float) -> Tires:
-    names = "b0", "b1", "b2", "b3", "b4", "b8", "a0", "a1", "a2", "a3", "a4", "a8"
-    fields = {n: lanes(*[tire.coefficients[n] for tire in (front, front, rear, rear)]) for n in names}
-    fields |= {"relaxation_x_m": lanes(*[0.2] * 4), "relaxation_y_m": lanes(*[0.5] * 4)}
-    return Tires(inverse_a4=1 / fields.pop("a4"), rolling_resistance=rolling_resistance, **fields)
+    """Tires hold state, so each plant needs its own. Refuses a tire that cannot run."""
+    return Tires(**_mounted(front, rear, rolling_resistance), lookup=build_lookup(grid_of(front, rear)))
+
+
+@functools.lru_cache(maxsize=16)
+def _mounted(front: Tire, rear: Tire, rolling_resistance: float) -> dict[str, Any]:
+    axles = [_on_axle(front, rolling_resistance), _on_axle(rear, rolling_resistance)]
+    for tire, source in ((front, "tire"), (rear, "tire" if rear == front else "rear_tire")):
+        check_can_run(tire, source)
+        for assumption in assumptions_on_a_car(tire):
+            _tell_once(assumption)
+    return {
+        "has_moments": front.moments or rear.moments,
+        "ages": any(tire.thermal or tire.wear or tire.life_km for tire in (front, rear)),
+        **{name: np.concatenate([np.broadcast_to(axle[name], 2) for axle in axles]) for name in axles[0]},
+    }
+
+
+def _on_axle(tire: Tire, rolling_resistance: float) -> dict[str, Any]:
+    mirror = np.array([1.0, -1.0] if tire.side == "left" else [-1.0, 1.0])
+    return {
+        "mirror": mirror,
+        "camber_rad": tire.camber_rad,
+        "camber_per_roll": mirror * tire.camber_per_roll,
+        "rolling_resistance": 0.0 if tire.has_rolling_moment else rolling_resistance,
+        "start_temperature_degc": tire.start_temperature_degc,
+        "air_temperature_degc": tire.air_temperature_degc,
+        "reference_temperature_degc": tire.reference_temperature_degc,
+        "grip_loss_per_degc": tire.thermal * tire.grip_loss_per_degc,
+        "degc_per_j": tire.thermal / tire.heat_capacity_j_per_degc,
+        "cooling_w_per_degc": tire.cooling_w_per_degc,
+        "start_wear": tire.wear,
+        "wear_per_m": 0.001 / tire.life_km if tire.life_km else 0.0,
+    }
+
+
+@functools.cache
+def _tell_once(assumption: str) -> None:
+    logging.getLogger("hil").warning(assumption)

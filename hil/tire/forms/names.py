@@ -1,5 +1,10 @@
 """The names of each form's coefficients."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from hil.jit import Struct
+
 
 def _numbered(**counts: int) -> list[str]:
     return [f"{stem}{number}" for stem, count in counts.items() for number in range(1, count + 1)]
@@ -26,7 +31,7 @@ TIR_SECTIONS = {
     "INCLINATION_ANGLE_RANGE": ["CAMMIN", "CAMMAX"],
     "SCALING_COEFFICIENTS": _words(
         "LFZO LCX LMUX LEX LKX LHX LVX LGAX LCY LMUY LEY LKY LKYC LKZC LHY LVY LGAY LTR LRES LGAZ "
-        "LXAL LYKA LVYKA LS LSGKP LSGAL LMX LVMX LMY"
+        "LMUV LXAL LYKA LVYKA LS LSGKP LSGAL LMX LVMX LMY"
     ),
     "LONGITUDINAL_COEFFICIENTS": _numbered(
         PCX=1, PDX=3, PEX=4, PKX=3, PHX=2, PVX=2, PPX=4, RBX=3, RCX=1, REX=2, RHX=1, PTX=3
@@ -39,18 +44,22 @@ TIR_SECTIONS = {
     "ALIGNING_COEFFICIENTS": _numbered(QBZ=10, QCZ=1, QDZ=11, QEZ=5, QHZ=4, PPZ=2, SSZ=4),
 }
 TIR_NAMES = [name for names in TIR_SECTIONS.values() for name in names]
-TIR_DEFAULTS = {**dict.fromkeys(TIR_SECTIONS["SCALING_COEFFICIENTS"], 1.0), "PKY4": 2.0}  # the rest are 0
+# The standard's values for what a file leaves out. All others are 0.
+TIR_DEFAULTS = {**dict.fromkeys(TIR_SECTIONS["SCALING_COEFFICIENTS"], 1.0), "LMUV": 0.0, "PKY4": 2.0}
 
-CURVE_NAMES = ["load_n"] + [
-    f"{force}_{factor}" for force in ("fx", "fy", "mz") for factor in ("b", "c", "d", "mu", "e", "sh", "sv")
-]
-CURVE_NAMES.remove("mz_mu")
+FORCES = ("fx", "fy", "mz")
+CURVE_NAMES = [f"{force}_{factor}" for force in FORCES for factor in _words("b c d mu e sh sv")]
 
 NAMES = {
     "constants": CURVE_NAMES,
     "table": CURVE_NAMES,
-    "polynomial": _from_zero(b=13, a=17, c=20),
+    "polynomial": _from_zero(b=13, a=18, c=20),
     "pacejka94": _from_zero(b=13, a=17, c=20),
     "pacejka89": _from_zero(b=10, a=13, c=17),
     "tir": TIR_NAMES,
 }
+
+
+def struct_of(name: str, module: str, fields: Mapping[str, Any]) -> Any:
+    """A `Struct` class from a list of fields."""
+    return type(name, (Struct,), {"__annotations__": dict(fields), "__module__": module})

@@ -1,0 +1,1 @@
+"""Fits a .tir tire to rig data."""

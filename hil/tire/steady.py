@@ -1,0 +1,124 @@
+"""Steady forces and moments under combined slip, from the factors of any form."""
+
+from typing import NamedTuple
+
+from hil.jit import Lanes, any_lane, atan, copysign, cos, kernel, maximum, minimum, sin, sqrt, where
+from hil.tire.factors import Factors, Induced, Overturning, Running, Weight
+from hil.tire.formula import TINY, Grip, on_road, phase, pure
+
+
+class Contact(NamedTuple):
+    load_n: Lanes
+    slip: Lanes
+    slip_angle_rad: Lanes
+    lateral_slip: Lanes  # the tangent of the slip angle
+
+
+class Steady(NamedTuple):
+    fx_n: Lanes
+    fy_n: Lanes
+    usage_x: Lanes  # slip over the slip at which the tangent at the origin reaches the peak
+    usage: Lanes  # the same for both directions together
+    angle_read_rad: Lanes  # where the lateral curve was read
+    mu_read_y: Lanes  # what it gave
+    share_y: Lanes  # and how much of that is left
+    induced_n: Lanes
+
+
+@kernel
+def cos_atan(x: Lanes) -> Lanes:
+    return 1.0 / sqrt(1.0 + x * x)
+
+
+@kernel
+def weight(g: Weight, own_slip: Lanes, other_slip: Lanes) -> Lanes:
+    b = g.b * cos_atan(g.fade * (own_slip - g.centre))
+    return cos(phase(b * (other_slip + g.sh), g.c, g.e)) / cos(phase(b * g.sh, g.c, g.e))
+
+
+@kernel
+def induced_mu(induced: Induced, slip: Lanes, angle_rad: Lanes) -> Lanes:
+    return induced.mu * cos_atan(induced.fade * angle_rad) * sin(induced.c * atan(induced.b * slip))
+
+
+@kernel
+def steady_forces(
+    f: Factors, contact: Contact, grip: Grip, peak_slip_x: Lanes, peak_slip_y: Lanes, least: float
+) -> Steady:
+    """A file's own weights where it has them, each at least `least`; the general rule elsewhere.
+
+    That rule reads both curves at one normalised slip, and towards lock turns the force against the sliding.
+    """
+    load_n, slip, angle_rad, lateral_slip = contact
+    is_fitted = f.rule.is_fitted > 0.5
+    bc_x, bc_y = abs(f.x.b * f.x.c) + 1e-9, abs(f.y.b * f.y.c) + 1e-9
+    usage_x, usage_y = bc_x * slip, bc_y * angle_rad
+    usage = sqrt(usage_x * usage_x + usage_y * usage_y + TINY)
+    slip_read = where(is_fitted, slip, usage * copysign(1.0 / bc_x, slip))
+    angle_read_rad = where(is_fitted, angle_rad, usage * copysign(1.0 / bc_y, angle_rad))
+    mu_read_x = on_road(f.x, slip_read, peak_slip_x, grip, least)
+    mu_read_y = on_road(f.y, angle_read_rad, peak_slip_y, grip, least)
+
+    mu_x, mu_y, share_y, induced = mu_read_x, mu_read_y, usage, 0.0 * usage
+    if any_lane(f.rule.is_fitted < 0.5):
+        share_x, share_y = abs(usage_x) / usage, abs(usage_y) / usage
+        mu_x, mu_y = share_x * mu_read_x, share_y * mu_read_y
+        sliding_squared = slip * slip + lateral_slip * lateral_slip + TINY
+        turned = minimum(4.0 * sliding_squared, 1.0)
+        along_sliding = sqrt(mu_x * mu_x + mu_y * mu_y) * (turned / sqrt(sliding_squared))
+        mu_x = mu_x * (1.0 - turned) + (1.0 - share_x) * grip.height * f.rule.offset_x + along_sliding * slip
+        mu_y = mu_y * (1.0 - turned) + (1.0 - share_y) * grip.height * f.rule.offset_y
+        mu_y = mu_y + along_sliding * lateral_slip
+    if any_lane(is_fitted):
+        slip, angle_rad = grip.slip_scale * slip, grip.slip_scale * angle_rad
+        share_y = where(is_fitted, maximum(weight(f.weight_y, angle_rad, slip), least), share_y)
+        induced = where(is_fitted, grip.height * induced_mu(f.induced, slip, angle_rad), 0.0)
+        mu_x = where(is_fitted, maximum(weight(f.weight_x, slip, angle_rad), least) * mu_read_x, mu_x)
+        mu_y = where(is_fitted, share_y * mu_read_y + induced, mu_y)
+    return Steady(
+        load_n * mu_x, load_n * mu_y, usage_x, usage, angle_read_rad, mu_read_y, share_y, load_n * induced
+    )
+
+
+@kernel
+def aligning_nm(f: Factors, contact: Contact, now: Steady, grip: Grip, peak_slip_y: Lanes) -> Lanes:
+    a, load_n = f.aligning, contact.load_n
+    mz_nm = (a.arm_m + a.arm_m_per_n * now.fy_n) * now.fx_n
+    if any_lane(abs(f.z.mu) + abs(f.z.sv) > 0.0):
+        share = where(now.usage > 1e-14, now.share_y, 1.0)
+        mz_nm = mz_nm + load_n * grip.height * share * pure(f.z, grip.slip_scale * now.angle_read_rad)
+    if not any_lane(abs(a.trail_m) + abs(a.residual_m) > 0.0):
+        return mz_nm
+
+    trailing_n = now.fy_n - now.induced_n
+    if any_lane(a.has_upright > 0.0):
+        change = on_road(f.upright, now.angle_read_rad, peak_slip_y, grip, -1.0) - now.mu_read_y
+        trailing_n = trailing_n + a.has_upright * load_n * now.share_y * change
+    slope_y = f.y.b * f.y.c * f.y.mu
+    slip = grip.slip_scale * contact.slip * (f.x.b * f.x.c * f.x.mu * slope_y / (slope_y * slope_y + TINY))
+    angle_rad = grip.slip_scale * contact.slip_angle_rad
+    at_trail = angle_rad + a.trail_sh
+    e = a.trail_e + a.trail_e_skew * atan(a.trail_b * a.trail_c * at_trail)
+    trail_m = a.trail_m * cos(phase(a.trail_b * _equivalent_rad(at_trail, slip), a.trail_c, e))
+    residual_m = a.residual_m * cos_atan(a.residual_b * _equivalent_rad(angle_rad + a.residual_sh, slip))
+    return mz_nm + (load_n * grip.height * residual_m - trail_m * trailing_n) * cos_atan(contact.lateral_slip)
+
+
+@kernel
+def _equivalent_rad(angle_rad: Lanes, slip: Lanes) -> Lanes:
+    """atan(sqrt(tan²α + slip²)). Its sign does not matter, since it goes into a cosine."""
+    sine = sin(angle_rad)
+    return atan(sqrt(sine * sine / maximum(1.0 - sine * sine, 1e-12) + slip * slip))
+
+
+@kernel
+def overturning_nm(m: Overturning, load_n: Lanes, fy_n: Lanes) -> Lanes:
+    return load_n * (m.arm_m + m.wave_m * sin(m.phase_rad + m.c * atan(m.b_per_n * fy_n))) + m.height_m * fy_n
+
+
+@kernel
+def rolling_nm(r: Running, load_n: Lanes, fx_n: Lanes, speed_mps: Lanes) -> Lanes:
+    """−My, for rolling forward."""
+    square = speed_mps * speed_mps
+    by_speed_m = r.rolling_per_mps * abs(speed_mps) + r.rolling_per_mps4 * (square * square)
+    return load_n * (r.rolling_m + by_speed_m + r.rolling_per_n * fx_n)
