@@ -9,7 +9,7 @@ from hil.plant.road import Road, grip_at, over_bumps
 from hil.plant.vehicle import Vehicle
 from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
 from hil.quantities import TICK_S, Controls, Signals, Truth
-from hil.tire.forces import Tires, tire_forces
+from hil.tire.forces import Tires, age_tires, load_tires, rolling_resistance_nm, tire_forces
 
 
 class Plant(Struct):
@@ -38,6 +38,7 @@ def build_plant(
     wheels, truth = build_wheels(car), signals.truth
     truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
     truth.wheel_speed_radps = speed_mps / wheels.radius_m
+    truth.tire_temperature_degc, truth.tire_wear = tires.start_temperature_degc, tires.start_wear
     return Plant(
         step_s=step_s,
         truth=truth,
@@ -65,14 +66,19 @@ def step_plant(plant: Plant) -> None:
     hub_y_mps = truth.vy_mps + truth.yaw_rate_radps * body.wheel_x_m
     along_mps = hub_x_mps * cos_steer + hub_y_mps * sin_steer
     across_mps = hub_y_mps * cos_steer - hub_x_mps * sin_steer
+    tires, wheels = plant.tires, plant.wheels
+    tread_mps = truth.wheel_speed_radps * wheels.radius_m
+    load_tires(tires, truth, along_mps, tread_mps)
     forces = tire_forces(
-        plant.tires, contact(plant.wheels, plant.tires, truth, grip, along_mps, across_mps, step_s), grip
+        tires, truth, contact(wheels, tires, truth, grip, along_mps, across_mps, step_s), grip
     )
 
     brake_nm = apply_brakes(plant.brakes, plant.orders, plant.controls, truth)
-    rolling_nm = plant.tires.rolling_resistance * truth.load_n * plant.wheels.radius_m
+    rolling_nm = rolling_resistance_nm(tires, truth, along_mps, wheels.radius_m)
     drive_nm = drive(plant.driveline, plant.orders, plant.controls, truth)
-    spin_wheels(plant.wheels, truth, forces, drive_nm, brake_nm + rolling_nm, step_s)
+    spin_wheels(wheels, truth, forces, drive_nm, brake_nm + rolling_nm, step_s)
+    if tires.ages:
+        age_tires(tires, truth, tread_mps - along_mps, across_mps, step_s)
 
     x_n = truth.fx_n * cos_steer - truth.fy_n * sin_steer
     y_n = truth.fx_n * sin_steer + truth.fy_n * cos_steer

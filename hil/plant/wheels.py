@@ -3,8 +3,9 @@
 from hil.jit import Lanes, Struct, atan, clamp, kernel, maximum, sqrt
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Truth
-from hil.tire.forces import TINY, Contact, Forces, Tires
-from hil.tire.formula import Grip
+from hil.tire.forces import Forces, Tires
+from hil.tire.formula import TINY, Grip
+from hil.tire.steady import Contact
 
 # The carcass is a spring with a damper beside it. Below CRAWL_MPS it turns short and critically
 # damped, so that a car stops without rocking and holds on a slope.
@@ -42,13 +43,14 @@ def contact(
     greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
     rolling_mps = maximum(abs(vx_mps), sliding_mps / greatest_slip)
 
+    running = tires.lookup.now.running
     at_rest = maximum(1.0 - abs(vx_mps) * (1.0 / CRAWL_MPS), 0.0)
     damping = ROLLING_DAMPING_S_PER_M + at_rest * REST_DAMPING_S_PER_M
     length_x_m = wheels.softness * (
-        tires.relaxation_x_m + at_rest * (REST_RELAXATION_M - tires.relaxation_x_m)
+        running.relaxation_x_m + at_rest * (REST_RELAXATION_M - running.relaxation_x_m)
     )
     length_y_m = wheels.softness * (
-        tires.relaxation_y_m + at_rest * (REST_RELAXATION_M - tires.relaxation_y_m)
+        running.relaxation_y_m + at_rest * (REST_RELAXATION_M - running.relaxation_y_m)
     )
     wheels.carcass_x, slip, wheels.slip_per_mps = _relax(
         wheels.carcass_x, sliding_x_mps, rolling_mps, length_x_m, damping, step_s

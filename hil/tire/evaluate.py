@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from hil.jit import Lanes, cos, entry, kernel, lanes, maximum, sin
 from hil.tire.factors import Factors
-from hil.tire.formula import LAST_KNEE, Grip
 from hil.tire.forms.polynomial import polynomial_factors
 from hil.tire.forms.table import table_factors
 from hil.tire.forms.tir import tir_factors
+from hil.tire.formula import LAST_KNEE, Grip
 from hil.tire.model import model_of, rolling_of
 from hil.tire.settings import Tire
 from hil.tire.steady import Contact, aligning_nm, overturning_nm, rolling_nm, steady_forces
@@ -65,7 +65,9 @@ def evaluate(
 
 
 @kernel
-def on_dry_road(f: Factors, load_n: Lanes, slip: Lanes, alpha_rad: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def on_dry_road(
+    f: Factors, load_n: Lanes, slip: Lanes, alpha_rad: Lanes
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Fx, Fy, Mz and Mx."""
     zero = 0.0 * load_n
     dry, knee = Grip(zero + 1.0, zero + 1.0, zero + 1.0, zero), zero + LAST_KNEE
@@ -110,4 +112,8 @@ def _of_table(p: Any, points: Any, forces: Any, count: int) -> None:
         _store(f, points, forces, at)
 
 
-_COMPILED: dict[Any, Any] = {tir_factors: _of_tir, polynomial_factors: _of_polynomials, table_factors: _of_table}
+_COMPILED: dict[Any, Any] = {
+    tir_factors: _of_tir,
+    polynomial_factors: _of_polynomials,
+    table_factors: _of_table,
+}

@@ -78,7 +78,9 @@ def load_tires(tires: Tires, truth: Truth, hub_mps: Lanes, tread_mps: Lanes) -> 
 @kernel
 def tire_forces(tires: Tires, truth: Truth, contact: Contact, grip: Grip) -> Forces:
     f, running, mirror = tires.lookup.now.factors, tires.lookup.now.running, tires.mirror
-    own = Contact(contact.load_n, contact.slip, mirror * contact.slip_angle_rad, mirror * contact.lateral_slip)
+    own = Contact(
+        contact.load_n, contact.slip, mirror * contact.slip_angle_rad, mirror * contact.lateral_slip
+    )
     # A fitted curve or weight that turns negative far from its data would push a sliding car along.
     now = steady_forces(f, own, grip, running.peak_slip_x, running.peak_slip_y, 0.0)
     if tires.has_moments:

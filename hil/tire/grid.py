@@ -4,8 +4,9 @@ import functools
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hil.jit import Lanes
+from hil.jit import Lanes, Mask
 from hil.tire.forces import ADJUSTED
 from hil.tire.formula import Curve
 from hil.tire.lookup import CAMBER_STEP_RAD, Grid, Record, flattened
@@ -41,7 +42,9 @@ def _cambers_rad(tire: Tire, lean_rad: float) -> Lanes:
     if not lean_rad:
         return np.array([tire.camber_rad])
     steps = math.ceil(lean_rad / CAMBER_STEP_RAD) + 1
-    return CAMBER_STEP_RAD * (round(tire.camber_rad / CAMBER_STEP_RAD) + np.arange(-steps, steps + 1))
+    return CAMBER_STEP_RAD * (
+        round(tire.camber_rad / CAMBER_STEP_RAD) + np.arange(-steps, steps + 1, dtype=float)
+    )
 
 
 def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> tuple[list[str], Lanes]:
@@ -62,18 +65,20 @@ def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> tuple[list[str
     rows = _held(is_sound[:, nominal[1]], nominal[0])
     values, is_sound = values[rows], is_sound[rows]
     if not is_sound.all():
-        values = np.stack([row[_held(sound, nominal[1])] for row, sound in zip(values, is_sound, strict=True)])
+        values = np.stack(
+            [row[_held(sound, nominal[1])] for row, sound in zip(values, is_sound, strict=True)]
+        )
     return list(columns), np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def _is_sound(curve: Curve, nominal: tuple[int, int]) -> Lanes:
+def _is_sound(curve: Curve, nominal: tuple[int, int]) -> Mask:
     """Polynomials that were fitted near one load go wrong far from it."""
     mu, slope = curve.mu, curve.b * curve.c * curve.mu
     keeps_its_size = (mu > mu[nominal] / 4) & (slope > slope[nominal] / 100) & (slope < slope[nominal] * 20)
     return keeps_its_size & (np.abs(curve.sv) < mu / 2)
 
 
-def _held(is_sound: Lanes, start: int) -> Lanes:
+def _held(is_sound: Mask, start: int) -> NDArray[np.int64]:
     """Every index, kept within the sound stretch around `start`."""
     unsound = np.flatnonzero(~is_sound)
     low = unsound[unsound < start].max(initial=-1) + 1

@@ -25,7 +25,9 @@ class Record(NamedTuple):
 @functools.cache
 def _as_struct(group: Any) -> Any:
     """A struct with the fields of a named tuple, so that a kernel takes either."""
-    fields = {name: kind if kind is Lanes else _as_struct(kind) for name, kind in group.__annotations__.items()}
+    fields = {
+        name: kind if kind is Lanes else _as_struct(kind) for name, kind in group.__annotations__.items()
+    }
     return struct_of(group.__name__, __name__, fields)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from hil.jit import Lanes
 from hil.tire.factors import Factors, Running
-from hil.tire.formula import LAST_KNEE, PEAK_PHASE_RAD, Curve, phase_at
 from hil.tire.forms import tir
 from hil.tire.forms.polynomial import polynomial_factors, polynomials
 from hil.tire.forms.table import rows, table_factors
+from hil.tire.formula import LAST_KNEE, PEAK_PHASE_RAD, Curve, phase_at
 from hil.tire.settings import Tire
 
 USUAL_RELAXATION_M = (0.2, 0.5)
@@ -68,7 +68,7 @@ def own_relaxation_m(tire: Tire, factors: Factors, load_n: Lanes, camber_rad: An
 
 
 def peak_slip(curve: Curve) -> Lanes:
-    """The size of the slip at the later of the two peaks, by bisection; LAST_KNEE if there is none by then."""
+    """The size of the slip at the later of the two peaks, by bisection; at most LAST_KNEE."""
     sides = np.array([-1.0, 1.0]).reshape(2, *[1] * np.ndim(curve.b))
     slip, step = sides * LAST_KNEE / 2, sides * LAST_KNEE / 4
     for _ in range(16):

@@ -29,7 +29,7 @@ DEFAULT = {
     **{"b0": 1.65, "b1": -1e-7, "b2": 1.05, "b3": 0.0, "b4": 28.0, "b8": 0.3},
     **{"a0": 1.3, "a1": -1e-7, "a2": 0.95, "a3": 60000.0, "a4": 5000.0, "a8": -0.1},
     **{"a5": 0.5, "a13": 0.015, "a14": 0.6, "a15": 2.0},
-    **{"c0": 2.4, "c1": -2.5e-6, "c2": -2.5e-3, "c3": -1e-4, "c4": -0.15, "c5": 7.5e-5, "c9": -1.5},
+    **{"c0": 2.1, "c1": -2.5e-6, "c2": -2.5e-3, "c3": -1e-4, "c4": -0.15, "c5": 7.5e-5, "c9": -1.5},
 }
 
 Coefficient = float | tuple[float, ...]
@@ -182,7 +182,9 @@ def _check_tir(tire: Tire) -> None:
             _require(given, group, "Add it")
     for name, (low, high) in _TIR_RANGES.items():
         if not low <= given.get(name, low) <= high and (given[name] or name in ("FNOMIN", "LFZO")):
-            raise ValueError(f"{name} is {given[name]:g} in SI units, not {low:g} to {high:g}. Check the units")
+            raise ValueError(
+                f"{name} is {given[name]:g} in SI units, not {low:g} to {high:g}. Check the units"
+            )
     if tire.pressure_bar and not given.get("NOMPRES"):
         raise ValueError("the tire has no terms for pressure, as it has no NOMPRES. Remove pressure_bar")
 

@@ -74,9 +74,9 @@ def _entries(path: Path) -> dict[str, _Entry]:
             section = line.strip("[] \t").upper()
             continue
         key, equals, value = line.partition("=")
-        if not equals and (word := re.split(r"[\s:]", line.upper())[0]) in _SECTION_OF and word != line.upper():
-            if section in TIR_SECTIONS:
-                raise InputError(f"{path}, line {number}: {word} has no =. Write {word} = value.")
+        word, *rest = re.split(r"[\s:]", line.upper(), maxsplit=1)
+        if rest and not equals and word in _SECTION_OF and section in TIR_SECTIONS:
+            raise InputError(f"{path}, line {number}: {word} has no =. Write {word} = value.")
         name = _ADAMS_NAMES.get(key.strip().upper(), key.strip().upper())
         entry = _Entry(value.strip(" \t'\"‘’“”\xa0"), section, f"{path}, line {number}: {name}")
         if not entry.text or (name in _UNITS and section != "UNITS" and not entry.text.isalpha()):

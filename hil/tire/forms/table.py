@@ -4,8 +4,8 @@ import numpy as np
 
 from hil.jit import Lanes, Struct, Table, clamp, copysign, kernel
 from hil.tire.factors import Factors, of_curves
-from hil.tire.formula import Curve
 from hil.tire.forms.names import FORCES
+from hil.tire.formula import Curve
 from hil.tire.settings import Tire
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from hil.jit import Lanes, any_lane, atan, cos, exp, kernel, sin, where
 from hil.tire.factors import Aligning, Factors, Induced, Overturning, Rule, Weight, general_rule
-from hil.tire.formula import TINY, Curve, with_slope
 from hil.tire.forms.names import TIR_DEFAULTS, TIR_NAMES, struct_of
+from hil.tire.formula import TINY, Curve, with_slope
 from hil.tire.settings import Tire
 
 Coefficients = struct_of("Coefficients", __name__, dict.fromkeys(TIR_NAMES, float))
@@ -161,7 +161,7 @@ def rolling(p: Any, load_n: Lanes, camber_rad: Lanes, pressure_pa: Lanes) -> dic
 
 
 def relaxation_m(p: Any, f: Factors, load_n: Lanes, g: Lanes, pressure_pa: Lanes) -> tuple[Any, Any]:
-    """Along and across: slip stiffness over carcass stiffness, or MF 5.2's terms. None where it has neither."""
+    """Along and across, from MF 5.2's terms or the carcass's stiffness. None where the file has neither."""
     dfz, dpi = changes(p, load_n, pressure_pa)
     along = across = None
     if p.PTX1:
