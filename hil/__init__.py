@@ -1,1 +1,24 @@
-"""An open hardware-in-the-loop test bench for ABS and ESC controllers."""
+"""An open hardware-in-the-loop test bench for ABS and ESC controllers.
+
+This is the public API. Each name is imported on first use, so that `import hil` costs nothing.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "run": "hil.api",
+    "suite": "hil.api",
+    "Rig": "hil.rig",
+    "Result": "hil.result",
+    "Fault": "hil.loop.faults",
+    "HilError": "hil.errors",
+    "InputError": "hil.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hil' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -123,6 +123,7 @@ def move_body(body: Chassis, road: Road, truth: Truth, x_n: Lanes, y_n: Lanes, s
     truth.heading_rad += turn_rad
     truth.yaw_rate_radps = yaw_rate_radps
     truth.ax_mps2, truth.ay_mps2 = ax_mps2, ay_mps2
+    truth.peak_braking_mps2 = total(truth.peak_fx_n) * per_mass + drag_per_s * vx_mps - downhill_x_mps2
 
     body.pitching_mps2 = tires_x_mps2
     body.rolling_mps2 = _roll(body, truth, tires_y_mps2, step_s) if body.roll_rad_per_mps2 else tires_y_mps2

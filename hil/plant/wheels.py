@@ -93,5 +93,5 @@ def spin_wheels(
     truth.fx_n = clamp(
         forces.fx_n + n_per_radps * (truth.wheel_speed_radps - before_radps), -limit_n, limit_n
     )
-    truth.fy_n = forces.fy_n
+    truth.fy_n, truth.peak_fx_n = forces.fy_n, forces.peak_fx_n
     wheels.softness = 1.0 / (1.0 + 0.5 * usage * usage)

@@ -1,0 +1,99 @@
+"""`hil run` and `hil suite` as functions."""
+
+import concurrent.futures
+import inspect
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hil.result import Result
+from hil.results.folder import claim_folder, folder_name, write_summary
+from hil.results.overview import finish_runs, suite_summary
+from hil.results.summary import ChildRun, Summary
+from hil.rig import File, Rig
+from hil.scenarios.recipe import Recipe, prepare
+from hil.scenarios.suites import scenarios_in
+
+_RIG_OPTIONS = inspect.signature(Rig).parameters.keys()
+
+
+def run(scenario: File = "abs-stop", **options: Any) -> Result:
+    """One scenario on a rig of its own. It takes the options of `Rig` and of `Rig.run`."""
+    with Rig(**{key: options.pop(key) for key in _RIG_OPTIONS & options.keys()}) as rig:
+        return rig.run(scenario, **options)
+
+
+def suite(
+    *names: File,
+    vehicle: File | None = None,
+    tire: File | None = None,
+    parameters: File | Mapping[str, float] | None = None,
+    set: Mapping[str, Any] | None = None,
+    duration: float | None = None,
+    seed: int | None = None,
+    out: File | None = None,
+    log: bool = True,
+    jobs: int = 1,
+    progress: Callable[[Iterable[Result], int], Iterable[Result]] = lambda results, _: results,
+    **rig_options: Any,
+) -> Result:
+    """Suites, scenarios, or folders of scenario files: by default the whole catalogue, in lockstep.
+
+    In lockstep, `jobs` processes share the work (0: one for each core). They import the caller's main module.
+    """
+    rig_options = {"clock": "lockstep", **rig_options}
+    options = {"vehicle": vehicle, "tire": tire, "duration_s": duration, "seed": seed}
+    recipes = [prepare(scenario, options, parameters, changes=set) for scenario in scenarios_in(names or ["all"])]
+    title = " ".join(Path(name).stem for name in names) or "all"
+    with Rig(**rig_options) as rig:
+        for recipe in recipes:
+            rig.check(recipe)
+        folder = claim_folder(Path(out) if out else None, f"suite-{title}")
+        write_summary(folder, Summary(scenario=title))
+        work = dict(zip(_distinct(folder_name(recipe.scenario.name) for recipe in recipes), recipes, strict=True))
+        jobs = min(jobs or os.cpu_count() or 1, len(work)) if rig.clock_name == "lockstep" else 1
+        results = _in_processes(work, folder, log, rig_options, jobs) if jobs > 1 else _in_turn(work, folder, log, rig)
+        done: dict[str, Summary] = {}
+        try:
+            for result in progress(results, len(work)):
+                done[result.folder.name] = result.summary
+        except KeyboardInterrupt:
+            pass
+    summary = suite_summary(title, [ChildRun(folder=name, summary=done[name]) for name in work if name in done])
+    if len(done) < len(work):
+        summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.")
+    finish_runs(folder, summary, log=log)
+    return Result(summary, folder)
+
+
+def _distinct(names: Iterable[str]) -> Sequence[str]:
+    seen: list[str] = []
+    for name in names:
+        seen.append(f"{name}-{len(seen) + 1}" if name in seen else name)
+    return seen
+
+
+def _in_turn(work: Mapping[str, Recipe], folder: Path, log: bool, rig: Rig) -> Iterator[Result]:
+    for name, recipe in work.items():
+        if not rig.interrupted:
+            yield rig.run_recipe(recipe, folder / name, log, suite=folder)
+
+
+def _in_processes(work: Mapping[str, Recipe], folder: Path, log: bool, rig_options: Mapping[str, Any], jobs: int) -> Iterator[Result]:
+    """A controller that takes its process down leaves the suite incomplete, and so invalid."""
+    longest_first = sorted(work, key=lambda name: work[name].scenario.procedure != "fmvss126")
+    pool = concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    try:
+        futures = [pool.submit(_run_alone, work[name], folder / name, log, rig_options) for name in longest_first]
+        for future in concurrent.futures.as_completed(futures):
+            if not isinstance(future.exception(), concurrent.futures.BrokenExecutor):
+                yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _run_alone(recipe: Recipe, out: Path, log: bool, rig_options: Mapping[str, Any]) -> Result:
+    with Rig(**rig_options) as rig:
+        return rig.run_recipe(recipe, out, log, suite=out.parent)

@@ -1,0 +1,43 @@
+"""What drives the tick: the interface of a clock, and the one that runs as fast as it can."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from hil.bus.layout import Layout
+from hil.ecu.node import Node
+from hil.loop.lockstep import run_ticks
+from hil.loop.tick import RUNNING, Bench
+from hil.results.recording import FLUSH_TICKS, Recording
+
+
+@dataclass
+class Driven:
+    """What a clock has to say about a run."""
+
+    invalidities: list[str] = field(default_factory=list)
+    host: dict[str, Any] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)
+    interrupted: bool = False
+
+
+class Clock(Protocol):
+    recording: type[Recording]
+
+    def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven: ...
+
+    def close(self) -> None: ...
+
+
+class Lockstep:
+    recording = Recording
+
+    def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven:
+        try:
+            while run_ticks(bench, node, recording.tape, FLUSH_TICKS) == RUNNING and not recording.failure:
+                recording.flush()
+        except KeyboardInterrupt:
+            return Driven(["The run was interrupted."], interrupted=True)
+        return Driven()
+
+    def close(self) -> None:
+        pass

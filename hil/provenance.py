@@ -1,0 +1,19 @@
+"""What a summary needs so that its run can be repeated: file hashes and versions."""
+
+import functools
+import hashlib
+import importlib.metadata
+import platform
+from collections.abc import Iterable
+from pathlib import Path
+
+_PACKAGES = ("hil", "numpy", "numba", "python-can", "cantools")
+
+
+def hashes(files: Iterable[Path]) -> dict[str, str]:
+    return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES} | {"python": platform.python_version()}

@@ -1,0 +1,209 @@
+"""A rig: a controller, a bus and a clock, on which any number of scenarios run."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from hil.bus.adapter import BusSettings
+from hil.bus.layout import Layout
+from hil.bus.load import bus_load, check_load
+from hil.ecu.controller import Controller
+from hil.ecu.loading import REFERENCE, load_controller
+from hil.ecu.node import Node, new_node
+from hil.errors import InputError
+from hil.loop.clock import Clock, Lockstep
+from hil.loop.lockstep import NOBODY
+from hil.provenance import hashes, versions
+from hil.quantities import CHANNELS, COMMANDS, SENSORS
+from hil.result import Result
+from hil.results.folder import claim_folder, folder_name, write_summary
+from hil.results.overview import finish_runs
+from hil.results.summary import Bus, ChildRun, Summary, worst
+from hil.results.timing import PACED_CHANNELS, timing_of
+from hil.scenarios.assembly import assemble, layout_for
+from hil.scenarios.course import cones_of
+from hil.scenarios.outcome import bus_counters, events, invalidities
+from hil.scenarios.recipe import Recipe, prepare
+from hil.scenarios.scenario import Scenario
+from hil.scenarios.series import run_series, variants
+from hil.scenarios.verdict import channels_to_score, score, unseen
+from hil.settings import suggest, validate
+
+NONE, EXTERNAL = "none", "external"
+CLOCKS = ("realtime", "lockstep")
+DEFAULT_BITRATE = 500_000
+
+File = str | Path
+
+
+class Rig:
+    """Use it in a `with` block: a real bus stays alive from the first run until the block ends."""
+
+    def __init__(
+        self,
+        *,
+        clock: str = "realtime",
+        controller: Any = None,
+        interface: str | None = None,
+        channel: str | int | None = None,
+        bitrate: int | None = None,
+        bus_options: Mapping[str, Any] | None = None,
+        dbc: File | None = None,
+        map: File | None = None,
+        checksum: Any = None,
+    ) -> None:
+        if clock.lower() not in CLOCKS:
+            raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
+        bus = {"interface": interface, "channel": channel, "bitrate": bitrate, "options": bus_options or {}}
+        self.bus = validate(BusSettings, bus, "bus")
+        self._dbc, self._map = dbc and Path(dbc), map and Path(map)
+        self._checksum = Path(checksum) if isinstance(checksum, str) else checksum
+
+        self.controller: Controller | str | None = EXTERNAL if self.bus.is_physical else None
+        if isinstance(controller, str) and controller.lower() in (NONE, EXTERNAL):
+            self.controller = controller.lower()
+        elif controller is not None:
+            self.controller = load_controller(controller)
+        self.clock_name = "realtime" if self.controller == EXTERNAL else clock.lower()
+        if self.clock_name == "lockstep" and self.bus.is_physical:
+            raise InputError(f"lockstep opens no bus, so it cannot use {interface}. Use --clock realtime.")
+        named = {"controller": getattr(self.controller, "name", self.controller), "dbc": dbc, "map": map}
+        self._named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
+        self._clock: Clock = Lockstep()
+        self.interrupted = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._clock.close()
+
+    def run(
+        self,
+        scenario: File = "abs-stop",
+        *,
+        vehicle: File | None = None,
+        tire: File | None = None,
+        inputs: File | None = None,
+        parameters: File | Mapping[str, float] | None = None,
+        faults: Sequence[Any] = (),
+        set: Mapping[str, Any] | None = None,
+        duration: float | None = None,
+        seed: int | None = None,
+        out: File | None = None,
+        log: bool = True,
+    ) -> Result:
+        """The options are those of `hil run`. `faults` are added to the scenario's own."""
+        options = {"vehicle": vehicle, "tire": tire, "inputs": inputs, "duration_s": duration, "seed": seed}
+        recipe = prepare(scenario, options, parameters, faults, set or {})
+        return self.run_recipe(recipe, Path(out) if out else None, log)
+
+    def run_recipe(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None = None) -> Result:
+        """`suite` is the folder above, whose reports share one copy of their script."""
+        for option in recipe.repeats.keys() - self._named.keys():
+            raise InputError(f"{recipe.source} was run with --{option} {recipe.repeats[option]}. Give that again.")
+        return (self._run_series if recipe.scenario.is_series else self._run_once)(recipe, out, log, suite)
+
+    def check(self, recipe: Recipe) -> None:
+        """Refuses now whatever a run of it would refuse later."""
+        for each in variants(recipe).values() or [recipe]:
+            assemble(each.scenario, self.wire(each.scenario)[0], has_ecu=True)
+
+    def wire(self, scenario: Scenario) -> tuple[Layout, Controller | str, Node]:
+        """The frames and the controller for a scenario, or an error if they do not fit it."""
+        layout = layout_for(scenario, self._dbc or None, self._map or None, self._checksum)
+        if self.bus.bitrate:
+            check_load(layout, self.bus.bitrate, self._data_bitrate)
+        for message in layout.messages[layout.from_ecu]:
+            if message.period_ms >= scenario.command_timeout_ms and any(
+                binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name for binding in message.bindings
+            ):
+                raise InputError(
+                    f"{layout.files[1]}: {message.name} comes every {message.period_ms} ms, so its commands "
+                    f"would time out. Shorten its period, or raise command_timeout_ms."
+                )
+        controller = self.controller
+        if controller is None:
+            controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
+        if isinstance(controller, Controller):
+            return layout, controller, new_node(controller, layout, scenario.vehicle, scenario.controller)
+        if scenario.controller:
+            raise InputError(f"controller.{min(scenario.controller)}: controller {controller} takes no parameters.")
+        return layout, controller, NOBODY
+
+    @property
+    def _data_bitrate(self) -> Any:
+        return self.bus.options.get("data_bitrate")
+
+    def _provisional(self, recipe: Recipe, layout: Layout, controller: Controller | str) -> Summary:
+        scenario = recipe.scenario
+        course = scenario.driver.course
+        name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
+        rig = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self._named}
+        return Summary(
+            scenario=scenario.name,
+            title=scenario.title,
+            config=scenario.model_dump(mode="json") | {"rig": rig},
+            seed=scenario.seed,
+            files=hashes([*recipe.files, *layout.files, *files]),
+            versions=versions(),
+            plots=[list(plot) for plot in scenario.plots],
+            cones=[cone[:2] for cone in cones_of(course, scenario.vehicle.width_m)] if course else [],
+        )
+
+    def _run_once(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None) -> Result:
+        scenario = recipe.scenario
+        layout, controller, node = self.wire(scenario)
+        bench = assemble(scenario, layout, has_ecu=controller != NONE)
+        summary = self._provisional(recipe, layout, controller)
+        channels = _channels(scenario, layout, self.clock_name)
+        recording = self._clock.recording(out, channels, summary, log=log, suite=suite)
+        with recording:
+            driven = self._clock.drive(bench, node, layout, recording)
+        self.interrupted |= driven.interrupted
+
+        record = recording.record()
+        load = bus_load(layout, self.bus.bitrate or DEFAULT_BITRATE, self._data_bitrate)
+        summary = summary.replace(
+            **score(record, scenario)._asdict(),
+            timing=timing_of(record, driven.host),
+            bus=Bus(counters=bus_counters(bench, layout) | driven.counters, load_percent=100 * load),
+            events=events(bench, layout, scenario, record),
+        )
+        causes = [*driven.invalidities, *invalidities(bench, node, layout, scenario), *unseen(scenario, layout.received)]
+        for cause in reversed(causes):
+            summary = summary.invalidated(cause)
+        return Result(recording.finish(summary), recording.folder)
+
+    def _run_series(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None) -> Result:
+        self.check(recipe)
+        summary = self._provisional(recipe, *self.wire(recipe.scenario)[:2])
+        folder = claim_folder(out, summary.scenario)
+        write_summary(folder, summary)
+        runs: list[ChildRun] = []
+
+        def run_one(name: str, variant: Recipe) -> Summary:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            result = self._run_once(variant, folder / folder_name(name), log, suite or folder)
+            runs.append(ChildRun(folder=result.folder.name, summary=result.summary))
+            return result.summary
+
+        try:
+            whole = run_series(recipe, run_one)
+            verdict = worst([whole.verdict, *(run.summary.verdict for run in runs)])
+            summary = summary.replace(**whole._replace(verdict=verdict)._asdict(), runs=runs)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            summary = summary.replace(runs=runs, reasons=["The series was interrupted."])
+        finish_runs(folder, summary, log=log)
+        return Result(summary, folder)
+
+
+def _channels(scenario: Scenario, layout: Layout, clock: str) -> list[str]:
+    """Everything, except signals that are not on this bus and a wall clock's figures where there is none."""
+    idle = {quantity.channel for quantity in (*SENSORS.values(), *COMMANDS.values())}
+    idle -= {quantity.channel for quantity in (*layout.sent, *layout.received)}
+    idle |= {*PACED_CHANNELS, "missed_deadline", "latency_ms"} if clock == "lockstep" else set()
+    idle -= {*channels_to_score(scenario), *(name for plot in scenario.plots for name in plot)}
+    return [name for name in CHANNELS if name not in idle]

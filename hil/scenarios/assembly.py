@@ -1,0 +1,167 @@
+"""Turns a scenario into the arrays that the tick works on, and runs them in memory."""
+
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hil.bus.layout import BUILT_IN_MAPS, Layout, load_layout
+from hil.bus.port import bench_port, set_bus_delay
+from hil.ecu.node import Node
+from hil.errors import InputError
+from hil.jit import Table
+from hil.loop.condition import build_condition
+from hil.loop.driver import Driver, Foot, Hands, Point, Track, Waypoint
+from hil.loop.faults import Injector, build_injector
+from hil.loop.lockstep import NOBODY, run_ticks
+from hil.loop.tick import RUNNING, Bench
+from hil.loop.watchdog import build_watchdog
+from hil.plant.lag import new_delay
+from hil.plant.plant import Plant, build_plant
+from hil.plant.road import build_road
+from hil.plant.sensors import build_sensing
+from hil.plant.vehicle import Vehicle
+from hil.quantities import CHANNELS, KPH, TICK_S, new_signals
+from hil.results.record import Record
+from hil.results.tape import new_tape, record_of
+from hil.scenarios.course import path_of
+from hil.scenarios.inputs import Points, last_step, scripted_points
+from hil.scenarios.scenario import SCRIPTED, DriverSettings, Scenario
+from hil.tire.tire import Tire, build_tires
+
+TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
+FISHHOOK_TRIGGER_RADPS = math.radians(1.5)
+_FEEL_KPH, _FEEL_MPS2 = 60.0, 3.0  # where the driver learns how much the car understeers
+
+
+def layout_for(scenario: Scenario, dbc: Path | None = None, signal_map: Path | None = None, checksum: Any = None) -> Layout:
+    return load_layout(dbc, signal_map or BUILT_IN_MAPS[scenario.brake_mode], scenario.vehicle.wheel_radius_m, checksum)
+
+
+def assemble(scenario: Scenario, layout: Layout, has_ecu: bool) -> Bench:
+    car, signals = scenario.vehicle, new_signals()
+    has_valves = any(quantity.name.startswith(("inlet_", "outlet_")) for quantity in layout.received)
+    plant = build_plant(
+        car,
+        build_tires(scenario.tire, scenario.rear_tire, car.rolling_resistance),
+        build_road(scenario),
+        signals,
+        speed_mps=0.0 if scenario.drive_off else scenario.speed_kph * KPH,
+        has_valves=has_valves,
+    )
+    port = bench_port(layout, signals.sensors, signals.commands, plant.orders.stamps)
+    if scenario.bus_delay_ms:
+        set_bus_delay(port, scenario.bus_delay_ms)
+    signals.sensors.ignition = 1.0
+    return Bench(
+        signals=signals,
+        plant=plant,
+        sensing=build_sensing(scenario.sensors, signals.truth, scenario.seed),
+        driver=_driver(scenario, plant),
+        faults=Table.of(Injector, [build_injector(fault, layout) for fault in scenario.faults]),
+        port=port,
+        watchdog=build_watchdog(plant.orders, layout.received if has_ecu else (), scenario.command_timeout_ms),
+        entry_mps=scenario.speed_kph * KPH,
+        end_when=build_condition(scenario.end_when, otherwise=False),
+        end_after_ticks=round(scenario.end_after_s / TICK_S),
+        last_step=last_step(scenario),
+    )
+
+
+def run_in_memory(bench: Bench, node: Node, channels: Sequence[str]) -> Record:
+    tape = new_tape(channels, bench.last_step + bench.end_after_ticks + 1)
+    while run_ticks(bench, node, tape, TICKS_PER_CALL) == RUNNING:
+        pass
+    return record_of(tape)
+
+
+def without_controller(scenario: Scenario, channels: Sequence[str]) -> Record:
+    """A measurement of the car itself, which needs no ECU and so no wall clock."""
+    return run_in_memory(assemble(scenario, layout_for(scenario), has_ecu=False), NOBODY, channels)
+
+
+def _driver(scenario: Scenario, plant: Plant) -> Driver:
+    settings, points = scenario.driver, scripted_points(scenario)
+    wait_at_s, wait_for = math.inf, None
+    if robot := settings.robot:
+        steady_deg = robot.amplitude_deg or steady_steering_deg(*_car(scenario), scenario.speed_kph, robot.amplitude_mps2)
+        amplitude_deg = robot.scale * steady_deg
+        if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked
+            robot, wait_at_s = robot.model_copy(update={"dwell_s": 0}), robot.first_peak_s(amplitude_deg)
+            wait_for = f"roll_rate_radps {'<' if robot.sign > 0 else '>'} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
+        points["steering_wheel_deg"] = robot.program(amplitude_deg)
+    if "steering_wheel_deg" in points:
+        points["steering_wheel_deg"] = points["steering_wheel_deg"] * (1, math.radians(1))
+    return Driver(
+        tracks=Table.of(Track, [_track(line, CHANNELS[SCRIPTED[name][0]].column) for name, line in points.items()]),
+        foot=_foot(scenario, plant),
+        hands=_hands(scenario),
+        wait_at_s=wait_at_s,
+        wait_for=build_condition(wait_for, otherwise=True),
+    )
+
+
+def _track(points: Points, column: int = 0) -> Track:
+    return Track(column=column, points=Table(Point, np.ascontiguousarray(points).view(Point.dtype)))
+
+
+def _foot(scenario: Scenario, plant: Plant) -> Foot:
+    """A driver who holds the speed has already found the torque for it."""
+    car, settings, speed_mps = scenario.vehicle, scenario.driver, plant.truth.vx_mps
+    rolling_mps2 = car.rolling_resistance * plant.road.gravity_normal_mps2 * ((speed_mps > 0) - (speed_mps < 0))
+    drag_n = plant.chassis.drag_kg_per_m * speed_mps * abs(speed_mps)
+    resistance_nm = car.wheel_radius_m * (drag_n + car.mass_kg * (rolling_mps2 - plant.road.gravity_x_mps2))
+    if settings.hold_speed_until_s:
+        plant.driveline.torque_nm = plant.driveline.shares * min(resistance_nm, car.max_drive_torque_nm)
+    return Foot(
+        target_mps=_track(np.array(settings.speed_kph or [(0, scenario.speed_kph)], float) * (1, KPH)),
+        waiting_mps=speed_mps,
+        until_s=settings.hold_speed_until_s,
+        nm_per_mps2=car.mass_kg * car.wheel_radius_m,
+        resistance_nm=resistance_nm,
+    )
+
+
+def _hands(scenario: Scenario) -> Hands:
+    car, settings = scenario.vehicle, scenario.driver
+    if not settings.course:
+        return Hands(path=Table(Waypoint, 0))
+    rad_per_curvature = car.steering_ratio * car.wheelbase_m
+    felt_rad = math.radians(steady_steering_deg(*_car(scenario), _FEEL_KPH, _FEEL_MPS2))
+    return Hands(
+        path=path_of(settings.course, car.width_m, car.length_m),
+        until_s=settings.follow_until_s,
+        rad_per_curvature=rad_per_curvature,
+        understeer_rad_per_mps2=max(felt_rad / _FEEL_MPS2 - rad_per_curvature / (_FEEL_KPH * KPH) ** 2, 0),
+        reaction=new_delay(settings.reaction_s, TICK_S),
+    )
+
+
+def _car(scenario: Scenario) -> tuple[Vehicle, Tire, Tire]:
+    return scenario.vehicle, scenario.tire, scenario.rear_tire
+
+
+@functools.lru_cache(64)
+def steady_steering_deg(car: Vehicle, tire: Tire, rear_tire: Tire, speed_kph: float, lateral_mps2: float) -> float:
+    """The steering-wheel angle for that lateral acceleration on a dry road, found by turning very slowly."""
+    ramp_s = 200
+    neutral_deg = math.degrees(car.steering_ratio * car.wheelbase_m * lateral_mps2 / max(speed_kph * KPH, 1) ** 2)
+    driver = DriverSettings(steering_wheel_deg=((0, 0), (ramp_s, min(8 * neutral_deg, 1080))), hold_speed_until_s=ramp_s)
+    ramp = Scenario(
+        name="steering ramp",
+        vehicle=car,
+        tire=tire,
+        rear_tire=rear_tire,
+        speed_kph=speed_kph,
+        driver=driver,
+        duration_s=ramp_s,
+        end_when=f"ay_mps2 > {lateral_mps2}",
+        end_after_s=0,
+    )
+    record = without_controller(ramp, ["steering_wheel_rad", "ay_mps2"])
+    if record["ay_mps2"][-1] <= lateral_mps2:
+        raise InputError(f"This car cannot corner at {lateral_mps2:g} m/s² at {speed_kph:g} km/h. Check its tires and speed_kph.")
+    return math.degrees(record["steering_wheel_rad"][-1])

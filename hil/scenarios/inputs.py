@@ -1,0 +1,65 @@
+"""The driver's scripted inputs as points in time, from a scenario and from its replay file."""
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.errors import InputError
+from hil.quantities import TICK_S
+from hil.scenarios.scenario import MAX_DURATION_S, SCRIPTED, Scenario
+from hil.settings import suggest
+from hil.tables import normalised, read_table
+
+DEFAULT_DURATION_S = 10.0
+Points = NDArray[np.float64]  # rows of time and value
+
+
+def scripted_points(scenario: Scenario) -> dict[str, Points]:
+    """By the names in `SCRIPTED`. A column of the file takes the place of the scenario's own profile."""
+    own = {name: np.array(points, float) for name in SCRIPTED if (points := getattr(scenario.driver, name))}
+    return own | _replayed(scenario)
+
+
+def duration_s(scenario: Scenario) -> float:
+    ends_s = [float(points[-1, 0]) for points in _replayed(scenario).values()]
+    return scenario.duration_s or max(ends_s, default=0) or DEFAULT_DURATION_S
+
+
+def last_step(scenario: Scenario) -> int:
+    return math.ceil(duration_s(scenario) / TICK_S - 1e-6)
+
+
+def _replayed(scenario: Scenario) -> dict[str, Points]:
+    if scenario.inputs is None:
+        if scenario.name == "replay":
+            raise InputError(f"replay needs --inputs FILE.csv, with time_s and any of {', '.join(SCRIPTED)}.")
+        return {}
+    return _read(scenario.inputs.absolute(), scenario.inputs.exists() and scenario.inputs.stat().st_mtime_ns)
+
+
+@functools.lru_cache(4)
+def _read(path: Path, _modified_ns: int) -> dict[str, Points]:
+    table = read_table(path)
+    # "time [s]" and "time_s" are the same column.
+    columns = {name: name for name in table} | {
+        f"{name}_{normalised(unit).replace('_', '') or 'deg'}": name for name, unit in table.units.items()
+    }
+    known = {name: columns[name] for name in ("time_s", *SCRIPTED) if name in columns}
+    if unknown := [name for name in table if name not in known.values()]:
+        remedy = suggest(unknown[0], ["time_s", *SCRIPTED])
+        raise InputError(f"{path}: {unknown[0]} is not an input, so rename or drop that column. {remedy}")
+    if "time_s" not in known or len(known) == 1:
+        raise InputError(f"{path}: it needs the column time_s and any of {', '.join(SCRIPTED)}.")
+
+    time_column = known.pop("time_s")
+    time_s = table[time_column]
+    if (backwards := np.diff(time_s) < 0).any():
+        raise InputError(f"{table.where(int(backwards.argmax()) + 1, time_column)}: time goes backwards. Sort the rows.")
+    limits = {time_column: (0, MAX_DURATION_S)} | {column: SCRIPTED[name][1:] for name, column in known.items()}
+    for column, (low, high) in limits.items():
+        if (outside := (table[column] < low) | (table[column] > high)).any():
+            raise InputError(f"{table.where(int(outside.argmax()), column)}: it must be from {low} to {high}.")
+    return {name: np.column_stack([time_s, table[column]]) for name, column in known.items()}

@@ -1,0 +1,181 @@
+"""From names, files and overrides to one resolved scenario."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from hil.errors import InputError
+from hil.plant.vehicle_file import vehicle_data
+from hil.results.folder import SUMMARY, read_summary
+from hil.scenarios.scenario import Scenario
+from hil.scenarios.suites import CATALOGUE
+from hil.settings import Settings, merged, read_toml, suggest, validate
+from hil.tire.surface import SURFACES
+from hil.tire.tire import tire_data
+
+MAX_DEPTH = 8  # of bases, and of tables within tables
+PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
+REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
+ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots")
+
+
+class ParameterFile(Settings):
+    """A controller's calibration, as `hil tune` writes it."""
+
+    format_version: Literal[1] = 1
+    controller: dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """A scenario before validation, so that it can still be changed by key."""
+
+    source: str  # for messages
+    data: Mapping[str, Any]
+    parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    scenario_files: tuple[Path, ...] = ()
+    changes: tuple[str, ...] = ()
+    repeats: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the rig options of a stored run
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """Keys are dotted, as in `vehicle.mass_kg` or `faults.0.at_s`."""
+        data, parts = dict(self.data), dict(self.parts)
+        for key, value in changes.items():
+            path = key.strip().split(".")
+            path = [*path[:1], *map(str.lower, path[1:])] if path[0] != "controller" else path
+            path[0] = path[0].lower()
+            if len(path) > MAX_DEPTH:
+                raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
+            if path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path):
+                for replaced in REPLACES[path[0]]:  # another tire's coefficients would not fit
+                    data.pop(replaced, None)
+                    parts.pop(replaced, None)
+                parts[path[0]] = str(value)
+            else:
+                data = _assigned(data, path, value, key)
+        return dataclasses.replace(self, data=data, parts=parts, changes=(*self.changes, *changes))
+
+    @property
+    def files(self) -> list[Path]:
+        inputs = [self.scenario.inputs] if self.scenario.inputs else []
+        return list(dict.fromkeys([*self.scenario_files, *self._resolved[1], *inputs]))
+
+    @functools.cached_property
+    def scenario(self) -> Scenario:
+        changed = f" with {', '.join(dict.fromkeys(self.changes))} changed" if self.changes else ""
+        return validate(Scenario, self._resolved[0], self.source + changed)
+
+    @functools.cached_property
+    def _resolved(self) -> tuple[dict[str, Any], list[Path]]:
+        for part in PARTS:
+            if not isinstance(self.data.get(part, {}), Mapping):
+                raise InputError(f"{self.source}: {part} must be a name, a file or a table.")
+        car = vehicle_data(self.parts.get("vehicle", "default"))
+        files = list(car.files)
+        data = {**self.data, "vehicle": {**car.vehicle, **self.data.get("vehicle", {})}}
+        for key, axle in (("tire", "tire_front"), ("rear_tire", "tire_rear")):
+            source = self.parts.get(key) or self.parts.get("tire") or car.tires.get(axle, "default")
+            tire, read = (source, []) if isinstance(source, Mapping) else tire_data(source)
+            files += read
+            for table in map(_lowered, (self.data.get("tire", {}), self.data.get(key, {}))):
+                tire = table if "form" in table else {**_lowered(tire), **table}
+            data[key] = tire
+        return data, files
+
+
+def prepare(
+    scenario: str | Path,
+    options: Mapping[str, Any],
+    parameters: str | Path | Mapping[str, float] | None = None,
+    faults: Sequence[Any] = (),
+    changes: Mapping[str, Any] | None = None,
+) -> Recipe:
+    """A scenario with, in this order, the options that are not None, parameters, faults and changes."""
+    recipe = load_recipe(scenario).changed({key: value for key, value in options.items() if value is not None})
+    if isinstance(parameters, str | Path):
+        recipe = dataclasses.replace(recipe, scenario_files=(*recipe.scenario_files, Path(parameters)))
+        parameters = validate(ParameterFile, read_toml(Path(parameters)), parameters).controller
+    if parameters:
+        recipe = recipe.changed({"controller": parameters})
+    if faults:
+        recipe = recipe.changed({"faults": [*recipe.data.get("faults", ()), *faults]})
+    return recipe.changed(changes or {})
+
+
+def load_recipe(scenario: str | Path, depth: int = 0) -> Recipe:
+    """A name from the catalogue, a TOML file, or the folder of a run to repeat."""
+    name, path = str(scenario).lower(), Path(scenario)
+    if name in CATALOGUE:
+        return dataclasses.replace(_read(CATALOGUE[name], depth), source=name)
+    if path.name == SUMMARY or (path / SUMMARY).is_file():
+        folder = path.parent if path.name == SUMMARY else path
+        if "rig" not in (config := dict(read_summary(folder).config)):
+            raise InputError(f"{folder}: holds no scenario to repeat. Name one of the runs in it.")
+        named = config.pop("rig").get("named", {})
+        return Recipe(str(folder / SUMMARY), config, repeats=named)
+    if not path.suffix and not path.is_file():
+        raise InputError(f"{scenario}: no such scenario or file. {suggest(name, CATALOGUE)}")
+    return _read(path, depth)
+
+
+def _read(path: Path, depth: int) -> Recipe:
+    """Files that it names are found from its own folder."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{path}: its bases go round in a circle, or more than {MAX_DEPTH} deep. Remove one.")
+    data = _lowered(read_toml(path))
+
+    def beside(name: Any) -> str:
+        return str(path.parent / name) if isinstance(name, str) and Path(name).suffix else str(name)
+
+    base = load_recipe(beside(data.pop("base")), depth + 1) if "base" in data else Recipe("", {})
+    parts = dict(base.parts)
+    for part in PARTS:
+        if isinstance(data.get(part), str):
+            parts[part] = beside(data.pop(part))
+        elif isinstance(data.get(part), dict) and "base" in data[part]:
+            parts[part] = beside(data[part].pop("base"))
+    if isinstance(data.get("inputs"), str):
+        data["inputs"] = str(path.parent / data["inputs"])
+    for key in ADDED_TO_THE_BASE:
+        if isinstance(data.get(key), list) and data[key]:
+            data[key] = [*base.data.get(key, ()), *data[key]]
+    inherited = {**base.data, "name": path.stem}
+    if isinstance(data.get("road"), dict):
+        inherited["road"] = _as_table(inherited.get("road", "dry"))
+    return Recipe(str(path), merged(inherited, data), parts, (*base.scenario_files, path))
+
+
+def _lowered(data: Any, depth: int = 0) -> Any:
+    """Keys in any letter case mean the same, except the names of a controller's own parameters."""
+    if depth > MAX_DEPTH:
+        return data
+    if isinstance(data, list):
+        return [_lowered(item, depth + 1) for item in data]
+    if not isinstance(data, Mapping):
+        return data
+    return {key.lower(): item if key.lower() == "controller" else _lowered(item, depth + 1) for key, item in data.items()}
+
+
+def _as_table(named: Any) -> Any:
+    """`road.peak_mu` changes the road that is named, and `sensors.teeth` the sensors."""
+    if not isinstance(named, str):
+        return named
+    return SURFACES[named.lower()].model_dump() if named.lower() in SURFACES else {"ideal": named.lower() == "ideal"}
+
+
+def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy of `container` with the value at that path."""
+    if not path:
+        both_tables = isinstance(value, Mapping) and isinstance(container, Mapping)
+        return merged(container, value) if both_tables else value
+    head, *rest = path
+    if isinstance(container, list | tuple):
+        if not head.isdecimal() or int(head) >= len(container):
+            raise InputError(f"{key}: {head} is not a place in that list. Count from 0 to {len(container) - 1}.")
+        return [_assigned(item, rest, value, key) if str(n) == head else item for n, item in enumerate(container)]
+    table = _as_table({} if container is None else container)
+    if not isinstance(table, Mapping):
+        raise InputError(f"{key}: there is no {head} within {container!r}. Check the key.")
+    return {**table, head: _assigned(table.get(head, "dry" if head == "road" else None), rest, value, key)}

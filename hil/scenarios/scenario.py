@@ -1,0 +1,169 @@
+"""A scenario: the car, the road, what the driver does, what goes wrong, and what counts as a pass."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from hil.loop.condition import ConditionText, comparison, known_channel
+from hil.loop.faults import Fault
+from hil.plant.road import RoadSettings
+from hil.plant.sensors import SensorSettings
+from hil.plant.vehicle import Vehicle
+from hil.results.folder import folder_name
+from hil.scenarios.course import Course
+from hil.scenarios.metrics import known_metric
+from hil.scenarios.robot import Robot
+from hil.settings import Settings
+from hil.tire.tire import Tire
+
+MAX_DURATION_S = 86_400
+MAX_ITEMS = 256  # faults, criteria, runs
+
+# The inputs that a scenario or a replay file can script: the channel, and the range of the value.
+SCRIPTED = {
+    "steering_wheel_deg": ("steering_wheel_rad", -1080, 1080),
+    "master_pressure_bar": ("master_pressure_bar", 0, 250),
+    "drive_torque_nm": ("torque_request_nm", -200_000, 200_000),
+    **{f"brake_torque_{w}_nm": (f"brake_torque_{w}_nm", 0, 1_000_000) for w in ("fl", "fr", "rl", "rr")},
+}
+
+
+def _in_time_order(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+    if any(later[0] < earlier[0] for earlier, later in itertools.pairwise(points)):
+        raise ValueError("its times go backwards. Write it as [[time_s, value], ...] in order of time")
+    return points
+
+
+Profile = Annotated[
+    tuple[tuple[float, float], ...],
+    BeforeValidator(lambda given: [(0, given)] if isinstance(given, int | float) else given),
+    AfterValidator(_in_time_order),
+]
+MetricName = Annotated[str, AfterValidator(known_metric)]
+Time = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
+
+
+class DriverSettings(Settings):
+    steering_wheel_deg: Profile = ()
+    master_pressure_bar: Profile = ()
+    drive_torque_nm: Profile = ()
+    brake_torque_fl_nm: Profile = ()
+    brake_torque_fr_nm: Profile = ()
+    brake_torque_rl_nm: Profile = ()
+    brake_torque_rr_nm: Profile = ()
+
+    hold_speed_until_s: Time = 0
+    speed_kph: Profile = ()  # the speed to hold, if not the scenario's
+    robot: Robot | None = None
+    course: Course | None = None
+    follow_until_s: Time = MAX_DURATION_S
+    reaction_s: float = Field(0.25, ge=0, le=2)
+
+    @field_validator(*SCRIPTED)
+    @classmethod
+    def _is_in_range(cls, points: Profile, info: Any) -> Profile:
+        _, low, high = SCRIPTED[info.field_name]
+        if not all(low <= value <= high for _, value in points):
+            raise ValueError(f"its values must be from {low} to {high}")
+        return points
+
+    @model_validator(mode="after")
+    def _has_one_pair_of_hands(self) -> Self:
+        if sum(map(bool, (self.steering_wheel_deg, self.robot, self.course))) > 1:
+            raise ValueError("give only one of steering_wheel_deg, robot and course")
+        return self
+
+
+class Limit(Settings):
+    """A criterion on a metric."""
+
+    metric: MetricName
+    min: float | None = None
+    max: float | None = None
+    name: str = ""
+    trouble: str = ""  # what a failure means
+    only_if: str | None = None  # a condition on a metric
+    validity: bool = False  # outside the limits, the run proves nothing
+
+    @field_validator("only_if")
+    @classmethod
+    def _is_on_a_metric(cls, text: str | None) -> str | None:
+        if text is not None:
+            known_metric(comparison(text).name)
+        return text
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max. Swap them")
+        return self
+
+
+class Expectation(Settings):
+    """`then` holds within `within_s` of the first moment that `when` does."""
+
+    name: str
+    when: ConditionText = "faults_active > 0"
+    then: ConditionText
+    within_s: Time
+
+
+class Variant(Settings):
+    name: str
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
+class Scenario(RoadSettings):
+    format_version: Literal[1] = 1
+    name: str
+    title: str = ""
+    seed: int = Field(0, ge=0, lt=2**63)
+
+    speed_kph: float = Field(100, ge=-100, le=360)
+    drive_off: bool = False  # reach speed_kph from rest first
+    duration_s: float | None = Field(None, gt=0, le=MAX_DURATION_S)  # default: as long as the inputs, or 10 s
+    end_when: ConditionText | None = None
+    end_after_s: Time = 0.2
+    driver: DriverSettings = Field(default_factory=DriverSettings)
+    inputs: Path | None = None
+    open_loop: bool = False  # no controller, unless the user names one
+    faults: tuple[Fault, ...] = Field((), max_length=MAX_ITEMS)
+
+    vehicle: Vehicle = Field(default_factory=Vehicle)
+    tire: Tire
+    rear_tire: Tire
+    sensors: SensorSettings = Field(default_factory=SensorSettings)
+    brake_mode: Literal["pressure", "valve", "torque"] = "pressure"  # picks the bench's own map
+    bus_delay_ms: int = Field(0, ge=0, le=500)
+    command_timeout_ms: int = Field(50, ge=1, le=900)
+    controller: dict[str, float] = Field(default_factory=dict)  # its parameters
+
+    metrics: tuple[MetricName, ...] = Field((), max_length=MAX_ITEMS)
+    criteria: tuple[Limit, ...] = Field((), max_length=MAX_ITEMS)
+    expectations: tuple[Expectation, ...] = Field((), max_length=MAX_ITEMS)
+    plots: tuple[tuple[Annotated[str, AfterValidator(known_channel)], ...], ...] = Field((), max_length=20)
+
+    runs: tuple[Variant, ...] = Field((), max_length=MAX_ITEMS)  # makes it a series
+    procedure: Literal["fmvss126", "adhesion"] | None = None  # a series whose runs depend on earlier ones
+
+    @field_validator("controller", mode="before")
+    @classmethod
+    def _names_no_code(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            raise ValueError("this key holds the controller's parameters. Name the controller with --controller")
+        return given
+
+    @field_validator("runs")
+    @classmethod
+    def _have_names_of_their_own(cls, runs: tuple[Variant, ...]) -> tuple[Variant, ...]:
+        if len({folder_name(run.name).lower() for run in runs}) < len(runs):
+            raise ValueError("two of them would share a folder. Give each a name of its own")
+        return runs
+
+    @property
+    def is_series(self) -> bool:
+        return bool(self.runs or self.procedure)

@@ -1,0 +1,139 @@
+"""Scenarios of several runs: a fixed list, or a procedure whose later runs depend on earlier ones."""
+
+import itertools
+import statistics
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hil.quantities import GRAVITY_MPS2, KPH, TICK_S
+from hil.results.summary import Summary
+from hil.scenarios.assembly import without_controller
+from hil.scenarios.metrics.registry import NotMeasurable, falls_to
+from hil.scenarios.recipe import Recipe, load_recipe
+from hil.scenarios.scenario import DriverSettings, Limit, Scenario
+from hil.scenarios.verdict import Score, conclude, within
+
+RunOne = Callable[[str, Recipe], Summary]  # takes the name of its folder
+SIDES = ("left", "right")
+_SINGLE: dict[str, Any] = {"runs": [], "procedure": None}
+_OF_THE_CAR = {"vehicle", "tire", "rear_tire", "road", "sensors", "controller", "drive_off"}
+_OF_THE_BUS = {"brake_mode", "bus_delay_ms", "command_timeout_ms"}
+
+
+def run_series(recipe: Recipe, run_one: RunOne) -> Score:
+    """What the series shows beyond the verdicts of its runs."""
+    if procedure := recipe.scenario.procedure:
+        return {"fmvss126": _fmvss126, "adhesion": _adhesion}[procedure](recipe.changed(_SINGLE), run_one)
+    for name, variant in variants(recipe).items():
+        run_one(name, variant)
+    return conclude([], {})
+
+
+def variants(recipe: Recipe) -> dict[str, Recipe]:
+    """The runs that a scenario lists, by name."""
+    scenario = recipe.scenario
+    return {run.name: recipe.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **_dotted(run.set)}) for run in scenario.runs}
+
+
+def _dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML turns `patches.0.road = "ice"` into tables within tables."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def _judged(limits: list[Limit], metrics: Mapping[str, float | None]) -> Score:
+    return conclude([within(limit, dict(metrics)) for limit in limits], dict(metrics))
+
+
+def _limit(metric: str, **fields: Any) -> Limit:
+    """On a metric of a whole procedure, which no single record yields."""
+    return Limit.model_construct(metric=metric, **fields)
+
+
+def sine_amplitudes_deg(a_deg: float) -> list[float]:
+    """From 1.5·A in steps of 0.5·A, to the larger of 6.5·A and 270°, but never beyond 300°."""
+    last_deg = min(max(6.5 * a_deg, 270), 300)
+    steps_deg = (round(halves * a_deg / 2, 2) for halves in itertools.count(3))
+    return [*itertools.takewhile(lambda step_deg: step_deg < last_deg - 1e-6, steps_deg), last_deg]
+
+
+def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
+    scenario = sine.scenario
+    ramp = load_recipe("slowly-increasing-steer").changed(scenario.model_dump(include=_OF_THE_CAR | _OF_THE_BUS))
+    angles_deg = []
+    for number, (side, _) in enumerate(itertools.product(SIDES, range(3))):
+        changes = {"driver.robot.direction": side, "seed": scenario.seed + number}
+        summary = run_one(f"steer-{side}-{number % 3 + 1}", ramp.changed(changes))
+        if (angle_deg := summary.metrics.get("steering_for_0_3g_deg")) is None or summary.verdict == "invalid":
+            return _judged([_limit("a_deg", min=0)], {"a_deg": None})
+        angles_deg.append(angle_deg)
+    a_deg = round(statistics.mean(angles_deg), 1)
+
+    runs, responsive = [], []
+    for side, amplitude_deg in itertools.product(SIDES, sine_amplitudes_deg(a_deg)):
+        applies = amplitude_deg >= 5 * a_deg
+        changes = {
+            "title": f"Sine with dwell, {side} first, {amplitude_deg:g}°",
+            "driver.robot": {"direction": side, "amplitude_deg": amplitude_deg, "scale": 1},
+            "criteria": [c for c in scenario.criteria if applies or c.metric != "lateral_displacement_m"],
+        }
+        runs.append(run_one(f"sine-{side}-{amplitude_deg:05.1f}", sine.changed(changes)))
+        responsive += runs[-1:] * applies
+        if runs[-1].verdict == "invalid":
+            break
+
+    def worst(pick: Callable[..., Any], among: list[Summary], name: str) -> dict[str, float | None]:
+        return {name: pick((run.metrics[name] for run in among if run.metrics.get(name) is not None), default=None)}
+
+    ratios = worst(max, runs, "yaw_ratio_1s_percent") | worst(max, runs, "yaw_ratio_1_75s_percent")
+    return _judged([], ratios | worst(min, responsive, "lateral_displacement_m") | {"a_deg": a_deg})
+
+
+def adhesion_utilisation(scenario: Scenario, front_s: float, rear_s: float, abs_rate: float) -> dict[str, float]:
+    """From the times for 40 to 20 km/h on one axle's brakes, and the braking rate with ABS. Forces are in weights."""
+    car = scenario.vehicle
+    front, lever = car.cg_to_rear_m / car.wheelbase_m, car.cg_height_m / car.wheelbase_m
+    rolling_front, rolling_rear = (0.010 if car.drive == other else 0.015 for other in ("rear", "front"))
+    z_front, z_rear = (20 * KPH / GRAVITY_MPS2 / time_s for time_s in (front_s, rear_s))
+    k_front = round((z_front - rolling_rear * (1 - front)) / (front + lever * z_front), 3)
+    k_rear = round((z_rear - rolling_front * front) / (1 - front - lever * z_rear), 3)
+    k_mean = k_front * (front + lever * abs_rate) + k_rear * (1 - front - lever * abs_rate)
+    utilisation = round(abs_rate / k_mean, 2)
+    return {"adhesion_utilisation": utilisation, "braking_rate": abs_rate, "k": k_mean, "k_front": k_front, "k_rear": k_rear}
+
+
+def _adhesion(stop: Recipe, run_one: RunOne) -> Score:
+    scenario = stop.scenario
+    runs = [run_one(f"abs-{n + 1}", stop.changed({"seed": scenario.seed + n})) for n in range(3)]
+    limits = [
+        _limit("adhesion_utilisation", min=0.75, name="Uses the road", trouble="The ABS wastes grip"),
+        _limit("adhesion_utilisation", max=1.1, name="k is plausible", validity=True),
+    ]
+    try:
+        abs_rate = statistics.harmonic_mean([run.metrics.get("braking_rate") or 0 for run in runs])
+        times_s = _best_time_s(scenario, "fl", "fr"), _best_time_s(scenario, "rl", "rr")
+    except NotMeasurable:
+        abs_rate = 0
+    return _judged(limits, adhesion_utilisation(scenario, *times_s, abs_rate) if abs_rate else {"adhesion_utilisation": None})
+
+
+def _best_time_s(scenario: Scenario, *axle: str) -> float:
+    """Brakes one axle harder run by run until it locks, and averages the three best times within 5%."""
+    car = scenario.vehicle
+    torque_nm = 0.05 * scenario.road.peak_mu * car.mass_kg * GRAVITY_MPS2 * car.wheel_radius_m
+    slips, times_s = [f"slip_{wheel}" for wheel in axle], []
+    for _ in range(400):
+        torque_nm *= 1.01
+        driver = DriverSettings.model_validate({f"brake_torque_{wheel}_nm": [(0, 0), (0.2, torque_nm)] for wheel in axle})
+        one_axle = {"speed_kph": 50, "driver": driver, "end_when": "speed_mps < 5.5", "end_after_s": 0, "drive_off": False, "faults": ()}
+        record = without_controller(scenario.model_copy(update=one_axle), ["speed_mps", *slips])
+        if min(record[slip].min() for slip in slips) < -0.9:
+            break
+        begin, end = (falls_to(record["speed_mps"], kph * KPH) for kph in (40, 20))
+        times_s.append((end - begin) * TICK_S)
+    if not times_s:
+        raise NotMeasurable
+    best_s = [time_s for time_s in sorted(times_s)[:3] if time_s <= 1.05 * min(times_s)]
+    return statistics.mean(best_s) if len(best_s) == 3 else best_s[0]
