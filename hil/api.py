@@ -45,23 +45,33 @@ def suite(
     """
     rig_options = {"clock": "lockstep", **rig_options}
     options = {"vehicle": vehicle, "tire": tire, "duration_s": duration, "seed": seed}
-    recipes = [prepare(scenario, options, parameters, changes=set) for scenario in scenarios_in(names or ["all"])]
+    recipes = [
+        prepare(scenario, options, parameters, changes=set) for scenario in scenarios_in(names or ["all"])
+    ]
     title = " ".join(Path(name).stem for name in names) or "all"
     with Rig(**rig_options) as rig:
         for recipe in recipes:
             rig.check(recipe)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))
-        work = dict(zip(_distinct(folder_name(recipe.scenario.name) for recipe in recipes), recipes, strict=True))
+        work = dict(
+            zip(_distinct(folder_name(recipe.scenario.name) for recipe in recipes), recipes, strict=True)
+        )
         jobs = min(jobs or os.cpu_count() or 1, len(work)) if rig.clock_name == "lockstep" else 1
-        results = _in_processes(work, folder, log, rig_options, jobs) if jobs > 1 else _in_turn(work, folder, log, rig)
+        results = (
+            _in_processes(work, folder, log, rig_options, jobs)
+            if jobs > 1
+            else _in_turn(work, folder, log, rig)
+        )
         done: dict[str, Summary] = {}
         try:
             for result in progress(results, len(work)):
                 done[result.folder.name] = result.summary
         except KeyboardInterrupt:
             pass
-    summary = suite_summary(title, [ChildRun(folder=name, summary=done[name]) for name in work if name in done])
+    summary = suite_summary(
+        title, [ChildRun(folder=name, summary=done[name]) for name in work if name in done]
+    )
     if len(done) < len(work):
         summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.")
     finish_runs(folder, summary, log=log)
@@ -81,12 +91,16 @@ def _in_turn(work: Mapping[str, Recipe], folder: Path, log: bool, rig: Rig) -> I
             yield rig.run_recipe(recipe, folder / name, log, suite=folder)
 
 
-def _in_processes(work: Mapping[str, Recipe], folder: Path, log: bool, rig_options: Mapping[str, Any], jobs: int) -> Iterator[Result]:
+def _in_processes(
+    work: Mapping[str, Recipe], folder: Path, log: bool, rig_options: Mapping[str, Any], jobs: int
+) -> Iterator[Result]:
     """A controller that takes its process down leaves the suite incomplete, and so invalid."""
     longest_first = sorted(work, key=lambda name: work[name].scenario.procedure != "fmvss126")
     pool = concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
     try:
-        futures = [pool.submit(_run_alone, work[name], folder / name, log, rig_options) for name in longest_first]
+        futures = [
+            pool.submit(_run_alone, work[name], folder / name, log, rig_options) for name in longest_first
+        ]
         for future in concurrent.futures.as_completed(futures):
             if not isinstance(future.exception(), concurrent.futures.BrokenExecutor):
                 yield future.result()

@@ -16,4 +16,6 @@ def hashes(files: Iterable[Path]) -> dict[str, str]:
 
 @functools.cache
 def versions() -> dict[str, str]:
-    return {name: importlib.metadata.version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+    return {name: importlib.metadata.version(name) for name in _PACKAGES} | {
+        "python": platform.python_version()
+    }

@@ -46,7 +46,9 @@ class Truth(Struct):
     yaw_rate_radps: Annotated[float, "Yaw rate"]
     ax_mps2: Annotated[float, "Forward specific force, as an ideal accelerometer reads it"]
     ay_mps2: Annotated[float, "Lateral specific force"]
-    peak_braking_mps2: Annotated[float, "Deceleration if every tire were at its peak, drag and slope included"]
+    peak_braking_mps2: Annotated[
+        float, "Deceleration if every tire were at its peak, drag and slope included"
+    ]
     roll_rad: Annotated[float, "Body roll, positive in a left turn; 0 unless roll is modelled"]
     roll_rate_radps: Annotated[float, "Roll rate"]
     drive_torque_nm: Annotated[float, "Drive torque at the wheels, all together"]

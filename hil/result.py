@@ -33,7 +33,11 @@ class Result:
     def assert_passed(self) -> None:
         __tracebackhide__ = True
         if self.verdict != "pass":
-            below = (f"{run.folder}: {reason}" for run in self.summary.descendants() for reason in run.summary.reasons)
+            below = (
+                f"{run.folder}: {reason}"
+                for run in self.summary.descendants()
+                for reason in run.summary.reasons
+            )
             lines = [f"{self.summary.scenario}: {self.verdict}", *self.summary.reasons, *below]
             raise AssertionError("\n  ".join([*lines[:20], f"Report: {self.report.absolute()}"]))
 

@@ -68,7 +68,9 @@ class Rig:
         if self.clock_name == "lockstep" and self.bus.is_physical:
             raise InputError(f"lockstep opens no bus, so it cannot use {interface}. Use --clock realtime.")
         named = {"controller": getattr(self.controller, "name", self.controller), "dbc": dbc, "map": map}
-        self._named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
+        self._named = {
+            option: str(value) for option, value in named.items() if value not in (None, REFERENCE)
+        }
         self._clock: Clock = Lockstep()
         self.interrupted = False
 
@@ -101,7 +103,9 @@ class Rig:
     def run_recipe(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None = None) -> Result:
         """`suite` is the folder above, whose reports share one copy of their script."""
         for option in recipe.repeats.keys() - self._named.keys():
-            raise InputError(f"{recipe.source} was run with --{option} {recipe.repeats[option]}. Give that again.")
+            raise InputError(
+                f"{recipe.source} was run with --{option} {recipe.repeats[option]}. Give that again."
+            )
         return (self._run_series if recipe.scenario.is_series else self._run_once)(recipe, out, log, suite)
 
     def check(self, recipe: Recipe) -> None:
@@ -116,7 +120,8 @@ class Rig:
             check_load(layout, self.bus.bitrate, self._data_bitrate)
         for message in layout.messages[layout.from_ecu]:
             if message.period_ms >= scenario.command_timeout_ms and any(
-                binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name for binding in message.bindings
+                binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name
+                for binding in message.bindings
             ):
                 raise InputError(
                     f"{layout.files[1]}: {message.name} comes every {message.period_ms} ms, so its commands "
@@ -128,7 +133,9 @@ class Rig:
         if isinstance(controller, Controller):
             return layout, controller, new_node(controller, layout, scenario.vehicle, scenario.controller)
         if scenario.controller:
-            raise InputError(f"controller.{min(scenario.controller)}: controller {controller} takes no parameters.")
+            raise InputError(
+                f"controller.{min(scenario.controller)}: controller {controller} takes no parameters."
+            )
         return layout, controller, NOBODY
 
     @property
@@ -170,7 +177,11 @@ class Rig:
             bus=Bus(counters=bus_counters(bench, layout) | driven.counters, load_percent=100 * load),
             events=events(bench, layout, scenario, record),
         )
-        causes = [*driven.invalidities, *invalidities(bench, node, layout, scenario), *unseen(scenario, layout.received)]
+        causes = [
+            *driven.invalidities,
+            *invalidities(bench, node, layout, scenario),
+            *unseen(scenario, layout.received),
+        ]
         for cause in reversed(causes):
             summary = summary.invalidated(cause)
         return Result(recording.finish(summary), recording.folder)

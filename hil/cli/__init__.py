@@ -10,6 +10,7 @@ from hil.cli.compare import compare
 from hil.cli.doctor import doctor
 from hil.cli.export import export
 from hil.cli.report import report
+from hil.cli.run import run, suite
 from hil.errors import HilError
 
 BAD_INPUT = 2
@@ -21,6 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run)
+app.command()(suite)
 app.command()(check)
 app.command()(doctor)
 app.command()(export)

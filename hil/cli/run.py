@@ -18,14 +18,18 @@ if TYPE_CHECKING:
 
 
 def run(
-    scenario: Annotated[str, typer.Argument(help="A built-in name, a TOML file, or a run folder to repeat.")] = "abs-stop",
+    scenario: Annotated[
+        str, typer.Argument(help="A built-in name, a TOML file, or a run folder to repeat.")
+    ] = "abs-stop",
     clock: option.Clock = "realtime",
     controller: option.Controller = None,
     parameters: option.Parameters = None,
     vehicle: option.Vehicle = None,
     tire: option.Tire = None,
     changes: option.Changes = None,
-    inputs: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="The driver's inputs, for replay.")] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="The driver's inputs, for replay.")
+    ] = None,
     duration: option.Duration = None,
     seed: option.Seed = None,
     interface: bus.Interface = None,
@@ -49,7 +53,9 @@ def run(
 def suite(
     names: Annotated[
         list[str] | None,
-        typer.Argument(help="all, braking, stability, traction, restraint, faults; or scenarios, or a folder of them."),
+        typer.Argument(
+            help="all, braking, stability, traction, restraint, faults; or scenarios, or a folder of them."
+        ),
     ] = None,
     clock: option.Clock = "lockstep",
     controller: option.Controller = None,
@@ -66,7 +72,9 @@ def suite(
     dbc: layout.DbcFile = None,
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
-    jobs: Annotated[int, typer.Option(min=0, metavar="N", help="Processes, in lockstep. Default: one for each core.")] = 0,
+    jobs: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Processes, in lockstep. Default: one for each core.")
+    ] = 0,
     out: option.Out = None,
     no_log: option.NoLog = False,
     json: option.Json = False,
@@ -85,7 +93,9 @@ def _api_options(given: dict[str, Any]) -> dict[str, Any]:
     import_can_quickly()
     options = dict(given)
     del options["json"]
-    settings = bus.bus_settings(given["interface"], given["channel"], given["bitrate"], options.pop("bus_option"))
+    settings = bus.bus_settings(
+        given["interface"], given["channel"], given["bitrate"], options.pop("bus_option")
+    )
     renamed = {
         "set": option.changes_of(options.pop("changes")),
         "map": options.pop("signal_map"),
@@ -101,7 +111,15 @@ def _progress(results: Iterable["Result"], total: int) -> Iterable["Result"]:
 
     console = Console(stderr=True)
     # No refresh thread: it would compete with a paced loop for the interpreter.
-    return track(results, "Suite", total, auto_refresh=False, console=console, transient=True, disable=not console.is_terminal)
+    return track(
+        results,
+        "Suite",
+        total,
+        auto_refresh=False,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
 
 
 def _conclude(result: "Result", as_json: bool) -> None:

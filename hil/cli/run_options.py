@@ -8,7 +8,9 @@ import typer
 
 from hil.errors import InputError
 
-Clock = Annotated[str, typer.Option(metavar="realtime|lockstep", help="Wall clock, or simulated and repeatable.")]
+Clock = Annotated[
+    str, typer.Option(metavar="realtime|lockstep", help="Wall clock, or simulated and repeatable.")
+]
 Controller = Annotated[
     str | None,
     typer.Option(
@@ -16,16 +18,22 @@ Controller = Annotated[
         help="reference, none, external, or your own file. Default: reference, or external on hardware.",
     ),
 ]
-Parameters = Annotated[Path | None, typer.Option(metavar="FILE", help="The controller's parameters, as `hil tune` writes them.")]
+Parameters = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The controller's parameters, as `hil tune` writes them.")
+]
 Vehicle = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")]
 Tire = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="default, a .tir file or a .toml file.")]
 Changes = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Repeatable: speed_kph=120, road=snow, vehicle.mass_kg=1800."),
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Repeatable: speed_kph=120, road=snow, vehicle.mass_kg=1800."
+    ),
 ]
 Duration = Annotated[float | None, typer.Option(metavar="SECONDS", help="The longest that a run lasts.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Seeds sensor noise and bias. Default: 0.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the results. Default: one under runs/.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new folder for the results. Default: one under runs/.")
+]
 NoLog = Annotated[bool, typer.Option("--no-log", help="Keep only the summary.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
 

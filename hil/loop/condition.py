@@ -10,7 +10,9 @@ from hil.jit import Struct, Table, kernel
 from hil.quantities import CHANNELS
 from hil.settings import suggest
 
-_FORM = re.compile(r"\s*([\w.]+|abs\([\w.]+\))\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE)
+_FORM = re.compile(
+    r"\s*([\w.]+|abs\([\w.]+\))\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE
+)
 
 
 class Comparison(NamedTuple):

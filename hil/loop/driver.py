@@ -89,7 +89,9 @@ def drive_by_script(driver: Driver, signals: Signals, body: Chassis, started: bo
         wanted_rad = _follow_path(driver.hands, signals, body)
         if time_s < driver.hands.until_s:
             most_rad = HAND_RATE_RADPS * TICK_S
-            controls.steering_wheel_rad += min(max(wanted_rad - controls.steering_wheel_rad, -most_rad), most_rad)
+            controls.steering_wheel_rad += min(
+                max(wanted_rad - controls.steering_wheel_rad, -most_rad), most_rad
+            )
 
 
 @kernel
@@ -100,7 +102,9 @@ def _value_at(track: Track, time_s: float) -> float:
     if track.cursor == 0 or track.cursor == len(points):
         return points[max(track.cursor - 1, 0)].value
     before, after = points[track.cursor - 1], points[track.cursor]
-    return before.value + (after.value - before.value) * (time_s - before.time_s) / (after.time_s - before.time_s)
+    return before.value + (after.value - before.value) * (time_s - before.time_s) / (
+        after.time_s - before.time_s
+    )
 
 
 @kernel
@@ -133,11 +137,15 @@ def _follow_path(hands: Hands, signals: Signals, body: Chassis) -> float:
     if truth.speed_mps > SLOWEST_STEERING_MPS / 2:
         hands.learnt_mps2 -= TICK_S * OFFSET_INTEGRAL_PER_S3 * offset_m
     correction_mps2 = hands.learnt_mps2 - (
-        OFFSET_GAIN_PER_S2 * offset_m + DRIFT_GAIN_PER_S * drift_mps + YAW_RATE_GAIN * speed_mps * excess_yaw_radps
+        OFFSET_GAIN_PER_S2 * offset_m
+        + DRIFT_GAIN_PER_S * drift_mps
+        + YAW_RATE_GAIN * speed_mps * excess_yaw_radps
     )
     noticed_mps2 = delayed(hands.reaction, splat(correction_mps2))[0]
 
-    ahead = path[min(hands.cursor + int(truth.speed_mps * (LOOK_AHEAD_S / WAYPOINT_SPACING_M)), len(path) - 1)]
+    ahead = path[
+        min(hands.cursor + int(truth.speed_mps * (LOOK_AHEAD_S / WAYPOINT_SPACING_M)), len(path) - 1)
+    ]
     curvature_per_m = ahead.curvature_per_m + noticed_mps2 / (speed_mps * speed_mps)
     rad_per_curvature = hands.rad_per_curvature + hands.understeer_rad_per_mps2 * truth.speed_mps**2
     return min(max(curvature_per_m * rad_per_curvature, -HAND_LOCK_RAD), HAND_LOCK_RAD)

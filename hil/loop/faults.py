@@ -18,7 +18,9 @@ from hil.settings import Settings, suggest
 if TYPE_CHECKING:
     from hil.bus.layout import Layout
 
-STUCK, OFFSET, NOISY, REVERSED, ZERO, FRAME, MISSING_TOOTH, STUCK_INLET, STUCK_OUTLET, LOST_CIRCUIT, FADE = range(11)
+STUCK, OFFSET, NOISY, REVERSED, ZERO, FRAME, MISSING_TOOTH, STUCK_INLET, STUCK_OUTLET, LOST_CIRCUIT, FADE = (
+    range(11)
+)
 SENSOR_KINDS = {"stuck": STUCK, "offset": OFFSET, "noisy": NOISY, "reversed": REVERSED, "silent": ZERO}
 FRAME_KINDS = {
     "dropped": frames.DROPPED,
@@ -110,7 +112,9 @@ def build_injector(fault: Fault, layout: "Layout") -> Injector:
     falls_silent = fault.kind == "silent" and not target.startswith("wheel_")
     if fault.kind in FRAME_KINDS or falls_silent:
         injector.effect, injector.frame_fault = FRAME, FRAME_KINDS.get(fault.kind, frames.DROPPED)
-        injector.index, switch = layout.fault_target(target if falls_silent else fault.target, injector.frame_fault)
+        injector.index, switch = layout.fault_target(
+            target if falls_silent else fault.target, injector.frame_fault
+        )
         injector.amount = round(fault.amount or switch)
     elif fault.kind in SENSOR_KINDS:
         layout.fault_target(target, frames.DROPPED)  # a sensor that the ECU never sees would prove nothing
@@ -122,7 +126,9 @@ def build_injector(fault: Fault, layout: "Layout") -> Injector:
 
 
 @kernel
-def inject(injectors: Table[Injector], signals: Signals, sensing: Sensing, brakes: Brakes, port: Port) -> None:
+def inject(
+    injectors: Table[Injector], signals: Signals, sensing: Sensing, brakes: Brakes, port: Port
+) -> None:
     """Call it once the sensors have been read. Hardware faults then act from the next step."""
     time_s, values = signals.truth.time_s, signals.values
     signals.health.faults_active = 0.0

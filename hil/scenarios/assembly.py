@@ -37,8 +37,12 @@ FISHHOOK_TRIGGER_RADPS = math.radians(1.5)
 _FEEL_KPH, _FEEL_MPS2 = 60.0, 3.0  # where the driver learns how much the car understeers
 
 
-def layout_for(scenario: Scenario, dbc: Path | None = None, signal_map: Path | None = None, checksum: Any = None) -> Layout:
-    return load_layout(dbc, signal_map or BUILT_IN_MAPS[scenario.brake_mode], scenario.vehicle.wheel_radius_m, checksum)
+def layout_for(
+    scenario: Scenario, dbc: Path | None = None, signal_map: Path | None = None, checksum: Any = None
+) -> Layout:
+    return load_layout(
+        dbc, signal_map or BUILT_IN_MAPS[scenario.brake_mode], scenario.vehicle.wheel_radius_m, checksum
+    )
 
 
 def assemble(scenario: Scenario, layout: Layout, has_ecu: bool) -> Bench:
@@ -63,7 +67,9 @@ def assemble(scenario: Scenario, layout: Layout, has_ecu: bool) -> Bench:
         driver=_driver(scenario, plant),
         faults=Table.of(Injector, [build_injector(fault, layout) for fault in scenario.faults]),
         port=port,
-        watchdog=build_watchdog(plant.orders, layout.received if has_ecu else (), scenario.command_timeout_ms),
+        watchdog=build_watchdog(
+            plant.orders, layout.received if has_ecu else (), scenario.command_timeout_ms
+        ),
         entry_mps=scenario.speed_kph * KPH,
         end_when=build_condition(scenario.end_when, otherwise=False),
         end_after_ticks=round(scenario.end_after_s / TICK_S),
@@ -87,16 +93,22 @@ def _driver(scenario: Scenario, plant: Plant) -> Driver:
     settings, points = scenario.driver, scripted_points(scenario)
     wait_at_s, wait_for = math.inf, None
     if robot := settings.robot:
-        steady_deg = robot.amplitude_deg or steady_steering_deg(*_car(scenario), scenario.speed_kph, robot.amplitude_mps2)
+        steady_deg = robot.amplitude_deg or steady_steering_deg(
+            *_car(scenario), scenario.speed_kph, robot.amplitude_mps2
+        )
         amplitude_deg = robot.scale * steady_deg
         if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked
             robot, wait_at_s = robot.model_copy(update={"dwell_s": 0}), robot.first_peak_s(amplitude_deg)
-            wait_for = f"roll_rate_radps {'<' if robot.sign > 0 else '>'} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
+            wait_for = (
+                f"roll_rate_radps {'<' if robot.sign > 0 else '>'} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
+            )
         points["steering_wheel_deg"] = robot.program(amplitude_deg)
     if "steering_wheel_deg" in points:
         points["steering_wheel_deg"] = points["steering_wheel_deg"] * (1, math.radians(1))
     return Driver(
-        tracks=Table.of(Track, [_track(line, CHANNELS[SCRIPTED[name][0]].column) for name, line in points.items()]),
+        tracks=Table.of(
+            Track, [_track(line, CHANNELS[SCRIPTED[name][0]].column) for name, line in points.items()]
+        ),
         foot=_foot(scenario, plant),
         hands=_hands(scenario),
         wait_at_s=wait_at_s,
@@ -111,7 +123,9 @@ def _track(points: Points, column: int = 0) -> Track:
 def _foot(scenario: Scenario, plant: Plant) -> Foot:
     """A driver who holds the speed has already found the torque for it."""
     car, settings, speed_mps = scenario.vehicle, scenario.driver, plant.truth.vx_mps
-    rolling_mps2 = car.rolling_resistance * plant.road.gravity_normal_mps2 * ((speed_mps > 0) - (speed_mps < 0))
+    rolling_mps2 = (
+        car.rolling_resistance * plant.road.gravity_normal_mps2 * ((speed_mps > 0) - (speed_mps < 0))
+    )
     drag_n = plant.chassis.drag_kg_per_m * speed_mps * abs(speed_mps)
     resistance_nm = car.wheel_radius_m * (drag_n + car.mass_kg * (rolling_mps2 - plant.road.gravity_x_mps2))
     if settings.hold_speed_until_s:
@@ -145,11 +159,17 @@ def _car(scenario: Scenario) -> tuple[Vehicle, Tire, Tire]:
 
 
 @functools.lru_cache(64)
-def steady_steering_deg(car: Vehicle, tire: Tire, rear_tire: Tire, speed_kph: float, lateral_mps2: float) -> float:
+def steady_steering_deg(
+    car: Vehicle, tire: Tire, rear_tire: Tire, speed_kph: float, lateral_mps2: float
+) -> float:
     """The steering-wheel angle for that lateral acceleration on a dry road, found by turning very slowly."""
     ramp_s = 200
-    neutral_deg = math.degrees(car.steering_ratio * car.wheelbase_m * lateral_mps2 / max(speed_kph * KPH, 1) ** 2)
-    driver = DriverSettings(steering_wheel_deg=((0, 0), (ramp_s, min(8 * neutral_deg, 1080))), hold_speed_until_s=ramp_s)
+    neutral_deg = math.degrees(
+        car.steering_ratio * car.wheelbase_m * lateral_mps2 / max(speed_kph * KPH, 1) ** 2
+    )
+    driver = DriverSettings(
+        steering_wheel_deg=((0, 0), (ramp_s, min(8 * neutral_deg, 1080))), hold_speed_until_s=ramp_s
+    )
     ramp = Scenario(
         name="steering ramp",
         vehicle=car,
@@ -163,5 +183,7 @@ def steady_steering_deg(car: Vehicle, tire: Tire, rear_tire: Tire, speed_kph: fl
     )
     record = without_controller(ramp, ["steering_wheel_rad", "ay_mps2"])
     if record["ay_mps2"][-1] <= lateral_mps2:
-        raise InputError(f"This car cannot corner at {lateral_mps2:g} m/s² at {speed_kph:g} km/h. Check its tires and speed_kph.")
+        raise InputError(
+            f"This car cannot corner at {lateral_mps2:g} m/s² at {speed_kph:g} km/h. Check its tires and speed_kph."
+        )
     return math.degrees(record["steering_wheel_rad"][-1])

@@ -43,18 +43,31 @@ def lanes_of(course: Course, width_m: float) -> list[Lane]:
     edge_m = -entry_m / 2
     if course.kind == "iso3888-1":
         side_m = edge_m + course.side_lane_offset_m
-        rows = [(0, 15, edge_m, entry_m), (45, 70, side_m, 1.2 * width_m + 0.25), (95, 125, edge_m, 1.3 * width_m + 0.25)]
+        rows = [
+            (0, 15, edge_m, entry_m),
+            (45, 70, side_m, 1.2 * width_m + 0.25),
+            (95, 125, edge_m, 1.3 * width_m + 0.25),
+        ]
     elif course.kind == "iso3888-2":
-        rows = [(0, 12, edge_m, entry_m), (25.5, 36.5, 1 - edge_m, width_m + 1), (49, 61, edge_m, max(1.3 * width_m + 0.25, 3))]  # type: ignore[list-item]
+        rows = [
+            (0, 12, edge_m, entry_m),
+            (25.5, 36.5, 1 - edge_m, width_m + 1),
+            (49, 61, edge_m, max(1.3 * width_m + 0.25, 3)),
+        ]  # type: ignore[list-item]
     else:
         rows = []
     lanes = [Lane(start, end, right, right + width) for start, end, right, width in rows]
     if course.kind == "slalom":
         sides = [(0, math.inf), (-math.inf, 0)]
-        lanes = [Lane(cone * course.spacing_m, cone * course.spacing_m, *sides[cone % 2]) for cone in range(course.cones)]
+        lanes = [
+            Lane(cone * course.spacing_m, cone * course.spacing_m, *sides[cone % 2])
+            for cone in range(course.cones)
+        ]
     if course.direction == "right":
         lanes = [lane._replace(right_m=-lane.left_m, left_m=-lane.right_m) for lane in lanes]
-    return [Lane(course.start_m + start, course.start_m + end, right, left) for start, end, right, left in lanes]
+    return [
+        Lane(course.start_m + start, course.start_m + end, right, left) for start, end, right, left in lanes
+    ]
 
 
 def cones_of(course: Course, width_m: float) -> list[tuple[float, float, int]]:
@@ -62,7 +75,9 @@ def cones_of(course: Course, width_m: float) -> list[tuple[float, float, int]]:
     return [
         (float(x_m), y_m, side)
         for lane in lanes_of(course, width_m)
-        for x_m in np.linspace(lane.from_x_m, lane.to_x_m, 1 + math.ceil((lane.to_x_m - lane.from_x_m) / CONE_SPACING_M))
+        for x_m in np.linspace(
+            lane.from_x_m, lane.to_x_m, 1 + math.ceil((lane.to_x_m - lane.from_x_m) / CONE_SPACING_M)
+        )
         for y_m, side in ((lane.left_m, 1), (lane.right_m, -1))
         if math.isfinite(y_m)
     ]
@@ -104,7 +119,9 @@ def _smoothest_headings(lanes: list[Lane], width_m: float, length_m: float) -> N
         low_m[beside], high_m[beside] = lane.right_m + inset_m, lane.left_m - inset_m
     low_m[:3], high_m[:3] = -1e-6, 1e-6
     identity = np.eye(len(x_m))
-    bending = np.vstack([np.diff(identity, 2, axis=0), 2 * np.diff(identity, 3, axis=0), 10 * np.diff(identity[-3:], axis=0)])
+    bending = np.vstack(
+        [np.diff(identity, 2, axis=0), 2 * np.diff(identity, 3, axis=0), 10 * np.diff(identity[-3:], axis=0)]
+    )
     y_m = CubicSpline(x_m, lsq_linear(bending, np.zeros(len(bending)), (low_m, high_m), method="bvls").x)
 
     fine_m = np.arange(0, x_m[-1], WAYPOINT_SPACING_M)

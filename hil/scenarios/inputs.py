@@ -57,9 +57,15 @@ def _read(path: Path, _modified_ns: int) -> dict[str, Points]:
     time_column = known.pop("time_s")
     time_s = table[time_column]
     if (backwards := np.diff(time_s) < 0).any():
-        raise InputError(f"{table.where(int(backwards.argmax()) + 1, time_column)}: time goes backwards. Sort the rows.")
-    limits = {time_column: (0, MAX_DURATION_S)} | {column: SCRIPTED[name][1:] for name, column in known.items()}
+        raise InputError(
+            f"{table.where(int(backwards.argmax()) + 1, time_column)}: time goes backwards. Sort the rows."
+        )
+    limits = {time_column: (0, MAX_DURATION_S)} | {
+        column: SCRIPTED[name][1:] for name, column in known.items()
+    }
     for column, (low, high) in limits.items():
         if (outside := (table[column] < low) | (table[column] > high)).any():
-            raise InputError(f"{table.where(int(outside.argmax()), column)}: it must be from {low} to {high}.")
+            raise InputError(
+                f"{table.where(int(outside.argmax()), column)}: it must be from {low} to {high}."
+            )
     return {name: np.column_stack([time_s, table[column]]) for name, column in known.items()}

@@ -28,7 +28,11 @@ def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario) -
     elif silence := _silence(bench, layout):
         causes.append(silence)
     elif bench.status != tick.RUNNING:
-        missed = (fault for fault, injector in zip(scenario.faults, bench.faults, strict=True) if math.isinf(injector.started_s))
+        missed = (
+            fault
+            for fault, injector in zip(scenario.faults, bench.faults, strict=True)
+            if math.isinf(injector.started_s)
+        )
         causes += [f"The fault {fault.kind} on {fault.target} never started." for fault in missed]
     return causes
 
@@ -45,8 +49,14 @@ def _silence(bench: Bench, layout: Layout) -> str | None:
         problem = f"The ECU sent no valid {name} for 1 s."
     else:
         return None
-    refused = {kind: count for kind, count in bus_counters(bench, layout).items() if not kind.startswith("frames_")}
-    seen = ", ".join(f"{kind.replace('_', ' ')}: {count}" for kind, count in refused.items() if count and "timeout" not in kind)
+    refused = {
+        kind: count for kind, count in bus_counters(bench, layout).items() if not kind.startswith("frames_")
+    }
+    seen = ", ".join(
+        f"{kind.replace('_', ' ')}: {count}"
+        for kind, count in refused.items()
+        if count and "timeout" not in kind
+    )
     return f"{problem} {f'Seen instead: {seen}.' if seen else '`hil check` shows what is on the bus.'}"
 
 
@@ -65,10 +75,15 @@ def events(bench: Bench, layout: Layout, scenario: Scenario, record: Record) -> 
     for fault, injector in zip(scenario.faults, bench.faults, strict=True):
         moments = {"starts": injector.started_s, "ends": injector.started_s + injector.for_s}
         what = f"Fault {fault.kind} on {fault.target}"
-        found += [Event(time_s=time_s, text=f"{what} {verb}") for verb, time_s in moments.items() if time_s <= end_s]
+        found += [
+            Event(time_s=time_s, text=f"{what} {verb}") for verb, time_s in moments.items() if time_s <= end_s
+        ]
     if bench.watchdog.timeouts:
         rows = np.flatnonzero(np.diff(record["command_timeout"], prepend=0) > 0)[:MAX_TIMEOUT_EVENTS]
-        found += [Event(time_s=row * TICK_S, text="Command timeout: the driver's input passes through") for row in rows]
+        found += [
+            Event(time_s=row * TICK_S, text="Command timeout: the driver's input passes through")
+            for row in rows
+        ]
     for signal, count in port_report(bench.port, layout)["saturations"].items():
         found.append(Event(time_s=end_s, text=f"{signal} was at the end of its range in {count} frames"))
     return sorted(found, key=lambda event: event.time_s)

@@ -93,7 +93,9 @@ def prepare(
     changes: Mapping[str, Any] | None = None,
 ) -> Recipe:
     """A scenario with, in this order, the options that are not None, parameters, faults and changes."""
-    recipe = load_recipe(scenario).changed({key: value for key, value in options.items() if value is not None})
+    recipe = load_recipe(scenario).changed(
+        {key: value for key, value in options.items() if value is not None}
+    )
     if isinstance(parameters, str | Path):
         recipe = dataclasses.replace(recipe, scenario_files=(*recipe.scenario_files, Path(parameters)))
         parameters = validate(ParameterFile, read_toml(Path(parameters)), parameters).controller
@@ -123,7 +125,9 @@ def load_recipe(scenario: str | Path, depth: int = 0) -> Recipe:
 def _read(path: Path, depth: int) -> Recipe:
     """Files that it names are found from its own folder."""
     if depth > MAX_DEPTH:
-        raise InputError(f"{path}: its bases go round in a circle, or more than {MAX_DEPTH} deep. Remove one.")
+        raise InputError(
+            f"{path}: its bases go round in a circle, or more than {MAX_DEPTH} deep. Remove one."
+        )
     data = _lowered(read_toml(path))
 
     def beside(name: Any) -> str:
@@ -155,14 +159,21 @@ def _lowered(data: Any, depth: int = 0) -> Any:
         return [_lowered(item, depth + 1) for item in data]
     if not isinstance(data, Mapping):
         return data
-    return {key.lower(): item if key.lower() == "controller" else _lowered(item, depth + 1) for key, item in data.items()}
+    return {
+        key.lower(): item if key.lower() == "controller" else _lowered(item, depth + 1)
+        for key, item in data.items()
+    }
 
 
 def _as_table(named: Any) -> Any:
     """`road.peak_mu` changes the road that is named, and `sensors.teeth` the sensors."""
     if not isinstance(named, str):
         return named
-    return SURFACES[named.lower()].model_dump() if named.lower() in SURFACES else {"ideal": named.lower() == "ideal"}
+    return (
+        SURFACES[named.lower()].model_dump()
+        if named.lower() in SURFACES
+        else {"ideal": named.lower() == "ideal"}
+    )
 
 
 def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
@@ -173,8 +184,12 @@ def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
     head, *rest = path
     if isinstance(container, list | tuple):
         if not head.isdecimal() or int(head) >= len(container):
-            raise InputError(f"{key}: {head} is not a place in that list. Count from 0 to {len(container) - 1}.")
-        return [_assigned(item, rest, value, key) if str(n) == head else item for n, item in enumerate(container)]
+            raise InputError(
+                f"{key}: {head} is not a place in that list. Count from 0 to {len(container) - 1}."
+            )
+        return [
+            _assigned(item, rest, value, key) if str(n) == head else item for n, item in enumerate(container)
+        ]
     table = _as_table({} if container is None else container)
     if not isinstance(table, Mapping):
         raise InputError(f"{key}: there is no {head} within {container!r}. Check the key.")

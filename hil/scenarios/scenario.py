@@ -154,7 +154,9 @@ class Scenario(RoadSettings):
     @classmethod
     def _names_no_code(cls, given: Any) -> Any:
         if isinstance(given, str):
-            raise ValueError("this key holds the controller's parameters. Name the controller with --controller")
+            raise ValueError(
+                "this key holds the controller's parameters. Name the controller with --controller"
+            )
         return given
 
     @field_validator("runs")

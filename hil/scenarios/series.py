@@ -32,7 +32,10 @@ def run_series(recipe: Recipe, run_one: RunOne) -> Score:
 def variants(recipe: Recipe) -> dict[str, Recipe]:
     """The runs that a scenario lists, by name."""
     scenario = recipe.scenario
-    return {run.name: recipe.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **_dotted(run.set)}) for run in scenario.runs}
+    return {
+        run.name: recipe.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **_dotted(run.set)})
+        for run in scenario.runs
+    }
 
 
 def _dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -61,12 +64,16 @@ def sine_amplitudes_deg(a_deg: float) -> list[float]:
 
 def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
     scenario = sine.scenario
-    ramp = load_recipe("slowly-increasing-steer").changed(scenario.model_dump(include=_OF_THE_CAR | _OF_THE_BUS))
+    ramp = load_recipe("slowly-increasing-steer").changed(
+        scenario.model_dump(include=_OF_THE_CAR | _OF_THE_BUS)
+    )
     angles_deg = []
     for number, (side, _) in enumerate(itertools.product(SIDES, range(3))):
         changes = {"driver.robot.direction": side, "seed": scenario.seed + number}
         summary = run_one(f"steer-{side}-{number % 3 + 1}", ramp.changed(changes))
-        if (angle_deg := summary.metrics.get("steering_for_0_3g_deg")) is None or summary.verdict == "invalid":
+        if (
+            angle_deg := summary.metrics.get("steering_for_0_3g_deg")
+        ) is None or summary.verdict == "invalid":
             return _judged([_limit("a_deg", min=0)], {"a_deg": None})
         angles_deg.append(angle_deg)
     a_deg = round(statistics.mean(angles_deg), 1)
@@ -85,13 +92,19 @@ def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
             break
 
     def worst(pick: Callable[..., Any], among: list[Summary], name: str) -> dict[str, float | None]:
-        return {name: pick((run.metrics[name] for run in among if run.metrics.get(name) is not None), default=None)}
+        return {
+            name: pick(
+                (run.metrics[name] for run in among if run.metrics.get(name) is not None), default=None
+            )
+        }
 
     ratios = worst(max, runs, "yaw_ratio_1s_percent") | worst(max, runs, "yaw_ratio_1_75s_percent")
     return _judged([], ratios | worst(min, responsive, "lateral_displacement_m") | {"a_deg": a_deg})
 
 
-def adhesion_utilisation(scenario: Scenario, front_s: float, rear_s: float, abs_rate: float) -> dict[str, float]:
+def adhesion_utilisation(
+    scenario: Scenario, front_s: float, rear_s: float, abs_rate: float
+) -> dict[str, float]:
     """From the times for 40 to 20 km/h on one axle's brakes, and the braking rate with ABS. Forces are in weights."""
     car = scenario.vehicle
     front, lever = car.cg_to_rear_m / car.wheelbase_m, car.cg_height_m / car.wheelbase_m
@@ -101,7 +114,13 @@ def adhesion_utilisation(scenario: Scenario, front_s: float, rear_s: float, abs_
     k_rear = round((z_rear - rolling_front * front) / (1 - front - lever * z_rear), 3)
     k_mean = k_front * (front + lever * abs_rate) + k_rear * (1 - front - lever * abs_rate)
     utilisation = round(abs_rate / k_mean, 2)
-    return {"adhesion_utilisation": utilisation, "braking_rate": abs_rate, "k": k_mean, "k_front": k_front, "k_rear": k_rear}
+    return {
+        "adhesion_utilisation": utilisation,
+        "braking_rate": abs_rate,
+        "k": k_mean,
+        "k_front": k_front,
+        "k_rear": k_rear,
+    }
 
 
 def _adhesion(stop: Recipe, run_one: RunOne) -> Score:
@@ -116,7 +135,10 @@ def _adhesion(stop: Recipe, run_one: RunOne) -> Score:
         times_s = _best_time_s(scenario, "fl", "fr"), _best_time_s(scenario, "rl", "rr")
     except NotMeasurable:
         abs_rate = 0
-    return _judged(limits, adhesion_utilisation(scenario, *times_s, abs_rate) if abs_rate else {"adhesion_utilisation": None})
+    return _judged(
+        limits,
+        adhesion_utilisation(scenario, *times_s, abs_rate) if abs_rate else {"adhesion_utilisation": None},
+    )
 
 
 def _best_time_s(scenario: Scenario, *axle: str) -> float:
@@ -126,8 +148,17 @@ def _best_time_s(scenario: Scenario, *axle: str) -> float:
     slips, times_s = [f"slip_{wheel}" for wheel in axle], []
     for _ in range(400):
         torque_nm *= 1.01
-        driver = DriverSettings.model_validate({f"brake_torque_{wheel}_nm": [(0, 0), (0.2, torque_nm)] for wheel in axle})
-        one_axle = {"speed_kph": 50, "driver": driver, "end_when": "speed_mps < 5.5", "end_after_s": 0, "drive_off": False, "faults": ()}
+        driver = DriverSettings.model_validate(
+            {f"brake_torque_{wheel}_nm": [(0, 0), (0.2, torque_nm)] for wheel in axle}
+        )
+        one_axle = {
+            "speed_kph": 50,
+            "driver": driver,
+            "end_when": "speed_mps < 5.5",
+            "end_after_s": 0,
+            "drive_off": False,
+            "faults": (),
+        }
         record = without_controller(scenario.model_copy(update=one_axle), ["speed_mps", *slips])
         if min(record[slip].min() for slip in slips) < -0.9:
             break

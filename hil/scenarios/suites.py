@@ -26,5 +26,7 @@ def scenarios_in(names: Iterable[str | Path]) -> list[str | Path]:
         elif files := sorted(Path(name).glob("*.toml")):
             found += files
         else:
-            raise InputError(f"{name}: no such suite, scenario, or folder of .toml files. {suggest(known, [*SUITES, *CATALOGUE])}")
+            raise InputError(
+                f"{name}: no such suite, scenario, or folder of .toml files. {suggest(known, [*SUITES, *CATALOGUE])}"
+            )
     return list(dict.fromkeys(found))

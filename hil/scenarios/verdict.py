@@ -71,10 +71,22 @@ def within(limit: Limit, metrics: dict[str, float | None]) -> Judged:
     else:
         problem = ""
     criterion = Criterion(
-        name=name, metric=limit.metric, value=value, min=limit.min, max=limit.max, passed=not problem, description=limit.trouble
+        name=name,
+        metric=limit.metric,
+        value=value,
+        min=limit.min,
+        max=limit.max,
+        passed=not problem,
+        description=limit.trouble,
     )
-    trouble = f"{limit.trouble}: " if limit.trouble and value is not None else f"{limit.name}: " * bool(limit.name)
-    return Judged(criterion, "invalid" if limit.validity or value is None else "fail", f"{trouble}{limit.metric} {problem}.")
+    trouble = (
+        f"{limit.trouble}: " if limit.trouble and value is not None else f"{limit.name}: " * bool(limit.name)
+    )
+    return Judged(
+        criterion,
+        "invalid" if limit.validity or value is None else "fail",
+        f"{trouble}{limit.metric} {problem}.",
+    )
 
 
 def _in_time(expectation: Expectation, record: Record) -> Judged:
@@ -87,13 +99,19 @@ def _in_time(expectation: Expectation, record: Record) -> Judged:
         pass
     passed = delay_s is not None and delay_s <= expectation.within_s + TICK_S / 2
     metric = f"seconds until {expectation.then}"
-    criterion = Criterion(name=expectation.name, metric=metric, value=delay_s, max=expectation.within_s, passed=passed)
+    criterion = Criterion(
+        name=expectation.name, metric=metric, value=delay_s, max=expectation.within_s, passed=passed
+    )
     if start is None:
         return Judged(criterion, "invalid", f"{expectation.name}: {expectation.when} never held.")
     if delay_s is None and (record.rows - 1 - start) * TICK_S < expectation.within_s:
         return Judged(criterion, "invalid", f"{expectation.name}: the run ended before the time was up.")
     came = "never held" if delay_s is None else f"held after {delay_s:.3f} s"
-    return Judged(criterion, "fail", f"{expectation.name}: {expectation.then} {came}; the limit is {expectation.within_s:g} s.")
+    return Judged(
+        criterion,
+        "fail",
+        f"{expectation.name}: {expectation.then} {came}; the limit is {expectation.within_s:g} s.",
+    )
 
 
 def unseen(scenario: Scenario, received: Iterable[Quantity]) -> list[str]:
@@ -101,4 +119,6 @@ def unseen(scenario: Scenario, received: Iterable[Quantity]) -> list[str]:
     judged = channels_for(limit.metric for limit in scenario.criteria)
     judged += [comparison(text).name for each in scenario.expectations for text in (each.when, each.then)]
     missing = {CHANNELS[name] for name in judged if CHANNELS[name].group is Commands} - set(received)
-    return sorted(f"The scenario judges {quantity.name}, which the signal map does not receive." for quantity in missing)
+    return sorted(
+        f"The scenario judges {quantity.name}, which the signal map does not receive." for quantity in missing
+    )

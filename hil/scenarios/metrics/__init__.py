@@ -3,4 +3,14 @@
 from hil.scenarios.metrics import braking, handling, restraint, sine_with_dwell, traction
 from hil.scenarios.metrics.registry import MEANINGS, channels_for, known_metric, measure
 
-__all__ = ["MEANINGS", "braking", "channels_for", "handling", "known_metric", "measure", "restraint", "sine_with_dwell", "traction"]
+__all__ = [
+    "MEANINGS",
+    "braking",
+    "channels_for",
+    "handling",
+    "known_metric",
+    "measure",
+    "restraint",
+    "sine_with_dwell",
+    "traction",
+]

@@ -70,10 +70,15 @@ def _entry(record: Record, scenario: "Scenario") -> Figures:
     return {"entry_speed_error_percent": 100 * error_mps / wanted_mps} if wanted_mps else {}
 
 
-@measures(["speed_mps", *each_wheel(SLIP)], longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h")
+@measures(
+    ["speed_mps", *each_wheel(SLIP)],
+    longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h",
+)
 def _locks(record: Record, _: "Scenario") -> Figures:
     fast = record["speed_mps"] > LOCK_MATTERS_MPS
-    return {"longest_lock_s": max(longest_s((record[slip] <= LOCKED_SLIP) & fast) for slip in each_wheel(SLIP))}
+    return {
+        "longest_lock_s": max(longest_s((record[slip] <= LOCKED_SLIP) & fast) for slip in each_wheel(SLIP))
+    }
 
 
 @measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")
@@ -103,7 +108,15 @@ def _rate(record: Record, _: "Scenario") -> Figures:
 
 
 @measures(
-    [*PEDAL, "y_m", "heading_rad", "steering_wheel_rad", *each_wheel(PEAK), *each_wheel(LOAD), *each_wheel(PRESSURE)],
+    [
+        *PEDAL,
+        "y_m",
+        "heading_rad",
+        "steering_wheel_rad",
+        *each_wheel(PEAK),
+        *each_wheel(LOAD),
+        *each_wheel(PRESSURE),
+    ],
     split_rate_ratio="Braking rate over the larger of 0.75·(4·k_L + k_H)/5 and k_L",
     low_side_pressure_ratio="Front pressure on the slippery side over that on the other, in the first second",
     boundary_margin_m="How near a tire came to the line y = 0 between the surfaces",
@@ -117,12 +130,16 @@ def _split(record: Record, scenario: "Scenario") -> Figures:
     low_bar, high_bar = (left_bar, right_bar) if k_left < k_right else (right_bar, left_bar)
     y_m, heading_rad = record["y_m"], record["heading_rad"]
     axles = (car.cg_to_front_m, car.track_front_m), (-car.cg_to_rear_m, car.track_rear_m)
-    margins_m = [track_m / 2 * np.cos(heading_rad) - np.abs(y_m + x_m * np.sin(heading_rad)) for x_m, track_m in axles]
+    margins_m = [
+        track_m / 2 * np.cos(heading_rad) - np.abs(y_m + x_m * np.sin(heading_rad)) for x_m, track_m in axles
+    ]
     return {
         "split_rate_ratio": _rate_window(record)[1] / max(0.75 * (4 * k_low + k_high) / 5, k_low),
         "low_side_pressure_ratio": low_bar / max(high_bar, 1e-9),
         "boundary_margin_m": float(np.min(margins_m)),
-        "early_steering_deg": math.degrees(np.abs(record["steering_wheel_rad"][pedal : pedal + rows(2)]).max()),
+        "early_steering_deg": math.degrees(
+            np.abs(record["steering_wheel_rad"][pedal : pedal + rows(2)]).max()
+        ),
     }
 
 
@@ -167,7 +184,9 @@ def _in_a_turn(record: Record, _: "Scenario") -> Figures:
     if abs(reference_radps) < 1e-3:
         raise NotMeasurable
     return {
-        "yaw_rate_excess_degps": math.degrees((yaw_radps[later] / reference_radps - 1) * abs(reference_radps)),
+        "yaw_rate_excess_degps": math.degrees(
+            (yaw_radps[later] / reference_radps - 1) * abs(reference_radps)
+        ),
         "yaw_rate_ratio": yaw_radps[later] / reference_radps,
         "lateral_acceleration_ratio": record["ay_mps2"][later] / (reference_radps * speed_mps[later]),
         "first_second_deceleration_mps2": speed_mps[pedal] - speed_mps[later],

@@ -71,7 +71,9 @@ def measure(record: Record, scenario: "Scenario", metrics: Iterable[str]) -> dic
         if name not in found:
             names = _GROUPS[name].names if name in _GROUPS else [name]
             figures = _figures(record, scenario, name)
-            found |= {n: float(figures[n]) if math.isfinite(figures.get(n, math.nan)) else None for n in names}
+            found |= {
+                n: float(figures[n]) if math.isfinite(figures.get(n, math.nan)) else None for n in names
+            }
     return found
 
 

@@ -6,7 +6,16 @@ import numpy as np
 
 from hil.quantities import KPH
 from hil.results.record import Record
-from hil.scenarios.metrics.registry import Figures, NotMeasurable, each_wheel, first, longest_s, measures, rows, wheels
+from hil.scenarios.metrics.registry import (
+    Figures,
+    NotMeasurable,
+    each_wheel,
+    first,
+    longest_s,
+    measures,
+    rows,
+    wheels,
+)
 
 if TYPE_CHECKING:
     from hil.scenarios.scenario import Scenario
@@ -17,7 +26,13 @@ DRIVEN = {"front": slice(0, 2), "rear": slice(2, 4), "all": slice(0, 4)}
 
 
 @measures(
-    ["torque_request_nm", "vx_mps", *each_wheel("wheel_speed_{}_radps"), *each_wheel("fx_{}_n"), *each_wheel("peak_fx_{}_n")],
+    [
+        "torque_request_nm",
+        "vx_mps",
+        *each_wheel("wheel_speed_{}_radps"),
+        *each_wheel("fx_{}_n"),
+        *each_wheel("peak_fx_{}_n"),
+    ],
     traction_ratio="Drive force from 1 s on, over the most that open differentials could pass without the brakes",
     longest_spin_s="Longest time that a wheel outran the car by 3 m/s and by 40%",
     final_speed_kph="Forward speed at the end",
@@ -28,7 +43,11 @@ def _launch(record: Record, scenario: "Scenario") -> Figures:
     if settled.start >= record.rows:
         raise NotMeasurable
     driven = DRIVEN[car.drive]
-    weaker_n = wheels(record, "peak_fx_{}_n")[driven, settled].reshape(-1, 2, record.rows - settled.start).min(axis=1)
+    weaker_n = (
+        wheels(record, "peak_fx_{}_n")[driven, settled]
+        .reshape(-1, 2, record.rows - settled.start)
+        .min(axis=1)
+    )
     ahead_mps = wheels(record, "wheel_speed_{}_radps") * car.wheel_radius_m - vx_mps
     return {
         "traction_ratio": wheels(record, "fx_{}_n")[driven, settled].sum() / (2 * weaker_n.sum()),
