@@ -1,14 +1,16 @@
 """ABS and brake-force distribution: each wheel gets what is asked of it, up to what its tire can take."""
 
+import math
+
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import MAX_BAR, RL, STEP_S
+from .state import FL, FR, MAX_BAR, RL, STEP_S
 
 START_ABOVE_MPS, END_BELOW_MPS = 1.5, 0.8
 ENTRY_MARGIN_MPS = 0.3
 EBD_MARGIN_MPS = 0.1
-EBD_FROM_MPS2 = 3.0
+EBD_YIELDS_AT_BAR = 100.0  # its margin has doubled by this pedal pressure
 ROAD_MEMORY_S = 0.06
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a probe, straight back to nearly the pressure before it
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
@@ -16,63 +18,75 @@ REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side fo
 
 
 @kernel
-def pressure_for_bar(wheel: Record, sliding_mps: float, parameters: Record) -> float:
+def pressure_for_bar(wheel: Record, sliding_mps: float, state: Record) -> float:
     """The command that brings the wheel to this sliding speed."""
     error_mps = sliding_mps - wheel.foreseen_mps
-    return wheel.hold_bar + parameters.slip_gain_per_s * error_mps / wheel.mps2_per_bar
+    return wheel.hold_bar + state.slip_gain_per_s * error_mps / wheel.mps2_per_bar
 
 
 @kernel
 def limit_slip(parameters: Record, state: Record) -> None:
-    slip = parameters.slip_low_mu + min(state.mu, 1.0) * (parameters.slip_high_mu - parameters.slip_low_mu)
-    rear_slip = slip * parameters.rear_slip_ratio / (1.0 + 15.0 * abs(state.drift_rad))
+    mu, speed_mps = min(state.mu, 1.0), max(state.speed_mps, END_BELOW_MPS)
+    gain_per_s = parameters.gain_low_mu_per_s + mu * (parameters.gain_high_mu_per_s - parameters.gain_low_mu_per_s)
+    # Teeth come seldom at low speed, and the delay calls for a gentler loop.
+    state.slip_gain_per_s = gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
+    peak_mps = speed_mps * (parameters.slip_low_mu + mu * (parameters.slip_high_mu - parameters.slip_low_mu))
+    front_mps = max(peak_mps - mu * parameters.slip_margin_mps, 0.5 * peak_mps)
+    rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + 15.0 * abs(state.drift_rad))
+    even_mps = _even_sliding_mps(parameters, state)
     state.abs_active = False
     for index in range(4):
         wheel = state.wheels[index]
-        target_mps = (slip if index < RL else rear_slip) * state.speed_mps
-        limit_bar = _limit_bar(
-            wheel, max(target_mps - parameters.slip_margin_mps, 0.5 * target_mps, 0.01), parameters
-        )
-        if index >= RL and index == state.last_probe and state.probe_s < RESUME_S and not state.probe:
+        distributing = index >= RL and even_mps < rear_mps
+        target_mps = even_mps if distributing else front_mps if index < RL else rear_mps
+        limit_bar = _limit_bar(wheel, target_mps, parameters, state)
+        probed = index >= RL and index == state.last_probe and not state.probe
+        if probed and state.probe_s < RESUME_S:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
         _switch(wheel, limit_bar, parameters, state)
-        if state.failed_wheels and index < RL:
-            wheel.antilock = False
-        if not (wheel.antilock and state.has_pedal):
-            wheel.command_bar = wheel.demand_bar
+        wheel.antilock |= distributing and wheel.sliding_mps > even_mps and limit_bar < wheel.demand_bar
+        wheel.antilock &= speed_mps > END_BELOW_MPS and not (wheel.failed or (state.failed_wheels > 0 and index < RL))
+        wheel.command_bar = wheel.demand_bar
         if wheel.antilock:
             wheel.command_bar = min(limit_bar, wheel.demand_bar if state.has_pedal else MAX_BAR)
-            state.abs_active |= state.master_bar > 0.0 or not state.has_pedal
-        if index != state.probe or index < RL:
+            state.abs_active |= not distributing and (state.master_bar > 0.0 or not state.has_pedal)
+        if index < RL or not (index == state.probe or (probed and state.probe_s < 5 * RESUME_S)):
             memory_s = ROAD_MEMORY_S if wheel.antilock else STEP_S
             wheel.road_bar += STEP_S / memory_s * (wheel.hold_bar - wheel.road_bar)
     if state.abs_active:
         _limit_yaw_moment(parameters, state)
     else:
-        state.wheels[0].split_bar = state.wheels[1].split_bar = 0.0
-    if state.speed_mps > START_ABOVE_MPS and state.acceleration_mps2 < -EBD_FROM_MPS2 and state.has_pedal:
-        _distribute(parameters, state)
+        state.wheels[FL].split_bar = state.wheels[FR].split_bar = 0.0
     if state.probe:
         state.wheels[state.probe].command_bar = 0.0
 
 
 @kernel
-def _limit_bar(wheel: Record, target_mps: float, parameters: Record) -> float:
-    """Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both call for bigger steps."""
+def _even_sliding_mps(parameters: Record, state: Record) -> float:
+    """Brake-force distribution: until ABS acts in front, the rear may slip only a little more than the front."""
+    left, right = state.wheels[FL], state.wheels[FR]
+    if left.antilock or right.antilock or not state.master_bar or state.speed_mps < START_ABOVE_MPS:
+        return math.inf
+    slip = parameters.ebd_slip * (1.0 + (state.master_bar / EBD_YIELDS_AT_BAR) ** 2)
+    return max(left.sliding_mps, right.sliding_mps, 0.0) + slip * state.speed_mps + EBD_MARGIN_MPS
+
+
+@kernel
+def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
+    """Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both need bigger steps."""
     wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
-    shortfall = min(max(1.0 - wheel.foreseen_mps / target_mps, 0.0), wheel.reserve)
+    wheel.underuse += STEP_S / parameters.climb_lag_s * (wheel.antilock * wheel.reserve**2 - wheel.underuse)
     excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)
-    share = parameters.climb * shortfall * shortfall - parameters.drop * excess
-    return pressure_for_bar(wheel, target_mps, parameters) + share * max(wheel.hold_bar, 5.0)
+    share = parameters.climb * min(wheel.underuse, wheel.reserve) - parameters.drop * excess
+    return pressure_for_bar(wheel, target_mps, state) + share * max(wheel.hold_bar, 0.0)
 
 
 @kernel
 def _switch(wheel: Record, limit_bar: float, parameters: Record, state: Record) -> None:
     """ABS takes a wheel that is about to pass the tire's peak, and returns it once it could take more."""
     most_bar = wheel.demand_bar if state.has_pedal else 0.7 * MAX_BAR
-    growth_mps2 = state.acceleration_mps2 - wheel.rim_mps2
-    soon_mps = wheel.sliding_mps + parameters.entry_lead_s * growth_mps2
-    if most_bar <= 0.0 or state.speed_mps < END_BELOW_MPS or wheel.failed:
+    soon_mps = wheel.sliding_mps + parameters.entry_lead_s * (state.acceleration_mps2 - wheel.rim_mps2)
+    if most_bar <= 0.0:
         wheel.antilock = False
     elif soon_mps > parameters.entry_slip * state.speed_mps + ENTRY_MARGIN_MPS:
         wheel.antilock |= state.speed_mps > START_ABOVE_MPS
@@ -96,13 +110,3 @@ def _limit_yaw_moment(parameters: Record, state: Record) -> None:
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 wheel.split_bar += STEP_S * parameters.split_rise_bar_per_s * (index < RL)
-
-
-@kernel
-def _distribute(parameters: Record, state: Record) -> None:
-    """Before ABS is needed, keeps a rear wheel from slipping much more than the front one on its side."""
-    for side in range(2):
-        front, rear = state.wheels[side], state.wheels[side + RL]
-        most_mps = max(front.sliding_mps, 0.0) + parameters.ebd_slip * state.speed_mps + EBD_MARGIN_MPS
-        if rear.foreseen_mps > most_mps and not (front.antilock or front.failed or rear.failed):
-            rear.command_bar = min(rear.command_bar, pressure_for_bar(rear, most_mps, parameters))

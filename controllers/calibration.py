@@ -3,24 +3,27 @@
 from hil.ecu import Parameter, coded
 
 ABS = {
-    "slip_high_mu": Parameter(0.105, 0.02, 0.25, "ABS slip target at a friction of 1"),
-    "slip_low_mu": Parameter(0.118, 0.02, 0.25, "ABS slip target as friction goes to 0"),
-    "rear_slip_ratio": Parameter(1.13, 0.4, 1.3, "Rear slip target over the front's"),
-    "slip_gain_per_s": Parameter(31, 3, 120, "Rate at which a slip error is closed"),
-    "climb": Parameter(0.088, 0, 1.5, "Share of pressure added to a wheel that is far below its slip target"),
-    "drop": Parameter(0.058, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
-    "slip_margin_mps": Parameter(0.133, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
+    "slip_high_mu": Parameter(0.098, 0.02, 0.25, "ABS slip target at a friction of 1"),
+    "slip_low_mu": Parameter(0.085, 0.02, 0.25, "ABS slip target as friction goes to 0"),
+    "rear_slip_ratio": Parameter(1.16, 0.4, 1.3, "Rear slip target over the front's"),
+    "gain_high_mu_per_s": Parameter(32, 3, 120, "Rate at which a slip error is closed at a friction of 1"),
+    "gain_low_mu_per_s": Parameter(17.3, 3, 120, "The same as friction goes to 0"),
+    "gain_halved_at_mps": Parameter(2.7, 0, 10, "Speed at which that rate has fallen to half"),
+    "climb": Parameter(0.104, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
+    "climb_lag_s": Parameter(0.067, 0.01, 0.3, "How long it takes to build up"),
+    "drop": Parameter(0.108, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
+    "slip_margin_mps": Parameter(0.124, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
     "tire_follows": Parameter(
-        0.35, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
+        0.124, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
     ),
-    "observer_gain": Parameter(0.36, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
-    "front_mps2_per_bar": Parameter(11, 2, 15, "Assumed deceleration of a front wheel's rim for each bar"),
-    "rear_mps2_per_bar": Parameter(5.1, 1, 10, "The same for a rear wheel"),
-    "prediction": Parameter(1.32, 0, 2.5, "Weight of the slip that pressure already under way will add"),
-    "entry_slip": Parameter(0.154, 0.04, 0.3, "Slip at which ABS starts"),
-    "entry_lead_s": Parameter(0.046, 0, 0.06, "How far ahead that slip is foreseen"),
+    "observer_gain": Parameter(0.42, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
+    "front_mps2_per_bar": Parameter(9.5, 2, 20, "Assumed deceleration of a front wheel's rim for each bar"),
+    "rear_mps2_per_bar": Parameter(7.9, 1, 10, "The same for a rear wheel"),
+    "prediction": Parameter(1.1, 0, 2.5, "Weight of the slip that pressure already under way will add"),
+    "entry_slip": Parameter(0.106, 0.04, 0.3, "Slip at which ABS starts"),
+    "entry_lead_s": Parameter(0.031, 0, 0.06, "How far ahead that slip is foreseen"),
     "speed_doubt": Parameter(
-        0.0124, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"
+        0.028, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"
     ),
 }
 DISTRIBUTION = {

@@ -16,6 +16,7 @@ WHEEL = {
     "observed_mps": float,
     "rim_mps2": float,
     "reserve": float,  # from 1 without slip to 0 at the target
+    "underuse": float,  # the recent reserve under ABS
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
     "mps2_per_bar": float,
     "drive_share": float,
@@ -70,6 +71,7 @@ STATE = {
     "yaw_error_radps": float,
     "drift_rad": float,  # the rear axle's slip angle
     # Interventions
+    "slip_gain_per_s": float,
     "abs_active": bool,
     "tcs_active": bool,
     "esc_active": bool,

@@ -30,7 +30,7 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
             held_mps = min(slow.sliding_mps, 0.0) - target_mps
             most_bar = fade * parameters.spin_brake_bar * (1.0 if left == FL else 2.0)
             for wheel in (fast, slow):
-                wanted_bar = min(pressure_for_bar(wheel, held_mps, parameters), most_bar)
+                wanted_bar = min(pressure_for_bar(wheel, held_mps, state), most_bar)
                 wheel.demand_bar = max(wheel.demand_bar, wanted_bar)
                 braking |= wanted_bar > 0.0
         unbraked_mps = _spin_soon_mps(fast) - (1.0 + 2.0 * fade) * target_mps

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hil.ecu.controller import MAX_STATE_BYTES, Controller, Started, returned
+from hil.ecu.controller import MAX_STATE_BYTES, Controller, Started
+from hil.ecu.crash_guard import explain, guarded
 from hil.ecu.interface import VERSION, Parameter
 from hil.errors import InputError
 
@@ -49,7 +50,7 @@ def load_library(path: Path) -> Controller:
             f"{path}: built for interface version {description.version}. Rebuild it with {HEADER}."
         )
     state = np.dtype((np.uint64, min(description.state_bytes, MAX_STATE_BYTES) // 8 + 1))
-    started = Started(library, description.step, returned)
+    started = Started(library, guarded(description.step), explain, context=description.step)
     return Controller(
         path.name,
         (path,),

@@ -32,6 +32,7 @@ class Started(NamedTuple):
     function: Any  # a ctypes pointer to the step function, which must outlive the node
     address: int
     explain: Callable[[int], str]  # what a non-zero status means
+    context: int = 0  # a fifth argument
 
 
 def returned(status: int) -> str:

@@ -15,6 +15,7 @@ Record: TypeAlias = Any  # a NumPy record, whose fields a type checker cannot kn
 
 VERSION = 1  # of the records' layout; hil_controller.h states the same
 DEFAULT_PERIOD_MS = 5
+NO_COMMAND = -1e300  # an output with this value is sent as its signal's fault code, which hands it back
 PER_WHEEL = (np.float64, len(WHEELS))  # as a field of a controller's STATE
 
 INPUTS = np.dtype([*Sensors.dtype.descr, ("age_s", Sensors.dtype), ("time_s", float), ("dt_s", float)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from hil.bus.port import Port, ecu_port, pack, schedule
 from hil.ecu.controller import Controller, Memory
-from hil.ecu.interface import GEOMETRY, INPUTS, OUTPUTS
+from hil.ecu.interface import GEOMETRY, INPUTS, NO_COMMAND, OUTPUTS
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
 from hil.quantities import COMMANDS, TICK_S, Commands, Sensors
@@ -26,6 +26,7 @@ _SENSOR_WORDS = Sensors.dtype.itemsize // 8
 class Node(Struct):
     port: Port
     function: int
+    context: int
     period_ticks: int
     stepped_tick: int
     due_tick: int
@@ -65,6 +66,7 @@ def new_node(
     node = Node(
         port=ecu_port(layout, sensors, commands, Sensors(np.full(_SENSOR_WORDS, -math.inf))),
         function=started.address,
+        context=started.context,
         period_ticks=controller.period_ticks,
         stepped_tick=2**62,
         due_tick=-(2**62),
@@ -117,12 +119,14 @@ def _step_controller(node: Node, tick: int) -> bool:
     node.stepped_tick = tick
     _follow_driver(node)
 
-    node.status = call_c(node.function, (inputs, outputs, node.parameters, node.state))
+    node.status = call_c(node.function, (inputs, outputs, node.parameters, node.state, node.context))
     finite = True
     for index in range(len(outputs)):
         finite &= abs(outputs[index]) < math.inf
     if node.status != 0 or not finite:
         return False
+    for index in range(len(outputs)):
+        outputs[index] = math.nan if outputs[index] == NO_COMMAND else outputs[index]  # packed as a fault code
     node.due_tick = tick + node.period_ticks - tick % node.period_ticks
     return True
 
