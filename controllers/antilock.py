@@ -27,7 +27,9 @@ def pressure_for_bar(wheel: Record, sliding_mps: float, state: Record) -> float:
 @kernel
 def limit_slip(parameters: Record, state: Record) -> None:
     mu, speed_mps = min(state.mu, 1.0), max(state.speed_mps, END_BELOW_MPS)
-    gain_per_s = parameters.gain_low_mu_per_s + mu * (parameters.gain_high_mu_per_s - parameters.gain_low_mu_per_s)
+    gain_per_s = parameters.gain_low_mu_per_s + mu * (
+        parameters.gain_high_mu_per_s - parameters.gain_low_mu_per_s
+    )
     # Teeth come seldom at low speed, and the delay calls for a gentler loop.
     state.slip_gain_per_s = gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
     peak_mps = speed_mps * (parameters.slip_low_mu + mu * (parameters.slip_high_mu - parameters.slip_low_mu))
@@ -45,7 +47,9 @@ def limit_slip(parameters: Record, state: Record) -> None:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
         _switch(wheel, limit_bar, parameters, state)
         wheel.antilock |= distributing and wheel.sliding_mps > even_mps and limit_bar < wheel.demand_bar
-        wheel.antilock &= speed_mps > END_BELOW_MPS and not (wheel.failed or (state.failed_wheels > 0 and index < RL))
+        wheel.antilock &= speed_mps > END_BELOW_MPS and not (
+            wheel.failed or (state.failed_wheels > 0 and index < RL)
+        )
         wheel.command_bar = wheel.demand_bar
         if wheel.antilock:
             wheel.command_bar = min(limit_bar, wheel.demand_bar if state.has_pedal else MAX_BAR)

@@ -22,9 +22,7 @@ ABS = {
     "prediction": Parameter(1.1, 0, 2.5, "Weight of the slip that pressure already under way will add"),
     "entry_slip": Parameter(0.106, 0.04, 0.3, "Slip at which ABS starts"),
     "entry_lead_s": Parameter(0.031, 0, 0.06, "How far ahead that slip is foreseen"),
-    "speed_doubt": Parameter(
-        0.028, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"
-    ),
+    "speed_doubt": Parameter(0.028, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
 }
 DISTRIBUTION = {
     "ebd_slip": Parameter(0.02, 0.005, 0.1, "Slip by which a rear wheel may exceed the front"),

@@ -101,8 +101,12 @@ def _schedule_probe(parameters: Record, state: Record) -> None:
         seen = wheel.free and wheel.steady_s > 2.5 * STEADY_AFTER_S
         if seen or state.probe_s > PROBE_LIMIT_S or not state.abs_active:
             state.last_probe, state.probe, state.probe_s = state.probe, 0, 0.0
-    elif state.abs_active and state.probe_s > PROBE_PAUSE_S and state.speed_mps > 2.5 - 1.2 * state.acceleration_mps2:
-        tolerated_mps = parameters.speed_doubt * state.speed_mps 
+    elif (
+        state.abs_active
+        and state.probe_s > PROBE_PAUSE_S
+        and state.speed_mps > 2.5 - 1.2 * state.acceleration_mps2
+    ):
+        tolerated_mps = parameters.speed_doubt * state.speed_mps
         if state.speed_variance > tolerated_mps * tolerated_mps:
             state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from hil.ecu import Record
+from hil.ecu import NO_COMMAND, Record
 from hil.jit import entry, kernel
 
 from .antilock import limit_slip
@@ -38,6 +38,15 @@ def missing_signals(coding: Mapping[str, float]) -> str | None:
 def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
     check_arrivals(inputs, parameters, state)
     outputs.warning_lamp = state.lamp
+    if (
+        state.lamp
+        and not state.has_pedal
+        and parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm
+    ):
+        for index in range(4):  # blind to the pedal, it must leave the brakes to it
+            outputs.brake_pressure_bar[index] = outputs.brake_torque_nm[index] = NO_COMMAND
+        state.started = False
+        return 0
     if state.failed_wheels > 1 or not (state.started or _has_all_wheels(inputs)):
         return 0  # the outputs follow the driver
     state.master_bar = max(inputs.master_pressure_bar, 0.0) * state.has_pedal

@@ -9,6 +9,7 @@ from hil.cli.check import check
 from hil.cli.compare import compare
 from hil.cli.doctor import doctor
 from hil.cli.export import export
+from hil.cli.include import include
 from hil.cli.report import report
 from hil.cli.run import run, suite
 from hil.errors import HilError
@@ -29,6 +30,7 @@ app.command()(doctor)
 app.command()(export)
 app.command()(report)
 app.command()(compare)
+app.command()(include)
 
 
 @app.callback()
