@@ -16,6 +16,7 @@ from hil.jit.lanes import (
     VECTOR,
     WIDTH,
     Lanes,
+    any_lane,
     clamp,
     copysign,
     floor,
@@ -83,6 +84,8 @@ def _compiled_as(function: Callable[[Lanes], Lanes]) -> Callable[[Callable[..., 
 @_compiled_as(atan)
 def _atan(x: Lanes) -> Lanes:
     size = abs(x)
+    if not any_lane(size > 1.0):
+        return x * _atan_over_x(x * x)
     reduced = minimum(size, 1.0) / maximum(size, 1.0)
     angle = reduced * _atan_over_x(reduced * reduced)
     return copysign(where(size > 1.0, math.pi / 2 - angle, angle), x)
