@@ -47,6 +47,7 @@ class Waypoint(Struct):
     cos_heading: float
     sin_heading: float
     curvature_per_m: float
+    practised_mps2: float  # what the driver has learnt to add here
 
 
 class Hands(Struct):
@@ -146,6 +147,6 @@ def _follow_path(hands: Hands, signals: Signals, body: Chassis) -> float:
     ahead = path[
         min(hands.cursor + int(truth.speed_mps * (LOOK_AHEAD_S / WAYPOINT_SPACING_M)), len(path) - 1)
     ]
-    curvature_per_m = ahead.curvature_per_m + noticed_mps2 / (speed_mps * speed_mps)
+    curvature_per_m = ahead.curvature_per_m + (here.practised_mps2 + noticed_mps2) / (speed_mps * speed_mps)
     rad_per_curvature = hands.rad_per_curvature + hands.understeer_rad_per_mps2 * truth.speed_mps**2
     return min(max(curvature_per_m * rad_per_curvature, -HAND_LOCK_RAD), HAND_LOCK_RAD)

@@ -1,6 +1,5 @@
 """Turns a scenario into the arrays that the tick works on, and runs them in memory."""
 
-import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 from hil.bus.layout import BUILT_IN_MAPS, Layout, load_layout
 from hil.bus.port import bench_port, set_bus_delay
 from hil.ecu.node import Node
-from hil.errors import InputError
 from hil.jit import Table
 from hil.loop.condition import build_condition
 from hil.loop.driver import Driver, Foot, Hands, Point, Track, Waypoint
@@ -23,18 +21,17 @@ from hil.plant.lag import new_delay
 from hil.plant.plant import Plant, build_plant
 from hil.plant.road import build_road
 from hil.plant.sensors import build_sensing
-from hil.plant.vehicle import Vehicle
 from hil.quantities import CHANNELS, KPH, TICK_S, new_signals
 from hil.results.record import Record
 from hil.results.tape import new_tape, record_of
-from hil.scenarios.course import path_of
 from hil.scenarios.inputs import Points, last_step, scripted_points
-from hil.scenarios.scenario import SCRIPTED, DriverSettings, Scenario
-from hil.tire.tire import Tire, build_tires
+from hil.scenarios.practice import Skill, practise
+from hil.scenarios.scenario import SCRIPTED, Scenario
+from hil.tire.tire import build_tires
 
 TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
 FISHHOOK_TRIGGER_RADPS = math.radians(1.5)
-_FEEL_KPH, _FEEL_MPS2 = 60.0, 3.0  # where the driver learns how much the car understeers
+_NO_HANDS = Hands(path=Table(Waypoint, 0))
 
 
 def layout_for(
@@ -45,7 +42,7 @@ def layout_for(
     )
 
 
-def assemble(scenario: Scenario, layout: Layout, has_ecu: bool) -> Bench:
+def assemble(scenario: Scenario, layout: Layout, has_ecu: bool, skill: Skill | None = None) -> Bench:
     car, signals = scenario.vehicle, new_signals()
     has_valves = any(quantity.name.startswith(("inlet_", "outlet_")) for quantity in layout.received)
     plant = build_plant(
@@ -64,7 +61,7 @@ def assemble(scenario: Scenario, layout: Layout, has_ecu: bool) -> Bench:
         signals=signals,
         plant=plant,
         sensing=build_sensing(scenario.sensors, signals.truth, scenario.seed),
-        driver=_driver(scenario, plant),
+        driver=_driver(scenario, plant, skill or practise(scenario, without_controller)),
         faults=Table.of(Injector, [build_injector(fault, layout) for fault in scenario.faults]),
         port=port,
         watchdog=build_watchdog(
@@ -84,25 +81,24 @@ def run_in_memory(bench: Bench, node: Node, channels: Sequence[str]) -> Record:
     return record_of(tape)
 
 
-def without_controller(scenario: Scenario, channels: Sequence[str]) -> Record:
+def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill | None = None) -> Record:
     """A measurement of the car itself, which needs no ECU and so no wall clock."""
-    return run_in_memory(assemble(scenario, layout_for(scenario), has_ecu=False), NOBODY, channels)
+    return run_in_memory(assemble(scenario, layout_for(scenario), False, skill), NOBODY, channels)
 
 
-def _driver(scenario: Scenario, plant: Plant) -> Driver:
+def _driver(scenario: Scenario, plant: Plant, skill: Skill) -> Driver:
     settings, points = scenario.driver, scripted_points(scenario)
     wait_at_s, wait_for = math.inf, None
     if robot := settings.robot:
-        steady_deg = robot.amplitude_deg or steady_steering_deg(
-            *_car(scenario), scenario.speed_kph, robot.amplitude_mps2
-        )
-        amplitude_deg = robot.scale * steady_deg
         if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked
-            robot, wait_at_s = robot.model_copy(update={"dwell_s": 0}), robot.first_peak_s(amplitude_deg)
+            robot, wait_at_s = (
+                robot.model_copy(update={"dwell_s": 0}),
+                robot.first_peak_s(skill.amplitude_deg),
+            )
             wait_for = (
                 f"roll_rate_radps {'<' if robot.sign > 0 else '>'} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
             )
-        points["steering_wheel_deg"] = robot.program(amplitude_deg)
+        points["steering_wheel_deg"] = robot.program(skill.amplitude_deg)
     if "steering_wheel_deg" in points:
         points["steering_wheel_deg"] = points["steering_wheel_deg"] * (1, math.radians(1))
     return Driver(
@@ -110,7 +106,7 @@ def _driver(scenario: Scenario, plant: Plant) -> Driver:
             Track, [_track(line, CHANNELS[SCRIPTED[name][0]].column) for name, line in points.items()]
         ),
         foot=_foot(scenario, plant),
-        hands=_hands(scenario),
+        hands=_hands(scenario, skill) if settings.course else _NO_HANDS,
         wait_at_s=wait_at_s,
         wait_for=build_condition(wait_for, otherwise=True),
     )
@@ -139,51 +135,11 @@ def _foot(scenario: Scenario, plant: Plant) -> Foot:
     )
 
 
-def _hands(scenario: Scenario) -> Hands:
-    car, settings = scenario.vehicle, scenario.driver
-    if not settings.course:
-        return Hands(path=Table(Waypoint, 0))
-    rad_per_curvature = car.steering_ratio * car.wheelbase_m
-    felt_rad = math.radians(steady_steering_deg(*_car(scenario), _FEEL_KPH, _FEEL_MPS2))
+def _hands(scenario: Scenario, skill: Skill) -> Hands:
     return Hands(
-        path=path_of(settings.course, car.width_m, car.length_m),
-        until_s=settings.follow_until_s,
-        rad_per_curvature=rad_per_curvature,
-        understeer_rad_per_mps2=max(felt_rad / _FEEL_MPS2 - rad_per_curvature / (_FEEL_KPH * KPH) ** 2, 0),
-        reaction=new_delay(settings.reaction_s, TICK_S),
+        path=skill.path,
+        until_s=scenario.driver.follow_until_s,
+        rad_per_curvature=scenario.vehicle.steering_ratio * scenario.vehicle.wheelbase_m,
+        understeer_rad_per_mps2=skill.understeer_rad_per_mps2,
+        reaction=new_delay(scenario.driver.reaction_s, TICK_S),
     )
-
-
-def _car(scenario: Scenario) -> tuple[Vehicle, Tire, Tire]:
-    return scenario.vehicle, scenario.tire, scenario.rear_tire
-
-
-@functools.lru_cache(64)
-def steady_steering_deg(
-    car: Vehicle, tire: Tire, rear_tire: Tire, speed_kph: float, lateral_mps2: float
-) -> float:
-    """The steering-wheel angle for that lateral acceleration on a dry road, found by turning very slowly."""
-    ramp_s = 200
-    neutral_deg = math.degrees(
-        car.steering_ratio * car.wheelbase_m * lateral_mps2 / max(speed_kph * KPH, 1) ** 2
-    )
-    driver = DriverSettings(
-        steering_wheel_deg=((0, 0), (ramp_s, min(8 * neutral_deg, 1080))), hold_speed_until_s=ramp_s
-    )
-    ramp = Scenario(
-        name="steering ramp",
-        vehicle=car,
-        tire=tire,
-        rear_tire=rear_tire,
-        speed_kph=speed_kph,
-        driver=driver,
-        duration_s=ramp_s,
-        end_when=f"ay_mps2 > {lateral_mps2}",
-        end_after_s=0,
-    )
-    record = without_controller(ramp, ["steering_wheel_rad", "ay_mps2"])
-    if record["ay_mps2"][-1] <= lateral_mps2:
-        raise InputError(
-            f"This car cannot corner at {lateral_mps2:g} m/s² at {speed_kph:g} km/h. Check its tires and speed_kph."
-        )
-    return math.degrees(record["steering_wheel_rad"][-1])
