@@ -10,15 +10,25 @@ from pydantic import Field
 
 from hil.errors import InputError
 from hil.results import wording
-from hil.results.compare import runs_by_name
-from hil.results.folder import new_file
+from hil.results.folder import new_file, read_summary
 from hil.results.summary import Summary, Verdict, worst
 from hil.settings import Settings, read_toml, validate
 
 Direction = Literal["lower", "higher", "same"]
 
-SMALLEST_TOLERANCE = 0.001  # in the metric's unit, so that rounding around zero is no regression
-_BETTER: dict[str, Direction] = {"stopping_distance_m": "lower", "braking_efficiency": "higher"}
+# By unit: what no engineer would call a change, however near zero the metric is.
+_NEGLIGIBLE = {"m": 0.05, "s": 0.02, "ms": 5, "°": 0.5, "°/s": 0.5, "km/h": 0.5, "m/s²": 0.05, "%": 0.5}
+_NEGLIGIBLE_OTHERWISE = 0.005
+# By the start of the name, for a metric that no criterion judges.
+_LOWER_IS_BETTER = (
+    "stopping_",
+    "longest_",
+    "intervention_",
+    "max_heading",
+    "max_lateral_offset",
+    "max_sideslip",
+)
+_HIGHER_IS_BETTER = ("braking_efficiency", "braking_rate", "mfdd_", "traction_", "cone_clearance")
 _HEADER = """\
 # A baseline for `hil compare RUN --baseline FILE`. A metric regresses when it is worse than `value` by
 # more than `tolerance`, which is in its own unit. `better` is "lower", "higher" or "same".
@@ -74,9 +84,12 @@ def save_baseline(folder: Path, path: Path, tolerance_percent: float) -> None:
 
 
 def _results(folder: Path) -> dict[str, Summary]:
-    """Without a suite's own entry, which only repeats the worst of its runs."""
-    summaries = {name: run.summary for name, run in runs_by_name(folder).items()}
-    return {name: s for name, s in summaries.items() if not s.runs or s.metrics or s.criteria or s.reasons}
+    summary = read_summary(folder)
+    return (
+        {run.folder: run.summary for run in summary.cases()}
+        if summary.is_group
+        else {summary.scenario: summary}
+    )
 
 
 def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, object]]]:
@@ -86,12 +99,21 @@ def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, obje
             judged = [criterion for criterion in summary.criteria if criterion.metric == name]
             lows = [criterion.min for criterion in judged if criterion.min is not None]
             highs = [criterion.max for criterion in judged if criterion.max is not None]
-            better = (
-                ("lower" if highs else "higher") if bool(lows) != bool(highs) else _BETTER.get(name, "same")
-            )
+            better = ("lower" if highs else "higher") if bool(lows) != bool(highs) else _usually_better(name)
+            negligible = _NEGLIGIBLE.get(wording.unit(name), _NEGLIGIBLE_OTHERWISE)
             scale = max([abs(value), *(abs(limit) / 2 for limit in lows + highs)])
-            tolerance = float(f"{max(share * scale, SMALLEST_TOLERANCE):.3g}")
+            tolerance = float(f"{max(share * scale, negligible):.3g}")
             yield name, {"value": value, "tolerance": tolerance, "better": better}
+
+
+def _usually_better(name: str) -> Direction:
+    return (
+        "lower"
+        if name.startswith(_LOWER_IS_BETTER)
+        else "higher"
+        if name.startswith(_HIGHER_IS_BETTER)
+        else "same"
+    )
 
 
 def check_baseline(folder: Path, path: Path) -> Outcome:

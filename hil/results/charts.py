@@ -1,6 +1,7 @@
 """The charts of a report, in the units that brake engineers read."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from hil.results.summary import Summary
 from hil.results.thinning import Curve
 
 _SHOWN_IN = {"m/s": ("km/h", 1 / KPH), "rad": ("°", math.degrees(1)), "rad/s": ("°/s", math.degrees(1))}
+_POINTS_PER_PEAK = 20
 _HISTOGRAM_EDGES_US = np.logspace(-1, 8, 181)
 _HISTOGRAM_LABELS_US = [step * 10**power for power in range(-1, 8) for step in (1, 3)]
 
@@ -21,8 +23,8 @@ _HISTOGRAM_LABELS_US = [step * 10**power for power in range(-1, 8) for step in (
 class Chart(NamedTuple):
     title: str
     channels: Sequence[str]
-    references: Sequence[str] = ()  # drawn in black and grey, unless they are zero throughout
-    always: bool = False  # otherwise a chart with nothing but zeros is left out
+    references: Sequence[str] = ()  # drawn in black and grey, if they move
+    always: bool = False  # otherwise a chart in which nothing moves is left out
 
 
 class Route(NamedTuple):
@@ -50,7 +52,7 @@ CAR_CHARTS = (
     Chart("Drive torque", ["drive_torque_nm"], ["torque_request_nm"]),
 )
 LATENESS_CHART = Chart("Jitter over time", ["send_late_us", "wake_late_us", "compute_us"])
-COMMAND_CHART = Chart("Latency and command age", ["latency_ms", "command_age_ms"])
+COMMAND_CHART = Chart("Peaks of latency and command age", ["latency_ms", "command_age_ms"])
 FLAGS = {
     "command_abs_active": "ABS active",
     "command_tcs_active": "TCS active",
@@ -62,8 +64,6 @@ FLAGS = {
 _CAPTIONS = {
     "vx_mps": "True speed",
     "command_speed_estimate_mps": "ECU's estimate",
-    "ax_mps2": "Longitudinal",
-    "ay_mps2": "Lateral",
 }
 
 
@@ -83,22 +83,38 @@ def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str
     return {"name": label(name), "x": packed(x), "y": packed(y), "mode": "lines", "line": style}
 
 
-def moves(curve: Curve) -> bool:
-    return bool((np.abs(curve.values) > 1e-9).any())
+def moves(values: Column) -> bool:
+    """In the units shown, less than a tenth is only noise."""
+    return bool((np.abs(values) > 0.1).any())
+
+
+def _peaks(curve: Curve) -> Curve:
+    starts = np.arange(0, len(curve.values), _POINTS_PER_PEAK)
+    return Curve(curve.time_s[starts], np.fmax.reduceat(curve.values, starts))
 
 
 def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> Figure | None:
     """A second unit gets an axis of its own, on the right."""
     channels = [name for name in chart.channels if name in curves]
-    if not chart.always and not any(moves(curves[name]) for name in channels):
+    moving = {
+        name
+        for name in (*channels, *chart.references)
+        if name in curves and moves(curves[name].values * shown_in(name, summary)[1])
+    }
+    if not chart.always and moving.isdisjoint(channels):
         return None
     styles: dict[str, dict[str, Any]] = {
-        name: {"colour": COLOURS[index % len(COLOURS)]} for index, name in enumerate(channels)
+        # The left wheels are drawn wider, or the right ones would hide them in a straight stop.
+        name: {
+            "colour": COLOURS[index % len(COLOURS)],
+            "width": 2.6 if re.search("_[fr]l(_|$)", name) else 1.3,
+        }
+        for index, name in enumerate(channels)
     }
     for name, style in zip(
         chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
     ):
-        if name in curves and moves(curves[name]):
+        if name in moving:
             styles[name] = style
     units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
     data = []
@@ -107,7 +123,8 @@ def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> 
         caption = _CAPTIONS.get(name) or wording.caption(name)
         if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
             caption = caption[-2:]
-        time_s, values = (column[~np.isnan(curves[name].values)] for column in curves[name])
+        curve = _peaks(curves[name]) if chart is COMMAND_CHART else curves[name]  # age is a dense sawtooth
+        time_s, values = (column[~np.isnan(curve.values)] for column in curve)
         trace = line(
             f"{caption}, {unit}" if len(units) > 1 and unit else caption, time_s, values * factor, **style
         )
@@ -122,7 +139,7 @@ def time_figure(chart: Chart, curves: Mapping[str, Curve], summary: Summary) -> 
 
 def flags_figure(curves: Mapping[str, Curve]) -> Figure | None:
     """One track for each flag that was ever raised."""
-    raised = [name for name in FLAGS if name in curves and moves(curves[name])]
+    raised = [name for name in FLAGS if name in curves and moves(curves[name].values)]
     data = []
     for track, name in enumerate(raised):
         time_s, values = curves[name]

@@ -58,7 +58,7 @@ class Comparison(NamedTuple):
         return names if all(names) and len(set(names)) == len(names) else list(map(str, self.folders))
 
 
-def runs_by_name(folder: Path) -> dict[str, Run]:
+def _runs_by_name(folder: Path) -> dict[str, Run]:
     """A run under its scenario's name, then those of a series or suite under their folders' names."""
     summary = read_summary(folder)
     below = {run.folder: Run(folder / run.folder, run.summary) for run in summary.descendants()}
@@ -71,7 +71,7 @@ def compare(folders: Sequence[Path]) -> Comparison:
         raise InputError(
             f"compare takes 2 to {MAX_FOLDERS} folders, or one with --baseline or --save-baseline."
         )
-    contents = [runs_by_name(folder) for folder in folders]
+    contents = [_runs_by_name(folder) for folder in folders]
     if all(len(runs) == 1 for runs in contents):
         name = " and ".join(dict.fromkeys(name for runs in contents for name in runs))
         contents = [{name: run} for runs in contents for run in runs.values()]
@@ -106,7 +106,7 @@ def _metric_change(name: str, value: float | None, first: float | None) -> str:
 
 
 def _settings(summary: Summary) -> dict[str, Any]:
-    hashes = {path: digest[:12] for path, digest in summary.files.items()}
+    hashes = {Path(path).name: digest[:12] for path, digest in summary.files.items()}
     return dict(
         wording.dotted({**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions})
     )
@@ -138,7 +138,7 @@ def _overlay(match: Match, labels: list[str], points: int) -> list[Figure]:
             if curve := thinned.curves.get(channel):
                 unit, factor = charts.shown_in(channel, summary)
                 data.append(charts.line(labels[index], curve.time_s, curve.values * factor, COLOURS[index]))
-                moves |= charts.moves(curve)
+                moves |= charts.moves(curve.values * factor)
         if moves:
             figures.append(Figure(title, data, {"yaxis": axis(unit)}, follows_time=True))
     if logged:

@@ -35,8 +35,8 @@ def finish_runs(folder: Path, summary: Summary, *, log: bool = True) -> None:
 
 
 def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
-    """One test case for each run or series: a failed criterion is a failure, and an invalid run an error."""
-    cases = [(run.folder, folder / run.folder, run.summary) for run in summary.runs]
+    """One test case for each result: a failed criterion is a failure, and an invalid run an error."""
+    cases = [(run.folder, folder / run.folder, run.summary) for run in summary.cases()]
     if not cases or summary.verdict != worst(case.verdict for *_, case in cases):
         cases.append((summary.scenario, folder, summary))  # the whole has grounds of its own
     verdicts = [case.verdict for *_, case in cases]

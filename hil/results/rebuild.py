@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from hil.results.folder import REPORT, SPOOL, as_input_error, has_signals, open_record, read_summary
+from hil.results.folder import REPORT, SPOOL, SUMMARY, as_input_error, has_signals, open_record, read_summary
 from hil.results.report import write_report
 from hil.results.spool import is_spool
+from hil.results.summary import ChildRun
 from hil.results.timing import timing_of
 
 
@@ -16,6 +17,14 @@ def rebuild_report(folder: Path) -> Path:
             from hil.results.files import write_files
 
             write_files(folder, summary.replace(timing=timing_of(open_record(folder), summary.timing.host)))
+        elif has_signals(folder):
+            write_report(folder, summary, open_record(folder))
         else:
-            write_report(folder, summary, open_record(folder) if has_signals(folder) else None)
+            write_report(folder, summary.replace(runs=summary.runs or _runs_so_far(folder)), None)
     return folder / REPORT
+
+
+def _runs_so_far(folder: Path) -> list[ChildRun]:
+    """A suite that was killed has not listed its runs."""
+    begun = sorted(path.parent for path in folder.glob(f"*/{SUMMARY}") if path.stat().st_size)
+    return [ChildRun(folder=run.name, summary=read_summary(run)) for run in begun]

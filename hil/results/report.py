@@ -32,17 +32,20 @@ def write_report(folder: Path, summary: Summary, record: Record | None, suite: P
 
 
 def _plots(summary: Summary, record: Record) -> dict[str, Any]:
-    car = [*charts.CAR_CHARTS, *(charts.Chart(_title(names), names, always=True) for names in summary.plots)]
+    standard = [{*chart.channels, *chart.references} for chart in charts.CAR_CHARTS] + [set(charts.FLAGS)]
+    extra = (names for names in summary.plots if not any(drawn.issuperset(names) for drawn in standard))
+    car = [*charts.CAR_CHARTS, *(charts.Chart(_title(names), names, always=True) for names in extra)]
     loop = [charts.LATENESS_CHART, charts.COMMAND_CHART]
     channels = [name for chart in car + loop for name in (*chart.channels, *chart.references)]
     channels += charts.FLAGS
     curves, path, ticks_per_point = thin(record, channels, POINTS_PER_PAGE // (len(channels) + 1))
-    over_time = [charts.time_figure(chart, curves, summary) for chart in car]
-    over_time.insert(3, charts.flags_figure(curves))
+    figures = [charts.time_figure(chart, curves, summary) for chart in car]
+    figures.insert(3, charts.flags_figure(curves))
     route = charts.Route("Centre of gravity", *path, INK)
+    figures.insert(0 if summary.cones else len(figures), charts.path_figure([route], summary.cones))
     lateness, commands = (charts.time_figure(chart, curves, summary) for chart in loop)
     return {
-        "car": list(filter(None, [*over_time, charts.path_figure([route], summary.cones)])),
+        "car": list(filter(None, figures)),
         "loop": list(filter(None, [lateness, lateness and charts.jitter_histogram(record), commands])),
         "worst_tick": lateness and _mark_worst_tick(lateness, curves),
         "ticks_per_point": ticks_per_point,

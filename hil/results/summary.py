@@ -66,6 +66,9 @@ class ChildRun(Part):
     folder: str  # relative to the parent's, with forward slashes
     summary: "Summary"
 
+    def holding(self, runs: Iterable["ChildRun"]) -> Iterator["ChildRun"]:
+        return (ChildRun(folder=f"{self.folder}/{run.folder}", summary=run.summary) for run in runs)
+
 
 class Summary(Part):
     """Of one run, or of a series or suite, which has `runs`. By default, of a run that has only begun."""
@@ -109,8 +112,17 @@ class Summary(Part):
         """The runs below this one at any depth, each before its own, with folders relative to this one's."""
         for run in self.runs:
             yield run
-            for below in run.summary.descendants():
-                yield ChildRun(folder=f"{run.folder}/{below.folder}", summary=below.summary)
+            yield from run.holding(run.summary.descendants())
+
+    @property
+    def is_group(self) -> bool:
+        """It has runs, and no result apart from theirs."""
+        return bool(self.runs) and not (self.metrics or self.criteria or self.reasons)
+
+    def cases(self) -> Iterator[ChildRun]:
+        """The results below this one: a series that is judged as a whole counts once, a group run by run."""
+        for run in self.runs:
+            yield from run.holding(run.summary.cases()) if run.summary.is_group else [run]
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

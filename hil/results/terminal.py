@@ -89,7 +89,11 @@ def _run_row(name: str, summary: Summary) -> Sequence[Cell]:
     figures = [
         f"{wording.caption(k)} {wording.amount(k, v)}" for k, v in wording.headline(summary, 2).items()
     ]
-    return _verdict(summary.verdict), name, " ".join(wording.grounds(summary)) or ", ".join(figures)
+    return (
+        _verdict(summary.verdict),
+        name,
+        "\n".join(wording.grounds(summary)) or ", ".join(figures) or wording.tally(summary),
+    )
 
 
 def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:

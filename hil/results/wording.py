@@ -26,7 +26,12 @@ _UNITS = {
     "degc": "°C",
     "percent": "%",
 }
-_CAPITALS = {"abs", "tcs", "esc", "ecu", "mfdd", "fl", "fr", "rl", "rr"}
+_SPELLINGS = {
+    word.lower(): word for word in ["ABS", "TCS", "ESC", "ECU", "MFDD", "FL", "FR", "RL", "RR", "Hz"]
+} | {
+    "ax": "longitudinal acceleration",
+    "ay": "lateral acceleration",
+}
 _SPREADS = {
     "wake_late_us": "Wake-up lateness",
     "send_late_us": "Send lateness",
@@ -34,28 +39,41 @@ _SPREADS = {
     "command_age_ms": "Command age",
     "latency_ms": "Sensor-to-command latency",
 }
+_GROUNDS_SHOWN = 3
 
 
 def number(value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value + 0:.{2 if abs(value) < 0.01 else 4}g}"
+
+
+def _stem_and_unit(name: str) -> tuple[str, str]:
+    stem, _, suffix = name.rpartition("_")
+    if not stem or suffix not in _UNITS:
+        return name, ""
+    if stem.endswith("_per"):
+        stem, above = _stem_and_unit(stem.removesuffix("_per"))
+        return stem, f"{above or 1}/{_UNITS[suffix]}"
+    return stem, _UNITS[suffix]
 
 
 def unit(name: str) -> str:
-    stem, _, suffix = name.rpartition("_")
-    return _UNITS.get(suffix, "") if stem else ""
+    return _stem_and_unit(name)[1]
 
 
 def caption(name: str) -> str:
-    """stopping_distance_m reads "Stopping distance"."""
-    words = name.split("_")[: -1 if unit(name) else None]
-    text = " ".join(word.upper() if word in _CAPITALS else word for word in words)
+    """yaw_gain_0_2hz_per_s reads "Yaw gain 0.2 Hz"."""
+    stem = re.sub(r"(?<=\d)_(?=\d)", ".", _stem_and_unit(name)[0].replace(".", "_"))
+    words = re.sub(r"(?<=\d)(?=[a-z])", "_", stem).split("_")
+    text = " ".join(_SPELLINGS.get(word, word) for word in words)
     return _SPREADS.get(name) or text[:1].upper() + text[1:]
 
 
 def amount(name: str, value: float | None) -> str:
-    return number(value) if value is None else f"{number(value)} {unit(name)}".rstrip()
+    return number(value) if value is None else f"{number(value)} {unit(name)}".replace(" °", "°").rstrip()
 
 
 def limit(criterion: Criterion) -> str:
@@ -68,7 +86,10 @@ def limit(criterion: Criterion) -> str:
 def grounds(summary: Summary) -> list[str]:
     """Why a run did not pass."""
     failed = (criterion for criterion in summary.criteria if not criterion.passed)
-    return summary.reasons or [f"{c.name}: {amount(c.metric, c.value)}, limit {limit(c)}" for c in failed]
+    own = summary.reasons or [f"{c.name}: {amount(c.metric, c.value)}, limit {limit(c)}" for c in failed]
+    below = [f"{run.folder}: {ground}" for run in summary.runs for ground in grounds(run.summary)]
+    more = [f"And {len(below) - _GROUNDS_SHOWN} more."] if below[_GROUNDS_SHOWN:] else []
+    return own or below[:_GROUNDS_SHOWN] + more
 
 
 def headline(summary: Summary, count: int) -> dict[str, float | None]:

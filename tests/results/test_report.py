@@ -6,8 +6,11 @@ import pytest
 from synthetic_runs import stop_rows, stop_summary, write_run
 
 from hil.quantities import CHANNELS
+from hil.results import wording
 from hil.results.compare import compare, write_comparison
+from hil.results.folder import write_summary
 from hil.results.overview import finish_runs, suite_summary
+from hil.results.rebuild import rebuild_report
 from hil.results.record import Record
 from hil.results.report import write_report
 from hil.results.summary import ChildRun, Event, Summary
@@ -20,7 +23,9 @@ ODD_NAME = "</script><i id=odd>'a' & \"b\" [bold] \x1b[2J"
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
     folder = tmp_path_factory.mktemp("suite")
-    odd = stop_summary(scenario=ODD_NAME, title=ODD_NAME, events=[Event(time_s=1, text=ODD_NAME)])
+    odd = stop_summary(
+        scenario=ODD_NAME, title=ODD_NAME, cones=[(5, 2)], events=[Event(time_s=1, text=ODD_NAME)]
+    )
     summaries = {"short": stop_summary(), "long #2": stop_summary(60), "odd": odd.invalidated(ODD_NAME)}
     runs = [
         ChildRun(folder=name, summary=write_run(folder / name, s, suite=folder))
@@ -84,7 +89,7 @@ def test_the_report_of_a_long_run_is_small_and_shows_its_worst_tick(tmp_path):
 
 
 def test_a_report_alone_draws_its_charts_offline_and_zooms_them_together(page, tmp_path):
-    write_run(tmp_path / "run", stop_summary(plots=[["load_fl_n", "load_fr_n", "roll_rad"]], cones=[(5, 2)]))
+    write_run(tmp_path / "run", stop_summary(plots=[["load_fl_n", "load_fr_n", "roll_rad"]]))
     page.goto((tmp_path / "run" / "report.html").rename(tmp_path / "mailed.html").as_uri())
     expected = {"Wheel speeds against true speed", "Wheel slip", "Brake pressures", "Path from above"}
     assert expected | {"Jitter histogram", "Jitter over time", "Load, Roll"} <= set(drawn_charts(page))
@@ -145,3 +150,35 @@ def test_the_terminal_gives_verdict_figures_and_where_to_look(suite, capsys):
         assert expected in out
     assert str(folder / "long #2" / "report.html") in out
     assert "\x1b[2J" not in out
+
+
+@pytest.mark.parametrize(
+    ("name", "reads"),
+    [
+        ("stopping_distance_m", "Stopping distance 1.5 m"),
+        ("understeer_deg_per_g", "Understeer 1.5°/g"),
+        ("yaw_gain_0_2hz_per_s", "Yaw gain 0.2 Hz 1.5 1/s"),
+        ("mfdd_mps2", "MFDD 1.5 m/s²"),
+        ("g", "G 1.5"),
+    ],
+)
+def test_a_name_gives_its_caption_and_unit(name, reads):
+    assert f"{wording.caption(name)} {wording.amount(name, 1.5)}" == reads
+
+
+def test_a_group_is_told_run_by_run_and_a_judged_series_once(suite, tmp_path):
+    group = suite_summary("group", suite[1].runs[:2])
+    runs = [
+        ChildRun(folder="group", summary=group),
+        ChildRun(folder="judged", summary=group.replace(metrics={"k": 1})),
+    ]
+    finish_runs(tmp_path, suite_summary("all", runs), log=False)
+    cases = ElementTree.parse(tmp_path / "junit.xml").findall(".//testcase")
+    assert [case.get("name") for case in cases] == ["group/short", "group/long #2", "judged"]
+    assert cases[2].find("failure").text.startswith("long #2: Stops short")
+
+
+def test_the_overview_of_a_killed_suite_lists_the_runs_so_far(tmp_path):
+    write_summary(tmp_path, Summary(scenario="all"))
+    write_run(tmp_path / "first", suite=tmp_path)
+    assert 'href="./first/report.html"' in rebuild_report(tmp_path).read_text(encoding="utf-8")
