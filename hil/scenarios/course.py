@@ -16,7 +16,7 @@ CONE_SPACING_M = 3.0
 CIRCLE_ENTRY_M = 30.0  # the curvature builds up over this distance
 CIRCLE_LENGTH_M = 5000.0
 RUN_OUT_M = 30.0
-CLEARANCE_M = 0.2  # what the driver aims to keep from a cone, where the lane allows
+CLEARANCE_M = 0.15  # what the driver aims to keep from a cone, where the lane allows
 
 
 class Course(Settings):
