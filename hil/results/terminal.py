@@ -56,8 +56,9 @@ def print_summary(summary: Summary, folder: Path) -> None:
     about = wording.tally(summary) if summary.runs else summary.title
     show(text(_verdict(summary.verdict)) + text(f"  {summary.scenario}{about and ': '}{about}"))
     show(*(text(f"  {reason}") for reason in summary.reasons))
-    if rows := [*_figure_rows(summary), *_loop_rows(summary)]:
-        show(table(("", *row) for row in rows))
+    for rows in (_figure_rows(summary), _loop_rows(summary)):
+        if indented := [("", *row) for row in rows]:
+            show(table(indented))
     show(
         text(f"Report: {folder / REPORT}" if (folder / REPORT).is_file() else f"Summary: {folder / SUMMARY}")
     )
@@ -102,9 +103,9 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
         if name not in judged:
             yield wording.caption(name), wording.amount(name, value)
     for criterion in summary.criteria:
-        outcome = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
-        shown = wording.amount(criterion.metric, criterion.value)
-        yield wording.caption(criterion.metric), f"{shown}  ({wording.limit(criterion)})", outcome
+        figure = f"{wording.amount(criterion.metric, criterion.value)}  ({wording.limit(criterion)})"
+        outcome, style = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
+        yield wording.caption(criterion.metric), figure, (f"{outcome}: {criterion.name}", style)
 
 
 def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
