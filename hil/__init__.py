@@ -12,6 +12,8 @@ _HOMES = {
     "Rig": "hil.rig",
     "Result": "hil.result",
     "Fault": "hil.loop.faults",
+    "Tire": "hil.tire.tire",
+    "load_tire": "hil.tire.tire",
     "HilError": "hil.errors",
     "InputError": "hil.errors",
 }

@@ -1,4 +1,4 @@
-"""A comparison such as "speed_mps < 10" or "abs(ay_mps2) > 5", as scenario files write it and as the tick tests it."""
+"""A comparison such as "speed_mps < 10" or "abs(ay_mps2) > 5", in a scenario file and in the tick."""
 
 import math
 import re

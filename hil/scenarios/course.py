@@ -41,6 +41,7 @@ class Lane(NamedTuple):
 def lanes_of(course: Course, width_m: float) -> list[Lane]:
     entry_m = 1.1 * width_m + 0.25
     edge_m = -entry_m / 2
+    rows: list[tuple[float, float, float, float]] = []  # from x, to x, right edge, width
     if course.kind == "iso3888-1":
         side_m = edge_m + course.side_lane_offset_m
         rows = [
@@ -53,9 +54,7 @@ def lanes_of(course: Course, width_m: float) -> list[Lane]:
             (0, 12, edge_m, entry_m),
             (25.5, 36.5, 1 - edge_m, width_m + 1),
             (49, 61, edge_m, max(1.3 * width_m + 0.25, 3)),
-        ]  # type: ignore[list-item]
-    else:
-        rows = []
+        ]
     lanes = [Lane(start, end, right, right + width) for start, end, right, width in rows]
     if course.kind == "slalom":
         sides = [(0, math.inf), (-math.inf, 0)]

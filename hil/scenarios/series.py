@@ -105,7 +105,7 @@ def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
 def adhesion_utilisation(
     scenario: Scenario, front_s: float, rear_s: float, abs_rate: float
 ) -> dict[str, float]:
-    """From the times for 40 to 20 km/h on one axle's brakes, and the braking rate with ABS. Forces are in weights."""
+    """From the times for 40 to 20 km/h on each axle's brakes alone. Forces are shares of the weight."""
     car = scenario.vehicle
     front, lever = car.cg_to_rear_m / car.wheelbase_m, car.cg_height_m / car.wheelbase_m
     rolling_front, rolling_rear = (0.010 if car.drive == other else 0.015 for other in ("rear", "front"))

@@ -27,6 +27,6 @@ def scenarios_in(names: Iterable[str | Path]) -> list[str | Path]:
             found += files
         else:
             raise InputError(
-                f"{name}: no such suite, scenario, or folder of .toml files. {suggest(known, [*SUITES, *CATALOGUE])}"
+                f"{name}: no such suite, scenario or folder of them. {suggest(known, [*SUITES, *CATALOGUE])}"
             )
     return list(dict.fromkeys(found))

@@ -39,7 +39,7 @@ def pedal_row(record: Record) -> int:
     [*PEDAL, "distance_m", "peak_braking_mps2"],
     stopping_distance_m="From the first pedal movement to standstill",
     stopping_time_s="From the first pedal movement to standstill",
-    braking_efficiency="Mean deceleration from 80% to 10% of the entry speed, over that with every tire at its peak",
+    braking_efficiency="Mean deceleration from 80% to 10% of entry speed, over that with all tires at peak",
     mfdd_mps2="Mean fully developed deceleration, over the distance from 80% to 10% of the entry speed",
     entry_speed_kph="Speed at the first pedal movement",
 )
@@ -88,7 +88,7 @@ def _road(_: Record, scenario: "Scenario") -> Figures:
 
 @measures(
     [*PEDAL, "ax_mps2", "peak_braking_mps2"],
-    longest_underbraking_s="Longest time above 15 km/h at under a third of the possible deceleration, pedal down",
+    longest_underbraking_s="Longest time above 15 km/h at under a third of the possible deceleration",
 )
 def _underbraking(record: Record, _: "Scenario") -> Figures:
     since = slice(pedal_row(record) + rows(BUILD_UP_S), None)
@@ -152,7 +152,7 @@ def _crossing(record: Record, wheel: str, factor: float) -> int:
 
 @measures(
     [*PEDAL, "peak_fx_fl_n", "load_fl_n", "brake_pressure_fl_bar"],
-    release_time_ms="From the front wheel reaching the slippery surface until its pressure has fallen by a quarter",
+    release_time_ms="From the front wheel reaching the slippery surface until its pressure is 25% down",
 )
 def _high_to_low(record: Record, _: "Scenario") -> Figures:
     crossing, pressure_bar = _crossing(record, "fl", 0.6), record["brake_pressure_fl_bar"]
@@ -162,7 +162,7 @@ def _high_to_low(record: Record, _: "Scenario") -> Figures:
 
 @measures(
     [*PEDAL, "peak_fx_rl_n", "load_rl_n", "ax_mps2", "peak_braking_mps2"],
-    recovery_time_s="From the rear axle reaching the better surface until deceleration is 75% of what it allows",
+    recovery_time_s="From the rear axle reaching the better surface until 75% of its deceleration",
 )
 def _low_to_high(record: Record, _: "Scenario") -> Figures:
     since = slice(_crossing(record, "rl", 1.6), None)
@@ -172,7 +172,7 @@ def _low_to_high(record: Record, _: "Scenario") -> Figures:
 
 @measures(
     [*PEDAL, "yaw_rate_radps", "ay_mps2", "ax_mps2"],
-    yaw_rate_excess_degps="Yaw rate 1 s after braking, less that of the original circle at the speed of that moment",
+    yaw_rate_excess_degps="Yaw rate 1 s after braking, less that of the original circle at the same speed",
     yaw_rate_ratio="The same two as a ratio",
     lateral_acceleration_ratio="Lateral acceleration 1 s after braking, over that of the original circle",
     first_second_deceleration_mps2="Mean deceleration in that second",

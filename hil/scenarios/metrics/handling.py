@@ -57,7 +57,7 @@ def _attitude(record: Record, _: "Scenario") -> Figures:
 
 @measures(
     each_wheel("load_{}_n"),
-    load_transfer_ratio="Largest difference between the left and right loads, over their sum; 1 is two wheels up",
+    load_transfer_ratio="Largest left-right load difference over the weight; 1 is two wheels up",
     least_wheel_load_n="Smallest load on any wheel",
 )
 def _rollover(record: Record, _: "Scenario") -> Figures:

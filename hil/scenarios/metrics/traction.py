@@ -33,7 +33,7 @@ DRIVEN = {"front": slice(0, 2), "rear": slice(2, 4), "all": slice(0, 4)}
         *each_wheel("fx_{}_n"),
         *each_wheel("peak_fx_{}_n"),
     ],
-    traction_ratio="Drive force from 1 s on, over the most that open differentials could pass without the brakes",
+    traction_ratio="Drive force from 1 s on, over the most that open differentials pass unbraked",
     longest_spin_s="Longest time that a wheel outran the car by 3 m/s and by 40%",
     final_speed_kph="Forward speed at the end",
 )
