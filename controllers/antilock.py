@@ -7,21 +7,15 @@ from hil.jit import kernel
 
 from .state import FL, FR, MAX_BAR, RL, STEP_S
 
-START_ABOVE_MPS, END_BELOW_MPS = 1.5, 0.8
+START_ABOVE_MPS, END_BELOW_MPS = 2.0, 0.8
 ENTRY_MARGIN_MPS = 0.3
 EBD_MARGIN_MPS = 0.1
+FULL_TURN_MPS2 = 4.0
 EBD_YIELDS_AT_BAR = 100.0  # its margin has doubled by this pedal pressure
-ROAD_MEMORY_S = 0.06
+ROAD_MEMORY_S, BEST_MEMORY_S = 0.06, 0.3
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a probe, straight back to nearly the pressure before it
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
-
-
-@kernel
-def pressure_for_bar(wheel: Record, sliding_mps: float, state: Record) -> float:
-    """The command that brings the wheel to this sliding speed."""
-    error_mps = sliding_mps - wheel.foreseen_mps
-    return wheel.hold_bar + state.slip_gain_per_s * error_mps / wheel.mps2_per_bar
 
 
 @kernel
@@ -72,7 +66,10 @@ def _even_sliding_mps(parameters: Record, state: Record) -> float:
     if left.antilock or right.antilock or not state.master_bar or state.speed_mps < START_ABOVE_MPS:
         return math.inf
     slip = parameters.ebd_slip * (1.0 + (state.master_bar / EBD_YIELDS_AT_BAR) ** 2)
-    return max(left.sliding_mps, right.sliding_mps, 0.0) + slip * state.speed_mps + EBD_MARGIN_MPS
+    # Straight ahead, a front brake that has failed must not hold the rear back. In a turn, side force comes first.
+    turning = min(abs(state.ay_mps2) / FULL_TURN_MPS2, 1.0)
+    front_mps = max(left.sliding_mps, right.sliding_mps) - turning * abs(left.sliding_mps - right.sliding_mps)
+    return max(front_mps, 0.0) + (1.0 - 0.7 * turning) * slip * state.speed_mps + EBD_MARGIN_MPS
 
 
 @kernel
@@ -82,7 +79,11 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
     wheel.underuse += STEP_S / parameters.climb_lag_s * (wheel.antilock * wheel.reserve**2 - wheel.underuse)
     excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)
     share = parameters.climb * min(wheel.underuse, wheel.reserve) - parameters.drop * excess
-    return pressure_for_bar(wheel, target_mps, state) + share * max(wheel.hold_bar, 0.0)
+    wheel.best_bar += STEP_S / BEST_MEMORY_S * (1.0 - wheel.reserve) * (wheel.road_bar - wheel.best_bar)
+    wheel.best_bar = max(wheel.best_bar, wheel.road_bar) * wheel.antilock
+    recalled_bar = parameters.recall * wheel.reserve * max(RESUME_SHARE * wheel.best_bar - wheel.hold_bar, 0.0)
+    error_bar = state.slip_gain_per_s * (target_mps - wheel.foreseen_mps) / wheel.mps2_per_bar
+    return wheel.hold_bar + error_bar + recalled_bar + share * max(wheel.hold_bar, 0.0)
 
 
 @kernel

@@ -11,6 +11,7 @@ ABS = {
     "gain_halved_at_mps": Parameter(2.7, 0, 10, "Speed at which that rate has fallen to half"),
     "climb": Parameter(0.104, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
     "climb_lag_s": Parameter(0.067, 0.01, 0.3, "How long it takes to build up"),
+    "recall": Parameter(0.3, 0, 1, "Share of the way back to the pressure before a skid, at each step"),
     "drop": Parameter(0.108, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
     "slip_margin_mps": Parameter(0.124, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
     "tire_follows": Parameter(
@@ -34,6 +35,10 @@ TCS = {
     "spin_slip": Parameter(0.09, 0.03, 0.3, "Drive slip target"),
     "spin_floor_mps": Parameter(0.5, 0.1, 3, "Least wheel spin allowed, for driving off"),
     "spin_gain_nm_per_mps": Parameter(120, 10, 600, "Drive torque taken off for excess wheel spin"),
+    "spin_rise_ratio": Parameter(3, 1, 10, "That gain's factor for adding torque, which an engine does slowly"),
+    "spin_lead_s": Parameter(0.04, 0, 0.15, "How far ahead wheel spin is foreseen"),
+    "spin_difference_mps": Parameter(1.2, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
+    "spin_brake_per_s": Parameter(25, 3, 100, "Rate at which the brake closes an error in that"),
     "spin_brake_bar": Parameter(
         40, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
     ),
@@ -43,6 +48,7 @@ ESC = {
     "yaw_lag_s": Parameter(0.1, 0.02, 0.4, "Lag of the reference yaw rate"),
     "yaw_band_radps": Parameter(0.06, 0.02, 0.3, "Oversteer that ESC tolerates"),
     "yaw_gain_bar_per_radps": Parameter(400, 20, 2000, "Outer front pressure for oversteer beyond that"),
+    "relief_per_radps": Parameter(5, 0, 30, "Share of the driver's inner-side pressure taken off for it"),
     "drift_band_rad": Parameter(0.08, 0.02, 0.3, "Rear slip angle that ESC tolerates at a friction of 1"),
     "drift_gain_per_s": Parameter(2, 0, 10, "Oversteer counted for each radian beyond that"),
     "plough_band_radps": Parameter(0.15, 0.03, 1, "Understeer that ESC tolerates"),

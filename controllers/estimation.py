@@ -11,8 +11,10 @@ from .wheels import middle_speed_mps
 
 STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
+STANDING_MPS = 0.15
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 MU_MEMORY_S = 1.5
+MOST_UNDERSTEER_ERROR = 2e-3
 PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
 # A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
@@ -25,9 +27,11 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     if not state.started:
         state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
     _predict(inputs, state)
+    standing = abs(state.speed_mps) < 1.0 and state.master_bar > 0.0
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
         wheel = state.wheels[index]
+        standing &= abs(wheel.speed_mps) < STANDING_MPS
         if wheel.steady_s < STEADY_AFTER_S:
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
@@ -36,7 +40,9 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
             rolling_mps += wheel.vehicle_mps
     braked = state.master_bar > 0.0 or state.abs_active
     nearest_mps = fastest_mps if braked else slowest_mps
-    if rolling:
+    if standing:
+        _correct(state, 0.0, WHEEL_NOISE_MPS)
+    elif rolling:
         _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS)
     elif nearest_mps > state.speed_mps if braked else nearest_mps < state.speed_mps:
         # No braked wheel outruns the car, and no driven one lags it.
@@ -127,7 +133,7 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
     speed_mps = max(state.speed_mps, 1.0)
     path_per_m = state.steer_rad / (
-        parameters.wheelbase_m * (1.0 + parameters.understeer_s2_per_m2 * speed_mps**2)
+        parameters.wheelbase_m * (1.0 + (parameters.understeer_s2_per_m2 + state.understeer_error) * speed_mps**2)
     )
     state.wanted_yaw_radps += (
         STEP_S / parameters.yaw_lag_s * (speed_mps * path_per_m - state.wanted_yaw_radps)
@@ -145,6 +151,19 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
     state.drift_rad = min(max(state.drift_rad, -0.7), 0.7)
     state.yaw_rate_radps = yaw_rate_radps
+    _learn_understeer(parameters, state)
 
     possible_radps = (state.mu * GRAVITY_MPS2 + 1.0) / speed_mps
     state.yaw_error_radps = yaw_rate_radps - min(max(state.wanted_yaw_radps, -possible_radps), possible_radps)
+
+
+@kernel
+def _learn_understeer(parameters: Record, state: Record) -> None:
+    """From steady, moderate turns in which nothing intervenes."""
+    speed_mps, ay_mps2 = state.speed_mps, state.ay_mps2
+    steady = abs(ay_mps2 - speed_mps * state.yaw_rate_radps) < 0.2 * abs(ay_mps2)
+    moderate = 1.5 < abs(ay_mps2) < 5.5 and speed_mps > 10.0 and ay_mps2 * state.wanted_yaw_radps > 0.0
+    if steady and moderate and not (state.master_bar or state.esc_active or state.tcs_active):
+        surplus = min(state.wanted_yaw_radps / state.yaw_rate_radps - 1.0, 0.3)
+        learnt = state.understeer_error + STEP_S * surplus / speed_mps**2
+        state.understeer_error = min(max(learnt, -parameters.understeer_s2_per_m2), MOST_UNDERSTEER_ERROR)

@@ -9,6 +9,7 @@ from .state import FL, FR, RL, RR
 
 ACTS_ABOVE_MPS = 4.0
 MOST_BAR = 140.0
+USEFUL_BAR, LEAST_KEPT = 100.0, 0.2
 BAND_SHARE = 0.15  # of the wanted yaw rate, since one reference serves cars that differ
 TORQUE_GONE_AT_RADPS = 0.1
 
@@ -35,6 +36,10 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
         state.torque_limit_nm = inputs.torque_request_nm * max(
             1.0 - trouble_radps / TORQUE_GONE_AT_RADPS, 0.0
         )
+    if oversteer_radps and state.master_bar > 0.0:  # the driver's braking on the inner side feeds it
+        kept = max(1.0 - parameters.relief_per_radps * abs(oversteer_radps), LEAST_KEPT)
+        for index in (FL, RL) if oversteer_radps > 0.0 else (FR, RR):
+            state.wheels[index].demand_bar = kept * min(state.master_bar, USEFUL_BAR)
     if can_brake:
         if oversteer_radps:
             wheel = state.wheels[FR if oversteer_radps > 0.0 else FL]

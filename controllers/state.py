@@ -29,6 +29,7 @@ WHEEL = {
     "hold_bar": float,  # keeps the sliding as it is
     "foreseen_mps": float,  # the sliding once the commands under way have acted
     "road_bar": float,  # what the road has lately taken
+    "best_bar": float,  # and the most that it took before the last skid
     "demand_bar": float,  # of the driver, ESC and TCS
     "command_bar": float,
     "antilock": bool,
@@ -67,6 +68,7 @@ STATE = {
     "yaw_bias_radps": float,
     "straight_s": float,
     "ay_mps2": float,
+    "understeer_error": float,  # learnt, in s²/m²
     "wanted_yaw_radps": float,
     "yaw_error_radps": float,
     "drift_rad": float,  # the rear axle's slip angle

@@ -5,12 +5,11 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .antilock import pressure_for_bar
+
 from .state import FL, RL
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
-SPIN_LEAD_S = 0.04
-RISE_BOOST = 3.0  # an engine gains torque more slowly than it sheds it
+
 
 
 @kernel
@@ -27,23 +26,23 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         faster = left + (state.wheels[left + 1].sliding_mps < state.wheels[left].sliding_mps)
         fast, slow = state.wheels[faster], state.wheels[faster ^ 1]
         if state.tcs_active:
-            held_mps = min(slow.sliding_mps, 0.0) - target_mps
+            held_mps = min(slow.sliding_mps, 0.0) - parameters.spin_difference_mps
             most_bar = fade * parameters.spin_brake_bar * (1.0 if left == FL else 2.0)
-            for wheel in (fast, slow):
-                wanted_bar = min(pressure_for_bar(wheel, held_mps, state), most_bar)
-                wheel.demand_bar = max(wheel.demand_bar, wanted_bar)
-                braking |= wanted_bar > 0.0
-        unbraked_mps = _spin_soon_mps(fast) - (1.0 + 2.0 * fade) * target_mps
-        excess_mps = max(excess_mps, _spin_soon_mps(slow) - target_mps, unbraked_mps)
+            error_bar = parameters.spin_brake_per_s * (held_mps - fast.foreseen_mps) / fast.mps2_per_bar
+            wanted_bar = min(fast.hold_bar + error_bar, most_bar)
+            fast.demand_bar = max(fast.demand_bar, wanted_bar)
+            braking |= wanted_bar > 0.0
+        unbraked_mps = _spin_soon_mps(fast, parameters) - target_mps - 2.0 * fade * parameters.spin_difference_mps
+        excess_mps = max(excess_mps, _spin_soon_mps(slow, parameters) - target_mps, unbraked_mps)
         state.tcs_active |= -fast.sliding_mps > 1.5 * target_mps + 0.3
 
     if state.tcs_active:
         change_nm = -parameters.spin_gain_nm_per_mps * excess_mps
-        limit_nm = max(inputs.drive_torque_nm + change_nm * (RISE_BOOST if change_nm > 0.0 else 1.0), 0.0)
+        limit_nm = max(inputs.drive_torque_nm + change_nm * (parameters.spin_rise_ratio if change_nm > 0.0 else 1.0), 0.0)
         state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
         state.tcs_active = braking or limit_nm < inputs.torque_request_nm
 
 
 @kernel
-def _spin_soon_mps(wheel: Record) -> float:
-    return SPIN_LEAD_S * wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar) - wheel.sliding_mps
+def _spin_soon_mps(wheel: Record, parameters: Record) -> float:
+    return parameters.spin_lead_s * wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar) - wheel.sliding_mps
