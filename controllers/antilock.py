@@ -81,7 +81,9 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
     share = parameters.climb * min(wheel.underuse, wheel.reserve) - parameters.drop * excess
     wheel.best_bar += STEP_S / BEST_MEMORY_S * (1.0 - wheel.reserve) * (wheel.road_bar - wheel.best_bar)
     wheel.best_bar = max(wheel.best_bar, wheel.road_bar) * wheel.antilock
-    recalled_bar = parameters.recall * wheel.reserve * max(RESUME_SHARE * wheel.best_bar - wheel.hold_bar, 0.0)
+    recalled_bar = (
+        parameters.recall * wheel.reserve * max(RESUME_SHARE * wheel.best_bar - wheel.hold_bar, 0.0)
+    )
     error_bar = state.slip_gain_per_s * (target_mps - wheel.foreseen_mps) / wheel.mps2_per_bar
     return wheel.hold_bar + error_bar + recalled_bar + share * max(wheel.hold_bar, 0.0)
 

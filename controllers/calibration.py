@@ -3,44 +3,46 @@
 from hil.ecu import Parameter, coded
 
 ABS = {
-    "slip_high_mu": Parameter(0.098, 0.02, 0.25, "ABS slip target at a friction of 1"),
-    "slip_low_mu": Parameter(0.085, 0.02, 0.25, "ABS slip target as friction goes to 0"),
-    "rear_slip_ratio": Parameter(1.16, 0.4, 1.3, "Rear slip target over the front's"),
-    "gain_high_mu_per_s": Parameter(32, 3, 120, "Rate at which a slip error is closed at a friction of 1"),
-    "gain_low_mu_per_s": Parameter(17.3, 3, 120, "The same as friction goes to 0"),
-    "gain_halved_at_mps": Parameter(2.7, 0, 10, "Speed at which that rate has fallen to half"),
-    "climb": Parameter(0.104, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
-    "climb_lag_s": Parameter(0.067, 0.01, 0.3, "How long it takes to build up"),
-    "recall": Parameter(0.3, 0, 1, "Share of the way back to the pressure before a skid, at each step"),
-    "drop": Parameter(0.108, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
-    "slip_margin_mps": Parameter(0.124, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
+    "slip_high_mu": Parameter(0.096, 0.02, 0.25, "ABS slip target at a friction of 1"),
+    "slip_low_mu": Parameter(0.088, 0.02, 0.25, "ABS slip target as friction goes to 0"),
+    "rear_slip_ratio": Parameter(1.23, 0.4, 1.3, "Rear slip target over the front's"),
+    "gain_high_mu_per_s": Parameter(27, 3, 120, "Rate at which a slip error is closed at a friction of 1"),
+    "gain_low_mu_per_s": Parameter(47, 3, 120, "The same as friction goes to 0"),
+    "gain_halved_at_mps": Parameter(2.8, 0, 10, "Speed at which that rate has fallen to half"),
+    "climb": Parameter(0.178, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
+    "climb_lag_s": Parameter(0.042, 0.01, 0.3, "How long it takes to build up"),
+    "recall": Parameter(0.085, 0, 1, "Share of the way back to the pressure before a skid, at each step"),
+    "drop": Parameter(0.128, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
+    "slip_margin_mps": Parameter(0.06, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
     "tire_follows": Parameter(
-        0.124, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
+        0.189, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
     ),
-    "observer_gain": Parameter(0.42, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
-    "front_mps2_per_bar": Parameter(9.5, 2, 20, "Assumed deceleration of a front wheel's rim for each bar"),
-    "rear_mps2_per_bar": Parameter(7.9, 1, 10, "The same for a rear wheel"),
-    "prediction": Parameter(1.1, 0, 2.5, "Weight of the slip that pressure already under way will add"),
-    "entry_slip": Parameter(0.106, 0.04, 0.3, "Slip at which ABS starts"),
-    "entry_lead_s": Parameter(0.031, 0, 0.06, "How far ahead that slip is foreseen"),
-    "speed_doubt": Parameter(0.028, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
+    "observer_gain": Parameter(0.43, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
+    "front_mps2_per_bar": Parameter(11.2, 2, 20, "Assumed deceleration of a front wheel's rim for each bar"),
+    "rear_mps2_per_bar": Parameter(8, 1, 10, "The same for a rear wheel"),
+    "prediction": Parameter(1.02, 0, 2.5, "Weight of the slip that pressure already under way will add"),
+    "entry_slip": Parameter(0.078, 0.04, 0.3, "Slip at which ABS starts"),
+    "entry_lead_s": Parameter(0.02, 0, 0.06, "How far ahead that slip is foreseen"),
+    "speed_doubt": Parameter(0.025, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
 }
 DISTRIBUTION = {
-    "ebd_slip": Parameter(0.02, 0.005, 0.1, "Slip by which a rear wheel may exceed the front"),
-    "split_step_bar": Parameter(15, 2, 100, "Front pressure difference allowed at once on split friction"),
-    "split_rise_bar_per_s": Parameter(35, 5, 300, "Growth of that difference"),
-    "split_yaw_bar_per_radps": Parameter(150, 0, 1000, "Its reduction for yaw towards the grippy side"),
+    "ebd_slip": Parameter(0.0183, 0.005, 0.1, "Slip by which a rear wheel may exceed the front"),
+    "split_step_bar": Parameter(8.3, 2, 100, "Front pressure difference allowed at once on split friction"),
+    "split_rise_bar_per_s": Parameter(45, 5, 300, "Growth of that difference"),
+    "split_yaw_bar_per_radps": Parameter(900, 0, 3000, "Its reduction for yaw towards the grippy side"),
 }
 TCS = {
-    "spin_slip": Parameter(0.09, 0.03, 0.3, "Drive slip target"),
-    "spin_floor_mps": Parameter(0.5, 0.1, 3, "Least wheel spin allowed, for driving off"),
-    "spin_gain_nm_per_mps": Parameter(120, 10, 600, "Drive torque taken off for excess wheel spin"),
-    "spin_rise_ratio": Parameter(3, 1, 10, "That gain's factor for adding torque, which an engine does slowly"),
-    "spin_lead_s": Parameter(0.04, 0, 0.15, "How far ahead wheel spin is foreseen"),
-    "spin_difference_mps": Parameter(1.2, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
-    "spin_brake_per_s": Parameter(25, 3, 100, "Rate at which the brake closes an error in that"),
+    "spin_slip": Parameter(0.118, 0.03, 0.3, "Drive slip target"),
+    "spin_floor_mps": Parameter(0.57, 0.1, 3, "Least wheel spin allowed, for driving off"),
+    "spin_gain_nm_per_mps": Parameter(188, 10, 500, "Drive torque taken off for excess wheel spin"),
+    "spin_rise_ratio": Parameter(
+        4.4, 1, 10, "That gain's factor for adding torque, which an engine does slowly"
+    ),
+    "spin_lead_s": Parameter(0.062, 0, 0.15, "How far ahead wheel spin is foreseen"),
+    "spin_difference_mps": Parameter(1.13, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
+    "spin_brake_per_s": Parameter(5.6, 3, 100, "Rate at which the brake closes an error in that"),
     "spin_brake_bar": Parameter(
-        40, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
+        50, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
     ),
 }
 ESC = {
@@ -48,7 +50,7 @@ ESC = {
     "yaw_lag_s": Parameter(0.1, 0.02, 0.4, "Lag of the reference yaw rate"),
     "yaw_band_radps": Parameter(0.06, 0.02, 0.3, "Oversteer that ESC tolerates"),
     "yaw_gain_bar_per_radps": Parameter(400, 20, 2000, "Outer front pressure for oversteer beyond that"),
-    "relief_per_radps": Parameter(5, 0, 30, "Share of the driver's inner-side pressure taken off for it"),
+    "relief_per_radps": Parameter(10.3, 0, 30, "Share of the driver's inner-side pressure taken off for it"),
     "drift_band_rad": Parameter(0.08, 0.02, 0.3, "Rear slip angle that ESC tolerates at a friction of 1"),
     "drift_gain_per_s": Parameter(2, 0, 10, "Oversteer counted for each radian beyond that"),
     "plough_band_radps": Parameter(0.15, 0.03, 1, "Understeer that ESC tolerates"),

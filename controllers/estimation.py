@@ -26,7 +26,7 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     """A Kalman filter of speed and accelerometer bias, which takes in the road's slope too."""
     if not state.started:
         state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
-    _predict(inputs, state)
+    _predict(inputs, parameters, state)
     standing = abs(state.speed_mps) < 1.0 and state.master_bar > 0.0
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
@@ -38,7 +38,7 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         if wheel.free and (not wheel.antilock or index == state.probe):
             rolling += 1
             rolling_mps += wheel.vehicle_mps
-    braked = state.master_bar > 0.0 or state.abs_active
+    braked = (state.master_bar > 0.0 and inputs.torque_request_nm <= 0.0) or state.abs_active
     nearest_mps = fastest_mps if braked else slowest_mps
     if standing:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
@@ -65,10 +65,11 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
 
 
 @kernel
-def _predict(inputs: Record, state: Record) -> None:
+def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     dt_s, wheels = inputs.dt_s, state.wheels
     if state.has_ax:
-        sideways_mps2 = state.yaw_rate_radps * state.drift_rad * state.speed_mps
+        outward_mps = state.drift_rad * state.speed_mps - 0.5 * parameters.wheelbase_m * state.yaw_rate_radps
+        sideways_mps2 = state.yaw_rate_radps * outward_mps
         measured_mps2 = inputs.ax_mps2 - sideways_mps2
         speed_noise, bias_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2, 2e-4
     else:
@@ -133,7 +134,8 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
     speed_mps = max(state.speed_mps, 1.0)
     path_per_m = state.steer_rad / (
-        parameters.wheelbase_m * (1.0 + (parameters.understeer_s2_per_m2 + state.understeer_error) * speed_mps**2)
+        parameters.wheelbase_m
+        * (1.0 + (parameters.understeer_s2_per_m2 + state.understeer_error) * speed_mps**2)
     )
     state.wanted_yaw_radps += (
         STEP_S / parameters.yaw_lag_s * (speed_mps * path_per_m - state.wanted_yaw_radps)

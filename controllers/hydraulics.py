@@ -3,11 +3,17 @@
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import STEP_S
+from .state import RL, STEP_S
 
 # A by-wire unit acts two steps after its command, through a lag and a rate limit. Valves act after one.
 BY_WIRE_GAIN, BY_WIRE_LAG_S, BY_WIRE_BAR_PER_S = 0.38, 0.011, 800.0
 VALVE_LAG_S = 0.004
+
+
+@kernel
+def nm_per_bar(index: int) -> float:
+    """A typical car's brake at that wheel."""
+    return 24.0 if index < RL else 10.0
 
 
 @kernel

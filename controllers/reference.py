@@ -9,7 +9,7 @@ from hil.jit import entry, kernel
 from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .estimation import estimate_friction, estimate_speed, estimate_yaw
-from .hydraulics import remember
+from .hydraulics import nm_per_bar, remember
 from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_motion, check_wheels
 from .stability import control_stability
 from .state import MAX_BAR, RL, STATE
@@ -20,7 +20,6 @@ from .wheels import learn_sizes, observe_wheels
 __all__ = ["PARAMETERS", "STATE", "missing_signals", "step"]
 
 PAD_CONTACT_BAR = 1.0
-FRONT_NM_PER_BAR, REAR_NM_PER_BAR = 24.0, 10.0  # a typical car's, for torque commands without the pedal
 
 
 def missing_signals(coding: Mapping[str, float]) -> str | None:
@@ -109,10 +108,10 @@ def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
         remember(wheel, wheel.valve_bar if parameters.sends_outlet_valve else command_bar)
         if wheel.command_bar == state.master_bar and not wheel.antilock:
             continue
-        nm_per_bar = FRONT_NM_PER_BAR if index < RL else REAR_NM_PER_BAR
+        gain = nm_per_bar(index)
         if state.master_bar > 10 * PAD_CONTACT_BAR:  # scales the torque that the pedal asks for
-            nm_per_bar = outputs.brake_torque_nm[index] / (state.master_bar - PAD_CONTACT_BAR)
-        outputs.brake_torque_nm[index] = nm_per_bar * max(command_bar - PAD_CONTACT_BAR, 0.0)
+            gain = outputs.brake_torque_nm[index] / (state.master_bar - PAD_CONTACT_BAR)
+        outputs.brake_torque_nm[index] = gain * max(command_bar - PAD_CONTACT_BAR, 0.0)
         outputs.brake_pressure_bar[index] = outputs.brake_pressure_limit_bar[index] = command_bar
 
 

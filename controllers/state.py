@@ -50,6 +50,7 @@ STATE = {
     "awake_s": float,
     "started": bool,
     "master_bar": float,
+    "drive_nm": float,
     "sizes_learnt_s": float,
     # The speed filter: its two states, then their covariance.
     "speed_mps": float,

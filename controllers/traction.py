@@ -11,10 +11,9 @@ from .state import FL, RL
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
 
 
-
 @kernel
 def control_traction(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
-    if inputs.torque_request_nm <= 0.0 or state.master_bar > 0.0 or state.speed_mps < -2.0:
+    if inputs.torque_request_nm <= 0.0 or state.abs_active or state.speed_mps < -2.0:
         state.tcs_active = False
         return
     target_mps = max(parameters.spin_slip * state.speed_mps, parameters.spin_floor_mps)
@@ -32,17 +31,24 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
             wanted_bar = min(fast.hold_bar + error_bar, most_bar)
             fast.demand_bar = max(fast.demand_bar, wanted_bar)
             braking |= wanted_bar > 0.0
-        unbraked_mps = _spin_soon_mps(fast, parameters) - target_mps - 2.0 * fade * parameters.spin_difference_mps
+        unbraked_mps = (
+            _spin_soon_mps(fast, parameters) - target_mps - 2.0 * fade * parameters.spin_difference_mps
+        )
         excess_mps = max(excess_mps, _spin_soon_mps(slow, parameters) - target_mps, unbraked_mps)
         state.tcs_active |= -fast.sliding_mps > 1.5 * target_mps + 0.3
 
     if state.tcs_active:
         change_nm = -parameters.spin_gain_nm_per_mps * excess_mps
-        limit_nm = max(inputs.drive_torque_nm + change_nm * (parameters.spin_rise_ratio if change_nm > 0.0 else 1.0), 0.0)
+        limit_nm = max(
+            inputs.drive_torque_nm + change_nm * (parameters.spin_rise_ratio if change_nm > 0.0 else 1.0), 0.0
+        )
         state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
         state.tcs_active = braking or limit_nm < inputs.torque_request_nm
 
 
 @kernel
 def _spin_soon_mps(wheel: Record, parameters: Record) -> float:
-    return parameters.spin_lead_s * wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar) - wheel.sliding_mps
+    return (
+        parameters.spin_lead_s * wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar)
+        - wheel.sliding_mps
+    )

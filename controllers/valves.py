@@ -34,7 +34,7 @@ def drive_valves(outputs: Record, state: Record) -> None:
             rise_bar = max(rise_bar, 0.0) + state.pump_speed * (
                 FRONT_PUMP_BAR if index < RL else REAR_PUMP_BAR
             )
-        if not builds and wheel.command_bar == wheel.demand_bar:
+        if not builds and wheel.command_bar == state.master_bar and not wheel.antilock:
             wheel.valve_bar += rise_bar
             continue
         state.pump_s = PUMP_OVERRUN_S

@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .hydraulics import advance_pressure
+from .hydraulics import advance_pressure, nm_per_bar
 from .monitor import is_credible
 from .state import RELEASED_BAR, RL, STEP_S
 
@@ -44,6 +44,12 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         before_bar, before_mps = wheel.pressure_bar, wheel.observed_mps
         advance_pressure(wheel, parameters)
         wheel.grip_bar += parameters.tire_follows * wheel.reserve * (wheel.pressure_bar - before_bar)
+        if (
+            wheel.sliding_mps < -parameters.spin_floor_mps
+        ):  # a spinning tire takes no more, whatever the drive adds
+            wheel.grip_bar += (
+                wheel.drive_share * (inputs.drive_torque_nm - state.drive_nm) / nm_per_bar(index)
+            )
         wheel.observed_mps += STEP_S * wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         wheel.unseen_s += inputs.dt_s
         speed_mps = inputs.wheel_speed_radps[index] * parameters.wheel_radius_m * (1.0 + wheel.size_error)
@@ -69,6 +75,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
             and not wheel.failed
         )
         wheel.steady_s = wheel.steady_s + STEP_S if steady else 0.0
+    state.drive_nm = inputs.drive_torque_nm
 
 
 @kernel
