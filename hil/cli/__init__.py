@@ -12,6 +12,8 @@ from hil.cli.export import export
 from hil.cli.include import include
 from hil.cli.report import report
 from hil.cli.run import run, suite
+from hil.cli.validate import validate
+from hil.cli.vehicle import vehicle
 from hil.errors import HilError
 
 BAD_INPUT = 2
@@ -31,6 +33,8 @@ app.command()(export)
 app.command()(report)
 app.command()(compare)
 app.command()(include)
+app.command()(vehicle)
+app.command()(validate)
 
 
 @app.callback()

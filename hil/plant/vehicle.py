@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hil.settings import Settings
 
@@ -31,14 +31,14 @@ class Parameters(Settings):
     """Each is plausible by itself."""
 
     mass_kg: float = Field(1500, ge=100, le=40_000)
-    yaw_inertia_kgm2: float = Field(2500, ge=20, le=500_000)
+    yaw_inertia_kgm2: float = Field(2500, ge=20, le=1_000_000)
     cg_to_front_m: float = Field(1.2, ge=0.2, le=6)
     cg_to_rear_m: float = Field(1.5, ge=0.2, le=6)
     cg_height_m: float = Field(0.55, ge=0, le=2.5)
     track_front_m: float = Field(1.55, ge=0.6, le=3)
     track_rear_m: float = Field(1.55, ge=0.6, le=3)
-    width_m: float = Field(1.8, ge=0.6, le=3)
-    length_m: float = Field(4.4, ge=1, le=15)
+    width_m: float = Field(1.8, ge=0.6, le=3.5)
+    length_m: float = Field(4.4, ge=1, le=20)
     steering_ratio: float = Field(16, ge=1, le=40)
     drag_area_m2: float = Field(0.65, ge=0, le=15)
 
@@ -53,15 +53,17 @@ class Parameters(Settings):
     roll_frequency_hz: float = Field(1.6, ge=0.3, le=10)
     roll_damping_ratio: float = Field(0.35, ge=0.05, le=2)
 
-    drive: Literal["front", "rear", "all"] = "front"
+    drive: Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: str(word).lower())] = (
+        "front"
+    )
     drive_share_front: float = Field(0.5, ge=0, le=1)  # with all-wheel drive
     max_drive_torque_nm: float = Field(2500, ge=0, le=200_000)
     max_power_kw: float = Field(110, ge=1, le=2000)
     torque_rise_s: float = Field(0.15, ge=0, le=2)
     torque_fall_s: float = Field(0.03, ge=0, le=2)
 
-    brake_gain_front_nm_per_bar: float = Field(24, ge=0.5, le=1000)
-    brake_gain_rear_nm_per_bar: float = Field(10, ge=0, le=1000)
+    brake_gain_front_nm_per_bar: float = Field(24, ge=0.5, le=5000)
+    brake_gain_rear_nm_per_bar: float = Field(10, ge=0, le=5000)
     pad_contact_bar: float = Field(1, ge=0, le=10)
     brake_delay_s: float = Field(0.010, ge=0, le=0.1)
     brake_bandwidth_hz: float = Field(15, ge=0.5, le=1000)
@@ -85,10 +87,12 @@ class Parameters(Settings):
         except ValidationError as error:
             key = str(field.field_name)
             slips = next((units for end, units in _UNIT_SLIPS.items() if key.endswith(end)), {})
+            guesses = []
             for unit, worth in slips.items() if isinstance(value, int | float) else ():
                 with contextlib.suppress(ValidationError, OverflowError):
-                    meant = check(value * worth)
-                    raise ValueError(f"not plausible. If that is in {unit}, write {meant:g}") from error
+                    guesses.append(f"in {unit}, write {check(value * worth):g}")
+            if guesses:
+                raise ValueError(f"not plausible. If that is {'; if '.join(guesses)}") from error
             raise
 
 
@@ -105,23 +109,31 @@ class Vehicle(Parameters):
 
     @model_validator(mode="after")
     def _is_one_car(self) -> Self:
+        if not 0.099 < self.weight_share_front < 0.901:
+            raise ValueError(
+                f"cg_to_front_m and cg_to_rear_m put {self.weight_share_front:.0%} of the weight on the "
+                "front axle. Measure both from the centre of gravity"
+            )
         gyration_m = math.sqrt(self.yaw_inertia_kgm2 / self.mass_kg)
         # Real cars are near 0.45. Below 0.2 the tires' damping at rest is too stiff for the step.
         if not 0.2 <= gyration_m / max(self.wheelbase_m, self.track_front_m, self.track_rear_m) <= 1:
             usual_kgm2 = self.mass_kg * self.cg_to_front_m * self.cg_to_rear_m
             raise ValueError(
                 f"yaw_inertia_kgm2 = {self.yaw_inertia_kgm2:g} does not fit mass_kg = {self.mass_kg:g} on a "
-                f"wheelbase of {self.wheelbase_m:g} m. Check the mass, or set the inertia to about {usual_kgm2:.0f}"
+                f"wheelbase of {self.wheelbase_m:g} m. Check the mass, or set the inertia to about "
+                f"{usual_kgm2:.0f}"
             )
         if 2 * self.wheel_radius_m > self.wheelbase_m:
             raise ValueError(
                 f"wheels of wheel_radius_m = {self.wheel_radius_m:g} overlap on a wheelbase of "
                 f"{self.wheelbase_m:g} m. Give the radius, not the diameter"
             )
-        if 4 * self.wheel_inertia_kgm2 > self.mass_kg * self.wheel_radius_m**2:
+        # Real cars are near 0.01. Far below, a tire's force reverses its wheel within one step.
+        rolling_kgm2 = self.mass_kg * self.wheel_radius_m**2
+        if not 3e-4 <= self.wheel_inertia_kgm2 / rolling_kgm2 <= 0.25:
             raise ValueError(
-                f"four wheels of wheel_inertia_kgm2 = {self.wheel_inertia_kgm2:g} outweigh a car of "
-                f"mass_kg = {self.mass_kg:g}. Give the inertia of one wheel"
+                f"wheel_inertia_kgm2 = {self.wheel_inertia_kgm2:g} does not fit mass_kg = {self.mass_kg:g}. "
+                f"Give the inertia of one wheel, about {0.008 * rolling_kgm2:.2g}"
             )
         if self.cg_height_m > min(self.track_front_m, self.track_rear_m, self.wheelbase_m):
             raise ValueError(

@@ -94,7 +94,7 @@ def vehicle_data(name_or_path: str | Path) -> VehicleData:
 
 
 def _read(path: Path) -> VehicleData:
-    sheet = validate(DataSheet, read_toml(path), path)
+    sheet = validate(DataSheet, {key.lower(): value for key, value in read_toml(path).items()}, path)
     base = vehicle_data(sheet.preset or "default")
     given = sheet.model_dump(include=sheet.model_fields_set & set(Parameters.model_fields))
     given = _converted(sheet, Vehicle.model_construct(**base.vehicle | given)) | given
@@ -113,7 +113,7 @@ def _read(path: Path) -> VehicleData:
 
 def _converted(sheet: DataSheet, car: Vehicle) -> dict[str, float]:
     """The parameters that follow from the data sheet's own keys."""
-    values = {}
+    values: dict[str, float] = {}
     if sheet.wheelbase_m or sheet.weight_share_front:
         wheelbase_m = sheet.wheelbase_m or car.wheelbase_m
         share = sheet.weight_share_front or car.weight_share_front
@@ -146,7 +146,7 @@ def _estimates(car: Vehicle) -> dict[str, float]:
         "width_m": car.track_front_m / usual.track_front_m,
         "wheel_inertia_kgm2": mass**0.5 * radius**2,
         "max_drive_torque_nm": mass * radius,
-        "max_power_kw": mass,
+        "max_power_kw": mass**0.5,
         "brake_gain_front_nm_per_bar": front * radius,
         "brake_gain_rear_nm_per_bar": rear * radius,
     }
@@ -180,9 +180,9 @@ def _laden(car: Vehicle, sheet: DataSheet) -> dict[str, float]:
 
 def _scaled_tires(car: Vehicle) -> dict[str, TireSource]:
     """The default tire, made to carry each axle's load as it carries the default car's."""
-    usual = Tire()
+    usual = Tire().coefficients
     return {
-        axle: {"a3": usual.a3 * ratio, "a4": usual.a4 * ratio}
+        axle: {"a3": usual["a3"] * ratio, "a4": usual["a4"] * ratio}
         for axle, ratio in zip(AXLE_TIRES, _axle_load_ratios(car), strict=True)
     }
 

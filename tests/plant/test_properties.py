@@ -14,7 +14,7 @@ from hil.tire.surface import SURFACES
 BOUNDS = {
     name: (field.metadata[0].ge, field.metadata[1].le)
     for name, field in Vehicle.model_fields.items()
-    if field.metadata
+    if len(field.metadata) == 2
 }
 
 
@@ -85,10 +85,11 @@ def test_every_accepted_car_comes_to_rest_without_chatter():
 @pytest.mark.parametrize("road", SURFACES)
 def test_braking_and_steering_never_add_energy(road):
     """The carcasses start slack, so the car never has more energy than at the start. Later it can regain
-    only what they hold as springs, which is at most force times deflection."""
-    for seed in range(25):
+    only what they hold as springs, which is at most force times deflection. Half the cars are extreme."""
+    for seed in range(30):
         random = np.random.default_rng(seed)
-        car = Car(random.choice([0.05, 0.5, 3, -8, 30]), road, FRICTIONLESS, has_valves=seed % 2)
+        vehicle = extreme_vehicle(random) if seed >= 15 else {}
+        car = Car(random.choice([0.05, 0.5, 3, -8, 30]), road, vehicle | FRICTIONLESS, has_valves=seed % 2)
         truth = car.signals.truth
         truth.vy_mps, truth.yaw_rate_radps = random.normal(size=2) * truth.vx_mps * [0.3, 0.1] * (seed % 3)
         motion = ("vx_mps", "vy_mps", "yaw_rate_radps", "wheel_speed_radps")
@@ -100,12 +101,15 @@ def test_braking_and_steering_never_add_energy(road):
             brake_torque_nm=jumps(random, 0, 1000, (4,)),
         )
         energy_j = kinetic_energy_j(car.vehicle, *(run.rows[name] for name in motion))
-        assert energy_j.max() <= start_j, seed
-        held_j = carcass_energy_j(run)
+        assert energy_j.max() <= start_j * (1 + 1e-12), seed
+        held_j = carcass_energy_j(run, SURFACES[road].peak_slip)
         assert (energy_j[1:] <= np.minimum.accumulate(energy_j + held_j)[:-1] + 1e-6).all(), seed
 
 
-def carcass_energy_j(run):
-    """A carcass is deflected by its relaxation length times its slip, up to the slip of the peak."""
-    along_m, across_m = 0.2 * np.minimum(abs(run.slip), 0.1), 0.5 * np.minimum(abs(run.slip_angle_rad), 0.2)
+def carcass_energy_j(run, peak_slip):
+    """A carcass is deflected by its relaxation length times its slip, up to the slip of the road's peak."""
+    along_m, across_m = (
+        0.2 * np.minimum(abs(run.slip), peak_slip),
+        0.5 * np.minimum(abs(run.slip_angle_rad), 2 * peak_slip),
+    )
     return np.sum(abs(run.fx_n) * along_m + abs(run.fy_n) * across_m, axis=1)

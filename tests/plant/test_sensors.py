@@ -119,4 +119,4 @@ def test_ideal_sensors_read_the_truth():
     values = np.random.default_rng(1).normal(size=100)
     truth = dict.fromkeys(("wheel_speed_radps", "yaw_rate_radps", "ax_mps2", "ay_mps2"), values)
     readings = Rig(ideal=True).read(100, **truth)
-    assert all((readings[name].T == values).all() for name in truth)
+    assert all((values == readings[name].T).all() for name in truth)

@@ -1,0 +1,1 @@
+"""The plant against models and measurements from elsewhere."""

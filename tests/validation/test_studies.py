@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from pytest import approx
+from typer.testing import CliRunner
+
+from hil.cli import app
+from hil.errors import InputError
+from hil.validation.ferrari import ferrari_study
+from hil.validation.m8 import m8_study
+
+
+def by_name(study):
+    return {finding.name: finding for finding in study.findings}
+
+
+def test_the_multibody_model_is_driven_as_its_known_figure_says():
+    multibody = pytest.importorskip("hil.validation.multibody")
+    bmw, speed_mps = multibody.multibody_car(2), 80 / 3.6
+    one_degree = multibody.Step(80, np.radians(1) * speed_mps**2 / (9.81 * (bmw.a + bmw.b)))
+    assert multibody.multibody_degps(bmw, one_degree)[-1] == approx(8.76, rel=0.01)
+
+
+def test_the_command_finds_steady_yaw_within_5_percent_for_three_cars(tmp_path):
+    pytest.importorskip("vehiclemodels")
+    result = CliRunner().invoke(app, ["validate", "--out", str(tmp_path / "page.html")])
+    assert result.exit_code == 0, result.output
+    assert result.output.count("target 5: met") == 3
+    assert "Not run. The measured cars need --logs" in result.output
+    assert "Ford Escort, not fitted: step steer" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_the_ferrari_replays_within_2_degrees_a_second(corpus):
+    findings = by_name(ferrari_study(corpus / "measured"))
+    assert findings["Second half: RMS yaw rate error"].value < 2
+    assert findings["The same for the published linear model"].value == approx(5.8, abs=0.1)
+
+
+def test_a_folder_without_the_logs_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"revs_250lm_120s\.csv"):
+        ferrari_study(tmp_path)
+
+
+def test_the_m8_stop_matches_in_distance_and_deceleration_and_locks_no_wheel(corpus):
+    distance, time, deceleration, mean_slip, _, deepest = m8_study(corpus / "measured").findings
+    assert (distance.reference, time.reference, deceleration.reference) == approx(
+        (20.9, 1.95, 11.2), rel=0.02
+    )
+    assert (distance.value, deceleration.value) == approx(
+        (distance.reference, deceleration.reference), rel=0.03
+    )
+    assert deepest.reference < mean_slip.value < 0
+    assert deepest.value > -0.6
