@@ -9,7 +9,7 @@ from hil.plant.road import Road, grip_at, over_bumps
 from hil.plant.vehicle import Vehicle
 from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
 from hil.quantities import TICK_S, Controls, Signals, Truth
-from hil.tire.forces import Tires, age_tires, load_tires, rolling_resistance_nm, tire_forces
+from hil.tire.forces import Tires, age_tires, load_tires, rolling_resistance_nm, start_tires, tire_forces
 
 
 class Plant(Struct):
@@ -38,7 +38,7 @@ def build_plant(
     wheels, truth = build_wheels(car), signals.truth
     truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
     truth.wheel_speed_radps = speed_mps / wheels.radius_m
-    truth.tire_temperature_degc, truth.tire_wear = tires.start_temperature_degc, tires.start_wear
+    start_tires(tires, truth)
     return Plant(
         step_s=step_s,
         truth=truth,

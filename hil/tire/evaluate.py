@@ -65,14 +65,19 @@ def evaluate(
 
 
 @kernel
+def dry_contact(load_n: Lanes, slip: Lanes, alpha_rad: Lanes) -> tuple[Contact, Grip]:
+    zero, tangent = 0.0 * load_n, sin(alpha_rad) / maximum(abs(cos(alpha_rad)), 1e-9)
+    return Contact(load_n, slip, -alpha_rad, -tangent), Grip(zero + 1.0, zero + 1.0, zero + 1.0, zero)
+
+
+@kernel
 def on_dry_road(
     f: Factors, load_n: Lanes, slip: Lanes, alpha_rad: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Fx, Fy, Mz and Mx."""
-    zero = 0.0 * load_n
-    dry, knee = Grip(zero + 1.0, zero + 1.0, zero + 1.0, zero), zero + LAST_KNEE
-    contact = Contact(load_n, slip, -alpha_rad, -sin(alpha_rad) / maximum(abs(cos(alpha_rad)), 1e-9))
-    now = steady_forces(f, contact, dry, knee, knee, -math.inf)
+    contact, dry = dry_contact(load_n, slip, alpha_rad)
+    knee = LAST_KNEE * dry.height
+    now = steady_forces(f, contact, dry, knee, knee, math.inf)
     mz_nm = aligning_nm(f, contact, now, dry, knee)
     return now.fx_n, now.fy_n, mz_nm, overturning_nm(f.overturning, load_n, now.fy_n)
 

@@ -51,6 +51,7 @@ class Aligning(NamedTuple):
     residual_sh: Lanes
     arm_m: Lanes
     arm_m_per_n: Lanes  # of Fy
+    angle_per_slip: Lanes  # slip stiffness over cornering stiffness
     has_upright: Lanes  # 1 where the trail acts on the side force without camber
 
 
@@ -109,6 +110,6 @@ def of_curves(x: Curve, y: Curve, z: Curve, o: Lanes) -> Factors:
         Induced(o, o, o, o),
         z,
         Curve(o, o, o, o, o, o, o),
-        Aligning(o, o, o, o, o, o, o, o, o, o, o, o),
+        Aligning(o, o, o, o, o, o, o, o, o, o, o, o, o),
         Overturning(o, o, o, o, o, o),
     )

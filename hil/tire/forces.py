@@ -1,5 +1,6 @@
 """The four tires of a car, mounted and rolling: mirrored, cambered, warm and worn."""
 
+import math
 from typing import Any, NamedTuple
 
 from hil.jit import Lanes, Struct, any_lane, clamp, kernel, maximum, minimum
@@ -48,6 +49,10 @@ class Forces(NamedTuple):
     usage: Lanes
 
 
+def start_tires(tires: Tires, truth: Truth) -> None:
+    truth.tire_temperature_degc, truth.tire_wear = tires.start_temperature_degc, tires.start_wear
+
+
 @kernel
 def ageing(grip_loss: Any, wear: Any) -> tuple[Lanes, Lanes]:
     """What temperature makes of D, and wear of B."""
@@ -81,8 +86,7 @@ def tire_forces(tires: Tires, truth: Truth, contact: Contact, grip: Grip) -> For
     own = Contact(
         contact.load_n, contact.slip, mirror * contact.slip_angle_rad, mirror * contact.lateral_slip
     )
-    # A fitted curve or weight that turns negative far from its data would push a sliding car along.
-    now = steady_forces(f, own, grip, running.peak_slip_x, running.peak_slip_y, 0.0)
+    now = steady_forces(f, own, grip, running.peak_slip_x, running.peak_slip_y, math.pi)
     if tires.has_moments:
         forward = clamp(mirror * (truth.vx_mps / ROLLING_MPS), -1.0, 1.0)  # the trail follows the travel
         truth.mz_nm = forward * aligning_nm(f, own, now, grip, running.peak_slip_y)

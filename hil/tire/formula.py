@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from hil.jit import Lanes, atan, clamp, copysign, kernel, maximum, minimum, sin, where
+from hil.jit import Lanes, any_lane, atan, clamp, copysign, kernel, maximum, minimum, sin, where
 
 TINY = 1e-30  # keeps 0 / 0 out of a ratio
 PEAK_PHASE_RAD = math.pi / 2
@@ -58,16 +58,21 @@ def pure(curve: Curve, slip: Lanes) -> Lanes:
 
 
 @kernel
-def on_road(curve: Curve, slip: Lanes, peak_slip: Lanes, grip: Grip, least: float) -> Lanes:
-    """y / Fz on any road. Past the peak it keeps at least the share `least` of D.
+def on_road(curve: Curve, slip: Lanes, peak_slip: Lanes, grip: Grip, last_phase_rad: float) -> Lanes:
+    """y / Fz on any road. The phase stops at `last_phase_rad`: past π a sliding tire would start to push.
 
     Slip is scaled up to the peak, and then led back so that lock stays lock. The fall from the peak to
     lock is therefore that of the dry curve times `grip.tail`, whatever the tire.
     """
-    knee = minimum(peak_slip / grip.slip_scale, LAST_KNEE)
-    past_knee = slip - clamp(slip, -knee, knee)
-    angle = phase_at(curve, grip.slip_scale * slip + past_knee * ((1.0 - grip.slip_scale) / (1.0 - knee)))
-    shape = sin(abs(angle))
-    shape = where(abs(angle) > PEAK_PHASE_RAD, maximum(1.0 - grip.tail * (1.0 - shape), least), shape)
-    firm = copysign(1.0 - grip.plough, angle)
-    return grip.height * (curve.mu * (firm * shape + grip.plough * clamp(slip, -1.0, 1.0)) + curve.sv)
+    is_reshaped, dry_slip = any_lane(abs(grip.slip_scale - 1.0) + abs(grip.tail - 1.0) > 0.0), slip
+    if is_reshaped:
+        knee = minimum(peak_slip * (1.0 / grip.slip_scale), LAST_KNEE)
+        past_knee = slip - clamp(slip, -knee, knee)
+        dry_slip = grip.slip_scale * slip + past_knee * ((1.0 - grip.slip_scale) / (1.0 - knee))
+    angle = phase_at(curve, dry_slip)
+    shape = sin(clamp(angle, -last_phase_rad, last_phase_rad))
+    if is_reshaped:
+        tail = copysign(maximum(1.0 - grip.tail * (1.0 - abs(shape)), 0.0), angle)
+        shape = where(abs(angle) > PEAK_PHASE_RAD, tail, shape)
+        shape = shape + grip.plough * (clamp(slip, -1.0, 1.0) - shape)
+    return (grip.height * curve.mu) * shape + grip.height * curve.sv

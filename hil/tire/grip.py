@@ -1,5 +1,6 @@
 """A tire's key figures on one road, for ideal distances and summaries."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +29,8 @@ class TireGrip(NamedTuple):
 def grip_of(tire: Tire, load_n: ArrayLike, surface: Surface = DRY) -> TireGrip:
     load_n, road = np.asarray(load_n, float), Grip(*np.array(surface.grip()))
     x, y = _curves(tire, load_n[..., np.newaxis])
-    braking = -on_road(x, -_SLIPS, peak_slip(x), road, 0.0)
-    left, right = (side * on_road(y, side * _SLIPS, peak_slip(y), road, 0.0) for side in (1, -1))
+    braking = -on_road(x, -_SLIPS, peak_slip(x), road, math.pi)
+    left, right = (side * on_road(y, side * _SLIPS, peak_slip(y), road, math.pi) for side in (1, -1))
     slope = (y.b * y.c * y.mu)[..., 0] * road.height * road.slip_scale * (1 - road.plough)
     return TireGrip(
         peak_mu=braking.max(axis=-1),

@@ -1,9 +1,10 @@
 """Steady forces and moments under combined slip, from the factors of any form."""
 
+import math
 from typing import NamedTuple
 
 from hil.jit import Lanes, any_lane, atan, copysign, cos, kernel, maximum, minimum, sin, sqrt, where
-from hil.tire.factors import Factors, Induced, Overturning, Running, Weight
+from hil.tire.factors import Aligning, Factors, Induced, Overturning, Running, Weight
 from hil.tire.formula import TINY, Grip, on_road, phase, pure
 
 
@@ -31,9 +32,10 @@ def cos_atan(x: Lanes) -> Lanes:
 
 
 @kernel
-def weight(g: Weight, own_slip: Lanes, other_slip: Lanes) -> Lanes:
+def weight(g: Weight, own_slip: Lanes, other_slip: Lanes, last_phase_rad: float) -> Lanes:
     b = g.b * cos_atan(g.fade * (own_slip - g.centre))
-    return cos(phase(b * (other_slip + g.sh), g.c, g.e)) / cos(phase(b * g.sh, g.c, g.e))
+    angle = minimum(abs(phase(b * (other_slip + g.sh), g.c, g.e)), last_phase_rad / 2)
+    return cos(angle) / cos(phase(b * g.sh, g.c, g.e))
 
 
 @kernel
@@ -43,37 +45,40 @@ def induced_mu(induced: Induced, slip: Lanes, angle_rad: Lanes) -> Lanes:
 
 @kernel
 def steady_forces(
-    f: Factors, contact: Contact, grip: Grip, peak_slip_x: Lanes, peak_slip_y: Lanes, least: float
+    f: Factors, contact: Contact, grip: Grip, peak_slip_x: Lanes, peak_slip_y: Lanes, last_phase_rad: float
 ) -> Steady:
-    """A file's own weights where it has them, each at least `least`; the general rule elsewhere.
+    """A file's own weights where it has them, and the general rule elsewhere.
 
     That rule reads both curves at one normalised slip, and towards lock turns the force against the sliding.
     """
     load_n, slip, angle_rad, lateral_slip = contact
-    is_fitted = f.rule.is_fitted > 0.5
+    is_fitted, is_general = f.rule.is_fitted > 0.5, f.rule.is_fitted < 0.5
     bc_x, bc_y = abs(f.x.b * f.x.c) + 1e-9, abs(f.y.b * f.y.c) + 1e-9
     usage_x, usage_y = bc_x * slip, bc_y * angle_rad
     usage = sqrt(usage_x * usage_x + usage_y * usage_y + TINY)
-    slip_read = where(is_fitted, slip, usage * copysign(1.0 / bc_x, slip))
-    angle_read_rad = where(is_fitted, angle_rad, usage * copysign(1.0 / bc_y, angle_rad))
-    mu_read_x = on_road(f.x, slip_read, peak_slip_x, grip, least)
-    mu_read_y = on_road(f.y, angle_read_rad, peak_slip_y, grip, least)
+    slip_read, angle_read_rad = slip, angle_rad
+    if any_lane(is_general):
+        per_both = 1.0 / (bc_x * bc_y)
+        slip_read = where(is_general, usage * copysign(bc_y * per_both, slip), slip)
+        angle_read_rad = where(is_general, usage * copysign(bc_x * per_both, angle_rad), angle_rad)
+    mu_read_x = on_road(f.x, slip_read, peak_slip_x, grip, last_phase_rad)
+    mu_read_y = on_road(f.y, angle_read_rad, peak_slip_y, grip, last_phase_rad)
 
     mu_x, mu_y, share_y, induced = mu_read_x, mu_read_y, usage, 0.0 * usage
-    if any_lane(f.rule.is_fitted < 0.5):
+    if any_lane(is_general):
         share_x, share_y = abs(usage_x) / usage, abs(usage_y) / usage
         mu_x, mu_y = share_x * mu_read_x, share_y * mu_read_y
-        sliding_squared = slip * slip + lateral_slip * lateral_slip + TINY
-        turned = minimum(4.0 * sliding_squared, 1.0)
-        along_sliding = sqrt(mu_x * mu_x + mu_y * mu_y) * (turned / sqrt(sliding_squared))
+        sliding = sqrt(slip * slip + lateral_slip * lateral_slip + TINY)
+        turned = minimum(4.0 * sliding * sliding, 1.0)
+        along_sliding = sqrt(mu_x * mu_x + mu_y * mu_y) * (turned / sliding)
         mu_x = mu_x * (1.0 - turned) + (1.0 - share_x) * grip.height * f.rule.offset_x + along_sliding * slip
         mu_y = mu_y * (1.0 - turned) + (1.0 - share_y) * grip.height * f.rule.offset_y
         mu_y = mu_y + along_sliding * lateral_slip
     if any_lane(is_fitted):
         slip, angle_rad = grip.slip_scale * slip, grip.slip_scale * angle_rad
-        share_y = where(is_fitted, maximum(weight(f.weight_y, angle_rad, slip), least), share_y)
+        share_y = where(is_fitted, weight(f.weight_y, angle_rad, slip, last_phase_rad), share_y)
         induced = where(is_fitted, grip.height * induced_mu(f.induced, slip, angle_rad), 0.0)
-        mu_x = where(is_fitted, maximum(weight(f.weight_x, slip, angle_rad), least) * mu_read_x, mu_x)
+        mu_x = where(is_fitted, weight(f.weight_x, slip, angle_rad, last_phase_rad) * mu_read_x, mu_x)
         mu_y = where(is_fitted, share_y * mu_read_y + induced, mu_y)
     return Steady(
         load_n * mu_x, load_n * mu_y, usage_x, usage, angle_read_rad, mu_read_y, share_y, load_n * induced
@@ -82,33 +87,35 @@ def steady_forces(
 
 @kernel
 def aligning_nm(f: Factors, contact: Contact, now: Steady, grip: Grip, peak_slip_y: Lanes) -> Lanes:
-    a, load_n = f.aligning, contact.load_n
-    mz_nm = (a.arm_m + a.arm_m_per_n * now.fy_n) * now.fx_n
-    if any_lane(abs(f.z.mu) + abs(f.z.sv) > 0.0):
-        share = where(now.usage > 1e-14, now.share_y, 1.0)
-        mz_nm = mz_nm + load_n * grip.height * share * pure(f.z, grip.slip_scale * now.angle_read_rad)
-    if not any_lane(abs(a.trail_m) + abs(a.residual_m) > 0.0):
-        return mz_nm
-
-    trailing_n = now.fy_n - now.induced_n
+    trailing_n, a = now.fy_n - now.induced_n, f.aligning
     if any_lane(a.has_upright > 0.0):
-        change = on_road(f.upright, now.angle_read_rad, peak_slip_y, grip, -1.0) - now.mu_read_y
-        trailing_n = trailing_n + a.has_upright * load_n * now.share_y * change
-    slope_y = f.y.b * f.y.c * f.y.mu
-    slip = grip.slip_scale * contact.slip * (f.x.b * f.x.c * f.x.mu * slope_y / (slope_y * slope_y + TINY))
-    angle_rad = grip.slip_scale * contact.slip_angle_rad
-    at_trail = angle_rad + a.trail_sh
-    e = a.trail_e + a.trail_e_skew * atan(a.trail_b * a.trail_c * at_trail)
-    trail_m = a.trail_m * cos(phase(a.trail_b * _equivalent_rad(at_trail, slip), a.trail_c, e))
-    residual_m = a.residual_m * cos_atan(a.residual_b * _equivalent_rad(angle_rad + a.residual_sh, slip))
-    return mz_nm + (load_n * grip.height * residual_m - trail_m * trailing_n) * cos_atan(contact.lateral_slip)
+        change = on_road(f.upright, now.angle_read_rad, peak_slip_y, grip, math.inf) - now.mu_read_y
+        trailing_n = trailing_n + a.has_upright * contact.load_n * now.share_y * change
+    mz_nm = (a.arm_m + a.arm_m_per_n * now.fy_n) * now.fx_n
+    if any_lane(abs(a.trail_m) + abs(a.residual_m) > 0.0):
+        mz_nm = mz_nm + trail_and_residual_nm(a, contact, trailing_n, grip)
+    if any_lane(abs(f.z.mu) + abs(f.z.sv) > 0.0):
+        gripping_n = contact.load_n * grip.height * where(now.usage > 1e-14, now.share_y, 1.0)
+        mz_nm = mz_nm + gripping_n * pure(f.z, grip.slip_scale * now.angle_read_rad)
+    return mz_nm
 
 
 @kernel
-def _equivalent_rad(angle_rad: Lanes, slip: Lanes) -> Lanes:
-    """atan(sqrt(tan²α + slip²)). Its sign does not matter, since it goes into a cosine."""
-    sine = sin(angle_rad)
-    return atan(sqrt(sine * sine / maximum(1.0 - sine * sine, 1e-12) + slip * slip))
+def trail_and_residual_nm(a: Aligning, contact: Contact, trailing_n: Lanes, grip: Grip) -> Lanes:
+    slip, tangent = grip.slip_scale * a.angle_per_slip * contact.slip, grip.slip_scale * contact.lateral_slip
+    at_trail = grip.slip_scale * contact.slip_angle_rad + a.trail_sh
+    e = a.trail_e + a.trail_e_skew * atan(a.trail_b * a.trail_c * at_trail)
+    trail_m = a.trail_m * cos(phase(a.trail_b * _equivalent_rad(tangent, a.trail_sh, slip), a.trail_c, e))
+    residual_m = a.residual_m * cos_atan(a.residual_b * _equivalent_rad(tangent, a.residual_sh, slip))
+    return (contact.load_n * grip.height * residual_m - trail_m * trailing_n) * cos_atan(contact.lateral_slip)
+
+
+@kernel
+def _equivalent_rad(tangent: Lanes, sh: Lanes, slip: Lanes) -> Lanes:
+    """atan(sqrt(tan²(α + Sh) + slip²)), from tan α and a small Sh. Its sign does not matter in a cosine."""
+    tan_sh = sh * (1.0 + sh * sh * (1 / 3 + sh * sh * (2 / 15)))
+    shifted = (tangent + tan_sh) / maximum(abs(1.0 - tangent * tan_sh), 1e-9)
+    return atan(sqrt(shifted * shifted + slip * slip))
 
 
 @kernel

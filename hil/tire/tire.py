@@ -37,7 +37,7 @@ def tire_data(name_or_path: str | Path) -> tuple[dict[str, Any], list[Path]]:
     return validate(Tire, data, path).model_dump(exclude_unset=True), files
 
 
-def load_tire(name_or_path: str | Path = "default", **changes: Any) -> Tire:
+def load_tire(name_or_path: str | Path = "default", /, **changes: Any) -> Tire:
     return validate(Tire, tire_data(name_or_path)[0] | changes, name_or_path)
 
 

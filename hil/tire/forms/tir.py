@@ -90,9 +90,10 @@ def weights(p: Any, dfz: Lanes, g: Lanes, dpi: Lanes) -> tuple[Weight, Weight, I
 
 
 @kernel
-def aligning(p: Any, y: Curve, dfz: Lanes, camber_rad: Lanes, dpi: Lanes) -> Aligning:
+def aligning(p: Any, x: Curve, y: Curve, dfz: Lanes, camber_rad: Lanes, dpi: Lanes) -> Aligning:
     g, radius_m, sharpness = camber_rad * p.LGAZ, p.UNLOADED_RADIUS, p.LKY / (p.LMUY + TINY)
     slope = y.b * y.c * y.mu
+    per_slope = slope / (slope * slope + TINY)
     trail_m = (p.QDZ1 + p.QDZ2 * dfz) * (1.0 + dfz) * (radius_m * p.LTR * p.LFZO)
     e = p.QEZ1 + (p.QEZ2 + p.QEZ3 * dfz) * dfz
     by_camber = (p.QDZ8 + p.QDZ9 * dfz) * (1.0 + p.PPZ2 * dpi) + (p.QDZ10 + p.QDZ11 * dfz) * abs(g)
@@ -105,9 +106,10 @@ def aligning(p: Any, y: Curve, dfz: Lanes, camber_rad: Lanes, dpi: Lanes) -> Ali
         -(p.QHZ1 + p.QHZ2 * dfz + (p.QHZ3 + p.QHZ4 * dfz) * g),
         ((p.QDZ6 + p.QDZ7 * dfz) * p.LRES + by_camber * g * p.LKZC) * (radius_m * p.LMUY),
         p.QBZ9 * sharpness - p.QBZ10 * math.copysign(1.0, p.PDY1) * y.b * y.c,
-        y.sh + y.sv * slope / (slope * slope + TINY),
+        y.sh + y.sv * per_slope,
         (p.SSZ1 + (p.SSZ3 + p.SSZ4 * dfz) * g) * (radius_m * p.LS),
         p.SSZ2 * radius_m * p.LS / p.FNOMIN,
+        x.b * x.c * x.mu * per_slope,
         where(abs(camber_rad) > 0.0, 1.0 if p.FITTYP > 60 else 0.0, 0.0),
     )
 
@@ -141,7 +143,7 @@ def tir_factors(p: Any, load_n: Lanes, camber_rad: Lanes, pressure_pa: Lanes) ->
         induced,
         Curve(o, o, o, o, o, o, o),
         lateral(p, dfz, o, dpi) if any_lane(abs(camber_rad) > 0.0) else y,
-        aligning(p, y, dfz, camber_rad, dpi),
+        aligning(p, x, y, dfz, camber_rad, dpi),
         overturning(p, load_n, camber_rad, dpi),
     )
 

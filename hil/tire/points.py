@@ -1,0 +1,122 @@
+"""Tables of operating points and rig data: their column names and their stated units."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hil.errors import InputError
+from hil.jit import Lanes
+from hil.settings import Settings
+from hil.tables import DataTable
+
+_FORCE = {"n": 1.0, "kn": 1e3, "dan": 10.0, "lbf": 4.4482216152605, "lb": 4.4482216152605}
+_ANGLE = {"rad": 1.0, "radian": 1.0, "deg": math.pi / 180, "degree": math.pi / 180, "°": math.pi / 180}
+_SLIP = {"ratio": 1.0, "-": 1.0, "1": 1.0, "none": 1.0, "percent": 0.01, "pct": 0.01, "%": 0.01}
+_PRESSURE = {"pa": 1.0, "kpa": 1e3, "mpa": 1e6, "bar": 1e5, "psi": 6894.757}
+_MOMENT = {"nm": 1.0, "knm": 1e3, "nmm": 1e-3, "ftlb": 1.355818, "lbft": 1.355818, "lbfft": 1.355818}
+
+
+class Kind(NamedTuple):
+    names: str  # the first that a table has is taken
+    units: dict[str, float]
+    option: str
+
+
+KINDS = {
+    "Fz": Kind("fz f_z fzw load vertical_load normal_load vertical_force normal_force", _FORCE, "force_unit"),
+    "kappa": Kind(
+        "kappa κ sl sr slip_ratio longitudinal_slip longslip long_slip slip sx", _SLIP, "slip_unit"
+    ),
+    "alpha": Kind("alpha α sa slip_angle slipangle slipangl", _ANGLE, "angle_unit"),
+    "gamma": Kind(
+        "gamma γ ia camber camber_angle inclination inclination_angle inclangl", _ANGLE, "angle_unit"
+    ),
+    "pressure": Kind("pressure p inflation_pressure inflpres", _PRESSURE, "pressure_unit"),
+    "Fx": Kind("fx f_x fxw longitudinal_force", _FORCE, "force_unit"),
+    "Fy": Kind("fy f_y fyw lateral_force side_force", _FORCE, "force_unit"),
+    "Mz": Kind("mz m_z mzw aligning_moment aligning_torque", _MOMENT, "moment_unit"),
+}
+INPUTS = ("Fz", "kappa", "alpha", "gamma", "pressure")
+# Beyond these a value cannot be in SI units.
+LARGEST = {"Fz": 1e6, "kappa": 3.0, "alpha": 1.6, "gamma": 0.8, "pressure": 5e6}
+LEAST_PRESSURE_PA = 1e4
+
+
+class Conventions(Settings):
+    """For the columns whose table does not state their unit."""
+
+    force_unit: Literal["N", "kN", "lbf"] | None = None
+    moment_unit: Literal["Nm", "kNm", "lbft"] | None = None
+    angle_unit: Literal["rad", "deg"] | None = None
+    slip_unit: Literal["ratio", "percent"] | None = None
+    pressure_unit: Literal["Pa", "kPa", "bar", "psi"] | None = None
+    signs: Literal["iso", "sae", "adapted-iso", "adapted-sae"] | None = None
+
+
+class Column(NamedTuple):
+    name: str  # in the table
+    values: Lanes  # in SI units if `has_unit`
+    has_unit: bool
+
+
+def option_for(quantity: str) -> str:
+    return "--" + KINDS[quantity].option.replace("_", "-")
+
+
+def read_column(table: DataTable, quantity: str, given: Conventions, gaps: bool = False) -> Column | None:
+    kind = KINDS[quantity]
+    for name, suffix in _spellings(kind):
+        if name in table:
+            values = table.with_gaps(name) if gaps else table[name]
+            unit = table.units.get(name) or suffix or getattr(given, kind.option)
+            return Column(name, values * (_scale(unit, kind, table, name) if unit else 1.0), bool(unit))
+    return None
+
+
+def required_column(table: DataTable, quantity: str, given: Conventions, gaps: bool = False) -> Column:
+    if column := read_column(table, quantity, given, gaps):
+        return column
+    found = ", ".join(list(table)[:20])
+    raise InputError(f"{table.path}: no column {quantity} among {found:.300}. Add it, or rename one.")
+
+
+def _spellings(kind: Kind) -> Iterator[tuple[str, str]]:
+    for name in kind.names.split():
+        yield name, ""
+        yield from ((f"{name}_{unit}", unit) for unit in kind.units)
+
+
+def _scale(unit: str, kind: Kind, table: DataTable, name: str) -> float:
+    # A degree sign from another encoding arrives as the replacement character.
+    plain = unit.lower().replace("\ufffd", "°").translate(dict.fromkeys(map(ord, " ·*._-"))) or "-"
+    for spelling in (plain, plain.removesuffix("s")):
+        if spelling in kind.units:
+            return kind.units[spelling]
+    raise InputError(f"{table.path}, column {name}: unknown unit {unit:.20}. Use {', '.join(kind.units)}.")
+
+
+def read_points(table: DataTable, given: Conventions, usual_pressure_pa: float) -> dict[str, Lanes]:
+    """The arguments of `evaluate`. Without a stated unit a column is in SI units, or it is refused."""
+    points = {}
+    for quantity in INPUTS:
+        is_required = quantity in ("Fz", "kappa", "alpha")
+        column = (required_column if is_required else read_column)(table, quantity, given, not is_required)
+        if column is None:
+            continue
+        wrong = abs(column.values) > LARGEST[quantity] * (
+            1000 if column.has_unit and quantity == "kappa" else 1
+        )
+        if quantity == "pressure" and usual_pressure_pa:
+            wrong |= column.values < LEAST_PRESSURE_PA
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"{table.where(row, column.name)}: {column.values[row]:g} is out of range in SI units. "
+                f"Give the column's unit with {option_for(quantity)}."
+            )
+        points[quantity] = np.nan_to_num(column.values, nan=usual_pressure_pa * (quantity == "pressure"))
+    if points["Fz"].max() < 0:
+        raise InputError(f"{table.path}: every Fz is negative. Use ISO signs, where a load is positive.")
+    return points
