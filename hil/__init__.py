@@ -14,6 +14,7 @@ _HOMES = {
     "Fault": "hil.loop.faults",
     "Tire": "hil.tire.tire",
     "load_tire": "hil.tire.tire",
+    "evaluate_tire": "hil.tire.evaluate",
     "HilError": "hil.errors",
     "InputError": "hil.errors",
 }

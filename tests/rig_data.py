@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hil.tire.evaluate import evaluate
+from hil.tire.evaluate import evaluate_tire
 from hil.tire.fit.data import Rows, joined
 
 
@@ -17,7 +17,7 @@ def sweeps(tire, loads, count=61, cambers=(0.0,), combined=True):
     for slips in grids:
         points = [grid.ravel().astype(float) for grid in np.meshgrid(loads_n, *slips, cambers)]
         points.append(np.full_like(points[0], tire.pressure_pa or np.nan))
-        parts.append(Rows(*points, *evaluate(tire, *points[:4], compiled=False)[:3]))
+        parts.append(Rows(*points, *evaluate_tire(tire, *points[:4], compiled=False)[:3]))
     return joined(parts)
 
 
@@ -35,5 +35,5 @@ def noisy(rows, share=0.02, seed=0):
 def error_share(tire, rows, output):
     """RMS, over the peak."""
     wanted = getattr(rows, output)
-    errors = getattr(evaluate(tire, *rows[:4], compiled=False), output) - wanted
+    errors = getattr(evaluate_tire(tire, *rows[:4], compiled=False), output) - wanted
     return np.sqrt(np.mean(errors**2)) / np.abs(wanted).max()

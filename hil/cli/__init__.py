@@ -12,6 +12,7 @@ from hil.cli.export import export
 from hil.cli.include import include
 from hil.cli.report import report
 from hil.cli.run import run, suite
+from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import vehicle
 from hil.errors import HilError
@@ -35,6 +36,7 @@ app.command()(compare)
 app.command()(include)
 app.command()(vehicle)
 app.command()(validate)
+app.add_typer(tire, name="tire")
 
 
 @app.callback()

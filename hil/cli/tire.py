@@ -44,7 +44,7 @@ def evaluate_points(
     """Print Fx, Fy, Mz, Mx and My at each point, as CSV in SI units with the signs of a .tir file."""
     from hil.tables import read_table
     from hil.tire.checks import assumptions
-    from hil.tire.evaluate import evaluate
+    from hil.tire.evaluate import evaluate_tire
     from hil.tire.points import read_points
 
     given = _conventions(
@@ -59,7 +59,7 @@ def evaluate_points(
         notes.append("Every Fz is below 50 N. If the column is in kN, give --force-unit kN.")
     for note in notes:
         print(note, file=sys.stderr)
-    _print_table(inputs | evaluate(model, **inputs, compiled=False)._asdict())
+    _print_table(inputs | evaluate_tire(model, **inputs, compiled=False)._asdict())
 
 
 @app.command()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hil.jit import Lanes
-from hil.tire.evaluate import evaluate
+from hil.tire.evaluate import evaluate_tire
 from hil.tire.settings import Tire
 
 COLOURS = ("#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d")
@@ -89,9 +89,11 @@ def _lines(tires: Mapping[str, Tire], swept: str, x: str, y: str, cases: list[Ca
     """Colour tells tires apart, or the cases of a single tire. A force that a tire lacks is left out."""
     for (which, (name, tire)), (place, case) in itertools.product(enumerate(tires.items()), enumerate(cases)):
         inputs = {**case.inputs, swept: _SWEEPS[swept]}
-        values = inputs | evaluate(tire, **inputs, compiled=False)._asdict()
+        values = inputs | evaluate_tire(tire, **inputs, compiled=False)._asdict()
         needed = "Fx" if swept == "kappa" else "Fy"
-        if np.ptp(evaluate(tire, inputs["Fz"], **{swept: _SWEEPS[swept]}, compiled=False)._asdict()[needed]):
+        if np.ptp(
+            evaluate_tire(tire, inputs["Fz"], **{swept: _SWEEPS[swept]}, compiled=False)._asdict()[needed]
+        ):
             label, style = (
                 (f"{name}, {case.label}", (which, place)) if len(tires) > 1 else (case.label, (place,))
             )

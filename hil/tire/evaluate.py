@@ -29,7 +29,7 @@ class TireForces(NamedTuple):
     My: Lanes  # at the file's reference speed
 
 
-def evaluate(
+def evaluate_tire(
     tire: Tire,
     Fz: ArrayLike,
     kappa: ArrayLike = 0.0,

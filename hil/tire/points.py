@@ -98,7 +98,7 @@ def _scale(unit: str, kind: Kind, table: DataTable, name: str) -> float:
 
 
 def read_points(table: DataTable, given: Conventions, usual_pressure_pa: float) -> dict[str, Lanes]:
-    """The arguments of `evaluate`. Without a stated unit a column is in SI units, or it is refused."""
+    """The arguments of `evaluate_tire`. Without a stated unit a column is in SI units, or it is refused."""
     points = {}
     for quantity in INPUTS:
         is_required = quantity in ("Fz", "kappa", "alpha")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hil.tire.charts import AXES, COLOURS, Chart, chart, shown, trace
-from hil.tire.evaluate import evaluate
+from hil.tire.evaluate import evaluate_tire
 from hil.tire.fit.data import OTHER_SLIP, SLIP_OF, Rows
 from hil.tire.fit.fit import Fit
 from hil.tire.fit.solver import thinned
@@ -25,7 +25,7 @@ def fit_charts(fit: Fit) -> Iterator[Chart]:
         mixed = rows.at(~rows.is_pure("Fx") & ~rows.is_pure("Fy"))
         yield from _over_points(f"{output} under combined slip", fit.tire, mixed, "kappa", output)
         some = thinned(rows, 2000)
-        errors = getattr(some, output) - getattr(evaluate(fit.tire, *some[:5], compiled=False), output)
+        errors = getattr(some, output) - getattr(evaluate_tire(fit.tire, *some[:5], compiled=False), output)
         points = _points("Measured minus fitted", shown(slip, getattr(some, slip)), errors, 0)
         yield chart(f"Error in {output}", AXES[slip], AXES[output], [points])
 
@@ -47,7 +47,7 @@ def _over_points(title: str, tire: Tire, rows: Rows, slip: str, output: str) -> 
         part = thinned(rows.at(sweep_of == sweep), MAX_POINTS)
         at = {name: float(np.median(getattr(part, name))) for name in ("Fz", *held)}
         x = np.linspace(getattr(part, slip).min(), getattr(part, slip).max(), 200)
-        curve = getattr(evaluate(tire, **at, **{slip: x}, compiled=False), output)
+        curve = getattr(evaluate_tire(tire, **at, **{slip: x}, compiled=False), output)
         label = ", ".join(_label(name, at[name]) for name in ("Fz", *varied))
         points = _points(label, shown(slip, getattr(part, slip)), getattr(part, output), colour)
         traces.append(points | {"legendgroup": label, "showlegend": False})

@@ -9,7 +9,7 @@ from hil.errors import InputError
 from hil.jit import Lanes
 from hil.settings import validate
 from hil.tire.checks import check_can_run
-from hil.tire.evaluate import evaluate
+from hil.tire.evaluate import evaluate_tire
 from hil.tire.fit.data import OUTPUTS, RigData, Rows, joined
 from hil.tire.fit.parameters import PARAMETERS
 from hil.tire.fit.quality import Errors, errors_of, gaps, warnings
@@ -178,5 +178,5 @@ def _around(load_n: float) -> Lanes:
 
 def _sampled(tire: Tire, loads_n: Lanes, kappa: Any, alpha: Any, gamma: Any) -> Rows:
     points = [grid.ravel().astype(float) for grid in np.meshgrid(loads_n, kappa, alpha, gamma)]
-    forces = evaluate(tire, *points, compiled=False)
+    forces = evaluate_tire(tire, *points, compiled=False)
     return Rows._make([*points, np.zeros_like(points[0]), *forces[:3]])

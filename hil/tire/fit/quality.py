@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.jit import Lanes
-from hil.tire.evaluate import evaluate
+from hil.tire.evaluate import evaluate_tire
 from hil.tire.fit.data import SLIP_OF, Rows
 from hil.tire.fit.parameters import PARAMETERS, covered
 from hil.tire.fit.solver import Solver, robust_sigma
@@ -42,7 +42,7 @@ def errors_of(tire: Tire, rows: Rows, output: str) -> Errors:
     rows = rows.having(output)
     if not len(rows.Fz):
         return Errors({}, 0, 0)
-    predicted = getattr(evaluate(tire, *rows[:5], compiled=False), output)
+    predicted = getattr(evaluate_tire(tire, *rows[:5], compiled=False), output)
     reach, peak = _reach(tire, rows, output)
     errors = (predicted - getattr(rows, output)) / (
         np.abs(predicted).max() + 1e-9 if output == "Mz" else peak
@@ -84,7 +84,7 @@ def warnings(tire: Tire, solver: Solver, rows: Rows, output: str, errors: Errors
     if max(errors.percent.values(), default=0) > POOR_PERCENT or errors.outliers > errors.rows / 10:
         yield f"{output} fits poorly. Look at the plots, and check the units and signs."
     if output == "Fy" and "camber" in covered(rows, output):
-        leaning = evaluate(tire, tire.nominal_load_n, gamma=[-0.03, 0.03], compiled=False).Fy
+        leaning = evaluate_tire(tire, tire.nominal_load_n, gamma=[-0.03, 0.03], compiled=False).Fy
         if leaning[1] > leaning[0]:
             yield "Camber pushes this tire away from its lean, which is unusual. Check --signs."
 
