@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hil.cli.run_options import changes_of
 from hil.errors import InputError
 
 if TYPE_CHECKING:
@@ -153,7 +154,7 @@ def rig(
 
     changes = changes or []
     model = _load(tire, [change for change in changes if change.startswith("tire.")])
-    own = _pairs(change for change in changes if not change.startswith("tire."))
+    own = changes_of([change for change in changes if not change.startswith("tire.")])
     signals = torque_step(model, validate(WheelRig, own, "--set"))
     if not out:
         _print_table(signals)
@@ -167,17 +168,10 @@ def rig(
     _write_page(out, f"Torque step on {Path(tire).stem}", charts, changes)
 
 
-def _pairs(changes: Iterable[str]) -> dict[str, str]:
-    pairs = [change.partition("=") for change in changes]
-    if lone := [key for key, equals, _ in pairs if not equals]:
-        raise InputError(f"--set {lone[0]}: no value. Write KEY=VALUE.")
-    return {key.strip().removeprefix("tire."): value.strip() for key, _, value in pairs}
-
-
 def _load(name: str, changes: list[str] | None = None) -> "Tire":
     from hil.tire.tire import load_tire
 
-    return load_tire(name, **_pairs(changes or ()))
+    return load_tire(name, **{key.removeprefix("tire."): value for key, value in changes_of(changes).items()})
 
 
 def _conventions(**options: str | None) -> Any:
