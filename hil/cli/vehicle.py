@@ -61,7 +61,7 @@ def vehicle(
         }
         print(json_format.dumps(summary | braked, indent=2))
         return
-    estimates = [("Estimated", f"{key} = {getattr(car, key):.4g}") for key in estimated]
+    estimates = [("Estimated", f"{key} = {round(getattr(car, key), 2):g}") for key in estimated]
     show(
         table(_car_rows(car, turn) + estimates),
         text(f"\nFrom {scenario.speed_kph:g} km/h on a level road, without drag or pressure build-up:"),

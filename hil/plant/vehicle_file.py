@@ -1,6 +1,7 @@
 """Vehicle files and presets: from what a data sheet gives to what the plant needs."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -56,7 +57,7 @@ class DataSheet(Parameters):
     @field_validator("payload_kg")
     @classmethod
     def _is_not_in_tonnes(cls, payload_kg: float) -> float:
-        if 0 < payload_kg < 20:
+        if 0 < payload_kg < 5:
             raise ValueError(f"not plausible. If that is in tonnes, write {payload_kg * 1000:g}")
         return payload_kg
 
@@ -93,26 +94,37 @@ def vehicle_data(name_or_path: str | Path) -> VehicleData:
     return _read(path)
 
 
+def changed_vehicle(vehicle: Mapping[str, Any], changes: Mapping[str, Any], source: object) -> dict[str, Any]:
+    """For `Vehicle`, with changes in its own keys or a data sheet's. Nothing is estimated again."""
+    if not changes.keys() & (DataSheet.model_fields.keys() - Parameters.model_fields.keys()):
+        return {**vehicle, **changes}
+    if misplaced := changes.keys() & {"preset", "tire", *AXLE_TIRES}:
+        raise InputError(
+            f"{source}: vehicle.{min(misplaced)} belongs in a vehicle file. Use --vehicle or --tire."
+        )
+    sheet = validate(DataSheet, changes, f"{source}, vehicle")
+    return _laden(validate(Vehicle, {**vehicle, **_given(sheet, vehicle)}, source), sheet)
+
+
 def _read(path: Path) -> VehicleData:
     sheet = validate(DataSheet, {key.lower(): value for key, value in read_toml(path).items()}, path)
     base = vehicle_data(sheet.preset or "default")
-    given = sheet.model_dump(include=sheet.model_fields_set & set(Parameters.model_fields))
-    given = _converted(sheet, Vehicle.model_construct(**base.vehicle | given)) | given
+    given = _given(sheet, base.vehicle)
     estimates = {} if sheet.preset else _estimates(Vehicle.model_construct(**given))
-    car = validate(Vehicle, base.vehicle | estimates | given, path)
-    car = validate(
-        Vehicle, car.model_dump(exclude_unset=True) | _laden(car, sheet), f"{path}, with its payload"
-    )
+    unladen = validate(Vehicle, base.vehicle | estimates | given, path)
+    car = validate(Vehicle, _laden(unladen, sheet), f"{path}, with its payload")
     return VehicleData(
         vehicle=car.model_dump(exclude_unset=True),
-        tires=(base.tires if sheet.preset else _scaled_tires(car)) | _own_tires(sheet, path.parent),
+        tires=(base.tires if sheet.preset else _scaled_tires(unladen)) | _own_tires(sheet, path.parent),
         files=[*base.files, path],
         estimated=[key for key in [*base.estimated, *estimates] if key not in given],
     )
 
 
-def _converted(sheet: DataSheet, car: Vehicle) -> dict[str, float]:
-    """The parameters that follow from the data sheet's own keys."""
+def _given(sheet: DataSheet, base: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that the sheet names, and those that follow from its own keys."""
+    named = sheet.model_dump(include=sheet.model_fields_set & set(Parameters.model_fields))
+    car = Vehicle.model_construct(**{**base, **named})
     values: dict[str, float] = {}
     if sheet.wheelbase_m or sheet.weight_share_front:
         wheelbase_m = sheet.wheelbase_m or car.wheelbase_m
@@ -124,7 +136,7 @@ def _converted(sheet: DataSheet, car: Vehicle) -> dict[str, float]:
         drag_coefficient = sheet.drag_coefficient or USUAL_DRAG_COEFFICIENT
         values["drag_area_m2"] = drag_coefficient * FRONTAL_AREA_RATIO * car.width_m * sheet.height_m
         values["cg_height_m"] = CG_HEIGHT_RATIO * sheet.height_m
-    return values
+    return values | named
 
 
 def _rolling_radius_m(tire_size: str) -> float:
@@ -160,16 +172,17 @@ def _axle_load_ratios(car: Vehicle) -> tuple[float, float]:
     return mass * share / usual_share, mass * (1 - share) / (1 - usual_share)
 
 
-def _laden(car: Vehicle, sheet: DataSheet) -> dict[str, float]:
+def _laden(car: Vehicle, sheet: DataSheet) -> dict[str, Any]:
     """The payload is spread evenly over half a wheelbase."""
+    unladen = car.model_dump(exclude_unset=True)
     if not sheet.payload_kg:
-        return {}
+        return unladen
     mass_kg = car.mass_kg + sheet.payload_kg
     share = sheet.payload_kg / mass_kg
     behind_m = car.wheelbase_m * (1 - sheet.payload_share_front) - car.cg_to_front_m
     above_m = (sheet.payload_height_m or car.cg_height_m) - car.cg_height_m
     gyration_m2 = (car.wheelbase_m / 2) ** 2 / 12 + (1 - share) * behind_m**2
-    return {
+    return unladen | {
         "mass_kg": mass_kg,
         "yaw_inertia_kgm2": car.yaw_inertia_kgm2 + sheet.payload_kg * gyration_m2,
         "cg_to_front_m": car.cg_to_front_m + share * behind_m,

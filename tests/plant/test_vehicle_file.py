@@ -4,7 +4,7 @@ from pytest import approx
 
 from hil.errors import InputError
 from hil.plant.vehicle import Vehicle
-from hil.plant.vehicle_file import NAMES, vehicle_data
+from hil.plant.vehicle_file import NAMES, changed_vehicle, vehicle_data
 from hil.settings import validate
 
 
@@ -106,3 +106,15 @@ def test_a_changed_value_is_refused_like_one_in_a_file():
 def test_an_unknown_name_gets_the_nearest_preset():
     with pytest.raises(InputError, match="Did you mean van-laden"):
         vehicle_data("van_laden")
+
+
+def test_changes_take_the_keys_of_a_data_sheet():
+    van, load = (
+        vehicle_data("van").vehicle,
+        {"payload_kg": 1000, "payload_share_front": 0.15, "payload_height_m": 0.95},
+    )
+    assert changed_vehicle(van, load, "--set") == vehicle_data("van-laden").vehicle
+    longer = Vehicle(**changed_vehicle(van, {"wheelbase_m": 3.7, "mass_kg": 2200}, "--set"))
+    assert (longer.wheelbase_m, longer.weight_share_front, longer.mass_kg) == approx((3.7, 0.59, 2200))
+    with pytest.raises(InputError, match="Use --vehicle or --tire"):
+        changed_vehicle(van, {"tire": "default"}, "--set")
