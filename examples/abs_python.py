@@ -1,4 +1,4 @@
-"""A threshold ABS in plain Python: hil run --controller examples/abs_python.py"""
+"""A threshold ABS in plain Python. Run it with `hil run --controller THIS_FILE`."""
 
 from hil.ecu import Parameter, coded
 

@@ -6,6 +6,11 @@ from pathlib import Path
 from hil.results.folder import REPORT, SUMMARY, open_record
 from hil.results.record import Record
 from hil.results.summary import Summary, Verdict
+from hil.scenarios.metrics import measure
+from hil.scenarios.recipe import load_recipe
+from hil.scenarios.scenario import Limit
+from hil.scenarios.verdict import within
+from hil.settings import validate
 
 
 @dataclass(frozen=True)
@@ -30,16 +35,30 @@ class Result:
         """The report or, for a run that kept no log, its summary."""
         return self.folder / REPORT if (self.folder / REPORT).is_file() else self.folder / SUMMARY
 
-    def assert_passed(self) -> None:
+    def assert_verdict(self, expected: str = "pass") -> None:
         __tracebackhide__ = True
-        if self.verdict != "pass":
-            below = (
-                f"{run.folder}: {reason}"
-                for run in self.summary.descendants()
-                for reason in run.summary.reasons
-            )
-            lines = [f"{self.summary.scenario}: {self.verdict}", *self.summary.reasons, *below]
-            raise AssertionError("\n  ".join([*lines[:20], f"Report: {self.report.absolute()}"]))
+        if self.verdict != expected:
+            runs = self.summary.descendants()
+            below = (f"{run.folder}: {reason}" for run in runs for reason in run.summary.reasons)
+            self._fail(f"the verdict is {self.verdict}, not {expected}", *self.summary.reasons, *below)
+
+    def assert_metric(self, metric: str, *, min: float | None = None, max: float | None = None) -> None:
+        """Any metric, whether or not the scenario lists it."""
+        __tracebackhide__ = True
+        if metric in self.metrics:
+            limit, metrics = Limit.model_construct(metric=metric, min=min, max=max), self.metrics
+        else:
+            limit = validate(Limit, {"metric": metric, "min": min, "max": max}, "assert_metric")
+            metrics = measure(self.record, load_recipe(self.folder).scenario, [limit.metric])
+        if self.verdict == "invalid":
+            self._fail("the run is invalid", *self.summary.reasons)
+        if not (judged := within(limit, metrics)).criterion.passed:
+            self._fail(judged.reason)
+
+    def _fail(self, headline: str, *details: str) -> None:
+        __tracebackhide__ = True
+        lines = [f"{self.summary.scenario}: {headline}", *details[:20], f"Report: {self.report.absolute()}"]
+        raise AssertionError("\n  ".join(lines))
 
     def __repr__(self) -> str:
         return f"<{self.summary.scenario}: {self.verdict}, report at {self.report}>"

@@ -10,6 +10,8 @@ from hil.cli.compare import compare
 from hil.cli.doctor import doctor
 from hil.cli.export import export
 from hil.cli.include import include
+from hil.cli.init import init
+from hil.cli.listing import list_names
 from hil.cli.report import report
 from hil.cli.run import run, suite
 from hil.cli.tire import app as tire
@@ -37,10 +39,22 @@ app.command()(include)
 app.command()(vehicle)
 app.command()(validate)
 app.add_typer(tire, name="tire")
+app.command()(init)
+app.command("list")(list_names)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hil {version('hil')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _commands() -> None:
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
     pass
 
 

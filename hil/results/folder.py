@@ -32,12 +32,12 @@ def claim_folder(out: Path | None, scenario: str) -> Path:
     raise InputError(f"{out}: already exists, and is never overwritten. Choose a new folder with --out.")
 
 
-def default_paths(name: str, suffix: str = "") -> Iterator[Path]:
+def default_paths(name: str, suffix: str = "", parent: Path = Path("runs")) -> Iterator[Path]:
     """runs/NAME-TIME, then the same with a number."""
-    Path("runs").mkdir(exist_ok=True)
+    parent.mkdir(parents=True, exist_ok=True)
     stem = f"{folder_name(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
     for number in itertools.count(1):
-        yield Path("runs", f"{stem}-{number}{suffix}" if number > 1 else stem + suffix)
+        yield Path(parent, f"{stem}-{number}{suffix}" if number > 1 else stem + suffix)
 
 
 def folder_name(scenario: str) -> str:

@@ -1,0 +1,76 @@
+"""`hil list`: the names that scenarios, options and maps can use."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import typer
+
+from hil.errors import InputError
+
+Rows = Iterable[tuple[str, ...]]
+
+
+def _scenarios() -> Rows:
+    from hil.scenarios.suites import CATALOGUE, SUITES
+    from hil.settings import read_toml
+
+    for name, path in CATALOGUE.items():
+        yield name, path.parent.name if path.parent.name in SUITES else "", read_toml(path)["title"]
+
+
+def _metrics() -> Rows:
+    from hil.scenarios.metrics import MEANINGS
+
+    return MEANINGS.items()
+
+
+def _channels() -> Rows:
+    from hil.quantities import CHANNELS
+
+    return ((name, quantity.unit, quantity.meaning) for name, quantity in CHANNELS.items())
+
+
+def _settings() -> Rows:
+    from hil.scenarios.recipe import load_recipe
+
+    def flat(key: str, value: Any) -> Rows:
+        if isinstance(value, dict) and value:
+            return (row for name, item in value.items() for row in flat(f"{key}.{name}".lstrip("."), item))
+        return [(key, "" if value is None else str(value))]
+
+    unlisted = {"name", "title", "format_version", "criteria", "metrics"}
+    return flat("", load_recipe("abs-stop").scenario.model_dump(mode="json", exclude=unlisted))
+
+
+def _parameters() -> Rows:
+    from hil.ecu.loading import REFERENCE, load_controller
+
+    for name, p in load_controller(REFERENCE).parameters.items():
+        yield f"controller.{name}", f"{p.default:g}", f"{p.low:g} to {p.high:g}", p.meaning
+
+
+LISTS: dict[str, Callable[[], Rows]] = {
+    "scenarios": _scenarios,
+    "settings": _settings,
+    "parameters": _parameters,
+    "metrics": _metrics,
+    "channels": _channels,
+}
+
+
+def list_names(
+    what: Annotated[
+        str, typer.Argument(help=f"{', '.join(LISTS)}; or a scenario, for its file.")
+    ] = "scenarios",
+) -> None:
+    """List the built-in scenarios, the keys for --set, the metrics or the channels."""
+    from hil.results.terminal import show, table
+    from hil.scenarios.suites import CATALOGUE
+    from hil.settings import suggest
+
+    if what in LISTS:
+        show(table(LISTS[what]()))
+    elif what in CATALOGUE:
+        typer.echo(CATALOGUE[what].read_bytes(), nl=False)
+    else:
+        raise InputError(f"{what}: there is no such list or scenario. {suggest(what, [*LISTS, *CATALOGUE])}")

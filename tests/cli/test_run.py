@@ -1,0 +1,47 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def hil(tmp_path):
+    def command(*words):
+        return subprocess.run(
+            [sys.executable, "-m", "hil", *words], cwd=tmp_path, capture_output=True, text=True
+        )
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "verdict"),
+    [([], 0, "pass"), (["--controller", "none"], 1, "fail"), (["--duration", "1"], 3, "invalid")],
+)
+def test_the_exit_status_follows_the_verdict(hil, options, status, verdict):
+    done = hil("run", "--clock", "lockstep", "--no-log", "--json", "--set", "road=wet", *options)
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (status, verdict)
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["run", "missing.toml"], "missing.toml"),
+        (["run", "replay"], "--inputs"),
+        (["run", "--set", "vehicle.mass_kg=-1"], "vehicle.mass_kg"),
+        (["run", "--interface", "slcan", "--channel", "no-such-port"], "no-such-port"),
+        (["suite", "breaking"], "Did you mean braking?"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_no_run(hil, tmp_path, words, named):
+    done = hil(*words)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+    assert named in done.stderr
+    assert not list(tmp_path.glob("runs/*"))
+
+
+def test_help_imports_nothing_heavy():
+    heavy = "{'numpy', 'numba', 'can', 'pydantic', 'scipy'}"
+    code = f"import sys, hil.cli, hil.pytest_plugin; print({heavy} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

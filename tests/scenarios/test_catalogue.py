@@ -1,0 +1,146 @@
+"""The reference controller passes the catalogue, and the catalogue catches controllers that are wrong."""
+
+import collections
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from closed_loop import simulate
+
+import hil
+from hil.controllers import reference
+from hil.plant.vehicle_file import NAMES
+from hil.scenarios.suites import SUITES
+
+
+def grounds(result):
+    return [
+        f"{run.folder}: {reason}" for run in result.summary.descendants() for reason in run.summary.reasons
+    ]
+
+
+@pytest.mark.parametrize("vehicle", NAMES)
+def test_the_reference_passes_everything_on_every_car(vehicle, tmp_path):
+    result = hil.suite(vehicle=vehicle, log=False, out=tmp_path)
+    assert (result.verdict, grounds(result)) == ("pass", [])
+    assert [run.folder for run in result.summary.runs] == SUITES["all"]
+
+
+def test_the_reference_passes_braking_and_stability_through_valves(tmp_path):
+    result = hil.suite("braking", "stability", set={"brake_mode": "valve"}, log=False, out=tmp_path)
+    assert (result.verdict, grounds(result)) == ("pass", [])
+
+
+@pytest.mark.parametrize("road", ["dry", "wet", "snow"])
+def test_the_abs_locks_no_wheel_and_stops_shorter_than_none(road):
+    with_abs, without = (simulate(changes={"road": road}, controller=name) for name in ("reference", "none"))
+    assert (with_abs.verdict, with_abs.metrics["longest_lock_s"]) == ("pass", 0)
+    assert without.verdict == "fail"
+    assert without.reasons[0].startswith("A wheel locked")
+    assert with_abs.metrics["stopping_distance_m"] < 0.85 * without.metrics["stopping_distance_m"]
+
+
+def test_without_a_controller_the_car_spins_and_the_suite_says_so(tmp_path):
+    result = hil.suite("sine-with-dwell", "launch-snow", "cruise", controller="none", out=tmp_path, jobs=2)
+    assert [run.summary.verdict for run in result.summary.runs] == ["fail", "fail", "pass"]
+    assert any("The car spun" in reason for reason in grounds(result))
+    counts = ElementTree.parse(tmp_path / "junit.xml").find("testsuite").attrib
+    assert (counts["tests"], counts["failures"]) == ("3", "2")
+    assert "sine-with-dwell/report.html" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+class Sound:
+    """The reference controller, with a place to go wrong on either side of it."""
+
+    PARAMETERS, STATE = reference.PARAMETERS, reference.STATE
+
+    def step(self, inputs, outputs, parameters, state):
+        self.before(inputs)
+        reference.step(inputs, outputs, parameters, state)
+        self.after(inputs, outputs)
+
+    def before(self, inputs):
+        pass
+
+    def after(self, inputs, outputs):
+        pass
+
+
+class SwappedWheels(Sound):
+    def after(self, inputs, outputs):
+        outputs.brake_pressure_bar[:] = outputs.brake_pressure_bar[[1, 0, 3, 2]]
+
+
+class ReversedYaw(Sound):
+    def before(self, inputs):
+        if inputs.age_s.yaw_rate_radps < inputs.dt_s:
+            inputs.yaw_rate_radps *= -1
+
+
+class Late(Sound):
+    def __init__(self):
+        self.queue = collections.deque([np.zeros(4)] * 6)  # of 5 ms steps
+
+    def after(self, inputs, outputs):
+        self.queue.append(outputs.brake_pressure_bar.copy())
+        outputs.brake_pressure_bar[:] = self.queue.popleft()
+
+
+class NeverReapplies(Sound):
+    def __init__(self):
+        self.ceiling_bar = np.full(4, 250.0)
+
+    def after(self, inputs, outputs):
+        if outputs.abs_active:
+            self.ceiling_bar = np.minimum(self.ceiling_bar, outputs.brake_pressure_bar)
+        outputs.brake_pressure_bar[:] = np.minimum(outputs.brake_pressure_bar, self.ceiling_bar)
+
+
+@pytest.mark.parametrize(
+    ("controller", "scenario", "trouble"),
+    [
+        (SwappedWheels, "split-friction", "as if left and right were swapped"),
+        (ReversedYaw, "sine-with-dwell", "as if its yaw sign were reversed"),
+        (Late, "high-to-low", "reacts too late"),
+        (NeverReapplies, "low-to-high", "not reapplied"),
+    ],
+)
+def test_a_broken_controller_is_caught_by_a_criterion_that_names_its_trouble(controller, scenario, trouble):
+    assert simulate(scenario, controller=Sound).verdict == "pass"
+    run = simulate(scenario, controller=controller)
+    assert run.verdict == "fail"
+    assert any(trouble in reason for reason in run.reasons), run.reasons
+
+
+class Meddler:
+    def step(self, inputs, outputs, parameters):
+        outputs.brake_pressure_bar[2] += 8 * (2 < inputs.time_s < 2.2)
+
+
+def test_an_intervention_without_cause_fails_even_if_no_flag_admits_it():
+    run = simulate("cruise", {"duration_s": 3}, controller=Meddler)
+    assert run.verdict == "fail"
+    assert run.metrics["intervention_s"] == pytest.approx(0.2, abs=0.02)
+
+
+def test_the_sine_series_runs_every_amplitude_both_ways(tmp_path):
+    result = hil.run("fmvss126", clock="lockstep", log=False, out=tmp_path)
+    names = [run.folder for run in result.summary.runs]
+    a_deg = result.metrics["a_deg"]
+    assert a_deg == pytest.approx(
+        np.degrees(16 * 0.3 * 9.81 / (6.934 * 80 / 3.6)), abs=4
+    )  # the ramp adds lag
+    assert names[6] == f"sine-left-{1.5 * a_deg:05.1f}"
+    assert (names[-1], len(names)) == ("sine-right-270.0", 6 + 2 * (np.ceil(540 / a_deg) - 2))
+    judged = [
+        run.summary
+        for run in result.summary.runs
+        if "lateral_displacement_m" in {c.metric for c in run.summary.criteria}
+    ]
+    assert min(run.config["driver"]["robot"]["amplitude_deg"] for run in judged) == pytest.approx(5 * a_deg)
+
+
+@pytest.mark.parametrize(("name", "peak_mu"), [("adhesion-high", 0.75), ("adhesion-low", 0.30)])
+def test_k_is_measured_close_to_the_roads_peak(name, peak_mu, tmp_path):
+    metrics = hil.run(name, clock="lockstep", log=False, out=tmp_path).metrics
+    assert (metrics["k_front"], metrics["k_rear"]) == pytest.approx((peak_mu, peak_mu), rel=0.07)

@@ -1,0 +1,47 @@
+"""The starter folder, used as its own files say."""
+
+import subprocess
+import sys
+
+import pytest
+
+import hil
+from hil.cli.init import init
+
+
+@pytest.fixture
+def starter(tmp_path):
+    init(tmp_path)
+    return tmp_path
+
+
+def pytest_in(folder, *words):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+
+
+def test_the_starters_tests_pass_and_leave_their_reports(starter):
+    assert "4 passed" in pytest_in(starter)
+    assert len(list(starter.glob("runs/test_*/report.html"))) == 4
+
+
+def test_a_failure_gives_the_value_the_limit_and_the_report(starter):
+    (starter / "test_strict.py").write_text(
+        "def test_short(bench):\n    bench.run().assert_metric('max.x_m', max=20)\n"
+        "def test_unfinished(bench):\n    bench.run(duration=1)\n"
+    )
+    output = pytest_in(
+        starter, "test_strict.py", "test_brakes.py::test_from_wet_onto_snow", "--hil-controller", "reference"
+    )
+    assert "2 failed, 1 passed" in output
+    assert "max.x_m is 53." in output
+    assert "above the limit of 20" in output
+    assert "the verdict is invalid, not pass" in output
+    assert f"Report: {next(starter.glob('runs/test_short*/report.html'))}" in output
+
+
+def test_the_starter_overwrites_nothing(starter):
+    (starter / "controller.py").write_text("mine")
+    with pytest.raises(hil.InputError, match="never overwritten"):
+        init(starter)
+    assert (starter / "controller.py").read_text() == "mine"
