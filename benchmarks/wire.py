@@ -6,8 +6,10 @@ import os
 import socket
 import struct
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,16 +18,31 @@ SO_TIMESTAMPNS = 35  # Linux's; the socket module has no name for it
 TIMESPEC = struct.Struct("qq")
 START_TIMEOUT_S = 120
 WARM_UP_FRAMES = 50
+WHEEL_SPEEDS_ID = 0xA0
+
+
+def hil_run(channel: str, seconds: float, out: Path, *options: str) -> list[str]:
+    bus = ["--interface", "slcan", "--channel", channel]
+    return [
+        sys.executable,
+        "-m",
+        "hil",
+        "run",
+        "cruise",
+        f"--duration={seconds}",
+        f"--out={out}",
+        *bus,
+        *options,
+    ]
 
 
 def arrival_times_ns(
     command: Callable[[str], Sequence[str]],
-    can_id: int,
     each_second: Callable[[int], None] = lambda pid: None,
     **popen: Any,
 ) -> np.ndarray:
-    """Runs `command(channel)` to its end, and returns when each frame with a standard id arrived."""
-    prefix, times_ns, tail, next_look_s = b"\rt%03X" % can_id, array.array("q"), b"\r", 0.0
+    """Runs `command(channel)` to its end, and returns when each wheel-speed frame arrived."""
+    prefix, times_ns, tail, next_look_s = b"\rt%03X" % WHEEL_SPEEDS_ID, array.array("q"), b"\r", 0.0
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         listener.settimeout(START_TIMEOUT_S)

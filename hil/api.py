@@ -22,6 +22,7 @@ _RIG_OPTIONS = inspect.signature(Rig).parameters.keys()
 def run(scenario: File = "abs-stop", **options: Any) -> Result:
     """One scenario on a rig of its own. It takes the options of `Rig` and of `Rig.run`."""
     with Rig(**{key: options.pop(key) for key in _RIG_OPTIONS & options.keys()}) as rig:
+        rig.keeps_bus = False
         return rig.run(scenario, **options)
 
 

@@ -11,13 +11,16 @@ from hil.ecu.controller import Controller
 from hil.ecu.loading import REFERENCE, load_controller
 from hil.ecu.node import Node, new_node
 from hil.errors import InputError
+from hil.loop.budget import Pace
 from hil.loop.clock import Clock, Lockstep
 from hil.loop.lockstep import NOBODY
+from hil.loop.realtime import RealTime
 from hil.provenance import hashes, versions
 from hil.quantities import CHANNELS, COMMANDS, SENSORS
 from hil.result import Result
 from hil.results.folder import claim_folder, folder_name, write_summary
 from hil.results.overview import finish_runs
+from hil.results.recording import RealTimeRecording
 from hil.results.summary import Bus, ChildRun, Summary, worst
 from hil.results.timing import PACED_CHANNELS, timing_of
 from hil.scenarios.assembly import assemble, layout_for
@@ -51,6 +54,9 @@ class Rig:
         dbc: File | None = None,
         map: File | None = None,
         checksum: Any = None,
+        slowdown: float | None = None,
+        ready_timeout: float | None = None,
+        timing_budget: str | Mapping[str, float] | None = None,
     ) -> None:
         if clock.lower() not in CLOCKS:
             raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
@@ -71,8 +77,11 @@ class Rig:
         self._named = {
             option: str(value) for option, value in named.items() if value not in (None, REFERENCE)
         }
-        self._clock: Clock = Lockstep()
+        pace = {"slowdown": slowdown, "ready_timeout_s": ready_timeout, "timing_budget": timing_budget}
+        self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
+        self._clock: Clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
         self.interrupted = False
+        self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written
 
     def __enter__(self) -> Self:
         return self
@@ -147,6 +156,7 @@ class Rig:
         course = scenario.driver.course
         name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
         rig = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self._named}
+        rig |= self._pace.model_dump() if self.clock_name == "realtime" else {}
         return Summary(
             scenario=scenario.name,
             title=scenario.title,
@@ -164,9 +174,14 @@ class Rig:
         bench = assemble(scenario, layout, has_ecu=controller != NONE)
         summary = self._provisional(recipe, layout, controller)
         channels = _channels(scenario, layout, self.clock_name)
+        self._clock.prepare(node, layout)
         recording = self._clock.recording(out, channels, summary, log=log, suite=suite)
+        if isinstance(recording, RealTimeRecording) and not scenario.end_when:
+            recording.ticks = bench.last_step
         with recording:
             driven = self._clock.drive(bench, node, layout, recording)
+            if not (self.keeps_bus or suite):
+                self._clock.close()
         self.interrupted |= driven.interrupted
 
         record = recording.record()
@@ -179,6 +194,7 @@ class Rig:
         )
         causes = [
             *driven.invalidities,
+            *filter(None, [self._pace.timing_budget.invalidity(summary, has_ecu=controller != NONE)]),
             *invalidities(bench, node, layout, scenario),
             *unseen(scenario, layout.received),
         ]

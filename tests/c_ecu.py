@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-
 from hil.controllers.c_ecu import build_ecu
 
 needs_cc = pytest.mark.skipif(

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import cantools
+from hil.bus.layout import BENCH_DBC
 from cantools.database.can import c_source
 
-import hil.dbc
 from hil.errors import InputError
 
-TEMPLATE = [*sorted(Path(__file__).parent.glob("*.[ch]")), Path(hil.dbc.__file__).with_name("bench.dbc")]
+TEMPLATE = [*sorted(Path(__file__).parent.glob("*.[ch]")), BENCH_DBC]
 
 
 def build_ecu(folder: Path) -> Path:

@@ -7,7 +7,7 @@ import struct
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ from hil.settings import Settings, suggest
 
 READS_PER_DRAIN = 64  # twice what the fastest CAN bus carries in a tick
 SLOW_READ_S = 0.0004
+LISTEN_S = 0.25
 SOCKETCAN_BUS_OFF = 0x40
 UNPLUGGED = (errno.ENODEV, errno.ENXIO, errno.ENETDOWN)
 _FRAME = struct.Struct("ddqqq64s")  # the fields of a Frame, at a tenth of the cost of its attributes
@@ -45,6 +46,10 @@ class BusSettings(Settings):
     @property
     def is_physical(self) -> bool:
         return self.interface not in (None, "virtual")
+
+    @property
+    def is_private(self) -> bool:
+        return not self.is_physical and self.channel is None
 
     @pydantic.field_validator("interface")
     @classmethod
@@ -77,6 +82,7 @@ class Trouble:
     error_frames: int = 0
     garbled_frames: int = 0
     send_error: str = ""  # why the last frame was lost
+    clash: str = ""  # which claimed message another node has sent
     failure: str = ""  # why the adapter is of no more use
 
 
@@ -84,7 +90,7 @@ class Adapter:
     """An open bus. `load` prepares frames ahead of their deadline, so that `send` has little left to do."""
 
     def __init__(self, settings: BusSettings, *, fd: bool = False) -> None:
-        if not settings.is_physical and settings.channel is None:
+        if settings.is_private:
             settings = settings.model_copy(update={"interface": "virtual", "channel": uuid.uuid4().hex})
         self.settings = settings  # opens another handle on the same bus
         self.name = f"{settings.interface} {settings.channel}"
@@ -92,6 +98,7 @@ class Adapter:
         self.trouble = Trouble()
         self.inbox = Table(Frame, READS_PER_DRAIN)
         self.backlog = False  # whether the last drain left frames waiting
+        self.claimed: Mapping[tuple[int, bool], str] = {}  # our messages' names, by id and extended flag
         self._loaded: list[can.Message] = []
         self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
         self._read: Callable[[float], can.Message | None] = self.bus.recv
@@ -145,14 +152,14 @@ class Adapter:
         self._loaded = []
         return first_ns or time.perf_counter_ns()
 
-    def drain(self, time_s: float) -> int:
-        """Moves waiting frames to `inbox`, stamped with the bench's time, and returns their number."""
+    def drain(self) -> int:
+        """Moves waiting frames to `inbox`, for the caller's own clock to stamp, and counts them."""
         messages = self.receive()
         for index, message in enumerate(messages):
             _FRAME.pack_into(
                 self.inbox.array.data,
                 index * _FRAME.size,
-                time_s,
+                0.0,
                 message.timestamp,
                 message.arbitration_id,
                 _flags(message),
@@ -195,14 +202,35 @@ class Adapter:
             if not self.backlog:
                 time.sleep(0.0002)
 
+    def listen_first(self) -> None:
+        """Refuses a bus on which another node sends a claimed message: it may be a car's."""
+        collections.deque(self.listen(LISTEN_S), maxlen=0)
+        if self.trouble.clash:
+            raise InputError(self.trouble.clash)
+
+    def discard_waiting(self) -> None:
+        """Frames from before now are stale. A flood has no end, so this gives up after a while."""
+        end_s = time.perf_counter() + LISTEN_S
+        self.receive()
+        while self.backlog and time.perf_counter() < end_s:
+            self.receive()
+
     def _admit(self, message: can.Message) -> bool:
         on_socketcan = self.settings.interface == "socketcan"
         if message.is_error_frame:
             self.trouble.error_frames += 1
             if on_socketcan and message.arbitration_id & SOCKETCAN_BUS_OFF:
                 self._fail("bus-off")
-        # Some drivers echo what was sent. SocketCAN gives the same mark to other programs on this host.
-        return message.is_rx or on_socketcan
+            return True
+        if not (message.is_rx or on_socketcan):  # an echo; SocketCAN so marks other programs' frames instead
+            return False
+        name = self.claimed.get((message.arbitration_id, message.is_extended_id))
+        if name and not message.is_remote_frame:
+            self.trouble.clash = (
+                f"Another node on {self.name} already sends {name} (id {message.arbitration_id:#x}). "
+                "Disconnect it, or take that message out of the signal map."
+            )
+        return True
 
     def _lose(self, count: int, cause: str) -> None:
         self.trouble.lost_frames += count

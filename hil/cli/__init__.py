@@ -8,6 +8,7 @@ import typer
 from hil.cli.check import check
 from hil.cli.compare import compare
 from hil.cli.doctor import doctor
+from hil.cli.ecu import build_ecu, ecu
 from hil.cli.export import export
 from hil.cli.include import include
 from hil.cli.init import init
@@ -32,6 +33,8 @@ app.command()(run)
 app.command()(suite)
 app.command()(check)
 app.command()(doctor)
+app.command()(ecu)
+app.command()(build_ecu)
 app.command()(export)
 app.command()(report)
 app.command()(compare)

@@ -1,4 +1,4 @@
-"""The options that name a bus, shared by every command that opens one."""
+"""The options that name a bus and set its pace, shared by every command that opens one."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +18,18 @@ Bitrate = Annotated[int | None, typer.Option(help="Bit rate of the bus, in bit/s
 BusOption = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="A further python-can option, such as data_bitrate=2000000."),
+]
+Slowdown = Annotated[
+    float | None, typer.Option(metavar="FACTOR", help="Slows the clock: at 10, a tick takes 10 ms.")
+]
+ReadyTimeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="How long an ECU may take to start. Default: 5.")
+]
+TimingBudget = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|LIMITS", help="default, strict, or limits: missed_percent=1,longest_miss_run=5."
+    ),
 ]
 
 

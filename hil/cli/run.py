@@ -36,6 +36,9 @@ def run(
     channel: bus.Channel = None,
     bitrate: bus.Bitrate = None,
     bus_option: bus.BusOption = None,
+    slowdown: bus.Slowdown = None,
+    ready_timeout: bus.ReadyTimeout = None,
+    timing_budget: bus.TimingBudget = None,
     dbc: layout.DbcFile = None,
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
@@ -69,6 +72,9 @@ def suite(
     channel: bus.Channel = None,
     bitrate: bus.Bitrate = None,
     bus_option: bus.BusOption = None,
+    slowdown: bus.Slowdown = None,
+    ready_timeout: bus.ReadyTimeout = None,
+    timing_budget: bus.TimingBudget = None,
     dbc: layout.DbcFile = None,
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
@@ -101,8 +107,13 @@ def _api_options(given: dict[str, Any]) -> dict[str, Any]:
         "map": options.pop("signal_map"),
         "log": not options.pop("no_log"),
         "bus_options": settings.options,
+        "timing_budget": _budget(given["timing_budget"]),
     }
     return options | renamed
+
+
+def _budget(text: str | None) -> Any:
+    return option.changes_of(text.split(",")) if text and "=" in text else text
 
 
 def _progress(results: Iterable["Result"], total: int) -> Iterable["Result"]:

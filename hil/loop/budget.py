@@ -1,12 +1,14 @@
-"""How unsteady the wall clock may be before a run proves nothing."""
+"""The wall clock's settings, and how unsteady it may be before a run proves nothing."""
 
 from typing import Any
 
 import pydantic
 
-from hil.results.summary import Timing
+from hil.results.summary import Summary, Timing
 from hil.settings import Settings, suggest
 
+LONGEST_STALL_TICKS = 900  # after a longer one, a sound ECU would seem dead
+HARMFUL_STALL_TICKS = 30  # a controller that is this late locks wheels
 BUDGETS: dict[str, dict[str, float]] = {
     "default": {},
     "strict": {"missed_percent": 0, "longest_miss_run": 0, "send_late_p99_us": 100},
@@ -17,7 +19,7 @@ class TimingBudget(Settings):
     """Given by name or by its limits. A laptop without privileges, or a shared VM, meets the default."""
 
     missed_percent: float = pydantic.Field(20, ge=0, le=100)
-    longest_miss_run: int = pydantic.Field(100, ge=0)  # ticks
+    longest_miss_run: int = pydantic.Field(100, ge=0, le=LONGEST_STALL_TICKS)
     send_late_p99_us: pydantic.PositiveFloat | None = None
 
     @pydantic.model_validator(mode="before")
@@ -38,3 +40,16 @@ class TimingBudget(Settings):
         if self.send_late_p99_us and late_us > self.send_late_p99_us:
             return f"frames left {late_us:.0f} µs late at p99, and {self.send_late_p99_us:g} µs is allowed"
         return None
+
+    def invalidity(self, summary: Summary, has_ecu: bool) -> str | None:
+        """Why the timing makes a run invalid, if it does."""
+        problem, stall_ticks = self.breach(summary.timing), summary.timing.longest_miss_run
+        if not problem and has_ecu and summary.verdict == "fail" and stall_ticks >= HARMFUL_STALL_TICKS:
+            problem = f"the host stalled for {stall_ticks} ticks, so the failure may not be the controller's"
+        return problem and f"The timing is outside its budget: {problem}. `hil doctor` says what would help."
+
+
+class Pace(Settings):
+    slowdown: float = pydantic.Field(1, ge=1, le=1000)  # wall-clock seconds for each of the bench's
+    ready_timeout_s: float = pydantic.Field(5, ge=0.2, le=3600)
+    timing_budget: TimingBudget = pydantic.Field(default_factory=TimingBudget)

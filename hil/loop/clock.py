@@ -21,7 +21,11 @@ class Driven:
 
 
 class Clock(Protocol):
-    recording: type[Recording]
+    @property
+    def recording(self) -> type[Recording]: ...
+
+    def prepare(self, node: Node, layout: Layout) -> None:
+        """Refuses a run, if it must, before that has a folder."""
 
     def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven: ...
 
@@ -30,6 +34,9 @@ class Clock(Protocol):
 
 class Lockstep:
     recording = Recording
+
+    def prepare(self, node: Node, layout: Layout) -> None:
+        pass
 
     def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven:
         try:

@@ -5,8 +5,10 @@ import ctypes
 import gc
 import os
 import platform
+import signal
 import struct
 import sys
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,7 +39,7 @@ class Grants:
 
 
 @contextlib.contextmanager
-def prompt_threads() -> Iterator[None]:
+def _prompt_threads() -> Iterator[None]:
     """Bounds how long the rest of this Python process can keep a paced thread waiting."""
     interval_s = sys.getswitchinterval()
     sys.setswitchinterval(SWITCH_INTERVAL_S)
@@ -46,7 +48,8 @@ def prompt_threads() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.unfreeze()
+        if interval_s > 2 * SWITCH_INTERVAL_S:  # no other paced thread had asked before
+            gc.unfreeze()
         sys.setswitchinterval(interval_s)
 
 
@@ -57,7 +60,7 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
     Start other processes first: they would inherit the pinning.
     """
     grants = Grants()
-    with prompt_threads(), contextlib.ExitStack() as undo:
+    with _prompt_threads(), contextlib.ExitStack() as undo:
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
             undo.callback(libc.prctl, _PR_SET_TIMERSLACK, ctypes.c_ulong(libc.prctl(_PR_GET_TIMERSLACK)))
@@ -71,6 +74,29 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
             if exclusive and grants.realtime_priority:  # an ordinary thread is better off free to move
                 grants.pinned_cpu = _pin(libc.sched_getcpu(), undo)
         yield grants
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[list[signal.Signals]]:
+    """Notes Ctrl-C and SIGTERM, so that a loop can end between two ticks. A second one acts as usual."""
+    received: list[signal.Signals] = []
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def note(number: int, _frame: object) -> None:
+        received.append(signal.Signals(number))
+        restore()
+
+    for number in usual:
+        signal.signal(number, note)
+    try:
+        yield received
+    finally:
+        restore()
 
 
 if sys.platform == "linux":

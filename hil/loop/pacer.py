@@ -16,13 +16,16 @@ class Pacer:
     that only sleeps. So the pacer stops spinning for as long as it keeps being held up.
     """
 
-    def __init__(self, period_s: float, *, privileged: bool) -> None:
+    def __init__(self, period_s: float, *, privileged: bool = False) -> None:
         self.period_ns = round(period_s * 1e9)
-        # Linux's own timer interrupts fall on whole milliseconds, so the deadlines fall between them.
-        self.deadline_ns = (perf_counter_ns() // 1_000_000 + 1) * 1_000_000 + 500_000
-        self._privileged = privileged
+        self.privileged = privileged
         self._hold_ups = 0.0  # fades by one every CALM_TICKS
         self._overruns = 0
+        self.restart()
+
+    def restart(self) -> None:
+        # Linux's own timer interrupts fall on whole milliseconds, so the deadlines fall between them.
+        self.deadline_ns = (perf_counter_ns() // 1_000_000 + 1) * 1_000_000 + 500_000
 
     def wait(self) -> int:
         """Returns the time, at the deadline or at once if that has passed."""
@@ -30,7 +33,7 @@ class Pacer:
         left_ns = deadline_ns - perf_counter_ns()
         self._overruns = 0 if left_ns > 0 else self._overruns + 1
         if left_ns > 0:
-            spinning = self._privileged or self._hold_ups < HOLD_UPS_TOLERATED
+            spinning = self.privileged or self._hold_ups < HOLD_UPS_TOLERATED
             sleep((left_ns - min(SPIN_NS, left_ns / 2) * spinning) / 1e9)
         elif self._overruns % OVERRUNS_BEFORE_REST == 0:
             sleep(self.period_ns / 1e9)  # a loop that cannot keep up must not starve the host

@@ -24,9 +24,8 @@ def frames(*specs):
 def drained(adapter, expected):
     found, deadline = [], time.monotonic() + 5
     while len(found) < expected and time.monotonic() < deadline:
-        for index in range(adapter.drain(1.5)):
+        for index in range(adapter.drain()):
             frame = adapter.inbox[index]
-            assert frame.time_s == 1.5
             found.append((frame.can_id, frame.flags & ~RECEIVED, bytes(frame.data.array[: frame.length])))
         time.sleep(0.001)
     return found
@@ -187,8 +186,8 @@ def test_unplugged_socketcan_adapter_is_a_failure(driven):
 def test_a_flood_is_drained_in_bounded_portions(driven):
     adapter = driven("socketcan", Driver())
     adapter.bus.script += [message()] * (READS_PER_DRAIN + 5)
-    assert (adapter.drain(0), adapter.backlog) == (READS_PER_DRAIN, True)
-    assert (adapter.drain(0), adapter.backlog) == (5, False)
+    assert (adapter.drain(), adapter.backlog) == (READS_PER_DRAIN, True)
+    assert (adapter.drain(), adapter.backlog) == (5, False)
 
 
 def test_python_cans_configuration_is_ignored(monkeypatch):
