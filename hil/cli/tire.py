@@ -163,7 +163,7 @@ def rig(
     charts = [
         chart(name, "time_s", name, [trace(name, time_s, values, 0, showlegend=False)])
         for name, values in signals.items()
-        if values.any()
+        if values.max() > values.min()
     ]
     _write_page(out, f"Torque step on {Path(tire).stem}", charts, changes)
 

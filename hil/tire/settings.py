@@ -22,7 +22,7 @@ _TIR_RANGES = {
     "INFLPRES": (1e4, 5e6),
 }
 
-# An illustrative passenger tire. Its trail is 28 mm at 4000 N, and its Mz peaks near 3° and is gone by 12°.
+# An illustrative passenger tire. Its trail is 28 mm at 4000 N, where Mz peaks near 3°.
 DEFAULT = {
     "form": "polynomial",
     **{"force_unit": "N", "angle_unit": "rad", "slip_unit": "ratio", "moments": False},
@@ -37,7 +37,7 @@ Load = Annotated[float, Field(ge=20, le=250_000)]
 
 
 class Tire(Settings):
-    """Keys other than these fields are coefficients. Without a `form`, they change the default tire's."""
+    """Keys other than these fields are coefficients. Without a `form`, or with `default`, they change DEFAULT's."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Coefficient] = Field(init=False)
@@ -73,7 +73,8 @@ class Tire(Settings):
         if not isinstance(data, Mapping):
             return data
         given = {str(key).lower(): value for key, value in data.items()}
-        given = given if "form" in given else DEFAULT | given
+        if given.get("form", "default") == "default":
+            given = DEFAULT | given | {"form": DEFAULT["form"]}
         if not isinstance(given["form"], str) or given["form"] not in NAMES:
             raise ValueError(f"no form {given['form']!r:.40}. {suggest(str(given['form']), NAMES)}")
         known = {name.lower(): name for name in [*cls.model_fields, *NAMES[given["form"]]]}

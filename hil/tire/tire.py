@@ -11,6 +11,7 @@ from hil.errors import InputError
 from hil.settings import read_toml, validate
 from hil.tire.checks import assumptions_on_a_car, check_can_run
 from hil.tire.forces import Tires
+from hil.tire.forms.names import NAMES
 from hil.tire.grid import grid_of
 from hil.tire.lookup import build_lookup
 from hil.tire.settings import DEFAULT, Tire
@@ -32,6 +33,8 @@ def tire_data(name_or_path: str | Path) -> tuple[dict[str, Any], list[Path]]:
         if "tir" in data:  # a .tir file, and changes to it
             files.append(path.parent / str(data.pop("tir")))
             data = read_tir(files[-1]) | data
+        elif "form" not in map(str.lower, data):
+            raise InputError(f"{path}: form is missing. Give one of default, {', '.join(NAMES)}.")
     else:
         raise InputError(f"{path}: not a tire. Give default, a .tir file or a .toml file.")
     return validate(Tire, data, path).model_dump(exclude_unset=True), files

@@ -179,10 +179,14 @@ class _Reader:
             self._take("pressure", units[0].replace("pa", "Pa"))
 
     def _slope_sign(self, output: str) -> float:
-        slip, rows = self.values[SLIP_OF[output]], Rows(**self.values)
-        is_early = np.abs(slip) < (0.07 if output == "Mz" else np.inf)  # Mz changes its sign in the tail
-        product = np.sign(slip * self.values[output]) * is_early * (np.abs(slip) > NO_SLIP)
-        return float(np.sign(np.nansum(product))) if rows.sweeps(output) else 0.0
+        """0 where the data do not show it."""
+        rows = Rows(**self.values).having(output)
+        if output == "Mz":  # it changes its sign in the tail, and under braking
+            rows = rows.at(rows.is_pure("Mz") & (np.abs(rows.alpha) < 0.1))
+        if not rows.sweeps(output):
+            return 0.0
+        slip, size = getattr(rows, SLIP_OF[output]), self._size(output)
+        return float(np.sign(np.sum(np.sign(slip) * getattr(rows, output).clip(-size, size))))
 
     def _settle_longitudinal_signs(self) -> None:
         if self._slope_sign("Fx") >= 0:
