@@ -19,6 +19,18 @@ class Settings(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _takes_no_truth_value_for_a_number(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if (
+                isinstance(value, bool)
+                and key in cls.model_fields
+                and cls.model_fields[key].annotation is not bool
+            ):
+                raise ValueError(f"{key} = {value}: it cannot be true or false")
+        return given
+
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
@@ -71,7 +83,8 @@ def _explain(model: type[pydantic.BaseModel], problem: Mapping[str, Any]) -> str
         return f"{key} is missing. Add it."
     remedy = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must").rstrip(".")
     shown = "" if isinstance(problem["input"], dict | list) else f" = {problem['input']!r:.60}"
-    return f"{key}{shown}: {remedy}." if key else f"{remedy}."
+    remedy += "" if remedy.endswith("?") else "."
+    return f"{key}{shown}: {remedy}" if key else remedy
 
 
 def _keys_at(model: type[pydantic.BaseModel], location: Iterable[Any]) -> Iterable[str]:

@@ -31,7 +31,7 @@ def test_a_failure_gives_the_value_the_limit_and_the_report(starter):
         "def test_unfinished(bench):\n    bench.run(duration=1)\n"
     )
     output = pytest_in(
-        starter, "test_strict.py", "test_brakes.py::test_from_wet_onto_snow", "--hil-controller", "reference"
+        starter, "test_strict.py", "test_brakes.py::test_from_dry_onto_wet", "--hil-controller", "reference"
     )
     assert "2 failed, 1 passed" in output
     assert "max.x_m is 53." in output

@@ -12,7 +12,7 @@ def hil_options():
     return {"controller": HERE / "controller.py", "map": HERE / "map.toml"}
 
 
-def test_from_wet_onto_snow(bench):
+def test_from_dry_onto_wet(bench):
     bench.run(HERE / "scenario.toml")
 
 

@@ -9,8 +9,7 @@ from hil.plant.lag import Delay, delayed
 from hil.quantities import TICK_S, Signals, Truth
 
 SPEED_GAIN_PER_S, SPEED_INTEGRAL_PER_S2 = 2.0, 1.0
-GENTLE_MPS2 = 3.0  # the most that the foot asks for, either way
-EASE_OFF_SLIP = 0.08
+GENTLE_SHARE = 0.25  # of the road's grip: the most that the foot asks for, either way
 
 WAYPOINT_SPACING_M = 0.25
 LOOK_AHEAD_S = 0.16  # about the lag of a car's lateral acceleration
@@ -78,6 +77,7 @@ def drive_by_script(driver: Driver, signals: Signals, body: Chassis, started: bo
         driver.wait_at_s = math.inf
     if started and time_s <= driver.wait_at_s:
         driver.script_ticks += 1
+    time_s = min(time_s, driver.wait_at_s)
 
     controls.torque_request_nm = 0.0
     if started:
@@ -112,11 +112,10 @@ def _value_at(track: Track, time_s: float) -> float:
 def _hold_speed(foot: Foot, truth: Truth, target_mps: float) -> float:
     error_mps = target_mps - truth.vx_mps
     wanted_mps2 = SPEED_GAIN_PER_S * error_mps
-    if abs(wanted_mps2) < GENTLE_MPS2 / 2:
+    most_mps2 = GENTLE_SHARE * max(truth.peak_braking_mps2, 0.5)
+    if abs(wanted_mps2) < most_mps2:
         foot.resistance_nm += TICK_S * SPEED_INTEGRAL_PER_S2 * foot.nm_per_mps2 * error_mps
-    torque_nm = foot.resistance_nm + foot.nm_per_mps2 * min(max(wanted_mps2, -GENTLE_MPS2), GENTLE_MPS2)
-    slip = truth.slip
-    return 0.0 if max(slip[0], slip[1], slip[2], slip[3]) > EASE_OFF_SLIP else torque_nm
+    return foot.resistance_nm + foot.nm_per_mps2 * min(max(wanted_mps2, -most_mps2), most_mps2)
 
 
 @kernel

@@ -73,10 +73,7 @@ def _by_wire(brakes: Brakes, orders: Orders, master_bar: float, wheel_bar: Lanes
     limit_bar = where(
         stamp.brake_pressure_limit_bar >= fresh, wanted.brake_pressure_limit_bar, MAX_PRESSURE_BAR
     )
-    demand_bar = maximum(
-        minimum(demand_bar, limit_bar), (1.0 - brakes.outlet_works) * minimum(wheel_bar, master_bar)
-    )
-    change_bar = brakes.lag_gain * (
-        delayed(brakes.delay, clamp(demand_bar, 0.0, MAX_PRESSURE_BAR)) - wheel_bar
-    )
+    demand_bar = delayed(brakes.delay, clamp(minimum(demand_bar, limit_bar), 0.0, MAX_PRESSURE_BAR))
+    trapped_bar = (1.0 - brakes.outlet_works) * minimum(wheel_bar, master_bar)
+    change_bar = brakes.lag_gain * (maximum(demand_bar, trapped_bar) - wheel_bar)
     return wheel_bar + clamp(change_bar, -brakes.fall_bar, brakes.rise_bar * brakes.inlet_works)

@@ -43,12 +43,9 @@ def _replayed(scenario: Scenario) -> dict[str, Points]:
 @functools.lru_cache(4)
 def _read(path: Path, _modified_ns: int) -> dict[str, Points]:
     table = read_table(path)
-    # "time [s]" and "time_s" are the same column.
-    columns = {name: name for name in table} | {
-        f"{name}_{normalised(unit).replace('_', '') or 'deg'}": name for name, unit in table.units.items()
-    }
+    columns = {_with_unit(name, table.units.get(name)): name for name in table}
     known = {name: columns[name] for name in ("time_s", *SCRIPTED) if name in columns}
-    if unknown := [name for name in table if name not in known.values()]:
+    if unknown := [name for name in columns if name not in known]:
         remedy = suggest(unknown[0], ["time_s", *SCRIPTED])
         raise InputError(f"{path}: {unknown[0]} is not an input, so rename or drop that column. {remedy}")
     if "time_s" not in known or len(known) == 1:
@@ -69,3 +66,9 @@ def _read(path: Path, _modified_ns: int) -> dict[str, Points]:
                 f"{table.where(int(outside.argmax()), column)}: it must be from {low} to {high}."
             )
     return {name: np.column_stack([time_s, table[column]]) for name, column in known.items()}
+
+
+def _with_unit(name: str, unit: str | None) -> str:
+    """`time [s]` is `time_s`. A stated unit that contradicts the name gives a name that nobody knows."""
+    suffix = normalised(unit.replace("°", "deg")).replace("_", "") if unit else ""
+    return f"{name.removesuffix(f'_{suffix}')}_{suffix}" if suffix else name

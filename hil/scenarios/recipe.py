@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from hil.errors import InputError
-from hil.plant.vehicle_file import vehicle_data
+from hil.plant.vehicle_file import changed_vehicle, vehicle_data
 from hil.results.folder import SUMMARY, read_summary
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
@@ -74,7 +74,10 @@ class Recipe:
                 raise InputError(f"{self.source}: {part} must be a name, a file or a table.")
         car = vehicle_data(self.parts.get("vehicle", "default"))
         files = list(car.files)
-        data = {**self.data, "vehicle": {**car.vehicle, **self.data.get("vehicle", {})}}
+        data = {
+            **self.data,
+            "vehicle": changed_vehicle(car.vehicle, self.data.get("vehicle", {}), self.source),
+        }
         for key, axle in (("tire", "tire_front"), ("rear_tire", "tire_rear")):
             source = self.parts.get(key) or self.parts.get("tire") or car.tires.get(axle, "default")
             tire, read = (source, []) if isinstance(source, Mapping) else tire_data(source)

@@ -57,7 +57,7 @@ def test_another_car_keeps_what_the_scenario_changes_in_it():
         ("speed_kph = nan", "speed_kph = nan"),
         ("speed_kph = true", "speed_kph = True"),
         ('road = "snw"', "Did you mean snow?"),
-        ("speed_kph = ", "line 1"),
+        ("speed_kph = 1,5\n", "line 1"),
         ("vehicle = 3", "vehicle must be a name"),
         ('controller = "evil.py"', "--controller"),
         ('base = "mine.toml"', "circle"),
