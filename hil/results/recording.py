@@ -19,7 +19,7 @@ from typing import BinaryIO, Self
 
 from hil.errors import InputError
 from hil.results import recorder
-from hil.results.folder import SPOOL, SUMMARY, claim_folder, write_summary
+from hil.results.folder import SPOOL, claim_folder, write_summary
 from hil.results.record import Record
 from hil.results.rings import Layout, Overrun, Rings
 from hil.results.spool import SpoolWriter, create_spool, read_spool, remove_spool
@@ -111,13 +111,6 @@ class Recording:
         else:
             remove_spool(self._spool)
         return summary
-
-    def discard(self) -> None:
-        """Removes the folder of a run that was refused before its first tick."""
-        remove_spool(self._spool)
-        (self.folder / SUMMARY).unlink()
-        with contextlib.suppress(OSError):  # it may be the working directory
-            self.folder.rmdir()
 
 
 class RealTimeRecording(Recording):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
-from numpy.typing import NDArray
 
 from hil.bus.frame import Frame
 from hil.jit import Struct, Table, kernel
@@ -104,16 +103,8 @@ _NAMES = np.array(list(CHANNELS), object)
 
 def record_of(tape: Tape) -> Record:
     """The rows of a tape that has not wrapped, without a copy."""
-    rows = _unwrapped(tape.row_ring, tape.rows.array.reshape(-1, len(tape.columns)))
-    return Record.of_rows(_NAMES[tape.columns.array].tolist(), rows)
-
-
-def frames_of(tape: Tape) -> NDArray[np.void]:
-    """The frames of a tape that has not wrapped, with the fields of `Frame`."""
-    return _unwrapped(tape.frame_ring, tape.frames.array)
-
-
-def _unwrapped(ring: Ring, items: NDArray[Any]) -> NDArray[Any]:
+    ring = tape.row_ring
     if ring.written > ring.capacity:
-        raise ValueError(f"{ring.written} items were written to a tape with room for {ring.capacity}")
-    return items[: ring.written]
+        raise ValueError(f"{ring.written} rows were written to a tape with room for {ring.capacity}")
+    rows = tape.rows.array.reshape(-1, len(tape.columns))[: ring.written]
+    return Record.of_rows(_NAMES[tape.columns.array].tolist(), rows)

@@ -204,8 +204,3 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
                 shown += os.read(screen, 4096)
     os.close(screen)
     assert b"1.0 s    71 km/h" in shown
-
-
-def test_a_refused_run_leaves_no_folder(tmp_path):
-    begin(Recording, tmp_path / "run").discard()
-    assert list(tmp_path.iterdir()) == []

@@ -6,7 +6,6 @@ from hil.jit import entry
 from hil.quantities import new_signals
 from hil.results.rings import Overrun, Rings
 from hil.results.tape import (
-    frames_of,
     new_tape,
     record_of,
     rewind,
@@ -39,7 +38,7 @@ def test_the_record_holds_the_chosen_columns_and_the_frames(run):
         "time_s": [1, 2, 3, 4, 5],
         "compute_us": [0] * 5,
     }
-    assert list(frames_of(tape)["can_id"]) == [1, 2, 3, 4, 5]
+    assert list(tape.frames.array["can_id"]) == [1, 2, 3, 4, 5]
     assert np.shares_memory(record["x_m"], tape.rows.array)
     assert not record["x_m"].flags.writeable
     assert "y_m" not in record
@@ -53,7 +52,7 @@ def test_a_wrapped_tape_gives_no_record_until_it_is_rewound():
     rewind(tape)
     count(tape, signals, Frame(), 2)
     assert list(record_of(tape)["time_s"]) == [7, 8]
-    assert len(frames_of(tape)) == 0
+    assert tape.frame_ring.written == 0
 
 
 def test_a_reader_gets_every_row_once_or_learns_that_it_was_lapped():
