@@ -9,6 +9,9 @@ from typing import Any
 _HOMES = {
     "run": "hil.api",
     "suite": "hil.api",
+    "sweep": "hil.tuning.sweep",
+    "rerun": "hil.tuning.sweep",
+    "tune": "hil.tuning.tune",
     "Rig": "hil.rig",
     "Result": "hil.result",
     "Fault": "hil.loop.faults",

@@ -74,9 +74,7 @@ class Rig:
         if self.clock_name == "lockstep" and self.bus.is_physical:
             raise InputError(f"lockstep opens no bus, so it cannot use {interface}. Use --clock realtime.")
         named = {"controller": getattr(self.controller, "name", self.controller), "dbc": dbc, "map": map}
-        self._named = {
-            option: str(value) for option, value in named.items() if value not in (None, REFERENCE)
-        }
+        self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
         pace = {"slowdown": slowdown, "ready_timeout_s": ready_timeout, "timing_budget": timing_budget}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
         self._clock: Clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
@@ -111,7 +109,7 @@ class Rig:
 
     def run_recipe(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None = None) -> Result:
         """`suite` is the folder above, whose reports share one copy of their script."""
-        for option in recipe.repeats.keys() - self._named.keys():
+        for option in recipe.repeats.keys() - self.named.keys():
             raise InputError(
                 f"{recipe.source} was run with --{option} {recipe.repeats[option]}. Give that again."
             )
@@ -155,7 +153,7 @@ class Rig:
         scenario = recipe.scenario
         course = scenario.driver.course
         name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
-        rig = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self._named}
+        rig = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
         rig |= self._pace.model_dump() if self.clock_name == "realtime" else {}
         return Summary(
             scenario=scenario.name,

@@ -57,6 +57,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: nested too deeply. Flatten its tables and arrays.") from error
 
 
+def value_of(text: str) -> Any:
+    """What a user typed: TOML where it is that, and otherwise a word."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text.strip()
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The remedy for a name that is not among the known ones."""
     choices = {choice.lower(): choice for choice in known}

@@ -15,6 +15,7 @@ from hil.cli.init import init
 from hil.cli.listing import list_names
 from hil.cli.report import report
 from hil.cli.run import run, suite
+from hil.cli.sweep import sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import vehicle
@@ -31,6 +32,8 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(suite)
+app.command()(sweep)
+app.command()(tune)
 app.command()(check)
 app.command()(doctor)
 app.command()(ecu)

@@ -50,7 +50,7 @@ def run(
     options = _api_options(locals())
     with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):  # a controller may print
         result = hil.run(options.pop("scenario"), **options)
-    _conclude(result, json)
+    conclude(result, json)
 
 
 def suite(
@@ -89,7 +89,7 @@ def suite(
     options = _api_options(locals())
     with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
         result = hil.suite(*options.pop("names") or [], progress=_progress, **options)
-    _conclude(result, json)
+    conclude(result, json)
 
 
 def _api_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -133,7 +133,7 @@ def _progress(results: Iterable["Result"], total: int) -> Iterable["Result"]:
     )
 
 
-def _conclude(result: "Result", as_json: bool) -> None:
+def conclude(result: "Result", as_json: bool) -> None:
     from hil.results.summary import EXIT_STATUS
     from hil.results.terminal import print_summary
 

@@ -1,6 +1,5 @@
 """The options that choose a controller and change a scenario, shared by every command that runs one."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,14 +38,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, a
 
 
 def changes_of(assignments: list[str] | None) -> dict[str, Any]:
-    """A value is read as TOML where it is that, and otherwise as a word."""
+    from hil.settings import value_of
+
     changes = {}
     for assignment in assignments or []:
         key, equals, text = assignment.partition("=")
         if not (equals and key.strip()):
             raise InputError(f"--set {assignment}: write it as KEY=VALUE, such as speed_kph=120.")
-        try:
-            changes[key] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
-            changes[key] = text.strip()
+        changes[key] = value_of(text)
     return changes

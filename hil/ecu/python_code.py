@@ -123,22 +123,26 @@ def _compiled(
     records = tuple(numba.from_dtype(dtype) for dtype in (INPUTS, OUTPUTS, parameters, state))
     if built_in:
         function = c_function(step.py_func, numba.int32(*records), cached_as=step.py_func)
-    else:
-        function, step = _compile_guarded(step, records, count, name)
+        return functools.partial(_started, function, step, count)
+    _compile_guarded(step, records, count, name)  # so that its errors show now
+    return functools.partial(_start_guarded, step, records, count, name)  # this can be pickled for a worker
 
-    def start(memory: Memory) -> Started:
-        def explain(status: int) -> str:
-            if status != RAISED:
-                return returned(status)
-            try:  # compiled code cannot hand over its exception, so the step is repeated from Python
-                step(*_records(memory)[:count])
-            except Exception as error:
-                return _raised(error)
-            return "raised an exception"
 
-        return Started(function, function.address, explain)
+def _start_guarded(step: Any, records: tuple[Any, ...], count: int, name: str, memory: Memory) -> Started:
+    return _started(*_compile_guarded(step, records, count, name), count, memory)
 
-    return start
+
+def _started(function: Any, step: Any, count: int, memory: Memory) -> Started:
+    def explain(status: int) -> str:
+        if status != RAISED:
+            return returned(status)
+        try:  # compiled code cannot hand over its exception, so the step is repeated from Python
+            step(*_records(memory)[:count])
+        except Exception as error:
+            return _raised(error)
+        return "raised an exception"
+
+    return Started(function, function.address, explain)
 
 
 @functools.lru_cache(maxsize=32)

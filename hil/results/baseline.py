@@ -99,14 +99,14 @@ def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, obje
             judged = [criterion for criterion in summary.criteria if criterion.metric == name]
             lows = [criterion.min for criterion in judged if criterion.min is not None]
             highs = [criterion.max for criterion in judged if criterion.max is not None]
-            better = ("lower" if highs else "higher") if bool(lows) != bool(highs) else _usually_better(name)
+            better = ("lower" if highs else "higher") if bool(lows) != bool(highs) else usually_better(name)
             negligible = _NEGLIGIBLE.get(wording.unit(name), _NEGLIGIBLE_OTHERWISE)
             scale = max([abs(value), *(abs(limit) / 2 for limit in lows + highs)])
             tolerance = float(f"{max(share * scale, negligible):.3g}")
             yield name, {"value": value, "tolerance": tolerance, "better": better}
 
 
-def _usually_better(name: str) -> Direction:
+def usually_better(name: str) -> Direction:
     return (
         "lower"
         if name.startswith(_LOWER_IS_BETTER)

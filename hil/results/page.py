@@ -29,6 +29,12 @@ class Figure(NamedTuple):
     follows_time: bool = False  # zooms together with the others of its section
 
 
+class Listing(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
 def packed(values: ArrayLike) -> dict[str, str]:
     """An array as plotly.js reads it, in a third of the space of decimal text."""
     with np.errstate(over="ignore"):
@@ -60,9 +66,15 @@ def write_page(path: Path, template: str, *, suite: Path | None = None, **contex
         partial.write_text(text, encoding="utf-8", errors="replace")
 
 
-def write_figures(path: Path, title: str, figures: Sequence[Figure], notes: Sequence[str] = ()) -> None:
-    """A page with nothing but a title, some sentences and charts."""
-    write_page(path, "figures.html", title=title, figures=figures, notes=notes)
+def write_figures(
+    path: Path,
+    title: str,
+    figures: Sequence[Figure],
+    notes: Sequence[str] = (),
+    listings: Sequence[Listing] = (),
+) -> None:
+    """A page with nothing but a title, some sentences, tables and charts."""
+    write_page(path, "figures.html", title=title, figures=figures, notes=notes, listings=listings)
 
 
 def _script_path() -> Path:

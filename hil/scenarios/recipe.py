@@ -2,12 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from hil.errors import InputError
-from hil.plant.vehicle_file import changed_vehicle, vehicle_data
+from hil.plant.vehicle_file import VehicleData, changed_vehicle, vehicle_data
 from hil.results.folder import SUMMARY, read_summary
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
@@ -17,8 +17,11 @@ from hil.tire.tire import tire_data
 
 MAX_DEPTH = 8  # of bases, and of tables within tables
 PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
+AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
 REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
 ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots")
+
+Loaded = TypeVar("Loaded")
 
 
 class ParameterFile(Settings):
@@ -38,54 +41,68 @@ class Recipe:
     scenario_files: tuple[Path, ...] = ()
     changes: tuple[str, ...] = ()
     repeats: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the rig options of a stored run
+    # A sweep makes thousands of changed copies. They share the files read, and keep the settings validated.
+    loaded: dict[tuple[str, str], Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    valid: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """Keys are dotted, as in `vehicle.mass_kg` or `faults.0.at_s`."""
         data, parts = dict(self.data), dict(self.parts)
+        valid = dict(vars(self.scenario) if "scenario" in vars(self) else self.valid)
         for key, value in changes.items():
             path = key.strip().split(".")
             path = [*path[:1], *map(str.lower, path[1:])] if path[0] != "controller" else path
             path[0] = path[0].lower()
             if len(path) > MAX_DEPTH:
                 raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
-            if path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path):
+            names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
+            for stale in PARTS if names_part or path[0] in AXLES else path[:1]:
+                valid.pop(stale, None)
+            if names_part:
                 for replaced in REPLACES[path[0]]:  # another tire's coefficients would not fit
                     data.pop(replaced, None)
                     parts.pop(replaced, None)
                 parts[path[0]] = str(value)
             else:
                 data = _assigned(data, path, value, key)
-        return dataclasses.replace(self, data=data, parts=parts, changes=(*self.changes, *changes))
+        valid = {key: value for key, value in valid.items() if key in data or key in PARTS}
+        return dataclasses.replace(
+            self, data=data, parts=parts, changes=(*self.changes, *changes), valid=valid
+        )
 
     @property
     def files(self) -> list[Path]:
         inputs = [self.scenario.inputs] if self.scenario.inputs else []
-        return list(dict.fromkeys([*self.scenario_files, *self._resolved[1], *inputs]))
+        tires = [path for key in AXLES for path in self._tire(key)[1]]
+        return list(dict.fromkeys([*self.scenario_files, *self._car.files, *tires, *inputs]))
 
     @functools.cached_property
     def scenario(self) -> Scenario:
-        changed = f" with {', '.join(dict.fromkeys(self.changes))} changed" if self.changes else ""
-        return validate(Scenario, self._resolved[0], self.source + changed)
-
-    @functools.cached_property
-    def _resolved(self) -> tuple[dict[str, Any], list[Path]]:
+        data = {**self.data, **self.valid}
         for part in PARTS:
             if not isinstance(self.data.get(part, {}), Mapping):
                 raise InputError(f"{self.source}: {part} must be a name, a file or a table.")
-        car = vehicle_data(self.parts.get("vehicle", "default"))
-        files = list(car.files)
-        data = {
-            **self.data,
-            "vehicle": changed_vehicle(car.vehicle, self.data.get("vehicle", {}), self.source),
-        }
-        for key, axle in (("tire", "tire_front"), ("rear_tire", "tire_rear")):
-            source = self.parts.get(key) or self.parts.get("tire") or car.tires.get(axle, "default")
-            tire, read = (source, []) if isinstance(source, Mapping) else tire_data(source)
-            files += read
-            for table in map(_lowered, (self.data.get("tire", {}), self.data.get(key, {}))):
-                tire = table if "form" in table else {**_lowered(tire), **table}
-            data[key] = tire
-        return data, files
+        if "vehicle" not in self.valid:
+            data["vehicle"] = changed_vehicle(self._car.vehicle, self.data.get("vehicle", {}), self.source)
+        data |= {key: self._tire(key)[0] for key in AXLES if key not in self.valid}
+        changed = f" with {', '.join(dict.fromkeys(self.changes))} changed" if self.changes else ""
+        return validate(Scenario, data, self.source + changed)
+
+    @property
+    def _car(self) -> VehicleData:
+        return self._load(vehicle_data, self.parts.get("vehicle", "default"))
+
+    def _tire(self, key: str) -> tuple[dict[str, Any], list[Path]]:
+        source = self.parts.get(key) or self.parts.get("tire") or self._car.tires.get(AXLES[key], "default")
+        tire, files = (source, []) if isinstance(source, Mapping) else self._load(tire_data, source)
+        for table in map(_lowered, (self.data.get("tire", {}), self.data.get(key, {}))):
+            tire = table if "form" in table else {**_lowered(tire), **table}
+        return dict(tire), files
+
+    def _load(self, read: Callable[[Any], Loaded], source: str | Path) -> Loaded:
+        if (key := (read.__name__, str(source))) not in self.loaded:
+            self.loaded[key] = read(source)
+        return self.loaded[key]
 
 
 def prepare(

@@ -1,0 +1,25 @@
+"""What goes to a worker, and what comes back."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from hil.results.summary import Verdict
+
+
+class Case(NamedTuple):
+    scenario: str
+    changes: Mapping[str, Any]  # as for --set
+
+
+class Outcome(NamedTuple):
+    verdict: "Verdict"
+    reason: str
+    failed: bool  # the run broke off: the controller raised, gave NaN or crashed, or the settings clash
+    metrics: Mapping[str, float | None]
+    simulated_s: float = 0.0
+    shortfall: float = 0.0  # by how much its criteria are missed, as a share of their limits
+
+    @classmethod
+    def of_failure(cls, reason: str) -> "Outcome":
+        return cls("invalid", reason, failed=True, metrics={})

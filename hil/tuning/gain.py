@@ -1,0 +1,102 @@
+"""Before and after, on conditions that the search never saw."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+from hil.results import wording
+from hil.results.page import COLOURS, Figure, Listing, axis, label
+from hil.tuning.case import Case, Outcome
+from hil.tuning.search import logarithm
+
+LEAST_GAIN_PERCENT = 0.1
+CONFIDENCE = 0.95
+
+
+class Pair(NamedTuple):
+    case: Case
+    before: Outcome
+    after: Outcome
+
+
+class Gain:
+    def __init__(self, pairs: Sequence[Pair], metric: str, worse: int) -> None:
+        self.pairs, self._metric = pairs, metric
+        self.missed_before = sum(pair.before.verdict != "pass" for pair in pairs)
+        self.missed_after = sum(pair.after.verdict != "pass" for pair in pairs)
+        changes = self._changes_percent(pairs)
+        self.change_percent = self.doubt_percent = math.nan
+        if len(changes) > 1:
+            self.change_percent = _mean_percent(changes)
+            standard_error = statistics.stdev(changes) / math.sqrt(len(changes))
+            self.doubt_percent = float(stdtrit(len(changes) - 1, (1 + CONFIDENCE) / 2)) * standard_error
+        improved = -worse * self.change_percent > max(self.doubt_percent, LEAST_GAIN_PERCENT)
+        # Where the two disagree on a verdict, chance alone would favour each as often.
+        disagreements = sum(
+            (pair.before.verdict == "pass") != (pair.after.verdict == "pass") for pair in pairs
+        )
+        safer = self.missed_before - self.missed_after > 2 * math.sqrt(disagreements)
+        self.is_real = safer or (improved and self.missed_after <= self.missed_before)
+
+    def __str__(self) -> str:
+        runs = len(self.pairs)
+        before, after = runs - self.missed_before, runs - self.missed_after
+        passed = f"Of {runs} held-out runs, {before} passed before and {after} after."
+        if math.isnan(self.change_percent):
+            return passed
+        change = f"{self.change_percent:+.2f}% ± {self.doubt_percent:.2f}% ({CONFIDENCE:.0%} confidence)"
+        return f"{wording.caption(self._metric)} changed by {change}. {passed}"
+
+    def listing(self) -> Listing:
+        rows = []
+        for scenario, pairs in self._by_scenario().items():
+            before, after = [pair.before for pair in pairs], [pair.after for pair in pairs]
+            changes = self._changes_percent(pairs)
+            change = f"{_mean_percent(changes):+.1f}%" if changes else "–"
+            passed = [f"{sum(o.verdict == 'pass' for o in side)} of {len(side)}" for side in (before, after)]
+            rows.append([scenario, self._spread(before), self._spread(after), change, *passed])
+        title = f"{wording.caption(self._metric)} on held-out conditions: mean ± standard deviation"
+        return Listing(
+            title, ["Scenario", "Before", "After", "Change", "Passed before", "Passed after"], rows
+        )
+
+    def figure(self) -> Figure:
+        box = {"type": "box", "boxpoints": "all", "pointpos": 0, "marker": {"color": COLOURS[0], "size": 4}}
+        traces = [
+            {**box, "name": label(scenario), "x": changes}
+            for scenario, pairs in self._by_scenario().items()
+            if (changes := self._changes_percent(pairs))
+        ]
+        layout = {"xaxis": axis("Change, %"), "yaxis": {"automargin": True, "autorange": "reversed"}}
+        title = f"{wording.caption(self._metric)}: the change in each held-out run"
+        return Figure(title, traces, {**layout, "showlegend": False, "height": 120 + 32 * len(traces)})
+
+    def _by_scenario(self) -> dict[str, list[Pair]]:
+        groups: dict[str, list[Pair]] = {}
+        for pair in self.pairs:
+            groups.setdefault(pair.case.scenario, []).append(pair)
+        return groups
+
+    def _changes_percent(self, pairs: Sequence[Pair]) -> list[float]:
+        values = (
+            (pair.before.metrics.get(self._metric), pair.after.metrics.get(self._metric)) for pair in pairs
+        )
+        return [
+            100 * math.expm1(logarithm(after) - logarithm(before))
+            for before, after in values
+            if before is not None and after is not None
+        ]
+
+    def _spread(self, outcomes: Sequence[Outcome]) -> str:
+        values = [value for outcome in outcomes if (value := outcome.metrics.get(self._metric)) is not None]
+        if len(values) < 2:
+            return "–"
+        mean, deviation = wording.number(statistics.fmean(values)), statistics.stdev(values)
+        return f"{mean} ± {deviation:.2g} {wording.unit(self._metric)}"
+
+
+def _mean_percent(changes: Sequence[float]) -> float:
+    return 100 * (statistics.geometric_mean(1 + change / 100 for change in changes) - 1)

@@ -1,0 +1,179 @@
+"""Which runs a job holds: each scenario at each point of a grid, sampled with seeds and random settings."""
+
+import logging
+import math
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import pydantic_core
+from pydantic import Field
+
+from hil.errors import InputError
+from hil.results.baseline import usually_better
+from hil.results.record import Record
+from hil.rig import Rig
+from hil.scenarios.metrics import known_metric, measure
+from hil.scenarios.recipe import Recipe, prepare
+from hil.scenarios.scenario import Scenario
+from hil.scenarios.series import variants
+from hil.scenarios.suites import scenarios_in
+from hil.scenarios.verdict import metric_names
+from hil.settings import Settings, validate
+from hil.tuning.axes import MAX_RUNS, distribution, grid_values
+from hil.tuning.case import Case
+
+
+class Conditions(Settings):
+    """What the user asked for, as it is stored with the results."""
+
+    scenarios: list[str] = Field(min_length=1)
+    grid: dict[str, Any]
+    random: dict[str, Any]
+    samples: int = Field(ge=1)
+    vehicle: str | None
+    tire: str | None
+    parameters: str | dict[str, float] | None
+    set: dict[str, Any]
+    seed: int | None
+    metric: str | None
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """In plain JSON values from the start, so that the stored copy makes the very same runs."""
+        given["random"] = {key: range_text(value) for key, value in given["random"].items()}
+        try:
+            plain = pydantic_core.to_jsonable_python(given, fallback=_plain)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A setting is not a number, a text, a list or a table: {error}.") from error
+        return validate(cls, plain, "options")
+
+
+def range_text(given: Any) -> Any:
+    """In Python a range may also be a pair."""
+    return ":".join(map(str, given)) if isinstance(given, tuple) else given
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+class Plan:
+    """Refuses at once what a run would refuse for any one value of a setting."""
+
+    def __init__(self, conditions: Conditions, rig: Rig) -> None:
+        self.conditions = conditions
+        self.grid = {key: grid_values(key, given) for key, given in conditions.grid.items()}
+        self.random = {key: distribution(key, given) for key, given in conditions.random.items()}
+        self.keys = sorted([*self.grid, *self.random], key=lambda key: key.count("."))  # road, road.peak_mu
+        spelt = [key.lower() for key in self.keys]
+        for key in spelt:
+            if spelt.count(key) > 1:
+                raise InputError(f"{key}: it is varied twice. Give it once, to --grid or to --random.")
+        self.seeds_itself = "seed" not in spelt
+
+        self.recipes = recipes_of(conditions)
+        self.metric = self._choose_metric(conditions.metric)
+        self._scenarios = list(self.recipes)
+        sizes = {"scenarios": len(self.recipes)} | {key: len(values) for key, values in self.grid.items()}
+        self.points = math.prod(sizes.values())
+        self.runs = self.points * conditions.samples
+        if self.runs > MAX_RUNS:
+            sizes["samples"] = conditions.samples
+            factors = " × ".join(f"{size:,} ({name})" for name, size in sizes.items() if size > 1)
+            raise InputError(f"{factors} is more than the limit of {MAX_RUNS:,} runs. Use fewer values.")
+        for key in self.random:
+            self._find_whole_numbers(key)
+        self.checked = [self.recipe(case) for case in self._extreme_cases()]
+        for recipe in self.checked:
+            rig.check(recipe)
+
+    def case(self, point: int, sample: int) -> Case:
+        """A sample has the same seed and random settings at every point, so that points compare fairly."""
+        values = {}
+        for key, options in reversed(self.grid.items()):
+            point, index = divmod(point, len(options))
+            values[key] = options[index]
+        scenario = self._scenarios[point]
+        seed = self.recipes[scenario].scenario.seed + sample
+        if self.random:
+            shares = random.Random(f"settings {seed}")  # apart from the sensors' draws
+            values |= {key: spread.draw(shares.random()) for key, spread in self.random.items()}
+        changes = {key: values[key] for key in self.keys}
+        return Case(scenario, changes | {"seed": seed} if self.seeds_itself else changes)
+
+    def row(self, number: int) -> Case:
+        """Rows count from 1."""
+        return self.case(*divmod(number - 1, self.conditions.samples))
+
+    def recipe(self, case: Case) -> Recipe:
+        return self.recipes[case.scenario].changed(case.changes)
+
+    @property
+    def metrics(self) -> list[str]:
+        found = (name for recipe in self.checked for name in metrics_of(recipe.scenario))
+        return list(dict.fromkeys([self.metric, *found]))
+
+    @property
+    def worse(self) -> int:
+        """1 if more of the metric is worse, and -1 if less is."""
+        limits = [c for r in self.recipes.values() for c in r.scenario.criteria if c.metric == self.metric]
+        has_floor = any(limit.max is None for limit in limits)
+        return -1 if has_floor or usually_better(self.metric) == "higher" else 1
+
+    def _choose_metric(self, wanted: str | None) -> str:
+        """One that no scenario measures is added to all."""
+        measured = [name for recipe in self.recipes.values() for name in metrics_of(recipe.scenario)]
+        try:
+            metric = known_metric(wanted or next(iter(measured), "final.speed_mps"))
+        except ValueError as error:
+            raise InputError(f"--metric {wanted}: {error}") from error
+        if metric not in measured:
+            for name, recipe in self.recipes.items():
+                self.recipes[name] = recipe.changed({"metrics": [metric, *recipe.scenario.metrics]})
+        return metric
+
+    def _find_whole_numbers(self, key: str) -> None:
+        spread, (scenario, changes) = self.random[key], self.case(0, 0)
+        if not spread.is_choice:
+            try:
+                _ = self.recipe(Case(scenario, {**changes, key: spread.draw(1 / math.pi)})).scenario
+            except InputError as error:
+                if f"{key.lower()} = " in str(error) and "valid integer" in str(error):
+                    self.random[key] = spread.whole()
+
+    def _extreme_cases(self) -> Iterator[Case]:
+        values = {**self.grid, **{key: spread.extremes for key, spread in self.random.items()}}
+        for index in range(len(self.recipes)):
+            scenario, first = self.case(index * self.points // len(self.recipes), 0)
+            yield Case(scenario, first)
+            for key, options in values.items():
+                are_numbers = all(isinstance(option, int | float) for option in options)
+                for option in {*options[:2], min(options), max(options)} if are_numbers else options:
+                    yield Case(scenario, {**first, key: option})
+
+
+def recipes_of(conditions: Conditions) -> dict[str, Recipe]:
+    """By name. Each run of a series counts as a scenario."""
+    options = {"vehicle": conditions.vehicle, "tire": conditions.tire, "seed": conditions.seed}
+    recipes: dict[str, Recipe] = {}
+    for source in scenarios_in(conditions.scenarios):
+        recipe = prepare(source, options, conditions.parameters, changes=conditions.set)
+        name = recipe.scenario.name
+        if recipe.scenario.procedure:
+            if str(source) in conditions.scenarios:
+                raise InputError(f"{source}: its runs depend on each other. Name a scenario of single runs.")
+            logging.getLogger("hil").warning(f"{name} is left out: its runs depend on each other.")
+            continue
+        runs = {f"{name}/{run}": variant for run, variant in variants(recipe).items()} or {name: recipe}
+        if runs.keys() & recipes.keys():
+            raise InputError(f"{source}: another scenario is also called {name}. Rename one.")
+        recipes |= runs
+    if not recipes:
+        raise InputError(f"{', '.join(conditions.scenarios)}: no scenario is left. Name one of single runs.")
+    return recipes
+
+
+def metrics_of(scenario: Scenario) -> Mapping[str, float | None]:
+    """Those that it names, and those that come with them."""
+    return measure(Record.of({}), scenario, metric_names(scenario))
