@@ -116,7 +116,7 @@ def _in_time(expectation: Expectation, record: Record) -> Judged:
 
 def unseen(scenario: Scenario, received: Iterable[Quantity]) -> list[str]:
     """A criterion on a signal that the map does not carry can neither pass nor fail."""
-    judged = channels_for(limit.metric for limit in scenario.criteria)
+    judged = channels_for(limit.metric for limit in scenario.criteria if not limit.only_if)
     judged += [comparison(text).name for each in scenario.expectations for text in (each.when, each.then)]
     missing = {CHANNELS[name] for name in judged if CHANNELS[name].group is Commands} - set(received)
     return sorted(

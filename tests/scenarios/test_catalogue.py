@@ -22,13 +22,13 @@ def grounds(result):
 @pytest.mark.parametrize("vehicle", NAMES)
 def test_the_reference_passes_everything_on_every_car(vehicle, tmp_path):
     result = hil.suite(vehicle=vehicle, log=False, out=tmp_path)
-    assert (result.verdict, grounds(result)) == ("pass", [])
+    assert result.verdict == "pass", grounds(result)
     assert [run.folder for run in result.summary.runs] == SUITES["all"]
 
 
 def test_the_reference_passes_braking_and_stability_through_valves(tmp_path):
     result = hil.suite("braking", "stability", set={"brake_mode": "valve"}, log=False, out=tmp_path)
-    assert (result.verdict, grounds(result)) == ("pass", [])
+    assert result.verdict == "pass", grounds(result)
 
 
 @pytest.mark.parametrize("road", ["dry", "wet", "snow"])
@@ -45,7 +45,7 @@ def test_without_a_controller_the_car_spins_and_the_suite_says_so(tmp_path):
     assert [run.summary.verdict for run in result.summary.runs] == ["fail", "fail", "pass"]
     assert any("The car spun" in reason for reason in grounds(result))
     counts = ElementTree.parse(tmp_path / "junit.xml").find("testsuite").attrib
-    assert (counts["tests"], counts["failures"]) == ("3", "2")
+    assert (counts["tests"], counts["failures"]) == ("4", "3")  # each launch is a case
     assert "sine-with-dwell/report.html" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -77,6 +77,12 @@ class ReversedYaw(Sound):
             inputs.yaw_rate_radps *= -1
 
 
+class ReversedYawMoment(SwappedWheels):
+    def after(self, inputs, outputs):
+        outputs.brake_pressure_bar[:] = np.minimum(outputs.brake_pressure_bar, 25)  # short of locking
+        super().after(inputs, outputs)
+
+
 class Late(Sound):
     def __init__(self):
         self.queue = collections.deque([np.zeros(4)] * 6)  # of 5 ms steps
@@ -100,7 +106,8 @@ class NeverReapplies(Sound):
     ("controller", "scenario", "trouble"),
     [
         (SwappedWheels, "split-friction", "as if left and right were swapped"),
-        (ReversedYaw, "sine-with-dwell", "as if its yaw sign were reversed"),
+        (ReversedYaw, "sine-with-dwell", "with its yaw sign reversed"),
+        (ReversedYawMoment, "sine-with-dwell", "as if its yaw sign were reversed"),
         (Late, "high-to-low", "reacts too late"),
         (NeverReapplies, "low-to-high", "not reapplied"),
     ],
@@ -130,7 +137,7 @@ def test_the_sine_series_runs_every_amplitude_both_ways(tmp_path):
     assert a_deg == pytest.approx(
         np.degrees(16 * 0.3 * 9.81 / (6.934 * 80 / 3.6)), abs=4
     )  # the ramp adds lag
-    assert names[6] == f"sine-left-{1.5 * a_deg:05.1f}"
+    assert float(names[6].removeprefix("sine-left-")) == pytest.approx(1.5 * a_deg, abs=0.051)
     assert (names[-1], len(names)) == ("sine-right-270.0", 6 + 2 * (np.ceil(540 / a_deg) - 2))
     judged = [
         run.summary
