@@ -19,6 +19,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "interface": {"help": "a python-can interface, such as socketcan"},
     "channel": {"help": "its channel, such as can0"},
     "bitrate": {"type": int, "help": "in bit/s"},
+    "slowdown": {"type": float, "help": "slows the wall clock by this factor"},
+    "ready_timeout": {"type": float, "help": "the seconds that an ECU may take to start"},
+    "timing_budget": {"choices": ("default", "strict"), "help": "how steady the wall clock must be"},
     "dbc": {"help": "the DBC"},
     "map": {"help": "the signal map"},
     "checksum": {"help": "a Python file that computes the map's custom checksums"},
@@ -28,7 +31,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("hil", "the hil test bench")
     for name, settings in _OPTIONS.items():
-        group.addoption(f"--hil-{name}", **settings)
+        group.addoption(f"--hil-{name.replace('_', '-')}", **settings)
     group.addoption("--hil-out", default="runs", help="where run folders go; default: runs")
 
 

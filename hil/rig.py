@@ -196,6 +196,8 @@ class Rig:
             *invalidities(bench, node, layout, scenario),
             *unseen(scenario, layout.received),
         ]
+        if causes and not record.rows:  # it never started, so its criteria have nothing to add
+            summary = summary.replace(criteria=[], reasons=[])
         for cause in reversed(causes):
             summary = summary.invalidated(cause)
         return Result(recording.finish(summary), recording.folder)

@@ -5,15 +5,16 @@
 
 #define BRAKING_BAR 3.0f
 #define DROP_OUT_MPS 1.5f
-#define LEAST_SLIP_MPS 0.5f
-#define SMOOTHING_S 0.008f
-#define CORRECTION_S 0.1f
-#define INTEGRAL_S 0.07f
-#define DERIVATIVE_S 0.03f
+#define LEAST_SLIP_MPS 1.4f
+#define SMOOTHING_S 0.011f
+#define CORRECTION_S 0.03f
+#define FORESIGHT_S 0.11f
+#define LEARNING_S 0.38f
+#define LEAST_GRIP_BAR 6.0f
 
 /* The rear wheels slip less, which keeps the car stable. Their brakes are weaker, so their gain is higher. */
 static const float TARGET_SLIP[WHEELS] = {0.11f, 0.11f, 0.07f, 0.07f};
-static const float GAIN_BAR_PER_MPS[WHEELS] = {6.0f, 6.0f, 12.0f, 12.0f};
+static const float GAIN_BAR_PER_MPS[WHEELS] = {1.6f, 1.6f, 2.1f, 2.1f};
 
 static float clamp(float value, float low, float high) { return fminf(fmaxf(value, low), high); }
 
@@ -41,18 +42,23 @@ void abs_step(abs_state *state, const abs_inputs *inputs, float step_s) {
         const float speed_mps = inputs->wheel_speed_mps[wheel];
         if (!braking || state->speed_mps < DROP_OUT_MPS) {
             state->wheel_speed_mps[wheel] = speed_mps;
-            state->grip_bar[wheel] = master_bar;
+            state->engaged[wheel] = false;
             state->limit_bar[wheel] = ABS_NO_LIMIT_BAR;
             continue;
         }
         const float wheel_mps2 = (speed_mps - state->wheel_speed_mps[wheel]) / (SMOOTHING_S + step_s);
         state->wheel_speed_mps[wheel] += wheel_mps2 * step_s;
 
-        const float target_mps = state->speed_mps - fmaxf(TARGET_SLIP[wheel] * state->speed_mps, LEAST_SLIP_MPS);
-        const float error_bar = GAIN_BAR_PER_MPS[wheel] * (speed_mps - target_mps);
-        const float trend_bar = GAIN_BAR_PER_MPS[wheel] * (wheel_mps2 - inputs->ax_mps2) * DERIVATIVE_S;
-        state->grip_bar[wheel] = clamp(state->grip_bar[wheel] + error_bar * step_s / INTEGRAL_S, 0.0f, master_bar);
-        state->limit_bar[wheel] = clamp(state->grip_bar[wheel] + error_bar + trend_bar, 0.0f, ABS_NO_LIMIT_BAR);
+        const float margin_mps = fmaxf(TARGET_SLIP[wheel] * state->speed_mps, LEAST_SLIP_MPS);
+        const float error_mps = speed_mps - (state->speed_mps - margin_mps);
+        const float foreseen_mps = error_mps + (wheel_mps2 - inputs->ax_mps2) * FORESIGHT_S;
+
+        /* The grip is learnt in proportion to itself, which suits ice and asphalt alike. */
+        float grip_bar = state->engaged[wheel] ? state->grip_bar[wheel] : master_bar;
+        grip_bar += (grip_bar + LEAST_GRIP_BAR) * clamp(foreseen_mps / margin_mps, -2.0f, 1.0f) * step_s / LEARNING_S;
+        state->grip_bar[wheel] = clamp(grip_bar, 0.0f, master_bar);
+        state->limit_bar[wheel] = clamp(grip_bar + GAIN_BAR_PER_MPS[wheel] * foreseen_mps, 0.0f, ABS_NO_LIMIT_BAR);
+        state->engaged[wheel] |= state->limit_bar[wheel] < master_bar;
         state->active |= state->limit_bar[wheel] < master_bar;
     }
 }

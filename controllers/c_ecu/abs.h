@@ -20,6 +20,7 @@ typedef struct {
     float wheel_speed_mps[WHEELS]; /* smoothed */
     float grip_bar[WHEELS];        /* the pressure that the road is thought to bear */
     float limit_bar[WHEELS];       /* the result: an upper limit on the driver's pressure */
+    bool engaged[WHEELS];          /* the wheel has been limited since the pedal was pressed */
     bool active;
 } abs_state;
 

@@ -109,20 +109,19 @@ class LiveBus:
                 favoured.set()
                 while self._idle.wait() and not self._closed:
                     with self._turn:
-                        if self._parked:
-                            self._parked_tick()
+                        self._parked_tick()
 
         self._keeper = threading.Thread(target=keep_alive, name="hil bus", daemon=True)
         self._keeper.start()
         favoured.wait()
 
     def _parked_tick(self) -> None:
-        assert self._adapter and self._parked
-        woke_ns = self.pacer.wait()
-        self._adapter.send()
-        self._adapter.receive()
-        self._parked_ticks += self.pacer.steps_due(woke_ns)
-        self._adapter.load(self._parked.outbox, pack_due(self._parked, self._parked_ticks))
+        adapter, port = self._adapter, self._parked
+        self._parked_ticks += self.pacer.steps_due(self.pacer.wait())
+        if adapter and port and not adapter.trouble.clash:
+            adapter.send()
+            adapter.receive()
+            adapter.load(port.outbox, pack_due(port, self._parked_ticks))
 
 
 def _parked_port(layout: Layout) -> Port:

@@ -82,7 +82,7 @@ class _Run:
         catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
         end_tick(paced, 0, 0)
         with stop_requests() as stops, self.live.driven_by(bench.port, self.layout) as grants:
-            wire.trouble = Trouble(failure=wire.trouble.failure)
+            wire.trouble = Trouble(failure=wire.trouble.failure, clash=wire.trouble.clash)
             cause = self._tick_until_ended(paced, stops)
             trouble = dataclasses.replace(wire.trouble)
         causes = [trouble.failure, trouble.clash, _lost(trouble), cause]
