@@ -12,6 +12,7 @@ _HOMES = {
     "sweep": "hil.tuning.sweep",
     "rerun": "hil.tuning.sweep",
     "tune": "hil.tuning.tune",
+    "export_fmu": "hil.plant_fmu.export",
     "Rig": "hil.rig",
     "Result": "hil.result",
     "Fault": "hil.loop.faults",

@@ -10,6 +10,7 @@ from hil.cli.compare import compare
 from hil.cli.doctor import doctor
 from hil.cli.ecu import build_ecu, ecu
 from hil.cli.export import export
+from hil.cli.export_fmu import export_fmu
 from hil.cli.include import include
 from hil.cli.init import init
 from hil.cli.listing import list_names
@@ -39,6 +40,7 @@ app.command()(doctor)
 app.command()(ecu)
 app.command()(build_ecu)
 app.command()(export)
+app.command()(export_fmu)
 app.command()(report)
 app.command()(compare)
 app.command()(include)

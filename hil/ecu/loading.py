@@ -1,7 +1,7 @@
 """Finds the controller that a user names. This is the only place where users' code is loaded."""
 
 import functools
-import importlib
+import importlib.util
 import os
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 
 
 def load_controller(source: Any) -> Controller:
-    """From "reference", the path of a Python file or a shared library, or a Python object."""
+    """From "reference", the path of a Python file, a shared library or an FMU, or a Python object."""
     if isinstance(source, Controller):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -24,9 +24,9 @@ def load_controller(source: Any) -> Controller:
     if isinstance(source, str) and source.lower() == REFERENCE:
         return _reference()
     path = Path(source).expanduser()
-    if path.suffix.lower() not in (".py", *LIBRARY_SUFFIXES):
+    if path.suffix.lower() not in (".py", ".fmu", *LIBRARY_SUFFIXES):
         raise InputError(
-            f"{source}: not a controller. Name {REFERENCE}, none, external, a .py file "
+            f"{source}: not a controller. Name {REFERENCE}, none, external, a .py file, a .fmu file "
             f"or a shared library ({', '.join(LIBRARY_SUFFIXES)})."
         )
     if not path.is_file():
@@ -41,4 +41,12 @@ def _reference() -> Controller:
 
 @functools.cache
 def _from_file(path: Path, _modified_ns: int) -> Controller:
-    return load_file(path) if path.suffix.lower() == ".py" else load_library(path)
+    return {".py": load_file, ".fmu": _load_fmu}.get(path.suffix.lower(), load_library)(path)
+
+
+def _load_fmu(path: Path) -> Controller:
+    if not importlib.util.find_spec("fmpy"):
+        raise InputError(f"{path}: running an FMU needs FMPy. Install hil with its extra: hil[fmi].")
+    from hil.ecu.fmu import load_fmu
+
+    return load_fmu(path)
