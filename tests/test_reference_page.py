@@ -1,0 +1,49 @@
+"""docs/signals.md comes from the table of quantities. Run this file with Python to write it again."""
+
+from pathlib import Path
+
+from hil.quantities import CHANNELS, WHEELS, Commands, Controls, Health, Sensors, Truth
+
+PAGE = Path(__file__).parents[1] / "docs" / "signals.md"
+TITLES = {
+    Sensors: "Sent to the ECU",
+    Commands: "Received from the ECU",
+    Truth: "Ground truth",
+    Controls: "The driver",
+    Health: "The loop",
+}
+INTRODUCTION = """# Signals
+
+A channel is a column of the record, and what conditions, plots and `hil export` name. A map name is what a
+[signal map](signal-maps.md) ties to a DBC. `*` stands for `fl`, `fr`, `rl` or `rr`. Axes are those of ISO 8855:
+x forward, y left, and a left turn positive. Sensors and commands are recorded where the map carries them.
+"""
+
+
+def page():
+    lines = [INTRODUCTION]
+    for group, title in TITLES.items():
+        mapped = group in (Sensors, Commands)
+        lines += [
+            f"## {title}\n",
+            "| Map name " * mapped + "| Channel | Unit | Meaning |",
+            "|---" * (3 + mapped) + "|",
+        ]
+        for quantity in CHANNELS.values():
+            if quantity.group is group and quantity.name.rpartition("_")[2] not in WHEELS[1:]:
+                names = [quantity.name] * mapped + [quantity.channel]
+                cells = [f"`{name.replace('_fl', '_*')}`" for name in names] + [
+                    quantity.unit,
+                    quantity.meaning,
+                ]
+                lines.append(f"| {' | '.join(cells)} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def test_the_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page()
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
