@@ -11,6 +11,7 @@ from hil.ecu.controller import Controller
 from hil.ecu.loading import REFERENCE, load_controller
 from hil.ecu.node import Node, new_node
 from hil.errors import InputError
+from hil.jit.spares import Supply, anew
 from hil.loop.budget import Pace
 from hil.loop.clock import Clock, Lockstep
 from hil.loop.lockstep import NOBODY
@@ -120,9 +121,9 @@ class Rig:
         for each in variants(recipe).values() or [recipe]:
             assemble(each.scenario, self.wire(each.scenario)[0], has_ecu=True)
 
-    def wire(self, scenario: Scenario) -> tuple[Layout, Controller | str, Node]:
+    def wire(self, scenario: Scenario, supply: Supply = anew) -> tuple[Layout, Controller | str, Node]:
         """The frames and the controller for a scenario, or an error if they do not fit it."""
-        layout = layout_for(scenario, self._dbc or None, self._map or None, self._checksum)
+        layout = layout_for(scenario, self._dbc or None, self._map or None, self._checksum, supply)
         if self.bus.bitrate:
             check_load(layout, self.bus.bitrate, self._data_bitrate)
         for message in layout.messages[layout.from_ecu]:
@@ -138,7 +139,11 @@ class Rig:
         if controller is None:
             controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
         if isinstance(controller, Controller):
-            return layout, controller, new_node(controller, layout, scenario.vehicle, scenario.controller)
+            return (
+                layout,
+                controller,
+                new_node(controller, layout, scenario.vehicle, scenario.controller, supply),
+            )
         if scenario.controller:
             raise InputError(
                 f"controller.{min(scenario.controller)}: controller {controller} takes no parameters."

@@ -82,6 +82,14 @@ def validate(model: type[Model], data: Mapping[str, Any], source: object) -> Mod
         raise InputError(f"{source}: {_explain(model, error.errors()[0])}") from error
 
 
+def revalidated(settings: Model, changes: Mapping[str, Any]) -> Model:
+    """A copy in which only the changed fields are validated. Raises pydantic's own error."""
+    copy = settings.model_copy()
+    for key, value in changes.items():
+        settings.__pydantic_validator__.validate_assignment(copy, key, value)
+    return copy
+
+
 def _explain(model: type[pydantic.BaseModel], problem: Mapping[str, Any]) -> str:
     location = problem["loc"]
     key = ".".join(map(str, location))

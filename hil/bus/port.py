@@ -62,7 +62,7 @@ def _port(
         target=Table(float, target.words),
         stamps=Table(float, stamps.words),
         misfits=Table(int, len(layout.bindings)),
-        held=Table(Frame, np.empty(layout.held_frames, Frame.dtype)),  # untouched unless a fault is injected
+        held=Table(Frame, np.empty(layout.held_frames, Frame.dtype), holds_state=False),
     )
     port._references["layout"] = layout  # the messages point into its tables
     return port

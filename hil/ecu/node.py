@@ -12,6 +12,7 @@ from hil.ecu.controller import Controller, Memory
 from hil.ecu.interface import GEOMETRY, INPUTS, NO_COMMAND, OUTPUTS
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
+from hil.jit.spares import Supply, anew
 from hil.quantities import COMMANDS, TICK_S, Commands, Sensors
 
 if TYPE_CHECKING:
@@ -46,27 +47,36 @@ class Node(Struct):
 
 
 def new_node(
-    controller: Controller, layout: "Layout", vehicle: "Vehicle", parameters: Mapping[str, float]
+    controller: Controller,
+    layout: "Layout",
+    vehicle: "Vehicle",
+    parameters: Mapping[str, float],
+    supply: Supply = anew,
 ) -> Node:
     controller.check(parameters)
     front_share = {"front": 1.0, "rear": 0.0, "all": vehicle.drive_share_front}[vehicle.drive]
     geometry = {name: getattr(vehicle, name) for name in GEOMETRY} | {"drive_share_front": front_share}
-    values = _defaults(controller, layout) | parameters
+    values = {**_defaults(controller, layout), **parameters}
     values.update((name, geometry[name]) for name in GEOMETRY if name in values)
+    node, memory = supply(_unstarted, controller, layout)
+    node.parameters.array[: len(values)] = list(values.values())
+    started = controller.start(memory)
+    node.function, node.context = started.address, started.context
+    front, rear = vehicle.brake_gain_front_nm_per_bar, vehicle.brake_gain_rear_nm_per_bar
+    node.brake_nm_per_bar, node.pad_contact_bar = lanes(front, front, rear, rear), vehicle.pad_contact_bar
+    node.drive_shares = lanes(front_share, front_share, 1 - front_share, 1 - front_share) / 2
+    node._references.update(controller=controller, started=started)
+    return node
+
+
+def _unstarted(controller: Controller, layout: "Layout") -> tuple[Node, Memory]:
     memory = Memory(
-        np.zeros(1, INPUTS),
-        np.zeros(1, OUTPUTS),
-        np.array([*values.values()] or [0], float).view(controller.parameters_dtype),
-        np.zeros(1, controller.state),
+        *(np.zeros(1, kind) for kind in (INPUTS, OUTPUTS, controller.parameters_dtype, controller.state))
     )
     inputs = memory.inputs.view(float)
     sensors, commands = Sensors(inputs[:_SENSOR_WORDS]), Commands(memory.outputs)
-    started = controller.start(memory)
-    front, rear = vehicle.brake_gain_front_nm_per_bar, vehicle.brake_gain_rear_nm_per_bar
     node = Node(
         port=ecu_port(layout, sensors, commands, Sensors(np.full(_SENSOR_WORDS, -math.inf))),
-        function=started.address,
-        context=started.context,
         period_ticks=controller.period_ticks,
         stepped_tick=2**62,
         due_tick=-(2**62),
@@ -76,12 +86,8 @@ def new_node(
         outputs=Table(float, commands.words),
         parameters=Table(float, memory.parameters.view(float)),
         state=Table(np.uint8, memory.state.view(np.uint8)),
-        brake_nm_per_bar=(front, front, rear, rear),
-        pad_contact_bar=vehicle.pad_contact_bar,
-        drive_shares=lanes(front_share, front_share, 1 - front_share, 1 - front_share) / 2,
     )
-    node._references.update(controller=controller, started=started)
-    return node
+    return node, memory
 
 
 @functools.lru_cache(maxsize=16)

@@ -67,8 +67,12 @@ class Struct:
 class Table(Generic[Item]):
     """A run of structs or of numbers whose length is known only at load. Indices are not checked."""
 
-    def __init__(self, item: type[Item], array: NDArray[Any] | int) -> None:
-        """Lies over a contiguous `array` of any shape, or over that many new items."""
+    def __init__(self, item: type[Item], array: NDArray[Any] | int, holds_state: bool = True) -> None:
+        """Lies over a contiguous `array` of any shape, or over that many new items.
+
+        One that is constant, or always written before it is read, holds no state for `Spares` to reset.
+        """
+        self.holds_state = holds_state
         self._struct: Any = item if issubclass(item, Struct) else None
         dtype = self._struct.dtype if self._struct else np.dtype(item)
         self.array: NDArray[Any] = np.zeros(array, dtype) if isinstance(array, int) else array.reshape(-1)

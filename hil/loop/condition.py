@@ -1,5 +1,6 @@
 """A comparison such as "speed_mps < 10" or "abs(ay_mps2) > 5", in a scenario file and in the tick."""
 
+import functools
 import math
 import re
 from typing import Annotated, Any, NamedTuple
@@ -28,6 +29,7 @@ class Comparison(NamedTuple):
         return (values > self.low) & (values < self.high)
 
 
+@functools.lru_cache(256)
 def comparison(text: str) -> Comparison:
     if not (match := _FORM.fullmatch(text)):
         raise ValueError('write it as a name, < or >, and a number, such as "speed_mps < 10"')

@@ -33,6 +33,7 @@ def build_plant(
     speed_mps: float,
     has_valves: bool = False,
     step_s: float = TICK_S,
+    orders: Orders | None = None,
 ) -> Plant:
     """A car that rolls straight ahead at `speed_mps`, and keeps its state in `signals.truth`."""
     wheels, truth = build_wheels(car), signals.truth
@@ -43,7 +44,7 @@ def build_plant(
         step_s=step_s,
         truth=truth,
         controls=signals.controls,
-        orders=new_orders(signals.commands),
+        orders=orders or new_orders(signals.commands),
         road=road,
         tires=tires,
         chassis=build_chassis(car),

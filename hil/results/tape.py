@@ -81,7 +81,7 @@ def tape_over(rings: Rings, shared: bool = False) -> Tape:
         row_ring=Ring(rings.rows.state),
         frame_ring=Ring(rings.frames.state),
         columns=Table(np.int64, np.array([CHANNELS[name].column for name in rings.channels], np.int64)),
-        rows=Table(float, rings.rows.items),
+        rows=Table(float, rings.rows.items, holds_state=False),
         frames=Table(Frame, rings.frames.items.reshape(-1).view(Frame.dtype)),
         shared=shared,
     )

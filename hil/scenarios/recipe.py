@@ -1,5 +1,6 @@
 """From names, files and overrides to one resolved scenario."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from hil.plant.vehicle_file import VehicleData, changed_vehicle, vehicle_data
 from hil.results.folder import SUMMARY, read_summary
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
-from hil.settings import Settings, merged, read_toml, suggest, validate
+from hil.settings import Settings, merged, read_toml, revalidated, suggest, validate
 from hil.tire.surface import SURFACES
 from hil.tire.tire import tire_data
 
@@ -43,12 +44,13 @@ class Recipe:
     repeats: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the rig options of a stored run
     # A sweep makes thousands of changed copies. They share the files read, and keep the settings validated.
     loaded: dict[tuple[str, str], Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
-    valid: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    origin: Scenario | None = dataclasses.field(default=None, compare=False, repr=False)
+    stale: frozenset[str] = frozenset()  # the settings that have changed since `origin`
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """Keys are dotted, as in `vehicle.mass_kg` or `faults.0.at_s`."""
         data, parts = dict(self.data), dict(self.parts)
-        valid = dict(vars(self.scenario) if "scenario" in vars(self) else self.valid)
+        origin, stale = (self.scenario, set()) if "scenario" in vars(self) else (self.origin, {*self.stale})
         for key, value in changes.items():
             path = key.strip().split(".")
             path = [*path[:1], *map(str.lower, path[1:])] if path[0] != "controller" else path
@@ -56,8 +58,7 @@ class Recipe:
             if len(path) > MAX_DEPTH:
                 raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
-            for stale in PARTS if names_part or path[0] in AXLES else path[:1]:
-                valid.pop(stale, None)
+            stale.update(PARTS if names_part or path[0] in AXLES else path[:1])
             if names_part:
                 for replaced in REPLACES[path[0]]:  # another tire's coefficients would not fit
                     data.pop(replaced, None)
@@ -65,9 +66,13 @@ class Recipe:
                 parts[path[0]] = str(value)
             else:
                 data = _assigned(data, path, value, key)
-        valid = {key: value for key, value in valid.items() if key in data or key in PARTS}
         return dataclasses.replace(
-            self, data=data, parts=parts, changes=(*self.changes, *changes), valid=valid
+            self,
+            data=data,
+            parts=parts,
+            changes=(*self.changes, *changes),
+            origin=origin,
+            stale=frozenset(stale),
         )
 
     @property
@@ -78,15 +83,24 @@ class Recipe:
 
     @functools.cached_property
     def scenario(self) -> Scenario:
-        data = {**self.data, **self.valid}
-        for part in PARTS:
-            if not isinstance(self.data.get(part, {}), Mapping):
-                raise InputError(f"{self.source}: {part} must be a name, a file or a table.")
-        if "vehicle" not in self.valid:
-            data["vehicle"] = changed_vehicle(self._car.vehicle, self.data.get("vehicle", {}), self.source)
-        data |= {key: self._tire(key)[0] for key in AXLES if key not in self.valid}
+        if self.origin:
+            with contextlib.suppress(ValueError):  # validating the whole gives the better message
+                return revalidated(
+                    self.origin, {key: self._setting(key) for key in sorted(self.stale, reverse=True)}
+                )
         changed = f" with {', '.join(dict.fromkeys(self.changes))} changed" if self.changes else ""
-        return validate(Scenario, data, self.source + changed)
+        return validate(
+            Scenario, {key: self._setting(key) for key in (*self.data, *PARTS)}, self.source + changed
+        )
+
+    def _setting(self, key: str) -> Any:
+        if key not in PARTS:
+            return self.data[key]
+        if not isinstance(self.data.get(key, {}), Mapping):
+            raise InputError(f"{self.source}: {key} must be a name, a file or a table.")
+        if key == "vehicle":
+            return changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.source)
+        return self._tire(key)[0]
 
     @property
     def _car(self) -> VehicleData:

@@ -104,7 +104,7 @@ def build_lookup(grid: Grid) -> Lookup:
         now=_laid_over(Record, memory)[0],
         slots=Table(Slot, memory.view(Slot.dtype)),
         corners=corners,
-        values=Table(float, grid.values),
+        values=Table(float, grid.values, holds_state=False),
         loads_n=Table(float, grid.loads_n),
         cambers=grid.values.shape[2],
         first_camber_rad=grid.first_camber_rad,

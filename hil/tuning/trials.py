@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from hil.errors import InputError
+from hil.jit.spares import Spares
 from hil.loop.tick import CONTROLLER_FAILED
 from hil.provenance import versions
 from hil.quantities import TICK_S
@@ -22,6 +23,7 @@ class Trials:
         if job.version != versions()["hil"]:
             raise InputError(f"It has hil {versions()['hil']}. Install version {job.version} there.")
         self._recipes, self._places = job.recipes, job.placed_files(spare_folder)
+        self._spares = Spares()
         self._rig = lockstep_rig(
             {
                 key: self._places[value] if isinstance(value, Path) else value
@@ -39,11 +41,13 @@ class Trials:
             return Outcome.of_failure(str(error))
 
     def _run(self, scenario: Scenario) -> Outcome:
-        layout, controller, node = self._rig.wire(scenario)
-        bench = assemble(scenario, layout, has_ecu=controller != NONE)
-        record = run_in_memory(bench, node, channels_to_score(scenario))
+        layout, controller, node = self._rig.wire(scenario, self._spares)
+        bench = assemble(scenario, layout, has_ecu=controller != NONE, supply=self._spares)
+        record = run_in_memory(bench, node, channels_to_score(scenario), self._spares)
         verdict, reasons, criteria, metrics = score(record, scenario)
         causes = [*invalidities(bench, node, layout, scenario), *unseen(scenario, layout.received)]
+        if layout.checksum_failure:  # only a new port forgets it
+            self._spares = Spares()
         return Outcome(
             verdict="invalid" if causes else verdict,
             reason=next(iter(causes or reasons), ""),
