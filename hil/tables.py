@@ -19,7 +19,8 @@ from hil.errors import InputError
 from hil.settings import read_bytes, suggest
 
 MAX_BYTES = 250_000_000
-MAX_COLUMNS = 1000
+MAX_LINES = 5_000_000
+MAX_LINE_CHARACTERS = 20_000
 SAMPLE_LINES = 500  # the header, the separator and the decimal mark are found within these
 
 Column = NDArray[np.float64]
@@ -44,7 +45,13 @@ class DataTable(Mapping[str, Column]):
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read()
         if "\0" in text[:1000]:
             raise InputError(f"{path}: not UTF-8 text. Save it as CSV in UTF-8.")
-        self._lines = text.split("\n")
+        self._lines = text.split("\n", MAX_LINES)
+        if len(self._lines) > MAX_LINES or max(map(len, self._lines)) > MAX_LINE_CHARACTERS:
+            limits = f"{MAX_LINES:,} lines or {MAX_LINE_CHARACTERS:,} characters in a line"
+            raise InputError(
+                f"{path}: over the limit of {limits}. Keep the rows and columns that are needed."
+            )
+        _uncomment_header(self._lines)
         filled = (index for index, line in enumerate(self._lines) if _is_filled(line))
         self._filled = np.fromiter(filled, np.int64)
         self._separator = _separator([self._lines[index] for index in self._filled[:SAMPLE_LINES]])
@@ -122,8 +129,6 @@ class DataTable(Mapping[str, Column]):
         header = last = texts[-1]
         if full and full[0] < last and any(_UNIT.fullmatch(cell) for cell in sample[last]):
             header = max(index for index in full if index < last)
-        if len(sample[header]) > MAX_COLUMNS:
-            raise InputError(f"{self.path}: more than {MAX_COLUMNS} columns. Keep those that are needed.")
         names, units = [], []
         for cell, unit in itertools.zip_longest(sample[header], sample[last] * (header < last), fillvalue=""):
             both = _NAME_AND_UNIT.fullmatch(cell)
@@ -176,6 +181,13 @@ class DataTable(Mapping[str, Column]):
         )
 
 
+def _uncomment_header(lines: list[str]) -> None:
+    """NumPy and gnuplot put the header in a comment, right above the numbers."""
+    first = next((index for index, line in enumerate(lines) if _is_filled(line)), 0)
+    if first and _NUMBER.match(lines[first].lstrip()):
+        lines[first - 1] = lines[first - 1].lstrip("# ")
+
+
 def _is_filled(line: str) -> bool:
     return line.lstrip(' \t,;|"')[:1] not in ("", "#") or line.startswith("#N/A")
 
@@ -186,11 +198,12 @@ def _is_grouped(cell: str, marks: str) -> bool:
 
 def _separator(lines: list[str]) -> str | None:
     """None stands for runs of spaces. Title rows come first, so the later lines decide."""
-    later = lines[len(lines) // 2 :]
+    later, worded = lines[len(lines) // 2 :], [line for line in lines if re.search(r"[^\W\deE]", line)]
     for mark in "\t;|,":
-        if 2 * sum(mark in line for line in later) > len(later) and sum(mark in line for line in lines) > 1:
-            spaced = mark == "," and all(re.search(r"\d,\d+ +[-+]?\d", line) for line in later)
-            return None if spaced and '"' not in later[0] else mark
+        if 2 * sum(mark in line for line in later) > len(later) and any(
+            mark in line for line in worded or later
+        ):
+            return mark
     return None
 
 

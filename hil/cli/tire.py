@@ -202,7 +202,7 @@ def _unused(path: Path) -> Path:
 def _check_new_tir(out: Path) -> None:
     """Before the work, not after it."""
     if out.suffix.lower() != ".tir" or out.exists():
-        raise InputError(f"--out {out}: name a .tir file that does not exist yet. None is ever overwritten.")
+        raise InputError(f"--out {out}: name a new .tir file. An existing one is never overwritten.")
 
 
 def _write_fit(out: Path, result: "Fit") -> None:

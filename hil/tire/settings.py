@@ -37,7 +37,7 @@ Load = Annotated[float, Field(ge=20, le=250_000)]
 
 
 class Tire(Settings):
-    """Keys other than these fields are coefficients. Without a `form`, or with `default`, they change DEFAULT's."""
+    """Other keys are coefficients. With no `form`, or with `default`, they change those of DEFAULT."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Coefficient] = Field(init=False)

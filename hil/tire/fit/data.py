@@ -194,7 +194,7 @@ class _Reader:
         low, high = np.percentile(self.values["kappa"], [2, 98])
         if min(-low, high) > 2 * NO_SLIP:
             raise InputError(
-                f"{self.path}: Fx falls as kappa rises. Negate one of them, so that both are negative in braking."
+                f"{self.path}: Fx falls as kappa rises. Negate one: both are negative in braking."
             )
         flipped = "kappa" if high > -low else "Fx"
         self.values[flipped] = -self.values[flipped]

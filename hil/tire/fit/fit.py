@@ -94,9 +94,7 @@ def as_tir(tire: Tire, radius_m: float | None = None, pac2002: bool = False) -> 
     radius_m = radius_m or tire.coefficients.get("UNLOADED_RADIUS") or USUAL_RADIUS_M
     check_can_run(tire, "tire")
     nominal_n = tire.nominal_load_n
-    loads_n = (
-        np.linspace(*np.percentile(tire.loads_n, [0, 100]), 5) if tire.loads_n[1:] else _around(nominal_n)
-    )
+    loads_n = np.linspace(min(tire.loads_n), max(tire.loads_n), 5) if tire.loads_n[1:] else _around(nominal_n)
     cambers_rad = [0.0] if tire.form in ("constants", "table") else [-0.05, 0.0, 0.05]
     sweeps = [(_SLIPS, 0), (0, _SLIPS / 2)] * 3 + [(_SLIPS[::3], _SLIPS[1::4] / 3)]  # pure slip counts most
     rows = joined([_sampled(tire, loads_n, kappa, alpha, cambers_rad) for kappa, alpha in sweeps])

@@ -55,7 +55,7 @@ def errors_of(tire: Tire, rows: Rows, output: str) -> Errors:
 
 
 def _reach(tire: Tire, rows: Rows, output: str) -> tuple[Lanes, Lanes]:
-    """Each row's slip over the slip at the peak, and the peak force. A curve with no peak levels out instead."""
+    """Each row's slip over the slip at the peak (or where the curve levels out), and the peak force."""
     loads_n = np.linspace(rows.Fz.min(), rows.Fz.max(), 16)
     factors = factors_of(tire, loads_n, np.zeros(16))
     curve = factors.x if output == "Fx" else factors.y
