@@ -1,8 +1,8 @@
 """A rig: a controller, a bus and a clock, on which any number of scenarios run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hil.bus.adapter import BusSettings
 from hil.bus.layout import Layout
@@ -25,6 +25,7 @@ from hil.results.recording import RealTimeRecording
 from hil.results.summary import Bus, ChildRun, Summary, worst
 from hil.results.timing import PACED_CHANNELS, timing_of
 from hil.scenarios.assembly import assemble, layout_for
+from hil.scenarios.by_hand import keep_moves
 from hil.scenarios.course import cones_of
 from hil.scenarios.outcome import bus_counters, events, invalidities
 from hil.scenarios.recipe import Recipe, prepare
@@ -32,6 +33,9 @@ from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import run_series, variants
 from hil.scenarios.verdict import channels_to_score, score, unseen
 from hil.settings import suggest, validate
+
+if TYPE_CHECKING:
+    from hil.live.view import LiveView
 
 NONE, EXTERNAL = "none", "external"
 CLOCKS = ("realtime", "lockstep")
@@ -79,6 +83,7 @@ class Rig:
         pace = {"slowdown": slowdown, "ready_timeout_s": ready_timeout, "timing_budget": timing_budget}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
         self._clock: Clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
+        self._live: LiveView | None = None
         self.interrupted = False
         self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written
 
@@ -102,11 +107,29 @@ class Rig:
         seed: int | None = None,
         out: File | None = None,
         log: bool = True,
+        live: bool | Callable[[str], object] = False,
     ) -> Result:
-        """The options are those of `hil run`. `faults` are added to the scenario's own."""
+        """The options are those of `hil run`. `faults` are added to the scenario's own.
+
+        `live` may be a function, such as `webbrowser.open`, which is given the page's address.
+        """
         options = {"vehicle": vehicle, "tire": tire, "inputs": inputs, "duration_s": duration, "seed": seed}
         recipe = prepare(scenario, options, parameters, faults, set or {})
-        return self.run_recipe(recipe, Path(out) if out else None, log)
+        if not live:
+            return self.run_recipe(recipe, Path(out) if out else None, log)
+        if self.clock_name == "lockstep":
+            raise InputError(
+                "--live shows a run in real time, so it cannot use --clock lockstep. Leave one out."
+            )
+        from hil.live.view import LiveView
+
+        try:
+            with LiveView(live if callable(live) else None) as self._live:
+                result = self.run_recipe(recipe, Path(out) if out else None, log)
+                self._live.conclude(result)
+                return result
+        finally:
+            self._live = None
 
     def run_recipe(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None = None) -> Result:
         """`suite` is the folder above, whose reports share one copy of their script."""
@@ -123,6 +146,8 @@ class Rig:
 
     def wire(self, scenario: Scenario, supply: Supply = anew) -> tuple[Layout, Controller | str, Node]:
         """The frames and the controller for a scenario, or an error if they do not fit it."""
+        if scenario.manual and not (self._live or scenario.hand_inputs):
+            raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
         layout = layout_for(scenario, self._dbc or None, self._map or None, self._checksum, supply)
         if self.bus.bitrate:
             check_load(layout, self.bus.bitrate, self._data_bitrate)
@@ -178,13 +203,18 @@ class Rig:
         summary = self._provisional(recipe, layout, controller)
         channels = _channels(scenario, layout, self.clock_name)
         self._clock.prepare(node, layout)
-        recording = self._clock.recording(out, channels, summary, log=log, suite=suite)
+        memory = self._live.memory() if self._live else None
+        recording = self._clock.recording(out, channels, summary, log=log, suite=suite, memory=memory)
+        if self._live:
+            self._live.show(bench, scenario, layout, summary, recording)
         if isinstance(recording, RealTimeRecording) and not scenario.end_when:
             recording.ticks = bench.last_step
         with recording:
             driven = self._clock.drive(bench, node, layout, recording)
             if not (self.keeps_bus or suite):
                 self._clock.close()
+        if self._live:
+            self._live.end_run(driven, scenario)
         self.interrupted |= driven.interrupted
 
         record = recording.record()
@@ -205,6 +235,8 @@ class Rig:
             summary = summary.replace(criteria=[], reasons=[])
         for cause in reversed(causes):
             summary = summary.invalidated(cause)
+        if bench.by_hand:
+            summary = keep_moves(summary, bench, scenario, layout, recording.folder)
         return Result(recording.finish(summary), recording.folder)
 
     def _run_series(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None) -> Result:

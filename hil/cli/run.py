@@ -30,6 +30,9 @@ def run(
     inputs: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="The driver's inputs, for replay.")
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Serve a page that shows the run, and lets you drive by hand.")
+    ] = False,
     duration: option.Duration = None,
     seed: option.Seed = None,
     interface: bus.Interface = None,

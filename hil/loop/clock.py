@@ -9,6 +9,8 @@ from hil.loop.lockstep import run_ticks
 from hil.loop.tick import RUNNING, Bench
 from hil.results.recording import FLUSH_TICKS, Recording
 
+INTERRUPTED = "The run was interrupted"
+
 
 @dataclass
 class Driven:
@@ -43,7 +45,7 @@ class Lockstep:
             while run_ticks(bench, node, recording.tape, FLUSH_TICKS) == RUNNING and not recording.failure:
                 recording.flush()
         except KeyboardInterrupt:
-            return Driven(["The run was interrupted."], interrupted=True)
+            return Driven([f"{INTERRUPTED}."], interrupted=True)
         return Driven()
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from hil.bus.layout import Layout
 from hil.bus.port import port_report
 from hil.ecu.node import Node
 from hil.loop.budget import LONGEST_STALL_TICKS, Pace
-from hil.loop.clock import Driven
+from hil.loop.clock import INTERRUPTED, Driven
 from hil.loop.ecu_end import EcuEnd
 from hil.loop.host import stop_requests
 from hil.loop.live_bus import LiveBus, names_by_id
@@ -123,7 +123,7 @@ class _Run:
                 next_check = tick + TICKS_PER_CHECK
                 if (cause := self._reason_to_stop()) is not None:
                     return cause
-        return f"The run was interrupted by {stops[0].name}."
+        return f"{INTERRUPTED} by {stops[0].name}."
 
     def _reason_to_stop(self) -> str | None:
         """An empty reason is one that the adapter or the recording gives by itself."""

@@ -9,10 +9,12 @@ from hil.jit import Struct, Table, kernel
 from hil.loop.condition import Condition, holds
 from hil.loop.driver import Driver, drive_by_script
 from hil.loop.faults import Injector, inject
+from hil.loop.hand import REPORT_TICKS, Hand, drive_by_hand, keep_in_touch
 from hil.loop.watchdog import Watchdog, watch
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
 from hil.quantities import TICK_S, Signals
+from hil.results.moves import END
 
 RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW = range(6)
 ENTRY_TOLERANCE_MPS = 0.05
@@ -31,6 +33,8 @@ class Bench(Struct):
     end_when: Condition
     end_after_ticks: int
     last_step: int
+    by_hand: bool
+    hand: Hand  # only if by_hand
 
     tick: int  # on the bus, so it counts the lead-in too
     waiting: bool  # set by a clock while the ECU is not ready
@@ -47,6 +51,8 @@ def advance(bench: Bench) -> None:
     signals, plant = bench.signals, bench.plant
     alive = watch(bench.watchdog, plant.orders, signals.health, bench.tick)
     drive_by_script(bench.driver, signals, plant.chassis, bench.started, bench.waiting)
+    if bench.by_hand:
+        _obey_hand(bench)
     step_plant(plant)
     if bench.started:
         bench.step += 1
@@ -66,6 +72,19 @@ def advance(bench: Bench) -> None:
         bench.status = SILENT_ECU
     elif bench.started and bench.step >= bench.last_step:
         bench.status = ENDED if bench.ending else OUT_OF_TIME
+
+
+@kernel
+def _obey_hand(bench: Bench) -> None:
+    hand = bench.hand
+    if hand.is_live and bench.tick % REPORT_TICKS == 0:
+        keep_in_touch(hand, bench.port, bench.tick)
+    if bench.started:
+        drive_by_hand(hand, bench.signals, bench.driver, bench.plant.road, bench.step)
+        if hand.applied[END] > 0.0:
+            bench.ending, bench.last_step = True, bench.step + 1
+    elif hand.wanted[END] > 0.0:
+        bench.status = ENDED
 
 
 @kernel

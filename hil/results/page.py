@@ -58,7 +58,7 @@ def write_page(path: Path, template: str, *, suite: Path | None = None, **contex
             return None
         if not (suite / _SCRIPT).exists():
             with whole_or_not_at_all(suite / _SCRIPT) as partial:
-                shutil.copyfile(_script_path(), partial)
+                shutil.copyfile(script_path(), partial)
         return Path(os.path.relpath(suite / _SCRIPT, path.parent)).as_posix()
 
     text = _templates().get_template(template).render(context, shared_script=shared_script)
@@ -77,7 +77,7 @@ def write_figures(
     write_page(path, "figures.html", title=title, figures=figures, notes=notes, listings=listings)
 
 
-def _script_path() -> Path:
+def script_path() -> Path:
     spec = importlib.util.find_spec("plotly")
     assert spec and spec.origin
     return Path(spec.origin).parent / "package_data" / _SCRIPT
@@ -92,6 +92,6 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, plotly_js=lambda: _script_path().read_text(encoding="utf-8"))
+    environment.globals.update(wording=wording, plotly_js=lambda: script_path().read_text(encoding="utf-8"))
     environment.filters["number"] = wording.number
     return environment

@@ -1,20 +1,14 @@
-"""The process that does what the paced loop must not: it writes the spool and shows the progress.
-
-Standard input brings one line with the job, and closes when the run ends or its process dies.
-Standard output is the file behind the shared memory: it has no name, so nothing is left behind.
-"""
+"""The sidecar that does what the paced loop must not: it writes the spool and shows the progress."""
 
 import errno
-import json
-import mmap
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
 from hil.results.rings import Layout, Overrun, Rings
+from hil.results.sidecar import attach
 from hil.results.spool import SpoolWriter
 
 READY, ERROR = range(2)  # the words of `Rings.recorder`
@@ -66,12 +60,10 @@ def record(job: Job, rings: Rings, ended: threading.Event) -> None:
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # the run decides when to stop, and its last ticks count
-        signal.signal(number, signal.SIG_IGN)
-    job = Job(*json.loads(sys.stdin.readline()))
+    greeting, memory = attach()
+    job = Job(*greeting)
     job = job._replace(layout=Layout(*job.layout))
-    rings = Rings(job.layout, mmap.mmap(sys.stdout.fileno(), job.layout.size_bytes))
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    rings = Rings(job.layout, memory)
     ended = threading.Event()
 
     def wait_for_the_end() -> None:

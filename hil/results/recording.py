@@ -6,12 +6,10 @@ summary = recording.finish(score(recording.record()))
 """
 
 import contextlib
-import json
 import mmap
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,9 +17,10 @@ from typing import BinaryIO, Self
 
 from hil.errors import InputError
 from hil.results import recorder
-from hil.results.folder import SPOOL, claim_folder, write_summary
+from hil.results.folder import SPOOL, SUMMARY, claim_folder, write_summary
 from hil.results.record import Record
-from hil.results.rings import Layout, Overrun, Rings
+from hil.results.rings import Overrun, Rings
+from hil.results.sidecar import nameless_file, start_sidecar
 from hil.results.spool import SpoolWriter, create_spool, read_spool, remove_spool
 from hil.results.summary import Summary
 from hil.results.tape import tape_layout, tape_over
@@ -49,9 +48,10 @@ class Recording:
         *,
         log: bool = True,
         suite: Path | None = None,
+        memory: BinaryIO | None = None,
     ) -> None:
         self.folder = claim_folder(out, provisional.scenario)
-        self._provisional, self._log, self._suite = provisional, log, suite
+        self._provisional, self._log, self._suite, self._memory = provisional, log, suite, memory
         self._spool = self.folder / SPOOL
         self._failure: str | None = None
         try:
@@ -112,40 +112,40 @@ class Recording:
             remove_spool(self._spool)
         return summary
 
+    def discard(self) -> None:
+        """Removes the folder of a run that was called off before its first tick."""
+        remove_spool(self._spool)
+        (self.folder / SUMMARY).unlink()
+        with contextlib.suppress(OSError):  # it may be the working directory
+            self.folder.rmdir()
+
 
 class RealTimeRecording(Recording):
     """Leaves the spool and the progress bar to another process, which reads the tape's memory.
 
     Enter it before taking real-time priority or pinning, which that process would inherit.
+    `memory` is a file of zeros to lay the tape at the start of, for a viewer that shares it.
     """
 
     ticks: int | None = None  # the length of the progress bar; set it before entering
 
     def _open(self, channels: Sequence[str]) -> None:
-        self._layout = tape_layout(channels, RING_ROWS, RING_FRAMES * self._log)
-        self._file = _nameless_file(self._layout)
-        self._rings = Rings(self._layout, mmap.mmap(self._file.fileno(), self._layout.size_bytes))
+        self.layout = tape_layout(channels, RING_ROWS, RING_FRAMES * self._log)
+        self._file = self._memory or nameless_file(self.layout.size_bytes)
+        self._rings = Rings(self.layout, mmap.mmap(self._file.fileno(), self.layout.size_bytes))
         for ring in (self._rings.rows, self._rings.frames):
             ring.items.fill(0)  # maps every page now rather than during a tick
         self.tape = tape_over(self._rings, shared=True)
 
     def __enter__(self) -> Self:
         title = self._provisional.scenario
-        job = recorder.Job(str(self._spool), self._layout, title, self.ticks, sys.stderr.isatty())
+        job = recorder.Job(str(self._spool), self.layout, title, self.ticks, sys.stderr.isatty())
         with self._file:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", recorder.__name__],  # -P: import only from our own path
-                stdin=subprocess.PIPE,
-                stdout=self._file,
-                stderr=sys.stderr if job.progress else None,
-                bufsize=0,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            self._process = start_sidecar(
+                recorder.__name__, job, self._file, sys.stderr if job.progress else None
             )
         assert self._process.stdin
         self._lifeline = self._process.stdin
-        self._lifeline.write(json.dumps(job).encode() + b"\n")
         deadline = time.monotonic() + RECORDER_TIMEOUT_S
         while not (self._rings.recorder[recorder.READY] or self.failure) and time.monotonic() < deadline:
             time.sleep(0.005)
@@ -179,14 +179,6 @@ class RealTimeRecording(Recording):
         if status:
             return f"The recorder died with status {status}, so part of the record is lost."
         return _FELL_BEHIND if error or rows.written - rows.saved > rows.capacity else None
-
-
-def _nameless_file(layout: Layout) -> BinaryIO:
-    """In memory where the system can do that: a disk's write-back would stall the tick."""
-    in_memory = hasattr(os, "memfd_create")
-    file = os.fdopen(os.memfd_create("hil-tape"), "r+b") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
-    file.truncate(layout.size_bytes)
-    return file
 
 
 def _could_not_write(why: str | None) -> str:

@@ -49,8 +49,9 @@ class Ring:
 
 
 class Rings:
-    def __init__(self, layout: Layout, shared: mmap.mmap | None = None) -> None:
-        memory = np.zeros(layout.size_bytes, np.uint8) if shared is None else np.frombuffer(shared, np.uint8)
+    def __init__(self, layout: Layout, shared: mmap.mmap | memoryview | None = None) -> None:
+        size = layout.size_bytes
+        memory = np.zeros(size, np.uint8) if shared is None else np.frombuffer(shared, np.uint8, size)
         header, rows, frames = np.split(memory, [_HEADER_BYTES, layout.frames_offset])
         words = header.view(np.int64)
         self.channels = layout.channels

@@ -26,6 +26,7 @@ from hil.plant.sensors import build_sensing
 from hil.quantities import CHANNELS, KPH, TICK_S, Signals, new_signals
 from hil.results.record import Record
 from hil.results.tape import new_tape, record_of
+from hil.scenarios.by_hand import fit_hand
 from hil.scenarios.inputs import Points, last_step, scripted_points
 from hil.scenarios.practice import Skill, practise
 from hil.scenarios.scenario import SCRIPTED, Profile, Scenario
@@ -65,7 +66,7 @@ def assemble(
         has_valves=has_valves,
         orders=orders,
     )
-    return Bench(
+    bench = Bench(
         signals=signals,
         plant=plant,
         sensing=build_sensing(scenario.sensors, signals.truth, scenario.seed),
@@ -78,6 +79,9 @@ def assemble(
         end_after_ticks=round(scenario.end_after_s / TICK_S),
         last_step=last_step(scenario),
     )
+    if scenario.hand_inputs:
+        fit_hand(bench, scenario, layout)
+    return bench
 
 
 def run_in_memory(bench: Bench, node: Node, channels: Sequence[str], supply: Supply = anew) -> Record:
@@ -107,6 +111,7 @@ def _injectors(faults: Sequence[Fault], layout: Layout) -> Table[Injector]:
 
 def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill | None = None) -> Record:
     """A measurement of the car itself, which needs no ECU and so no wall clock."""
+    scenario = scenario.model_copy(update={"hand_inputs": None})
     return run_in_memory(assemble(scenario, layout_for(scenario), False, skill), NOBODY, channels)
 
 

@@ -30,7 +30,7 @@ def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario) -
     elif bench.status != tick.RUNNING:
         missed = (
             fault
-            for fault, injector in zip(scenario.faults, bench.faults, strict=True)
+            for fault, injector in zip(scenario.faults, bench.faults, strict=False)
             if math.isinf(injector.started_s)
         )
         causes += [f"The fault {fault.kind} on {fault.target} never started." for fault in missed]
@@ -72,7 +72,7 @@ def bus_counters(bench: Bench, layout: Layout) -> dict[str, int]:
 def events(bench: Bench, layout: Layout, scenario: Scenario, record: Record) -> list[Event]:
     end_s = max(record.rows - 1, 0) * TICK_S
     found = []
-    for fault, injector in zip(scenario.faults, bench.faults, strict=True):
+    for fault, injector in zip(scenario.faults, bench.faults, strict=False):
         moments = {"starts": injector.started_s, "ends": injector.started_s + injector.for_s}
         what = f"Fault {fault.kind} on {fault.target}"
         found += [

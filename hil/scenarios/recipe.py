@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 from hil.errors import InputError
 from hil.plant.vehicle_file import VehicleData, changed_vehicle, vehicle_data
 from hil.results.folder import SUMMARY, read_summary
+from hil.results.moves import HAND_INPUTS
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
 from hil.settings import Settings, merged, read_toml, revalidated, suggest, validate
@@ -77,7 +78,7 @@ class Recipe:
 
     @property
     def files(self) -> list[Path]:
-        inputs = [self.scenario.inputs] if self.scenario.inputs else []
+        inputs = filter(None, [self.scenario.inputs, self.scenario.hand_inputs])
         tires = [path for key in AXLES for path in self._tire(key)[1]]
         return list(dict.fromkeys([*self.scenario_files, *self._car.files, *tires, *inputs]))
 
@@ -150,6 +151,8 @@ def load_recipe(scenario: str | Path, depth: int = 0) -> Recipe:
         if "rig" not in (config := dict(read_summary(folder).config)):
             raise InputError(f"{folder}: holds no scenario to repeat. Name one of the runs in it.")
         named = config.pop("rig").get("named", {})
+        if config.get("hand_inputs") or (folder / HAND_INPUTS).is_file():
+            config["hand_inputs"] = str(folder / HAND_INPUTS)
         return Recipe(str(folder / SUMMARY), config, repeats=named)
     if not path.suffix and not path.is_file():
         raise InputError(f"{scenario}: no such scenario or file. {suggest(name, CATALOGUE)}")
@@ -174,8 +177,9 @@ def _read(path: Path, depth: int) -> Recipe:
             parts[part] = beside(data.pop(part))
         elif isinstance(data.get(part), dict) and "base" in data[part]:
             parts[part] = beside(data[part].pop("base"))
-    if isinstance(data.get("inputs"), str):
-        data["inputs"] = str(path.parent / data["inputs"])
+    for key in ("inputs", "hand_inputs"):
+        if isinstance(data.get(key), str):
+            data[key] = str(path.parent / data[key])
     for key in ADDED_TO_THE_BASE:
         if isinstance(data.get(key), list) and data[key]:
             data[key] = [*base.data.get(key, ()), *data[key]]

@@ -130,6 +130,8 @@ class Scenario(RoadSettings):
     end_after_s: Time = 0.2
     driver: DriverSettings = Field(default_factory=DriverSettings)
     inputs: Path | None = None
+    manual: bool = False  # the user drives it from the live view, so doing that overrides nothing
+    hand_inputs: Path | None = None  # what the user did there, to repeat
     open_loop: bool = False  # no controller, unless the user names one
     faults: tuple[Fault, ...] = Field((), max_length=MAX_ITEMS)
 

@@ -1,0 +1,126 @@
+"""What a page is told about a run before it starts, and after it has ended."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from hil.bus.layout import Layout
+from hil.bus.message import COUNTS
+from hil.quantities import SENSORS
+from hil.result import Result
+from hil.results import charts, wording
+from hil.results.folder import REPORT
+from hil.results.moves import HAND_INPUTS, Controls
+from hil.results.page import COLOURS, INK
+from hil.results.summary import Summary
+from hil.scenarios.by_hand import roads_of
+from hil.scenarios.scenario import Scenario
+
+_INJECTED = {
+    "drop": "dropping",
+    "delay_ticks": "delay",
+    "wrong_checksum": "wrong checksum",
+    "freeze_counter": "frozen counter",
+    "invalid_slots": "invalid value",
+}
+MESSAGE_FIELDS = ("frames", *COUNTS, *_INJECTED)
+MAX_MESSAGES = 256  # in the bus's table
+
+_wheels = charts.each_wheel
+# The least range of the axis, so that noise does not fill a quiet chart; the channels; and their references.
+_CHARTS: dict[str, tuple[tuple[float, float], list[str] | dict[str, str], dict[str, str]]] = {
+    "speeds": (
+        (0, 20),
+        _wheels("wheel_speed_{}_radps"),
+        {"vx_mps": "True", "command_speed_estimate_mps": "ECU"},
+    ),
+    "slip": ((-20, 5), _wheels("slip_{}"), {}),
+    "pressures": ((0, 40), _wheels("brake_pressure_{}_bar"), {"master_pressure_bar": "Master"}),
+    "yaw": ((-10, 10), {"sensor_yaw_rate_radps": "Sensor"}, {"yaw_rate_radps": "True"}),
+    "jitter": (
+        (0, 100),
+        {"send_late_us": "Send late", "wake_late_us": "Wake late", "compute_us": "Compute"},
+        {},
+    ),
+}
+_PEAKS = (*charts.LATENESS_CHART.channels, "latency_ms", *charts.FLAGS)
+_MOTION = ("time_s", "x_m", "y_m", "heading_rad", "speed_mps", "steering_wheel_rad", "torque_request_nm")
+
+
+def describe(
+    scenario: Scenario, layout: Layout, controls: Controls, summary: Summary, recorded: Sequence[str]
+) -> dict[str, Any]:
+    figures = {name: _figure(*chart, summary, recorded) for name, chart in _CHARTS.items()}
+    drawn = [trace["channel"] for figure in figures.values() for trace in figure["traces"]]
+    roads, rig = roads_of(scenario), summary.config["rig"]
+    return {
+        "title": scenario.title or scenario.name,
+        "subtitle": f"{scenario.name} · controller {rig['controller']} · seed {scenario.seed}",
+        "manual": scenario.manual,
+        "drivable": not scenario.hand_inputs,
+        "channels": [name for name in dict.fromkeys([*_MOTION, *drawn, *_PEAKS]) if name in recorded],
+        "peaks": _PEAKS,
+        "charts": figures,
+        "lamps": {name: caption for name, caption in charts.FLAGS.items() if name in recorded},
+        "controls": controls,
+        "units": {name: quantity.unit for name, quantity in SENSORS.items()},
+        "vehicle": summary.config["vehicle"],
+        "speed_kph": scenario.speed_kph,
+        "road": next(name for name, road in roads.items() if road == scenario.road),
+        "roads": {name: road.peak_mu for name, road in roads.items()},
+        "patches": [
+            patch.model_dump() | {"name": next((name for name in roads if roads[name] == patch.road), None)}
+            for patch in scenario.patches
+        ],
+        "cones": summary.cones,
+        "troubles": COUNTS,
+        "injected": list(_INJECTED.values()),
+        "messages": [
+            {"name": message.name, "inbound": message.direction == "receive", "period_ms": message.period_ms}
+            for message in (layout.messages[index] for index in messages_shown(layout))
+        ],
+    }
+
+
+def messages_shown(layout: Layout) -> list[int]:
+    """The ECU's come first, and the rest-bus last."""
+    messages = layout.messages
+    order = sorted(
+        range(len(messages)), key=lambda n: (messages[n].direction != "receive", not messages[n].bindings)
+    )
+    return order[:MAX_MESSAGES]
+
+
+def _figure(
+    least_range: tuple[float, float],
+    channels: list[str] | dict[str, str],
+    references: dict[str, str],
+    summary: Summary,
+    recorded: Sequence[str],
+) -> dict[str, Any]:
+    captions = (
+        channels if isinstance(channels, dict) else {name: wording.caption(name)[-2:] for name in channels}
+    )
+    lines = [{"color": colour} for colour in COLOURS[: len(captions)]]
+    lines += [{"color": INK}, {"color": "#6b7280", "dash": "dot"}]
+    traces = [
+        {"channel": name, "name": caption, "line": line, "factor": charts.shown_in(name, summary)[1]}
+        for (name, caption), line in zip((captions | references).items(), lines, strict=False)
+        if name in recorded
+    ]
+    return {"least_range": least_range, "traces": traces}
+
+
+def conclusion(result: Result) -> dict[str, Any]:
+    """It holds the report, because the server will be gone by the time that the user asks for it."""
+    summary, report = result.summary, result.folder / REPORT
+    headline, is_driven = wording.headline(summary, 4), (result.folder / HAND_INPUTS).is_file()
+    named = [f"--{option}={value}" for option, value in summary.config["rig"]["named"].items()]
+    return {
+        "verdict": summary.verdict,
+        "reasons": wording.grounds(summary)[:5],
+        "figures": [[wording.caption(name), wording.amount(name, value)] for name, value in headline.items()],
+        "folder": str(result.folder),
+        "repeat": shlex.join(["hil", "run", str(result.folder), "--live", *named]) if is_driven else None,
+        "report": report.read_text(encoding="utf-8") if report.is_file() and not summary.runs else None,
+    }

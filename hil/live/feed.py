@@ -1,0 +1,80 @@
+"""One run as the server sees it: it reads the tape, at its own pace, and thins it for the pages."""
+
+import collections
+import contextlib
+import itertools
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.live.desk import TICK, Desk
+from hil.results.moves import Controls
+from hil.results.rings import Layout, Overrun, Rings
+
+TICKS_PER_SAMPLE = 5
+SAMPLES_KEPT = 12_000  # for a page that opens late
+JITTER_TICKS = 5000
+
+
+class Job(NamedTuple):
+    layout: Layout
+    moves_path: str
+    message_bytes: int
+    count_words: list[int]  # where a message has its counts
+    page: dict[str, Any]  # see `description.describe`
+
+
+class Feed:
+    def __init__(self, job: Job, desk: Desk) -> None:
+        self.page, self.controls = job.page, Controls(job.page["controls"])
+        self.ended = False
+        self._job, self._desk = job, desk
+        layout = Layout(*job.layout)
+        self._rows = Rings(layout, desk.memory).rows
+        self._columns = [layout.channels.index(name) for name in self.page["channels"]]
+        self._keeps_peak = np.isin(self.page["channels"], self.page["peaks"])
+        self._late, self._missed = map(layout.channels.index, ("send_late_us", "missed_deadline"))
+        self._rows_read = self._missed_deadlines = self.sampled = 0
+        self._samples: collections.deque[NDArray[np.float64]] = collections.deque(maxlen=SAMPLES_KEPT)
+        self._late_us = np.zeros(0)
+        self.status: dict[str, Any] = {}
+        self.read()
+
+    def read(self) -> None:
+        with contextlib.suppress(OSError, Overrun):  # the run tries again at its end, and reports a failure
+            self._desk.save_moves(Path(self._job.moves_path), self.controls)
+        try:
+            self._sample(self._rows.since(self._rows_read))
+        except Overrun:  # the tape never waits for a viewer
+            self._rows_read = self._rows.written
+        late_us = self._late_us[np.isfinite(self._late_us)]
+        wanted = self._desk.wanted[: len(self.controls)].tolist()
+        messages = self._desk.messages[: len(self.page["messages"]) * self._job.message_bytes]
+        counts = messages.view(np.int64).reshape(-1, self._job.message_bytes // 8)[:, self._job.count_words]
+        self.status = {
+            "tick": int(self._desk.pulse[TICK]),
+            "counts": counts.tolist(),
+            "missed_deadlines": self._missed_deadlines,
+            "jitter_us": float(np.percentile(late_us, 99, method="higher")) if len(late_us) else None,
+            "wanted": dict(
+                self.controls.encode(*each) for each in enumerate(wanted) if not math.isnan(each[1])
+            ),
+        }
+
+    def _sample(self, rows: NDArray[np.float64]) -> None:
+        """Lateness and flags keep their peaks, so that a single tick shows."""
+        rows = rows[: len(rows) // TICKS_PER_SAMPLE * TICKS_PER_SAMPLE]
+        self._rows_read += len(rows)
+        self._missed_deadlines += int(rows[:, self._missed].sum())
+        self._late_us = np.append(self._late_us, rows[:, self._late])[-JITTER_TICKS:]
+        groups = rows[:, self._columns].reshape(-1, TICKS_PER_SAMPLE, len(self._columns))
+        samples = np.where(self._keeps_peak, np.fmax.reduce(groups, axis=1), groups[:, -1])
+        self._samples.extend(np.nan_to_num(samples, posinf=0, neginf=0).round(4))
+        self.sampled += len(samples)
+
+    def samples_since(self, start: int) -> list[list[float]]:
+        newest_first = itertools.islice(reversed(self._samples), self.sampled - start)
+        return [sample.tolist() for sample in newest_first][::-1]
