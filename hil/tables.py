@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ \xa0\u202f]{0,40}([eE][-+]?\d+)?
 _GROUPED = r"[-+−]?[1-9]\d{0,2}([MARK'’ \xa0\u202f]\d{3})+"
 _NAME_AND_UNIT = re.compile(r"([^\[(]*)[\[(]([^\[(]*)[\])]")
 _UNIT = re.compile(r"[\[(].*[\])]|[-%°]|m?s|sec|k?n|n.?m|lbf?|deg|rad|bar|k?pa|psi|kph|k?m/[sh]|m?m", re.I)
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|#+[\t,;])")  # any other # starts a comment
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "-"}
 
 
@@ -143,15 +144,19 @@ class DataTable(Mapping[str, Column]):
             if self._separator == "," or not self._decimal_mark or any("." in line for line in lines):
                 return {}
             lines = [line.replace(",", ".") for line in lines]
-        plain = [all(map(_NUMBER.fullmatch, cells)) for cells in zip(*sample, strict=False)]
+        plain = [
+            all(_NUMBER.fullmatch(cell) or cell.lower() in ("", "nan") for cell in cells)
+            for cells in zip(*sample, strict=False)
+        ]
         if any(any(row[self._width :]) for row in sample):
             return {}
         fields = [(str(place), float if is_plain else "U1") for place, is_plain in enumerate(plain)]
-        with contextlib.suppress(ValueError):
-            rows = np.loadtxt(lines, fields, None, self._separator, quotechar='"', ndmin=1)
-            columns = {place: rows[str(place)].copy() for place, is_plain in enumerate(plain) if is_plain}
-            if len(rows) == self.rows:
-                return {place: column for place, column in columns.items() if np.isfinite(column).all()}
+        for attempt in (lines, _with_nan(lines, self._separator)) if self._separator else (lines,):
+            with contextlib.suppress(ValueError):
+                rows = np.loadtxt(attempt, fields, None, self._separator, quotechar='"', ndmin=1)
+                columns = {place: rows[str(place)].copy() for place, is_plain in enumerate(plain) if is_plain}
+                if len(rows) == self.rows:  # else a stray quote has joined two lines
+                    return {place: column for place, column in columns.items() if not np.isinf(column).any()}
         return {}
 
     def _checked_rows(self) -> Iterator[list[str]]:
@@ -189,7 +194,14 @@ def _uncomment_header(lines: list[str]) -> None:
 
 
 def _is_filled(line: str) -> bool:
-    return line.lstrip(' \t,;|"')[:1] not in ("", "#") or line.startswith("#N/A")
+    start = line.lstrip(' \t,;|"')
+    return start[:1] not in ("", "#") or bool(_SPREADSHEET_ERROR.match(start))
+
+
+def _with_nan(lines: list[str], separator: str) -> Iterator[str]:
+    for line in lines:
+        has_gap = separator * 2 in line or separator in (line[0], line[-1])
+        yield separator.join(cell or "nan" for cell in line.split(separator)) if has_gap else line
 
 
 def _is_grouped(cell: str, marks: str) -> bool:

@@ -67,6 +67,7 @@ def test_gaps_are_refused_unless_they_are_asked_for(read):
         ("a;b\n1;4,000\n", "line 2, column b: '4,000' has an unclear decimal mark"),
         ("a;b\n1.5;2,5\n", "unclear decimal mark"),
         ("a,b\n" + "1," * 20_000, "over the limit"),
+        ("b,a\n#DIV/0!,1\n2,3\n", "line 2, column b"),
         ("a,b\n1,5,2,5\n", "line 2: 4 cells under a header of 2"),
         ("a,b\n" + "1,2\n" * 900 + "1,2,5\n", "line 902: 3 cells"),
         ("a,b\n1,2\n" + "3,4\n" * 900 + "5\n", "line 903, column b: no value"),

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import field_validator
 
 from hil.errors import InputError
 from hil.jit import Lanes
 from hil.settings import Settings
 from hil.tables import DataTable
+from hil.tire.settings import spelled
 
 _FORCE = {"n": 1.0, "kn": 1e3, "dan": 10.0, "lbf": 4.4482216152605, "lb": 4.4482216152605}
 _ANGLE = {"rad": 1.0, "radian": 1.0, "deg": math.pi / 180, "degree": math.pi / 180, "°": math.pi / 180}
@@ -54,6 +56,11 @@ class Conventions(Settings):
     pressure_unit: Literal["Pa", "kPa", "bar", "psi"] | None = None
     signs: Literal["iso", "sae", "adapted-iso", "adapted-sae"] | None = None
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return spelled(value, "N kN lbf Nm kNm lbft Pa kPa")
+
 
 class Column(NamedTuple):
     name: str  # in the table
@@ -70,7 +77,12 @@ def read_column(table: DataTable, quantity: str, given: Conventions, gaps: bool 
     for name, suffix in _spellings(kind):
         if name in table:
             values = table.with_gaps(name) if gaps else table[name]
-            unit = table.units.get(name) or suffix or getattr(given, kind.option)
+            stated = table.units.get(name)
+            unit = (
+                (None if stated == "-" and quantity != "kappa" else stated)
+                or suffix
+                or getattr(given, kind.option)
+            )
             return Column(name, values * (_scale(unit, kind, table, name) if unit else 1.0), bool(unit))
     return None
 
@@ -105,6 +117,8 @@ def read_points(table: DataTable, given: Conventions, usual_pressure_pa: float) 
         column = (required_column if is_required else read_column)(table, quantity, given, not is_required)
         if column is None:
             continue
+        if quantity == "gamma" and not np.isnan(column.values).all():
+            column = required_column(table, quantity, given)  # refuses its gaps
         wrong = abs(column.values) > LARGEST[quantity] * (
             1000 if column.has_unit and quantity == "kappa" else 1
         )

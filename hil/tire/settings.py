@@ -13,6 +13,7 @@ PA_PER_BAR = 1e5
 USUAL_LOAD_N = 4000.0
 MAX_COEFFICIENT = 1e12
 MAX_LOADS = 64
+_CHOICES = ("form", "force_unit", "angle_unit", "slip_unit", "side")
 _TIR_RANGES = {
     "FNOMIN": (50, 250_000),
     "LFZO": (0.01, 100),
@@ -42,6 +43,7 @@ class Tire(Settings):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Coefficient] = Field(init=False)
 
+    name: str = Field("", max_length=300)  # for messages; by default its file's
     form: Literal["constants", "table", "polynomial", "pacejka89", "pacejka94", "tir"] = "polynomial"
     force_unit: Literal["N", "kN"] | None = None  # of Fz in a polynomial; forces come out in N
     angle_unit: Literal["rad", "deg"] | None = None
@@ -73,6 +75,7 @@ class Tire(Settings):
         if not isinstance(data, Mapping):
             return data
         given = {str(key).lower(): value for key, value in data.items()}
+        given |= {key: spelled(given[key], "N kN") for key in _CHOICES if key in given}
         if given.get("form", "default") == "default":
             given = DEFAULT | given | {"form": DEFAULT["form"]}
         if not isinstance(given["form"], str) or given["form"] not in NAMES:
@@ -144,6 +147,13 @@ class Tire(Settings):
 
     def __hash__(self) -> int:
         return hash(frozenset(self))
+
+
+def spelled(choice: Any, mixed_case: str) -> Any:
+    """A word in lower case, unless it is one of those that have capitals."""
+    if not isinstance(choice, str):
+        return choice
+    return next((word for word in mixed_case.split() if word.lower() == choice.lower()), choice.lower())
 
 
 def _require(given: Mapping[str, Any], names: Iterable[str], remedy: str) -> None:

@@ -58,7 +58,8 @@ def read_tir(path: Path) -> dict[str, Any]:
         for name in data.keys() & names.split():
             data[name] *= math.prod(scales[unit] ** power for unit, power in powers.items())
     is_right = "TYRESIDE" in entries and entries["TYRESIDE"].text.upper() == "RIGHT"
-    return data | {"side": "right" if is_right else "left"}
+    is_mirrored = "USE_MODE" in entries and entries["USE_MODE"].text.startswith("-")
+    return data | {"side": "right" if is_right != is_mirrored else "left"}
 
 
 def _entries(path: Path) -> dict[str, _Entry]:

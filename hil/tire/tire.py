@@ -37,7 +37,7 @@ def tire_data(name_or_path: str | Path) -> tuple[dict[str, Any], list[Path]]:
             raise InputError(f"{path}: form is missing. Give one of default, {', '.join(NAMES)}.")
     else:
         raise InputError(f"{path}: not a tire. Give default, a .tir file or a .toml file.")
-    return validate(Tire, data, path).model_dump(exclude_unset=True), files
+    return validate(Tire, {"name": path.name} | data, path).model_dump(exclude_unset=True), files
 
 
 def load_tire(name_or_path: str | Path = "default", /, **changes: Any) -> Tire:
@@ -53,9 +53,9 @@ def build_tires(front: Tire, rear: Tire, rolling_resistance: float) -> Tires:
 def _mounted(front: Tire, rear: Tire, rolling_resistance: float) -> dict[str, Any]:
     axles = [_on_axle(front, rolling_resistance), _on_axle(rear, rolling_resistance)]
     for tire, source in ((front, "tire"), (rear, "tire" if rear == front else "rear_tire")):
-        check_can_run(tire, source)
+        check_can_run(tire, tire.name or source)
         for assumption in assumptions_on_a_car(tire):
-            _tell_once(assumption)
+            _tell_once(f"{tire.name or source}: {assumption}")
     return {
         "has_moments": front.moments or rear.moments,
         "ages": any(tire.thermal or tire.wear or tire.life_km for tire in (front, rear)),

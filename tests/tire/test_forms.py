@@ -167,7 +167,7 @@ def test_a_toml_file_states_its_form_or_changes_a_tir_file(tmp_path, corpus):
     path.write_text("b2 = 1.1")
     with pytest.raises(InputError, match="form is missing"):
         load_tire(path)
-    path.write_text('form = "default"\nb2 = 1.1')
-    assert load_tire(path) == Tire(b2=1.1)
+    path.write_text('Form = "Default"\nb2 = 1.1')
+    assert load_tire(path) == Tire(b2=1.1, name="mine.toml")
     path.write_text(f"tir = '{corpus / 'tires' / 'mfeval_mf61.tir'}'\nlmux = 0.8")
     assert (load_tire(path).LMUX, load_tire(path).PCX1) == (0.8, 1.5482)

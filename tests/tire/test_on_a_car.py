@@ -39,7 +39,7 @@ def test_it_does_an_abs_stop(corpus, corpus_tire, tmp_path, name):
 
 
 def test_the_tire_that_cannot_brake_is_refused_for_a_run(corpus, tmp_path):
-    with pytest.raises(InputError, match="cannot brake"):
+    with pytest.raises(InputError, match=f"{LATERAL_ONLY}.tir: the tire cannot brake"):
         hil.run(tire=corpus / "tires" / f"{LATERAL_ONLY}.tir", clock="lockstep", out=tmp_path / "run")
 
 

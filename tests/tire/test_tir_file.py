@@ -70,6 +70,7 @@ def edited(**values):
         SMALL
         + "PDY2 =\n[SHAPE]\n{radial width}\n1.0 0.0\n[VENDOR]\nFNOMIN = 1\nLENGTH = 3.5\nNOTE = 'a = b'",
         SMALL + "PKY2 = 1.80\n[INERTIA]\nMASS = 9",
+        edited(TYRESIDE="'LEFT'\nUSE_MODE = -14"),
         SMALL.replace("NOMPRES", "IP_NOM"),
         edited(PCX1="1,6", PKX1="2.2D+001", PKY1="−18."),
         *(edited(FITTYP=spelling) for spelling in ("'61'", "6.1", "61.0", "0061", "6.1000e+001", "'MF61'")),

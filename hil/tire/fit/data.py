@@ -163,7 +163,7 @@ class _Reader:
             if 0.8 < slope < 1.5:
                 raise self._unclear(slip, f"values up to {size:g} could be in {units[0]} or in {units[1]}")
             self._take(slip, units[int(slope < 1)])
-        elif size > 0.6:
+        elif size > 0.4 * LARGEST[slip]:
             raise self._unclear(slip, f"values up to {size:g} could be in {units[0]} or in {units[1]}")
 
     def _settle_camber_and_pressure(self) -> None:

@@ -92,7 +92,7 @@ def fit_tire(
 def as_tir(tire: Tire, radius_m: float | None = None, pac2002: bool = False) -> Fit:
     """The nearest .tir tire to one of another form or version. Its combined-slip terms are always fitted."""
     radius_m = radius_m or tire.coefficients.get("UNLOADED_RADIUS") or USUAL_RADIUS_M
-    check_can_run(tire, "tire")
+    check_can_run(tire, tire.name or "tire")
     nominal_n = tire.nominal_load_n
     loads_n = np.linspace(min(tire.loads_n), max(tire.loads_n), 5) if tire.loads_n[1:] else _around(nominal_n)
     cambers_rad = [0.0] if tire.form in ("constants", "table") else [-0.05, 0.0, 0.05]
