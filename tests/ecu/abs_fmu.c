@@ -1,9 +1,38 @@
-/* The example ABS as an FMU, for FMI 2 or 3. Like generated code, it keeps its state in globals.
+/* A crude ABS as a hil library and as an FMU, for FMI 2 or 3. Like generated code, the FMU has global state.
  * A value reference is 1000 * unit + 100 * record + the index of a double in that record. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "abs_library.c"
+#include "hil_controller.h"
+
+typedef struct {
+    double slip, dump_per_s, build_bar_per_s, wheel_radius_m;
+} Parameters;
+
+typedef struct {
+    double speed_mps, relief_bar[4];
+} State;
+
+static int32_t step(const hil_inputs *in, hil_outputs *out, const void *values, void *memory) {
+    const Parameters *p = values;
+    State *s = memory;
+    s->speed_mps += fmin(in->ax_mps2, -4) * in->dt_s;
+    for (int n = 0; n < 4; n++) s->speed_mps = fmax(s->speed_mps, in->wheel_speed_radps[n] * p->wheel_radius_m);
+    for (int n = 0; n < 4; n++) {
+        int slips = in->wheel_speed_radps[n] * p->wheel_radius_m < (1 - p->slip) * s->speed_mps - 0.5;
+        double rate = slips ? p->dump_per_s * (in->master_pressure_bar - s->relief_bar[n]) : -p->build_bar_per_s;
+        s->relief_bar[n] = fmax(s->relief_bar[n] + rate * in->dt_s, 0);
+        out->brake_pressure_bar[n] = in->master_pressure_bar - s->relief_bar[n];
+        out->abs_active = out->abs_active || slips;
+    }
+    out->speed_estimate_mps = s->speed_mps;
+    return 0;
+}
+
+static const hil_parameter declared[] = {
+    {"slip", 0.1, 0, 1}, {"dump_per_s", 10, 1, 40}, {"build_bar_per_s", 150, 20, 1000}, {"wheel_radius_m"}, {0}};
+HIL_CONTROLLER(step, State, 5, declared);
 
 enum { WORKS, ERRS, CRASHES, ENDS, DOES_NOT_START, FATAL };
 static hil_inputs in;
@@ -58,7 +87,6 @@ static int do_step(double time_s, double step_s) {
     if (time_s >= 1 && own[0] == FATAL) return FN(Fatal);
     if (time_s >= 1 && own[0] == CRASHES) *(volatile int *)8 = 0;
     out = (hil_outputs){0};
-    for (int wheel = 0; wheel < 4; wheel++) out.brake_pressure_bar[wheel] = in.master_pressure_bar;
     in.dt_s = step_s;
     step(&in, &out, &calibration, &state);
     own[3] = now_s;

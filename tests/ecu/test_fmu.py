@@ -1,5 +1,6 @@
-"""FMUs as controllers. abs_fmu.c wraps the example ABS, so the same code as a library is the yardstick."""
+"""FMUs as controllers. abs_fmu.c is also a plain library, so a run of the same code is the yardstick."""
 
+import csv
 import ctypes
 import functools
 import gc
@@ -22,7 +23,6 @@ from hil.scenarios.recipe import load_recipe
 fmpy = pytest.importorskip("fmpy", reason="the extra fmi is not installed")
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 IN = {name: INPUTS.fields[name][1] // 8 for name in INPUTS.names}
 OUT = {name: 100 + OUTPUTS.fields[name][1] // 8 for name in OUTPUTS.names}
 KPA, RPM, G, KPH, MM = 1000, 2000, 3000, 4000, 5000
@@ -80,15 +80,14 @@ def build(tmp_path_factory):
     @functools.cache
     def build(version):
         """FMPy wants every function of the standard, so those that the source lacks do nothing."""
-        sources, library = [EXAMPLES / "abs_library.c"], folder / f"abs{version}.so"
-        if version:
-            slave = {2: fmpy.fmi2.FMU2Slave, 3: fmpy.fmi3.FMU3Slave}[version]
-            names = [name for name in dir(slave) if name.startswith("fmi") and name[3].isdigit()]
-            sources = [Path(__file__).with_name("abs_fmu.c"), folder / "rest.c"]
-            sources[1].write_text("".join(f"__attribute__((weak)) int {n}() {{ return 0; }}" for n in names))
-        includes = [
-            f"-I{path}" for path in (EXAMPLES, HEADER.parent, Path(fmpy.__file__).with_name("c-code"))
-        ]
+        slave = {2: fmpy.fmi2.FMU2Slave, 3: fmpy.fmi3.FMU3Slave}[version]
+        names = [name for name in dir(slave) if name.startswith(f"fmi{version}")]
+        sources, library = (
+            [Path(__file__).with_name("abs_fmu.c"), folder / "rest.c"],
+            folder / f"{version}.so",
+        )
+        sources[1].write_text("".join(f"__attribute__((weak)) int {n}() {{ return 0; }}" for n in names))
+        includes = [f"-I{path}" for path in (HEADER.parent, Path(fmpy.__file__).with_name("c-code"))]
         command = ["cc", "-shared", "-fPIC", f"-DFMI={version}", *includes, *sources, "-o", library, "-lm"]
         subprocess.run(command, check=True)
         return library
@@ -155,7 +154,7 @@ def assert_same(record, expected):
     ids=["fmi2", "fmi3", "arrays", "from one", "from zero", "tread speed", "other units"],
 )
 def test_it_drives_as_the_same_code_in_a_library(make_fmu, build, version, ports):
-    assert_same(stop(make_fmu(ports, version)), stop(build(0)))
+    assert_same(stop(make_fmu(ports, version)), stop(build(2)))
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -165,13 +164,23 @@ def test_bounded_parameters_are_the_controllers(make_fmu, build, version):
     assert set(parameters) == {"abs_slip", "build_bar_per_s", "failure", "step"}
     assert parameters["abs_slip"][:3] == (0.1, 0.03, 0.3)
     record = stop(fmu, vehicle="van", controller={"abs_slip": 0.2, "build_bar_per_s": 299.8})
-    assert_same(record, stop(build(0), vehicle="van", controller={"slip": 0.2, "build_bar_per_s": 300}))
+    assert_same(record, stop(build(2), vehicle="van", controller={"slip": 0.2, "build_bar_per_s": 300}))
+
+
+def test_a_sweep_varies_them(make_fmu, build, tmp_path):
+    fmu, slips = make_fmu(), [0.08, 0.15]
+    found = hil.sweep(controller=fmu, grid={"controller.abs_slip": slips}, jobs=1, out=tmp_path / "sweep")
+    rows = csv.DictReader((found.folder / "results.csv").read_text(encoding="utf-8-sig").splitlines())
+    for row, slip in zip(rows, slips, strict=True):
+        options = {"clock": "lockstep", "log": False, "out": tmp_path / str(slip)}
+        expected = hil.run(controller=build(2), parameters={"slip": slip}, **options).metrics
+        assert float(row["stopping_distance_m"]) == pytest.approx(expected["stopping_distance_m"], rel=1e-5)
 
 
 def test_an_array_parameter_gives_one_for_each_element(make_fmu, build):
     fmu = make_fmu([*ARRAYS, parameter("gain", 201, size=2, start="10 150", min=1, max=500)], version=3)
     record = stop(fmu, controller={"gain_1": 20})
-    assert_same(record, stop(build(0), controller={"dump_per_s": 20}))
+    assert_same(record, stop(build(2), controller={"dump_per_s": 20}))
 
 
 @pytest.mark.parametrize(
