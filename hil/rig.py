@@ -21,7 +21,6 @@ from hil.quantities import CHANNELS, COMMANDS, SENSORS
 from hil.result import Result
 from hil.results.folder import claim_folder, folder_name, write_summary
 from hil.results.overview import finish_runs
-from hil.results.recording import RealTimeRecording
 from hil.results.summary import Bus, ChildRun, Summary, worst
 from hil.results.timing import PACED_CHANNELS, timing_of
 from hil.scenarios.assembly import assemble, layout_for
@@ -207,7 +206,7 @@ class Rig:
         recording = self._clock.recording(out, channels, summary, log=log, suite=suite, memory=memory)
         if self._live:
             self._live.show(bench, scenario, layout, summary, recording)
-        if isinstance(recording, RealTimeRecording) and not scenario.end_when:
+        if not scenario.end_when:
             recording.ticks = bench.last_step
         with recording:
             driven = self._clock.drive(bench, node, layout, recording)

@@ -1,7 +1,5 @@
 """`hil run` and `hil suite`."""
 
-import contextlib
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -51,7 +49,7 @@ def run(
 ) -> None:
     """Run one scenario: by default an emergency stop from 100 km/h, in real time."""
     options = _api_options(locals())
-    with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):  # a controller may print
+    with option.stdout_kept_for(json):
         result = hil.run(options.pop("scenario"), **options)
     conclude(result, json)
 
@@ -90,7 +88,7 @@ def suite(
 ) -> None:
     """Run a catalogue of scenarios, and write a table, JUnit XML and an HTML overview."""
     options = _api_options(locals())
-    with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
+    with option.stdout_kept_for(json):
         result = hil.suite(*options.pop("names") or [], progress=_progress, **options)
     conclude(result, json)
 

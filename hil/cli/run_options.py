@@ -1,5 +1,10 @@
 """The options that choose a controller and change a scenario, shared by every command that runs one."""
 
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,3 +52,16 @@ def changes_of(assignments: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--set {assignment}: write it as KEY=VALUE, such as speed_kph=120.")
         changes[key] = value_of(text)
     return changes
+
+
+@contextlib.contextmanager
+def stdout_kept_for(json: bool) -> Iterator[None]:
+    """With --json, whatever a controller prints, from Python, C or another process, goes to stderr."""
+    with contextlib.ExitStack() as undo:
+        if json:
+            undo.callback(os.close, kept := os.dup(1))
+            undo.callback(os.dup2, kept, 1)
+            undo.callback(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush, None)
+            undo.enter_context(contextlib.redirect_stdout(sys.stderr))
+            os.dup2(2, 1)
+        yield

@@ -1,7 +1,5 @@
 """`hil sweep` and `hil tune`."""
 
-import contextlib
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,7 +79,7 @@ def sweep(
         raise InputError(
             "--row takes a sweep's folder, and only --controller, --dbc, --map, --checksum and --out."
         )
-    with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
+    with option.stdout_kept_for(json):
         result = hil.rerun(*scenarios or [], row, **options)
     conclude(result, json)
 
@@ -159,7 +157,7 @@ def _conclude(work: Callable[[], "Findings"], as_json: bool) -> None:
     from hil.results.summary import EXIT_STATUS
 
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # a controller's file may print
+        with option.stdout_kept_for(as_json):
             findings = work()
     except KeyboardInterrupt:
         raise typer.Exit(EXIT_STATUS["invalid"]) from None

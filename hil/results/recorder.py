@@ -24,7 +24,7 @@ class Job(NamedTuple):
     progress: bool
 
 
-def show_progress(job: Job, rings: Rings, ended: threading.Event) -> None:
+def show_progress(title: str, total: int | None, rings: Rings, ended: threading.Event) -> None:
     from rich import console, progress
 
     columns = (
@@ -34,17 +34,19 @@ def show_progress(job: Job, rings: Rings, ended: threading.Event) -> None:
     )
     terminal = console.Console(stderr=True)
     with progress.Progress(*columns, console=terminal, transient=True, auto_refresh=False) as bar:
-        task = bar.add_task(job.title, total=job.ticks, status="")
+        task = bar.add_task(title, total=total, status="")
         while not ended.wait(2 * PERIOD_S):
             ticks = rings.rows.written
-            newest = dict(zip(rings.channels, rings.rows.items[(ticks - 1) % job.layout.rows], strict=True))
+            newest = dict(
+                zip(rings.channels, rings.rows.items[(ticks - 1) % len(rings.rows.items)], strict=True)
+            )
             status = f"{newest.get('time_s', 0):5.1f} s  {newest.get('speed_mps', 0) * 3.6:4.0f} km/h"
             bar.update(task, completed=ticks, status=status, refresh=True)
 
 
 def record(job: Job, rings: Rings, ended: threading.Event) -> None:
     if job.progress:  # each viewer has a thread, so that a slow one cannot hold up the spool
-        threading.Thread(target=show_progress, args=(job, rings, ended)).start()
+        threading.Thread(target=show_progress, args=(job.title, job.ticks, rings, ended)).start()
     try:
         with SpoolWriter(Path(job.spool), rings) as spool:
             rings.recorder[READY] = True

@@ -10,6 +10,7 @@ import mmap
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +41,8 @@ class Recording:
     `log=False` keeps only the summary. The reports below a `suite` folder share one copy of their script.
     """
 
+    ticks: int | None = None  # the length of the progress bar; set it before entering
+
     def __init__(
         self,
         out: Path | None,
@@ -68,9 +71,17 @@ class Recording:
 
     def __enter__(self) -> Self:
         self._writer = SpoolWriter(self._spool, self._rings)
+        self._ended = threading.Event()
+        shown = (self._provisional.scenario, self.ticks, self._rings, self._ended)
+        self._bar = threading.Thread(target=recorder.show_progress, args=shown)
+        if sys.stderr.isatty() and not self._suite:
+            self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        if self._bar.is_alive():
+            self._bar.join()
         self.flush()
         self._writer.close()
 
@@ -126,8 +137,6 @@ class RealTimeRecording(Recording):
     Enter it before taking real-time priority or pinning, which that process would inherit.
     `memory` is a file of zeros to lay the tape at the start of, for a viewer that shares it.
     """
-
-    ticks: int | None = None  # the length of the progress bar; set it before entering
 
     def _open(self, channels: Sequence[str]) -> None:
         self.layout = tape_layout(channels, RING_ROWS, RING_FRAMES * self._log)

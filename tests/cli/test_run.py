@@ -45,3 +45,14 @@ def test_help_imports_nothing_heavy():
     heavy = "{'numpy', 'numba', 'can', 'pydantic', 'scipy'}"
     code = f"import sys, hil.cli, hil.pytest_plugin; print({heavy} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_json_is_alone_on_stdout_whatever_a_controller_prints(hil, tmp_path):
+    (tmp_path / "loud.py").write_text(
+        "import os\nos.write(1, b'hello')\ndef step(i, o, p, s): print(end='.')"
+    )
+    done = hil(
+        "suite", "cruise", "tight-turn", "--duration", "1", "--controller", "loud.py", "--no-log", "--json"
+    )
+    assert json.loads(done.stdout)["verdict"] == "pass"
+    assert "hello" in done.stderr
