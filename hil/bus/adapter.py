@@ -104,8 +104,8 @@ class Adapter:
         self._read: Callable[[float], can.Message | None] = self.bus.recv
         self._reader: _Reader | None = None
         # Vendors' drivers return None for a status report too, with frames waiting behind it.
-        self._empty_reads = 1 if settings.interface in ("virtual", "socketcan") else 2 if self._serial else 4
-        if self._empty_reads > 2 and _reads_block(self.bus):
+        self._empty_reads = 1 if settings.interface in ("virtual", "socketcan", "slcan") else 4
+        if self._empty_reads > 1 and _reads_block(self.bus):
             self._reader = _Reader(self.bus)
             self._read = self._reader.read
 

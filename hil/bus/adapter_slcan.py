@@ -54,20 +54,23 @@ class SerialLineBus(slcanBus):
     def _write(self, string: str) -> None:
         self._unsent += string.encode() + b"\r"
 
-    def _read(self, timeout: float | None) -> str | None:
-        if not self._lines:
+    def recv(self, timeout: float | None = None) -> can.Message | None:
+        """Never waits. None means that no whole line is left, and a garbled one raises ValueError."""
+        if not self._lines and self.serialPortOrig.in_waiting:
             received = self.serialPortOrig.read(READ_BYTES)
             self.refused += received.count(b"\a")
             *lines, rest = (self._partial_line + received.replace(b"\a", b"\r")).split(b"\r")
             self._partial_line = rest[-LONGEST_LINE_BYTES:]
             self._lines.extend(line.lstrip() for line in lines if len(line) > 2)  # not an acknowledgement
-        return self._lines.popleft().decode() if self._lines else None
+        if not self._lines:
+            return None
+        message, _ = self._recv_internal(0)
+        if not message or (len(message.data) != message.dlc and not message.is_remote_frame):
+            raise ValueError("the line is no whole frame")
+        return message
 
-    def _recv_internal(self, timeout: float | None) -> tuple[can.Message | None, bool]:
-        message, filtered = super()._recv_internal(timeout)
-        if message and not message.is_remote_frame and len(message.data) != message.dlc:
-            raise ValueError("the line is cut short")
-        return message, filtered
+    def _read(self, timeout: float | None) -> str:
+        return self._lines.popleft().decode()
 
 
 def _writer(port: Any) -> Callable[[bytearray], int]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import os
 import platform
@@ -62,7 +63,7 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
     grants = Grants()
     with _prompt_threads(), contextlib.ExitStack() as undo:
         if sys.platform == "linux":
-            libc = ctypes.CDLL(None)
+            libc = _libc()
             undo.callback(libc.prctl, _PR_SET_TIMERSLACK, ctypes.c_ulong(libc.prctl(_PR_GET_TIMERSLACK)))
             libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
             grants.realtime_priority = _take_priority(undo)
@@ -74,6 +75,20 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
             if exclusive and grants.realtime_priority:  # an ordinary thread is better off free to move
                 grants.pinned_cpu = _pin(libc.sched_getcpu(), undo)
         yield grants
+
+
+def leave_cpu() -> None:
+    """Moves the calling thread to another of its CPUs, from which it is free to move on."""
+    if sys.platform == "linux":
+        allowed = os.sched_getaffinity(0)
+        with contextlib.suppress(OSError):  # there is no other
+            os.sched_setaffinity(0, allowed - {_libc().sched_getcpu()})
+            os.sched_setaffinity(0, allowed)
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 @contextlib.contextmanager

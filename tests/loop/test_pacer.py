@@ -72,3 +72,17 @@ def test_without_priority_it_stops_spinning_on_a_busy_host_and_starts_again(cloc
     late_ns, _ = clock.run(pacer, 3000)
     assert late_ns[10] >= 60_000
     assert late_ns[-1] <= 1000
+
+
+def test_without_priority_it_leaves_a_cpu_where_a_tick_was_interrupted(clock, monkeypatch):
+    moves = []
+    monkeypatch.setattr(pacing, "leave_cpu", lambda: moves.append(clock.now_ns))
+    pacer = Pacer(0.001)
+    clock.overshoot_ns = 3 * PERIOD_NS
+    clock.run(pacer, 3, work_ns=PERIOD_NS)  # late wake-ups would be no better elsewhere
+    clock.overshoot_ns = 60_000
+    clock.run(pacer, 5)
+    assert not moves
+    clock.run(pacer, 1, work_ns=3 * PERIOD_NS)
+    clock.run(pacer, 5)
+    assert len(moves) == 1
