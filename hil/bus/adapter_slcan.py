@@ -17,6 +17,7 @@ from can.interfaces.slcan import slcanBus
 
 READ_BYTES = 4096
 LONGEST_LINE_BYTES = 160
+STUCK_S = 0.5
 
 
 class SerialLineBus(slcanBus):
@@ -78,4 +79,7 @@ def _writer(port: Any) -> Callable[[bytearray], int]:
     if connection := getattr(port, "_socket", None):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection.send
-    return functools.partial(os.write, port.fd) if hasattr(port, "fd") else port.write
+    if hasattr(port, "fd"):
+        return functools.partial(os.write, port.fd)
+    port.write_timeout = STUCK_S  # on Windows a write waits
+    return port.write

@@ -16,7 +16,7 @@ from hil.loop.paced_tick import pack_due
 from hil.loop.pacer import Pacer
 from hil.quantities import TICK_S, Commands, Sensors
 
-IGNITION_OFF_TICKS = 120  # the least after a run: long enough for each message of 100 ms to say so
+PARKED_NS = 120_000_000  # the least after a run, on the wall clock
 
 
 def open_adapter(bus: BusSettings, layout: Layout, ours: Iterable[MessagePlan]) -> Adapter:
@@ -89,7 +89,8 @@ class LiveBus:
             finally:
                 if self._keeper:
                     self._parked, self._parked_ticks = _continue(_parked_port(layout), port), 0
-                    for _ in range(IGNITION_OFF_TICKS):
+                    mapped_ms = [m.period_ms for m in layout.messages if m.direction == "send"]
+                    for _ in range(max([PARKED_NS // self.pacer.period_ns, *(ms + 1 for ms in mapped_ms)])):
                         self._parked_tick()
 
     @contextlib.contextmanager
