@@ -32,17 +32,19 @@ DISTRIBUTION = {
     "split_yaw_bar_per_radps": Parameter(900, 0, 3000, "Its reduction for yaw towards the grippy side"),
 }
 TCS = {
-    "spin_slip": Parameter(0.118, 0.03, 0.3, "Drive slip target"),
-    "spin_floor_mps": Parameter(0.57, 0.1, 3, "Least wheel spin allowed, for driving off"),
-    "spin_gain_nm_per_mps": Parameter(188, 10, 500, "Drive torque taken off for excess wheel spin"),
+    "spin_slip": Parameter(0.121, 0.03, 0.3, "Drive slip target"),
+    "spin_floor_mps": Parameter(0.45, 0.1, 3, "Least wheel spin allowed, for driving off"),
+    "spin_gain_nm_per_mps": Parameter(195, 10, 500, "Drive torque taken off for excess wheel spin"),
     "spin_rise_ratio": Parameter(
-        4.4, 1, 10, "That gain's factor for adding torque, which an engine does slowly"
+        6.2, 1, 10, "That gain's factor for adding torque, which an engine does slowly"
     ),
-    "spin_lead_s": Parameter(0.062, 0, 0.15, "How far ahead wheel spin is foreseen"),
-    "spin_difference_mps": Parameter(1.13, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
-    "spin_brake_per_s": Parameter(5.6, 3, 100, "Rate at which the brake closes an error in that"),
+    "spin_retreat": Parameter(0.93, 0.6, 1, "Share of the torque at which an axle spun that it gets back"),
+    "spin_creep_per_s2": Parameter(0.23, 0.2, 2, "How the relative growth from there quickens"),
+    "spin_lead_s": Parameter(0.068, 0, 0.15, "How far ahead wheel spin is foreseen"),
+    "spin_difference_mps": Parameter(1.06, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
+    "spin_brake_per_s": Parameter(13, 3, 100, "Rate at which the brake closes an error in that"),
     "spin_brake_bar": Parameter(
-        50, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
+        82, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
     ),
 }
 ESC = {

@@ -13,6 +13,7 @@ STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
 STANDING_MPS = 0.15
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
+GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
 MU_MEMORY_S = 1.5
 MOST_UNDERSTEER_ERROR = 2e-3
 PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
@@ -43,15 +44,15 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     if standing:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
     elif rolling:
-        _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS)
+        _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
     elif nearest_mps > state.speed_mps if braked else nearest_mps < state.speed_mps:
         # No braked wheel outruns the car, and no driven one lags it.
         _correct(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
     elif (
-        not (state.abs_active or state.tcs_active)
-        and abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * state.speed_mps
+        not state.abs_active and abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * state.speed_mps
     ):
-        linear_mps = nearest_mps * (1.0 - SLIP_PER_MPS2 * state.acceleration_mps2)
+        slip = GRIPPING_AXLE_SLIP if state.tcs_active else SLIP_PER_MPS2 * state.acceleration_mps2
+        linear_mps = nearest_mps * (1.0 - slip)
         state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)
 
     for index in range(4):

@@ -79,6 +79,8 @@ STATE = {
     "tcs_active": bool,
     "esc_active": bool,
     "torque_limit_nm": float,
+    "ceiling_nm": float,
+    "gripping_s": float,
     "pump_s": float,  # left to run
     "pump_speed": float,
     # The monitor's verdicts, and the evidence that leads to them

@@ -6,7 +6,7 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 
-from .state import FL, RL
+from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
 
@@ -18,7 +18,7 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         return
     target_mps = max(parameters.spin_slip * state.speed_mps, parameters.spin_floor_mps)
     fade = min(max((BRAKES_BELOW_MPS - state.speed_mps) / BRAKES_FADE_MPS, 0.0), 1.0) * can_brake
-    excess_mps, braking = -math.inf, False
+    excess_mps, braking, breaking_away = -math.inf, False, False
     for left in (FL, RL):
         if not state.wheels[left].drive_share:
             continue
@@ -35,6 +35,7 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
             _spin_soon_mps(fast, parameters) - target_mps - 2.0 * fade * parameters.spin_difference_mps
         )
         excess_mps = max(excess_mps, _spin_soon_mps(slow, parameters) - target_mps, unbraked_mps)
+        breaking_away |= -slow.sliding_mps > 1.3 * target_mps
         state.tcs_active |= -fast.sliding_mps > 1.5 * target_mps + 0.3
 
     if state.tcs_active:
@@ -42,8 +43,21 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         limit_nm = max(
             inputs.drive_torque_nm + change_nm * (parameters.spin_rise_ratio if change_nm > 0.0 else 1.0), 0.0
         )
+        limit_nm = min(limit_nm, _ceiling_nm(inputs, parameters, state, breaking_away))
         state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
         state.tcs_active = braking or limit_nm < inputs.torque_request_nm
+    else:
+        state.ceiling_nm, state.gripping_s = math.inf, 1.0
+
+
+@kernel
+def _ceiling_nm(inputs: Record, parameters: Record, state: Record, breaking_away: bool) -> float:
+    """At low speed a tire gives no warning, so the torque creeps up from just below where it last let go."""
+    if breaking_away and state.gripping_s > 0.1:
+        state.ceiling_nm = max(parameters.spin_retreat * inputs.drive_torque_nm, 100.0)
+    state.gripping_s = 0.0 if breaking_away else state.gripping_s + STEP_S
+    state.ceiling_nm *= 1.0 + STEP_S * parameters.spin_creep_per_s2 * state.gripping_s
+    return state.ceiling_nm
 
 
 @kernel
