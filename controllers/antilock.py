@@ -5,12 +5,15 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .hydraulics import assume_pressure
+from .peak_search import search_peak
 from .state import FL, FR, MAX_BAR, RL, STEP_S
 
 START_ABOVE_MPS, END_BELOW_MPS = 2.0, 0.8
-ENTRY_MARGIN_MPS = 0.3
+
 EBD_MARGIN_MPS = 0.1
 FULL_TURN_MPS2 = 4.0
+BLIND_GUESS_BAR = 45.0  # at the first skid, when the bus does not carry the pedal
 EBD_YIELDS_AT_BAR = 100.0  # its margin has doubled by this pedal pressure
 ROAD_MEMORY_S, BEST_MEMORY_S = 0.06, 0.3
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a probe, straight back to nearly the pressure before it
@@ -27,6 +30,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
     # Teeth come seldom at low speed, and the delay calls for a gentler loop.
     state.slip_gain_per_s = gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
     peak_mps = speed_mps * (parameters.slip_low_mu + mu * (parameters.slip_high_mu - parameters.slip_low_mu))
+    peak_mps *= search_peak(state)
     front_mps = max(peak_mps - mu * parameters.slip_margin_mps, 0.5 * peak_mps)
     rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + 15.0 * abs(state.drift_rad))
     even_mps = _even_sliding_mps(parameters, state)
@@ -95,8 +99,11 @@ def _switch(wheel: Record, limit_bar: float, parameters: Record, state: Record) 
     soon_mps = wheel.sliding_mps + parameters.entry_lead_s * (state.acceleration_mps2 - wheel.rim_mps2)
     if most_bar <= 0.0:
         wheel.antilock = False
-    elif soon_mps > parameters.entry_slip * state.speed_mps + ENTRY_MARGIN_MPS:
-        wheel.antilock |= state.speed_mps > START_ABOVE_MPS
+    elif soon_mps > parameters.entry_slip * state.speed_mps + parameters.entry_margin_mps:
+        if not wheel.antilock and state.speed_mps > START_ABOVE_MPS:
+            wheel.antilock = True
+            if not state.has_pedal:
+                assume_pressure(wheel, BLIND_GUESS_BAR)
     elif min(limit_bar, wheel.road_bar + 3.0) > most_bar:
         wheel.antilock = False
 

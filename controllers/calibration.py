@@ -22,6 +22,7 @@ ABS = {
     "rear_mps2_per_bar": Parameter(8, 1, 10, "The same for a rear wheel"),
     "prediction": Parameter(1.02, 0, 2.5, "Weight of the slip that pressure already under way will add"),
     "entry_slip": Parameter(0.078, 0.04, 0.3, "Slip at which ABS starts"),
+    "entry_margin_mps": Parameter(0.6, 0.2, 2, "Sliding speed added to that"),
     "entry_lead_s": Parameter(0.02, 0, 0.06, "How far ahead that slip is foreseen"),
     "speed_doubt": Parameter(0.025, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
 }

@@ -151,6 +151,8 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
     state.drift_rad += STEP_S * yaw_rate_radps + (swing_mps - STEP_S * inputs.ay_mps2) / speed_mps
     pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
+    if abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05:
+        pull_per_s += 6.0  # the car runs straight as steered, so lateral acceleration is the road's bank
     state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
     state.drift_rad = min(max(state.drift_rad, -0.7), 0.7)
     state.yaw_rate_radps = yaw_rate_radps

@@ -36,6 +36,12 @@ def sliding_to_come_mps(wheel: Record, parameters: Record) -> float:
 
 
 @kernel
+def assume_pressure(wheel: Record, pressure_bar: float) -> None:
+    wheel.grip_bar += pressure_bar - wheel.pressure_bar
+    wheel.pressure_bar = wheel.valve_bar = wheel.sent_bar = wheel.older_bar = wheel.oldest_bar = pressure_bar
+
+
+@kernel
 def remember(wheel: Record, sent_bar: float) -> None:
     wheel.oldest_bar, wheel.older_bar, wheel.sent_bar = wheel.older_bar, wheel.sent_bar, sent_bar
 

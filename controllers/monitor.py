@@ -65,7 +65,8 @@ def check_wheels(inputs: Record, state: Record) -> None:
         wheel = state.wheels[index]
         recovering = (wheel.hold_bar - wheel.pressure_bar) * wheel.sliding_mps > 1.5 * abs(wheel.sliding_mps)
         driven = wheel.drive_share > 0.0 and (inputs.drive_torque_nm > 50.0 or not state.has_torque)
-        unexplained = wheel.pressure_bar < RELEASED_BAR if wheel.sliding_mps > 0.0 else not driven
+        released = wheel.pressure_bar < RELEASED_BAR and state.has_pedal
+        unexplained = released if wheel.sliding_mps > 0.0 else not driven
         # A lifted wheel turns as it likes, so a hard turn proves nothing.
         judged = state.speed_mps > JUDGED_ABOVE_MPS and abs(state.ay_mps2) < 4.0 and not state.esc_active
         astray = abs(wheel.sliding_mps) > 0.8 + 0.06 * state.speed_mps and unexplained and not recovering

@@ -45,7 +45,18 @@ WHEEL = {
     "failed": bool,
 }
 
+# The sums are over the second half of a trial.
+SEARCH = {
+    "level": float,
+    "steps": int,
+    "slip": float,
+    "deceleration": float,
+    "last_slip": float,
+    "last_deceleration": float,
+}
+
 STATE = {
+    "search": np.dtype(list(SEARCH.items())),
     "wheels": (np.dtype(list(WHEEL.items()), align=True), 4),
     "awake_s": float,
     "started": bool,

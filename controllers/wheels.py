@@ -41,7 +41,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
 
         wheel.hub_turn_mps -= stale_mps
 
-        before_bar, before_mps = wheel.pressure_bar, wheel.observed_mps
+        before_bar = wheel.pressure_bar
         advance_pressure(wheel, parameters)
         wheel.grip_bar += parameters.tire_follows * wheel.reserve * (wheel.pressure_bar - before_bar)
         if (
@@ -58,7 +58,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
             wheel.speed_mps = wheel.observed_mps = speed_mps
         elif age_s < inputs.dt_s - 1e-6 and is_credible(wheel, speed_mps, inputs, state):
             _correct(wheel, speed_mps, parameters.observer_gain)
-        wheel.rim_mps2 = (wheel.observed_mps - before_mps) / STEP_S * state.started
+        
         wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_turn_mps) / wheel.hub_per_speed
 
         was_free, wheel.free = (
@@ -86,6 +86,7 @@ def _correct(wheel: Record, speed_mps: float, gain: float) -> None:
     error_mps = speed_mps - wheel.observed_mps
     wheel.observed_mps += gain * (2.0 - gain) * error_mps
     wheel.grip_bar += gain * gain * error_mps / (wheel.mps2_per_bar * wheel.unseen_s)
+    wheel.rim_mps2 += gain * (2.0 - gain) * ((speed_mps - wheel.speed_mps) / wheel.unseen_s - wheel.rim_mps2)
     wheel.speed_mps, wheel.unseen_s = speed_mps, 0.0
 
 

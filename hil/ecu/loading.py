@@ -14,6 +14,8 @@ from hil.errors import InputError
 REFERENCE = "reference"
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 
+_loaded: dict[Path, tuple[Controller, list[int]]] = {}
+
 
 def load_controller(source: Any) -> Controller:
     """From "reference", the path of a Python file, a shared library or an FMU, or a Python object."""
@@ -31,7 +33,7 @@ def load_controller(source: Any) -> Controller:
         )
     if not path.is_file():
         raise InputError(f"{source}: no such file. Check the controller's path.")
-    return _from_file(path.resolve(), path.stat().st_mtime_ns)
+    return _from_file(path.resolve())
 
 
 @functools.cache
@@ -39,9 +41,21 @@ def _reference() -> Controller:
     return from_object(importlib.import_module("hil.controllers.reference"), REFERENCE, built_in=True)
 
 
-@functools.cache
-def _from_file(path: Path, _modified_ns: int) -> Controller:
-    return {".py": load_file, ".fmu": _load_fmu}.get(path.suffix.lower(), load_library)(path)
+def _from_file(path: Path) -> Controller:
+    """Loads it once, and again whenever one of its files has changed."""
+    controller, stamps = _loaded.get(path, (None, []))
+    if controller and stamps == _stamps(controller):
+        return controller
+    load = {".py": load_file, ".fmu": _load_fmu}.get(path.suffix.lower(), load_library)
+    if controller and load is load_library:  # the system would hand back the code that it has already mapped
+        raise InputError(f"{path}: rebuilt since this process loaded it. Restart Python, or rename the file.")
+    controller = load(path)
+    _loaded[path] = controller, _stamps(controller)
+    return controller
+
+
+def _stamps(controller: Controller) -> list[int]:
+    return [file.stat().st_mtime_ns for file in controller.files if file.exists()]
 
 
 def _load_fmu(path: Path) -> Controller:

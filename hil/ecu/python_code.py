@@ -29,8 +29,10 @@ _SIGNATURE = "step(inputs, outputs, parameters, state)"
 _package_numbers = itertools.count()
 
 
-def load_file(path: Path) -> Controller:
+def load_file(path: Path, stale: tuple[Path, ...] = ()) -> Controller:
     """Runs the file, which can import its neighbours by name or relatively."""
+    for name in _modules_from(set(map(str, stale))):
+        del sys.modules[name]
     package = ModuleType(f"_hil_controller_{next(_package_numbers)}")
     package.__path__ = [str(path.parent)]
     spec: Any = importlib.util.spec_from_file_location(f"{package.__name__}.main", path)
@@ -45,6 +47,10 @@ def load_file(path: Path) -> Controller:
     imported = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - known)
     neighbours = {Path(file) for file in imported if file and Path(file).parent == path.parent}
     return from_object(module, path.name, (path, *sorted(neighbours - {path})))
+
+
+def _modules_from(files: set[str]) -> list[str]:
+    return [name for name, module in sys.modules.items() if files and getattr(module, "__file__", "") in files]
 
 
 def from_object(
