@@ -82,11 +82,15 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
     wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
     wheel.underuse += STEP_S / parameters.climb_lag_s * (wheel.antilock * wheel.reserve**2 - wheel.underuse)
     excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)
-    share = parameters.climb * min(wheel.underuse, wheel.reserve) - parameters.drop * excess
+    boldness = parameters.low_mu_boldness + min(state.mu, 1.0) * (1.0 - parameters.low_mu_boldness)
+    share = boldness * parameters.climb * min(wheel.underuse, wheel.reserve) - parameters.drop * excess
     wheel.best_bar += STEP_S / BEST_MEMORY_S * (1.0 - wheel.reserve) * (wheel.road_bar - wheel.best_bar)
     wheel.best_bar = max(wheel.best_bar, wheel.road_bar) * wheel.antilock
     recalled_bar = (
-        parameters.recall * wheel.reserve * max(RESUME_SHARE * wheel.best_bar - wheel.hold_bar, 0.0)
+        boldness
+        * parameters.recall
+        * wheel.reserve
+        * max(RESUME_SHARE * wheel.best_bar - wheel.hold_bar, 0.0)
     )
     error_bar = state.slip_gain_per_s * (target_mps - wheel.foreseen_mps) / wheel.mps2_per_bar
     return wheel.hold_bar + error_bar + recalled_bar + share * max(wheel.hold_bar, 0.0)

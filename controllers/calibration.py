@@ -3,28 +3,29 @@
 from hil.ecu import Parameter, coded
 
 ABS = {
-    "slip_high_mu": Parameter(0.096, 0.02, 0.25, "ABS slip target at a friction of 1"),
-    "slip_low_mu": Parameter(0.088, 0.02, 0.25, "ABS slip target as friction goes to 0"),
-    "rear_slip_ratio": Parameter(1.23, 0.4, 1.3, "Rear slip target over the front's"),
-    "gain_high_mu_per_s": Parameter(27, 3, 120, "Rate at which a slip error is closed at a friction of 1"),
-    "gain_low_mu_per_s": Parameter(47, 3, 120, "The same as friction goes to 0"),
-    "gain_halved_at_mps": Parameter(2.8, 0, 10, "Speed at which that rate has fallen to half"),
-    "climb": Parameter(0.178, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
-    "climb_lag_s": Parameter(0.042, 0.01, 0.3, "How long it takes to build up"),
-    "recall": Parameter(0.085, 0, 1, "Share of the way back to the pressure before a skid, at each step"),
-    "drop": Parameter(0.128, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
-    "slip_margin_mps": Parameter(0.06, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
+    "slip_high_mu": Parameter(0.085, 0.02, 0.25, "ABS slip target at a friction of 1"),
+    "slip_low_mu": Parameter(0.102, 0.02, 0.25, "ABS slip target as friction goes to 0"),
+    "rear_slip_ratio": Parameter(1.15, 0.4, 1.3, "Rear slip target over the front's"),
+    "gain_high_mu_per_s": Parameter(36, 3, 120, "Rate at which a slip error is closed at a friction of 1"),
+    "gain_low_mu_per_s": Parameter(34, 3, 120, "The same as friction goes to 0"),
+    "gain_halved_at_mps": Parameter(6.6, 0, 10, "Speed at which that rate has fallen to half"),
+    "climb": Parameter(0.46, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
+    "climb_lag_s": Parameter(0.21, 0.01, 0.3, "How long it takes to build up"),
+    "recall": Parameter(0.68, 0, 1, "Share of the way back to the pressure before a skid, at each step"),
+    "low_mu_boldness": Parameter(0.4, 0, 1, "Factor on climb and recall as friction goes to 0"),
+    "drop": Parameter(0.169, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
+    "slip_margin_mps": Parameter(0.032, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
     "tire_follows": Parameter(
-        0.189, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
+        0.63, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
     ),
-    "observer_gain": Parameter(0.43, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
-    "front_mps2_per_bar": Parameter(11.2, 2, 20, "Assumed deceleration of a front wheel's rim for each bar"),
-    "rear_mps2_per_bar": Parameter(8, 1, 10, "The same for a rear wheel"),
-    "prediction": Parameter(1.02, 0, 2.5, "Weight of the slip that pressure already under way will add"),
+    "observer_gain": Parameter(0.44, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
+    "front_mps2_per_bar": Parameter(12.4, 2, 20, "Assumed deceleration of a front wheel's rim for each bar"),
+    "rear_mps2_per_bar": Parameter(8.2, 1, 10, "The same for a rear wheel"),
+    "prediction": Parameter(0.64, 0, 2.5, "Weight of the slip that pressure already under way will add"),
     "entry_slip": Parameter(0.078, 0.04, 0.3, "Slip at which ABS starts"),
-    "entry_margin_mps": Parameter(0.6, 0.2, 2, "Sliding speed added to that"),
-    "entry_lead_s": Parameter(0.02, 0, 0.06, "How far ahead that slip is foreseen"),
-    "speed_doubt": Parameter(0.025, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
+    "entry_margin_mps": Parameter(0.35, 0.2, 2, "Sliding speed added to that"),
+    "entry_lead_s": Parameter(0.039, 0, 0.06, "How far ahead that slip is foreseen"),
+    "speed_doubt": Parameter(0.022, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),
 }
 DISTRIBUTION = {
     "ebd_slip": Parameter(0.0183, 0.005, 0.1, "Slip by which a rear wheel may exceed the front"),

@@ -6,6 +6,7 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .hydraulics import sliding_to_come_mps
+from .monitor import LOST_MPS
 from .state import GRAVITY_MPS2, RL, RR, STEP_S
 from .wheels import middle_speed_mps
 
@@ -39,18 +40,19 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         if wheel.free and (not wheel.antilock or index == state.probe):
             rolling += 1
             rolling_mps += wheel.vehicle_mps
-    braked = (state.master_bar > 0.0 and inputs.torque_request_nm <= 0.0) or state.abs_active
+    braked = (state.master_bar > 0.0 and state.acceleration_mps2 < 0.0) or state.abs_active
     nearest_mps = fastest_mps if braked else slowest_mps
+    near = abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * abs(state.speed_mps) + state.speed_variance
     if standing:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
     elif rolling:
-        _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
-    elif nearest_mps > state.speed_mps if braked else nearest_mps < state.speed_mps:
+        # So large an overestimate is for the monitor to judge: ABS is about to free all four wheels.
+        if not (state.abs_active and state.has_ax and state.speed_mps > rolling_mps / rolling + LOST_MPS):
+            _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
+    elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
         _correct(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
-    elif (
-        not state.abs_active and abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * state.speed_mps
-    ):
+    elif near and not state.abs_active:
         slip = GRIPPING_AXLE_SLIP if state.tcs_active else SLIP_PER_MPS2 * state.acceleration_mps2
         linear_mps = nearest_mps * (1.0 - slip)
         state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)

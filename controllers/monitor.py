@@ -3,14 +3,16 @@
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import RELEASED_BAR, RL, RR, STEP_S
+from .state import FL, FR, RELEASED_BAR, RL, RR, STEP_S
 
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
 MAX_JUMPS, JUMPS_FORGOTTEN_PER_S = 3.5, 1.0
 MAX_FROZEN_MPS = 0.5
-MAX_ASTRAY_S = 0.12
+LOST_MPS = 1.0
+MAX_YAW_RADPS2 = 10.0
 MAX_BIAS_MPS2 = 5.5  # more than any road's slope
+RECOVERING_MPS2 = 3.0
 JUDGED_ABOVE_MPS = 4.0
 
 
@@ -19,27 +21,36 @@ def check_arrivals(inputs: Record, parameters: Record, state: Record) -> None:
     """A signal that the map does not carry is no fault. One that stays away is, for as long as it does."""
     age_s = inputs.age_s
     state.awake_s += inputs.dt_s
-    state.has_pedal = age_s.master_pressure_bar < TIMEOUT_S
+    _check_pedal(inputs, state)
+    state.has_pedal = age_s.master_pressure_bar < TIMEOUT_S and not state.pedal_failed
     state.has_torque = max(age_s.torque_request_nm, age_s.drive_torque_nm) < TIMEOUT_S
-    has_ax = age_s.ax_mps2 < TIMEOUT_S
-    has_yaw = max(age_s.yaw_rate_radps, age_s.ay_mps2, age_s.steering_wheel_rad) < TIMEOUT_S
-    state.has_ax, state.has_yaw = has_ax and not state.motion_failed, has_yaw and not state.motion_failed
-    reads_yaw = (
-        parameters.reads_yaw_rate_radps * parameters.reads_ay_mps2 * parameters.reads_steering_wheel_rad
-    )
-    missing = (
-        parameters.reads_master_pressure_bar > state.has_pedal
-        or parameters.reads_torque_request_nm * parameters.reads_drive_torque_nm > state.has_torque
-        or parameters.reads_ax_mps2 > has_ax
-        or reads_yaw > has_yaw
-    )
+    state.has_ax = age_s.ax_mps2 < TIMEOUT_S and not state.ax_failed
+    oldest_s = max(age_s.yaw_rate_radps, age_s.ay_mps2, age_s.steering_wheel_rad)
+    state.has_yaw = oldest_s < TIMEOUT_S and not state.yaw_failed
     state.failed_wheels = 0
     for index in range(4):
         wheel = state.wheels[index]
         wheel.failed |= state.started and age_s.wheel_speed_radps[index] > WHEEL_TIMEOUT_S
         state.failed_wheels += wheel.failed
-    missing |= parameters.reads_wheel_speed_radps > state.started
-    state.lamp = state.failed_wheels > 0 or state.motion_failed or (missing and state.awake_s > START_UP_S)
+
+    reads = parameters
+    missing = (
+        reads.reads_wheel_speed_radps > state.started
+        or reads.reads_master_pressure_bar > state.has_pedal
+        or reads.reads_torque_request_nm * reads.reads_drive_torque_nm > state.has_torque
+        or reads.reads_ax_mps2 > state.has_ax
+        or reads.reads_yaw_rate_radps * reads.reads_ay_mps2 * reads.reads_steering_wheel_rad > state.has_yaw
+    )
+    state.lamp = state.failed_wheels > 0 or (missing and state.awake_s > START_UP_S)
+
+
+@kernel
+def _check_pedal(inputs: Record, state: Record) -> None:
+    pressure_bar = inputs.master_pressure_bar
+    disagree = pressure_bar < 0.1 if inputs.brake_switch else pressure_bar > 10.0
+    both_arrive = max(inputs.age_s.brake_switch, inputs.age_s.master_pressure_bar) < TIMEOUT_S
+    state.pedal_doubt_s = _evidence_s(state.pedal_doubt_s, disagree and both_arrive)
+    state.pedal_failed |= state.pedal_doubt_s > TIMEOUT_S
 
 
 @kernel
@@ -50,58 +61,89 @@ def is_credible(wheel: Record, speed_mps: float, inputs: Record, state: Record) 
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
     pressure_bar = wheel.pressure_bar if state.has_pedal else 100.0
-    drive_nm = abs(inputs.drive_torque_nm) if state.has_torque else 2000.0
-    possible_mps2 = (
-        150.0 + 15.0 * pressure_bar + drive_nm * wheel.drive_share + 800.0 * abs(wheel.sliding_mps)
-    )
+    drive_nm = wheel.drive_share * (abs(inputs.drive_torque_nm) if state.has_torque else 2000.0)
+    possible_mps2 = 120.0 + 15.0 * pressure_bar + drive_nm + 800.0 * abs(wheel.sliding_mps)
     credible = abs(speed_mps - wheel.speed_mps) < possible_mps2 * max(wheel.unseen_s, STEP_S)
     wheel.jumps = max(wheel.jumps - JUMPS_FORGOTTEN_PER_S * STEP_S, 0.0) + (not credible)
     return credible
 
 
 @kernel
-def check_wheels(inputs: Record, state: Record) -> None:
+def check_wheels(state: Record) -> None:
+    """A wheel that is free of brake and drive must roll with the car, or be on its way there."""
+    # A lifted or skidding wheel turns as it likes, so a hard turn or a slide proves nothing.
+    judged = state.speed_mps > JUDGED_ABOVE_MPS and abs(state.ay_mps2) < 4.0 and abs(state.drift_rad) < 0.1
     for index in range(4):
         wheel = state.wheels[index]
-        recovering = (wheel.hold_bar - wheel.pressure_bar) * wheel.sliding_mps > 1.5 * abs(wheel.sliding_mps)
-        driven = wheel.drive_share > 0.0 and (inputs.drive_torque_nm > 50.0 or not state.has_torque)
-        released = wheel.pressure_bar < RELEASED_BAR and state.has_pedal
-        unexplained = released if wheel.sliding_mps > 0.0 else not driven
-        # A lifted wheel turns as it likes, so a hard turn proves nothing.
-        judged = state.speed_mps > JUDGED_ABOVE_MPS and abs(state.ay_mps2) < 4.0 and not state.esc_active
-        astray = abs(wheel.sliding_mps) > 0.8 + 0.06 * state.speed_mps and unexplained and not recovering
-        wheel.astray_s = _evidence_s(wheel.astray_s, astray and judged)
+        rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
+        if wheel.sliding_mps > 0.0:
+            unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
+        else:
+            unexplained = not wheel.driven and rim_mps2 > -RECOVERING_MPS2
+            unexplained &= state.has_torque or not wheel.drive_share
+        apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - state.wheels[index ^ 1].sliding_mps))
+        astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
+        wheel.astray_s = _evidence_s(wheel.astray_s, astray and not state.lost_s)
         wheel.failed |= (
-            wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS or wheel.astray_s > MAX_ASTRAY_S
+            wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS or wheel.astray_s > 0.15
         )
 
 
 @kernel
-def check_motion(parameters: Record, state: Record) -> None:
+def check_speed(state: Record, middle_mps: float) -> None:
+    """Four free wheels that agree outvote the estimate. Straight ahead, the accelerometer is then to blame."""
+    agree = middle_mps > 0.5 * state.speed_mps
+    for index in range(4):
+        wheel = state.wheels[index]
+        agree &= wheel.free and abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.01 * middle_mps
+        agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 5.0
+    state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > LOST_MPS)
+    if state.lost_s > 0.03:
+        state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02
+        state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3
+    state.ax_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
+
+
+@kernel
+def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     """Four sources tell the yaw rate: its sensor, lateral acceleration, the rear wheels and the steering."""
-    state.motion_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
+    state.yaw_unseen_s += inputs.dt_s
+    if inputs.age_s.yaw_rate_radps < inputs.dt_s:
+        jump_radps = abs(inputs.yaw_rate_radps - state.yaw_read_radps)
+        state.yaw_failed |= (
+            state.awake_s > START_UP_S and jump_radps > 0.06 + MAX_YAW_RADPS2 * state.yaw_unseen_s
+        )
+        state.yaw_read_radps, state.yaw_unseen_s = inputs.yaw_rate_radps, 0.0
     if not state.has_yaw or state.speed_mps < JUDGED_ABOVE_MPS or state.failed_wheels:
         return
     left, right = state.wheels[RL], state.wheels[RR]
+    gripping = abs(left.sliding_mps + right.sliding_mps) < 0.2 and abs(state.ay_mps2) < 6.0
+    gripping &= max(left.pressure_bar, right.pressure_bar) < 1.0 and abs(state.drift_rad) < 0.05
+    gripping &= not state.tcs_active
+    rolling = gripping and left.free and right.free and min(left.steady_s, right.steady_s) > 0.0
     mismatch_radps = (right.vehicle_mps - left.vehicle_mps) / parameters.track_rear_m
-    rolling = (
-        left.free and right.free and min(left.steady_s, right.steady_s) > 0.0 and abs(state.ay_mps2) < 6.0
-    )
     state.yaw_mismatch_radps += 0.2 * (mismatch_radps * rolling - state.yaw_mismatch_radps)
     yaw_radps, wanted_radps = state.yaw_rate_radps, state.wanted_yaw_radps
     surplus_mps2 = state.ay_mps2 - yaw_radps * state.speed_mps
 
     outvoted = abs(state.yaw_mismatch_radps) > 0.06 and state.yaw_mismatch_radps * surplus_mps2 > 0.0
+    front_mps = state.wheels[FR].vehicle_mps - state.wheels[FL].vehicle_mps
+    outvoted &= front_mps * state.yaw_mismatch_radps > 0.0
     state.yaw_doubt_s = _evidence_s(
         state.yaw_doubt_s, outvoted and abs(surplus_mps2) > 0.04 * state.speed_mps
     )
+    # A slide leaves less lateral acceleration than the yaw rate implies, but never more, nor the opposite.
     follows_steering = abs(yaw_radps - wanted_radps) < 0.03 + 0.2 * abs(wanted_radps)
-    state.ay_doubt_s = _evidence_s(state.ay_doubt_s, follows_steering and abs(surplus_mps2) > 2.5)
-    ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > 0.4
-    steady = abs(surplus_mps2) < 0.5 and not (state.abs_active or state.tcs_active or state.master_bar > 0.0)
-    strays = abs(yaw_radps - wanted_radps) > 0.08 + 0.3 * abs(yaw_radps)
+    opposite = yaw_radps * wanted_radps > 0.0 > yaw_radps * state.ay_mps2
+    unaccounted = abs(surplus_mps2) > 2.5 and abs(state.ay_mps2) > 2.0 and surplus_mps2 * state.ay_mps2 > 0.0
+    state.ay_doubt_s = _evidence_s(state.ay_doubt_s, (follows_steering or opposite) and unaccounted)
+    ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > 0.25 + 0.04 * max(
+        left.pressure_bar, right.pressure_bar
+    )
+    steady = abs(surplus_mps2) < 0.3 and not (state.abs_active or state.tcs_active or state.master_bar > 0.0)
+    strays = abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)
     state.steering_doubt_s = _evidence_s(state.steering_doubt_s, steady and strays and not ploughs)
-    state.motion_failed |= state.yaw_doubt_s > 0.08 or max(state.ay_doubt_s, state.steering_doubt_s) > 0.6
+    state.yaw_failed |= state.yaw_doubt_s > 0.08 or state.ay_doubt_s > 0.6 or state.steering_doubt_s > 1.5
 
 
 @kernel

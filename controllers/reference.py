@@ -10,12 +10,12 @@ from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .estimation import estimate_friction, estimate_speed, estimate_yaw
 from .hydraulics import nm_per_bar, remember
-from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_motion, check_wheels
+from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_speed, check_wheels, check_yaw
 from .stability import control_stability
 from .state import MAX_BAR, RL, STATE
 from .traction import control_traction
 from .valves import drive_valves
-from .wheels import learn_sizes, observe_wheels
+from .wheels import learn_sizes, middle_speed_mps, observe_wheels
 
 __all__ = ["PARAMETERS", "STATE", "missing_signals", "step"]
 
@@ -44,7 +44,6 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     ):
         for index in range(4):  # blind to the pedal, it must leave the brakes to it
             outputs.brake_pressure_bar[index] = outputs.brake_torque_nm[index] = NO_COMMAND
-        state.started = False
         return 0
     if state.failed_wheels > 1 or not (state.started or _has_all_wheels(inputs)):
         return 0  # the outputs follow the driver
@@ -55,8 +54,9 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     learn_sizes(state)
     estimate_speed(inputs, parameters, state)
     estimate_friction(state)
-    check_wheels(inputs, state)
-    check_motion(parameters, state)
+    check_speed(state, middle_speed_mps(state))
+    check_wheels(state)
+    check_yaw(inputs, parameters, state)
     state.started = True
 
     _demand(inputs, parameters, state)

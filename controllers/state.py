@@ -24,6 +24,7 @@ WHEEL = {
     "hub_turn_mps": float,
     "vehicle_mps": float,  # the vehicle speed at which it would not slip
     "steady_s": float,  # for how long it has kept pace with the car, at whatever slip
+    "driven": bool,
     "free": bool,  # of brake and drive
     "sliding_mps": float,  # positive under braking
     "hold_bar": float,  # keeps the sliding as it is
@@ -100,8 +101,14 @@ STATE = {
     "has_ax": bool,
     "has_yaw": bool,
     "has_torque": bool,
-    "motion_failed": bool,
+    "pedal_failed": bool,
+    "ax_failed": bool,
+    "yaw_failed": bool,  # or lateral acceleration, or steering
     "lamp": bool,
+    "pedal_doubt_s": float,
+    "lost_s": float,
+    "yaw_read_radps": float,
+    "yaw_unseen_s": float,
     "yaw_mismatch_radps": float,
     "yaw_doubt_s": float,
     "ay_doubt_s": float,

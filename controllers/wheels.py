@@ -58,16 +58,11 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
             wheel.speed_mps = wheel.observed_mps = speed_mps
         elif age_s < inputs.dt_s - 1e-6 and is_credible(wheel, speed_mps, inputs, state):
             _correct(wheel, speed_mps, parameters.observer_gain)
-        
+
         wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_turn_mps) / wheel.hub_per_speed
 
-        was_free, wheel.free = (
-            wheel.free,
-            (
-                wheel.pressure_bar < RELEASED_BAR
-                and abs(inputs.drive_torque_nm) * wheel.drive_share < LIGHT_DRIVE_NM
-            ),
-        )
+        wheel.driven = abs(inputs.drive_torque_nm) * wheel.drive_share > LIGHT_DRIVE_NM
+        was_free, wheel.free = wheel.free, wheel.pressure_bar < RELEASED_BAR and not wheel.driven
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         steady = (
             abs(rim_mps2 - state.acceleration_mps2) < SETTLED_MPS2

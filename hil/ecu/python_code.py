@@ -6,6 +6,7 @@ import importlib.util
 import inspect
 import itertools
 import numbers
+import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -22,6 +23,7 @@ from hil.ecu.controller import Controller, Memory, Started, parameters_dtype, re
 from hil.ecu.interface import DEFAULT_PERIOD_MS, INPUTS, OUTPUTS, Parameter, Record
 from hil.errors import InputError
 from hil.jit import c_function
+from hil.settings import suggest
 
 RAISED = -(2**31)  # the status of a step that raised an exception
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32)  # its arguments are known beforehand, so none is converted
@@ -29,28 +31,29 @@ _SIGNATURE = "step(inputs, outputs, parameters, state)"
 _package_numbers = itertools.count()
 
 
-def load_file(path: Path, stale: tuple[Path, ...] = ()) -> Controller:
+def load_file(path: Path) -> Controller:
     """Runs the file, which can import its neighbours by name or relatively."""
-    for name in _modules_from(set(map(str, stale))):
-        del sys.modules[name]
     package = ModuleType(f"_hil_controller_{next(_package_numbers)}")
     package.__path__ = [str(path.parent)]
-    spec: Any = importlib.util.spec_from_file_location(f"{package.__name__}.main", path)
+    spec: Any = importlib.util.spec_from_file_location(f"{package.__name__}.__controller__", path)
     module = importlib.util.module_from_spec(spec)
     known = set(sys.modules)
     sys.modules.update({package.__name__: package, spec.name: module})
-    sys.path.append(str(path.parent))
+    sys.path.insert(0, str(path.parent))
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never stale, unlike cached bytecode
     except (Exception, SystemExit) as error:
         raise InputError(f"{path}: loading it {_raised(error)}. Correct the file.") from error
-    imported = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - known)
-    neighbours = {Path(file) for file in imported if file and Path(file).parent == path.parent}
-    return from_object(module, path.name, (path, *sorted(neighbours - {path})))
-
-
-def _modules_from(files: set[str]) -> list[str]:
-    return [name for name, module in sys.modules.items() if files and getattr(module, "__file__", "") in files]
+    finally:
+        sys.path.remove(str(path.parent))
+    files = {
+        name: Path(getattr(sys.modules[name], "__file__", None) or "") for name in sys.modules.keys() - known
+    }
+    neighbours = {name: file for name, file in files.items() if file.parent == path.parent and file != path}
+    for name in neighbours:
+        if "." not in name:  # another controller, or this one after an edit, must import its own
+            del sys.modules[name]
+    return from_object(module, path.name, (path, *sorted(neighbours.values())))
 
 
 def from_object(
@@ -165,9 +168,13 @@ def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str)
     try:
         checked.compile(records[:count])
         return c_function(guarded, numba.int32(*records)), checked
+    except KeyError as error:
+        remedy = suggest(str(error.args[0]), [field for record in records for field in record.fields])
+        raise InputError(f"{name}: step uses a field {error} that its record lacks. {remedy}") from error
     except NumbaError as error:
+        report = re.sub(r"Record\(.*\)", "Record", str(error)).partition("\nDuring:")[0].strip()
         raise InputError(
-            f"{name}: numba cannot compile step. Correct it, or remove @njit.\n{error}"
+            f"{name}: numba cannot compile step. Correct it, or drop @njit.\n{report}"
         ) from error
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from hil.bus.layout import Layout
 from hil.ecu.node import Node
+from hil.loop.host import stop_requests
 from hil.loop.lockstep import run_ticks
 from hil.loop.tick import RUNNING, Bench
 from hil.results.recording import FLUSH_TICKS, Recording
@@ -41,10 +42,12 @@ class Lockstep:
         pass
 
     def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven:
-        try:
+        with stop_requests() as stops:  # a KeyboardInterrupt would land inside a Python controller
             while run_ticks(bench, node, recording.tape, FLUSH_TICKS) == RUNNING and not recording.failure:
                 recording.flush()
-        except KeyboardInterrupt:
+                if stops:
+                    break
+        if stops:
             return Driven([f"{INTERRUPTED}."], interrupted=True)
         return Driven()
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import textwrap
 from pathlib import Path
@@ -81,7 +82,9 @@ def test_the_header_lays_its_structs_out_as_python_does(tmp_path):
     ],
 )
 def test_a_python_controller_that_fails_ends_the_run_with_its_cause(body, cause, tmp_path):
-    file = python_file(tmp_path, f"\ndef step(inputs, outputs):\n    if inputs.time_s >= 1:\n        {body}\n")
+    file = python_file(
+        tmp_path, f"\ndef step(inputs, outputs):\n    if inputs.time_s >= 1:\n        {body}\n"
+    )
     assert_ends_at_one_second(file, cause, tmp_path)
 
 
@@ -93,7 +96,9 @@ def test_a_python_controller_that_fails_ends_the_run_with_its_cause(body, cause,
     ],
 )
 def test_so_does_a_numba_controller(body, cause, tmp_path):
-    source = f"import numba\n@numba.njit\ndef step(inputs, outputs):\n    if inputs.time_s >= 1:\n        {body}"
+    source = (
+        f"import numba\n@numba.njit\ndef step(inputs, outputs):\n    if inputs.time_s >= 1:\n        {body}"
+    )
     assert_ends_at_one_second(python_file(tmp_path, source), cause, tmp_path)
 
 
@@ -127,8 +132,8 @@ def test_a_failed_run_keeps_its_record(tmp_path):
 
 def test_an_interrupt_inside_a_controller_stays_an_interrupt(tmp_path):
     def step(inputs, outputs):
-        if inputs.time_s >= 1:
-            raise KeyboardInterrupt
+        if inputs.time_s == 1:
+            signal.raise_signal(signal.SIGINT)
 
     result = hil.run(clock="lockstep", controller=step, out=tmp_path / "run", log=False)
     assert result.verdict == "invalid"
@@ -151,7 +156,8 @@ STEP = "def step(inputs, outputs): pass"
         (f"STATE = {{'x': 0.0}}\n{STEP}", "STATE must be a dict such as"),
         (f"STATE = {{'x': list}}\n{STEP}", "state must be numbers"),
         ("from hil.ecu import coded\ncoded('mass_kg')", "mass_kg is not part of the variant coding"),
-        ("import numba\n@numba.njit\ndef step(i, o): o.pump = i.speed", "numba cannot compile step"),
+        ("import numba\n@numba.njit\ndef step(i, o): o.pump = i.ax_mps", "Did you mean ax_mps2"),
+        ("import numba\n@numba.njit\ndef step(i, o): o.pump = open('x')", "numba cannot compile step"),
     ],
 )
 def test_a_file_that_is_no_controller_is_refused(text, message, tmp_path):
@@ -162,7 +168,9 @@ def test_a_file_that_is_no_controller_is_refused(text, message, tmp_path):
 
 def test_so_are_other_names_and_libraries(tmp_path):
     (tmp_path / "text.so").write_text("not a library")
-    old = c_step("").replace("HIL_CONTROLLER(", "\n#undef HIL_VERSION\n#define HIL_VERSION 0\nHIL_CONTROLLER(")
+    old = c_step("").replace(
+        "HIL_CONTROLLER(", "\n#undef HIL_VERSION\n#define HIL_VERSION 0\nHIL_CONTROLLER("
+    )
     for source, message in [
         ("referense", "not a controller"),
         (tmp_path / "absent.py", "no such file"),
