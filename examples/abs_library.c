@@ -13,7 +13,7 @@ typedef struct {
 
 static const hil_parameter declared[] = {
     {"slip", 0.1, 0.03, 0.3, "Slip at which pressure is dumped"},
-    {"dump_per_s", 10, 1, 40, "Share of the pressure that is dumped each second"},
+    {"dump_per_s", 14, 1, 40, "Share of the pressure that is dumped each second"},
     {"build_bar_per_s", 150, 20, 1000, "Rate at which it is built up again"},
     {.name = "wheel_radius_m"},
     {0},
@@ -27,9 +27,12 @@ static int32_t step(const hil_inputs *inputs, hil_outputs *outputs, const void *
     const Parameters *parameters = values;
     State *state = memory;
     double pedal_bar = inputs->master_pressure_bar, dt_s = inputs->dt_s;
-    state->speed_mps = pedal_bar > 0 ? state->speed_mps + inputs->ax_mps2 * dt_s : 0;
+    /* The estimate errs low on purpose, and each wheel that recovers pulls it up again. */
+    double fastest_mps = -INFINITY;
     for (int wheel = 0; wheel < 4; wheel++)
-        state->speed_mps = fmax(state->speed_mps, inputs->wheel_speed_radps[wheel] * parameters->wheel_radius_m);
+        fastest_mps = fmax(fastest_mps, inputs->wheel_speed_radps[wheel] * parameters->wheel_radius_m);
+    state->speed_mps = pedal_bar > 0 ? state->speed_mps + (inputs->ax_mps2 - 0.3) * dt_s : fastest_mps;
+    state->speed_mps += 0.2 * fmax(fastest_mps - state->speed_mps, 0);
     outputs->speed_estimate_mps = state->speed_mps;
 
     for (int wheel = 0; wheel < 4; wheel++) {
@@ -38,7 +41,7 @@ static int32_t step(const hil_inputs *inputs, hil_outputs *outputs, const void *
         double limit_bar = state->limit_bar[wheel];
         if (pedal_bar <= 0 || state->speed_mps < 2)
             limit_bar = 0;
-        else if (soon_mps < (1 - parameters->slip) * state->speed_mps)
+        else if (soon_mps < (1 - parameters->slip) * state->speed_mps - 0.3)
             limit_bar = (limit_bar > 0 ? limit_bar : 0.7 * pedal_bar) * (1 - parameters->dump_per_s * dt_s);
         else if (limit_bar > 0)
             limit_bar = fmin(limit_bar + parameters->build_bar_per_s * dt_s, pedal_bar);

@@ -7,7 +7,7 @@ from hil.ecu import PER_WHEEL, Parameter, coded
 PERIOD_MS = 5
 PARAMETERS = {
     "slip": Parameter(0.1, 0.03, 0.3, "Slip at which pressure is dumped"),
-    "dump_per_s": Parameter(10, 1, 40, "Share of the pressure that is dumped each second"),
+    "dump_per_s": Parameter(14, 1, 40, "Share of the pressure that is dumped each second"),
     "build_bar_per_s": Parameter(150, 20, 1000, "Rate at which it is built up again"),
     **coded("wheel_radius_m"),
 }
@@ -17,9 +17,10 @@ STATE = {"speed_mps": float, "last_mps": PER_WHEEL, "limit_bar": PER_WHEEL}  # a
 @njit
 def step(inputs, outputs, parameters, state):
     pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
-    state.speed_mps = state.speed_mps + inputs.ax_mps2 * dt_s if pedal_bar > 0 else 0.0
-    for wheel in range(4):
-        state.speed_mps = max(state.speed_mps, inputs.wheel_speed_radps[wheel] * parameters.wheel_radius_m)
+    # The estimate errs low on purpose, and each wheel that recovers pulls it up again.
+    fastest_mps = inputs.wheel_speed_radps.max() * parameters.wheel_radius_m
+    state.speed_mps = state.speed_mps + (inputs.ax_mps2 - 0.3) * dt_s if pedal_bar > 0 else fastest_mps
+    state.speed_mps += 0.2 * max(fastest_mps - state.speed_mps, 0.0)
     outputs.speed_estimate_mps = state.speed_mps
 
     for wheel in range(4):
@@ -28,7 +29,7 @@ def step(inputs, outputs, parameters, state):
         limit_bar = state.limit_bar[wheel]
         if pedal_bar <= 0 or state.speed_mps < 2:
             limit_bar = 0.0
-        elif soon_mps < (1 - parameters.slip) * state.speed_mps:
+        elif soon_mps < (1 - parameters.slip) * state.speed_mps - 0.3:
             limit_bar = (limit_bar if limit_bar else 0.7 * pedal_bar) * (1 - parameters.dump_per_s * dt_s)
         elif limit_bar:
             limit_bar = min(limit_bar + parameters.build_bar_per_s * dt_s, pedal_bar)

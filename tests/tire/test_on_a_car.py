@@ -32,10 +32,8 @@ def car_on(tire, speed_mps, **options):
 def test_it_does_an_abs_stop(corpus, corpus_tire, tmp_path, name):
     path, car = corpus / "tires" / f"{name}.tir", of_its_size(corpus_tire(name))
     changes = {f"vehicle.{key}": value for key, value in car.items()}
-    # This truck tire peaks at twice the slip that the reference ABS aims for.
-    parameters = {"slip_high_mu": 0.18, "slip_low_mu": 0.18} if "95psi" in name else None
     options = {"clock": "lockstep", "out": tmp_path / "run", "log": False}
-    hil.run(tire=path, set=changes, parameters=parameters, **options).assert_verdict()
+    hil.run(tire=path, set=changes, **options).assert_verdict()
 
 
 def test_the_tire_that_cannot_brake_is_refused_for_a_run(corpus, tmp_path):
