@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
+from threadpoolctl import ThreadpoolController
 
 from hil.jit import Lanes
 from hil.tire.evaluate import dry_contact
@@ -114,6 +115,7 @@ class Solver:
             results.append((self._solve(rows, output, names, "soft_l1", 20), dict(vars(self.p))))
         vars(self.p).update(min(results, key=lambda result: result[0])[1])
 
+    @ThreadpoolController().wrap(limits=1)  # on a busy host, BLAS's threads make a fit many times slower
     def _solve(self, rows: Rows, output: str, names: list[str], loss: str, steps: int) -> float:
         """In units of the noise, and of each coefficient's spread. Returns the mean error."""
         predict, measured = self._prediction(rows, output), _measured(rows, output)
