@@ -99,7 +99,8 @@ class _Run:
             sent_ns = wire.send()
             steps = pacer.steps_due(woke_ns)
             if steps > LONGEST_STALL_TICKS:
-                return f"The host held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s."
+                culprit = "host or the controller" if ecu else "host"
+                return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s."
             if copied:
                 wire.receive()
                 near.send()

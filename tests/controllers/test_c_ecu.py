@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from bus_nodes import PATIENT
 from c_ecu import needs_cc, program, running
+from hil.controllers.c_ecu import build_ecu
 
 import hil
-from hil.controllers.c_ecu import build_ecu
 from hil.errors import InputError
 
 pytestmark = needs_cc
