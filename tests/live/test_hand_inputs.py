@@ -1,0 +1,107 @@
+"""Moves by hand against the same things done by a script, in lockstep."""
+
+import json
+
+import numpy as np
+import pytest
+from closed_loop import simulate
+
+import hil
+from hil.results.moves import HAND_INPUTS
+
+BRAKING = {"driver.hold_speed_until_s": 0, "driver.master_pressure_bar": 150, "duration_s": 1.5}
+
+
+def write_moves(folder, *moves):
+    lines = [
+        {"format_version": 1},
+        *(dict(zip(("time_s", "control", "value"), m, strict=True)) for m in moves),
+    ]
+    (folder / HAND_INPUTS).write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return str(folder / HAND_INPUTS)
+
+
+def assert_same(one, other):
+    for name in one.record:
+        np.testing.assert_allclose(one.record[name], other.record[name], 1e-7, 1e-7, err_msg=name)
+
+
+def test_an_untouched_hand_changes_nothing(tmp_path):
+    assert_same(
+        simulate("split-friction", {"hand_inputs": write_moves(tmp_path)}), simulate("split-friction")
+    )
+
+
+def test_the_pedal_and_the_wheel_move_at_a_human_rate(tmp_path):
+    moves = write_moves(tmp_path, (0.5, "pedal_bar", 30), (0.5, "steering_deg", -40), (0.8, "end", 1))
+    script = {"master_pressure_bar": [[0.5, 0], [0.53, 30]], "steering_wheel_deg": [[0.5, 0], [0.55, -40]]}
+    scripted = {"driver": script | {"hold_speed_until_s": 0.5015}, "speed_kph": 80, "duration_s": 0.801}
+    ideal = {"sensors": "ideal"}
+    assert_same(simulate("manual", {"hand_inputs": moves} | ideal), simulate("cruise", scripted | ideal))
+
+
+def test_a_road_chosen_by_hand_is_that_road(tmp_path):
+    changed = simulate("cruise", BRAKING | {"hand_inputs": write_moves(tmp_path, (0, "road", "gravel"))})
+    laid = simulate("cruise", BRAKING | {"road": "gravel"})
+    assert changed.record["x_m"][-1] == pytest.approx(laid.record["x_m"][-1], rel=1e-3)
+    assert changed.record["x_m"][-1] > 1.05 * simulate("cruise", BRAKING).record["x_m"][-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "amount"),
+    [
+        ("stuck", "wheel_speed_fl", None),
+        ("offset", "yaw_rate", -0.2),
+        ("noisy", "ay", 2),
+        ("silent", "yaw_rate", None),
+        ("delayed", "WheelSpeeds", 30),
+        ("invalid_value", "wheel_speed_rr", None),
+        ("frozen_counter", "BrakePressure", None),
+        ("lost_circuit", "circuit_2", None),
+        ("fade", "front", 0.5),
+    ],
+)
+def test_a_switch_is_the_scenarios_fault(tmp_path, kind, target, amount):
+    name = f"{kind} on {target}"
+    moves = write_moves(tmp_path, (0.5, name, amount or 1), (0.9, name, 0))
+    fault = {"kind": kind, "target": target, "amount": amount, "at_s": 0.5005, "for_s": 0.4}
+    assert_same(
+        simulate("cruise", BRAKING | {"hand_inputs": moves}),
+        simulate("cruise", BRAKING | {"faults": [fault]}),
+    )
+
+
+@pytest.mark.parametrize(
+    ("move", "message"),
+    [
+        ((0.1, "pedal_bar", 1), "line 3: time_s must be from 0.2"),
+        ((1e400, "pedal_bar", 1), "line 3: time_s must be"),
+        (("soon", "pedal_bar", 1), "line 3: it needs time_s"),
+        ((1, "pedal", 1), "line 3: this run has no control 'pedal'"),
+        ((1, "road", 7), "line 3: road must be one of dry"),
+        ((1, "delayed on Motion", 5000), "line 3: delayed on Motion must be from 0 to 1000"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, move, message):
+    with pytest.raises(hil.InputError, match=message):
+        simulate("manual", {"hand_inputs": write_moves(tmp_path, (0.2, "pedal_bar", 1), move)})
+
+
+def test_a_run_is_not_repeated_without_its_moves(tmp_path):
+    moves = write_moves(tmp_path, (0.2, "road", "wet"))
+    first = hil.run("abs-stop", clock="lockstep", set={"hand_inputs": moves}, out=tmp_path / "a", log=False)
+    assert first.summary.reasons == [
+        "The script was overridden by hand (road) at 0.200 s, so this is no run of abs-stop."
+    ]
+    (first.folder / HAND_INPUTS).unlink()
+    with pytest.raises(hil.InputError, match="cannot be repeated without it"):
+        hil.run(first.folder, clock="lockstep", out=tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({}, "Give --live"), ({"live": True, "clock": "lockstep"}, "Leave one out")]
+)
+def test_what_cannot_be_driven_is_refused(tmp_path, options, message):
+    with pytest.raises(hil.InputError, match=message):
+        hil.run("manual", out=tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,79 @@
+"""The page itself, in headless Chromium."""
+
+import json
+import shutil
+
+import pytest
+from live_runs import PATIENCE_S, LiveRun
+
+from hil.results.moves import HAND_INPUTS
+
+pytestmark = pytest.mark.realtime
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+
+@pytest.fixture
+def page():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
+        pytest.skip("there is no chromium, chromium-browser or google-chrome on the PATH")
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium).new_page(
+            viewport={"width": 1280, "height": 800}
+        )
+
+
+def test_a_drive_from_the_start_button_to_the_report(page, tmp_path):
+    title = "<img src=x onerror=alert(1)>"
+    errors, requests = [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+    with LiveRun(tmp_path, "manual", f"--set=title={title}") as run:
+        page.goto(run.address)
+        expect(page.locator("#phase")).to_have_text("Ready")
+        expect(page.locator("#title")).to_have_text(title)
+        page.keyboard.press("Enter")
+        expect(page.locator("#phase")).to_have_text("Live")
+
+        page.keyboard.press("3")
+        page.fill("#steering_deg", "-20")
+        page.keyboard.down("Space")
+        expect(page.locator("#command_abs_active")).to_contain_class("lit")
+        page.keyboard.up("Space")
+        page.keyboard.down("ArrowUp")
+        expect(page.locator("#throttle_percent")).to_have_value("100")
+        page.evaluate("dispatchEvent(new Event('blur'))")
+        expect(page.locator("#throttle_percent")).to_have_value("0")
+
+        page.select_option("#fault-kind", "dropped")
+        page.select_option("#fault-target", "Motion")
+        page.get_by_text("Switch on").click()
+        expect(page.locator("#command_warning_lamp")).to_contain_class("lit")
+        expect(page.locator("#bus tr", has_text="Motion")).to_contain_text("injected")
+        page.get_by_text("Motion: dropped").click()
+        expect(page.locator("#faults_active")).not_to_contain_class("lit")
+
+        page.click("#stop")
+        expect(page.locator("#phase")).to_have_text("pass")
+        assert run.ended()[0] == 0
+
+    assert page.evaluate("document.documentElement.scrollHeight <= innerHeight + 60")
+    assert page.evaluate("Math.max(...document.getElementById('pressures').data[4].y)") == 160
+    assert page.evaluate("document.getElementById('speeds').data[4].y[0]") == pytest.approx(80, abs=0.1)
+    moves = [json.loads(line) for line in (tmp_path / HAND_INPUTS).read_text().splitlines()[1:]]
+    assert {move["control"]: move["value"] for move in moves} == {
+        "road": "snow",
+        "steering_deg": -20,
+        "pedal_bar": 0,
+        "throttle_percent": 0,
+        "dropped on Motion": 0,
+        "end": 1,
+    }
+    with page.expect_popup() as report:  # the server has gone by now
+        page.click("#report")
+    expect(report.value.locator(".main-svg").first).to_be_visible()
+    assert not errors
+    assert all(url.startswith(run.address) for url in requests)
