@@ -96,8 +96,9 @@ class Page:
     def result(self):
         while "result" not in self.news:
             assert self.read()
+        result = self.news["result"] | json.loads(self._wait(self.socket.read_message))
         self.close()
-        return self.news["result"]
+        return result
 
     def close(self):
         async def close():

@@ -116,11 +116,12 @@ def conclusion(result: Result) -> dict[str, Any]:
     summary, report = result.summary, result.folder / REPORT
     headline, is_driven = wording.headline(summary, 4), (result.folder / HAND_INPUTS).is_file()
     named = [f"--{option}={value}" for option, value in summary.config["rig"]["named"].items()]
-    return {
+    shown = {
         "verdict": summary.verdict,
         "reasons": wording.grounds(summary)[:5],
         "figures": [[wording.caption(name), wording.amount(name, value)] for name, value in headline.items()],
         "folder": str(result.folder),
         "repeat": shlex.join(["hil", "run", str(result.folder), "--live", *named]) if is_driven else None,
-        "report": report.read_text(encoding="utf-8") if report.is_file() and not summary.runs else None,
     }
+    has_report = report.is_file() and not summary.runs  # an overview's links would lead nowhere
+    return {"result": shown, "report": report.read_text(encoding="utf-8") if has_report else None}

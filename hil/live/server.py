@@ -37,13 +37,14 @@ class Session:
         self.pages: set[Socket] = set()
         self.feed: Feed | None = None
         self.result: dict[str, Any] | None = None
+        self.report: str | None = None
         self._on_throttle: Socket | None = None
 
     def hear(self, news: dict[str, Any]) -> None:
         if "run" in news:
             self.feed = Feed(Job(*news["run"]), self.desk)
         elif "result" in news:
-            self.result = news["result"]
+            self.result, self.report = news["result"], news["report"]
         elif self.feed:
             self.feed.read()
             self.feed.ended = True
@@ -87,9 +88,11 @@ class Session:
                 self.desk.wanted[THROTTLE] = 0.0
 
     async def say_farewell(self) -> None:
-        """Each page closes its socket once it has the result."""
+        """The report goes last, since a slow link may not get it across. Then each page closes its socket."""
         for page in list(self.pages):
-            page.update()
+            page.update(self.result)
+            if self.result:
+                page.post({"report": self.report})
         deadline_s = time.monotonic() + FAREWELL_S
         while self.result and self.pages and time.monotonic() < deadline_s:
             await asyncio.sleep(0.01)
@@ -128,16 +131,19 @@ class Socket(websocket.WebSocketHandler):
             self.on_close()
             self.close(POLICY_VIOLATION, ascii(str(error))[1:-1][:120])
 
-    def update(self) -> None:
+    def update(self, result: dict[str, Any] | None = None) -> None:
         session, feed = self.session, self.session.feed
         if not feed:
             return
-        news: dict[str, Any] = {"result": session.result} if session.result else {}
+        news: dict[str, Any] = {"result": result} if result else {}
         if feed is not self._feed:
             self._feed, self._sampled, news["run"] = feed, 0, feed.page
         phase = "ended" if feed.ended else "running" if session.desk.server[STARTED] else "ready"
         news |= {"phase": phase, "samples": feed.samples_since(self._sampled), **feed.status}
         self.is_hungry, self._sampled = False, feed.sampled
+        self.post(news)
+
+    def post(self, news: dict[str, Any]) -> None:
         try:
             self.sending = self.write_message(news)
             self.sending.add_done_callback(lambda sent: sent.cancelled() or sent.exception())

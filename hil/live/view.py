@@ -123,7 +123,7 @@ class LiveView:
             driven.interrupted = True  # so that a series ends too
 
     def conclude(self, result: Result) -> None:
-        self._tell({"result": conclusion(result)})
+        self._tell(conclusion(result))
 
     def _tell(self, news: dict[str, Any]) -> None:
         assert self._server.stdin

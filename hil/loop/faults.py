@@ -139,7 +139,13 @@ def inject(
             fault.started_s = time_s
         active = fault.started_s <= time_s < fault.started_s + fault.for_s - TICK_S / 2
         if fault.effect == FRAME and (active or fault.active):
-            set_message_fault(port, fault.index, fault.frame_fault, int(fault.amount) if active else 0)
+            amount = int(fault.amount)
+            if fault.frame_fault == frames.INVALID_VALUE:  # several may strike one message
+                others = port.messages[fault.index].invalid_slots & ~amount
+                amount = others | amount if active else others
+            elif not active:
+                amount = 0
+            set_message_fault(port, fault.index, fault.frame_fault, amount)
         fault.active = active
         if active:
             signals.health.faults_active += 1.0

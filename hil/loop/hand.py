@@ -18,7 +18,7 @@ from hil.results.tape import Tape, write_row
 
 PEDAL_RATE_BAR_PER_S = 1000.0
 REPORT_TICKS = 100
-ABANDONED_TICKS = 5000
+ABANDONED_TICKS = 3000
 
 
 class Move(Struct):

@@ -71,6 +71,15 @@ def test_a_switch_is_the_scenarios_fault(tmp_path, kind, target, amount):
     )
 
 
+def test_two_signals_of_one_frame_are_spoilt_and_mended_apart(tmp_path):
+    left, right = (f"invalid_value on wheel_speed_{wheel}" for wheel in ("fl", "fr"))
+    spoilt = []
+    for moves in ([(0, left, 1), (0, right, 1)], [(0, left, 1), (0, right, 1), (0.1, right, 0)]):
+        run = simulate("cruise", {"duration_s": 0.2, "hand_inputs": write_moves(tmp_path, *moves)})
+        spoilt.append(run.bench.port.messages[0].invalid_slots)
+    assert spoilt == [0b11, 0b01]
+
+
 @pytest.mark.parametrize(
     ("move", "message"),
     [

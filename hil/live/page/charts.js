@@ -1,45 +1,48 @@
-// Strip charts. While they follow the run they take turns to be drawn, so that the keys stay quick.
-import { byId, element } from "./dom.js";
+// Strip charts. Plotly takes too long to redraw its lines in every frame, so while the charts follow the run
+// it draws only the axes, and the lines go on a canvas above them. At rest it draws both.
+import { byId, element, freshPen } from "./dom.js";
 
 const WINDOW_S = 6;
 const WINDOW_SAMPLES = 1200;
-const BUSY_SHARE = 0.5; // of the browser's time
-const BURST_MS = 15;
+const MARGIN = { l: 44, r: 16, t: 30, b: 26, autoexpand: false };
 const AXIS = { gridcolor: "#eceef1", zerolinecolor: "#c9cdd4", hoverformat: ".4~g", exponentformat: "none" };
+const CONFIG = { responsive: true, displayModeBar: false, doubleClick: "autosize", showTips: false };
 
 export class Charts {
   frozen = false;
-  #turn = 0;
-  #restUntil = 0;
+  #ranges = {}; // of the axes that are drawn for following
 
   constructor(figures, history) {
     Object.assign(this, { figures, history, ids: Object.keys(figures) });
     for (const id of this.ids) {
-      // Plotly's own legend would be measured anew in each drawing.
       const keys = figures[id].traces.map(({ name, line }) => element("span", { style: `border-color: ${line.color}` }, name));
-      byId(id).previousElementSibling.querySelector(".legend").replaceChildren(...keys);
-      this.#draw(id, true);
+      byId(id).parentElement.querySelector(".legend").replaceChildren(...keys);
     }
   }
 
   follow() {
-    const began = performance.now();
-    if (this.frozen || began < this.#restUntil) return;
-    for (let left = this.ids.length; left && performance.now() < began + BURST_MS; left--) {
-      this.#draw(this.ids[this.#turn++ % this.ids.length], true);
+    if (this.frozen) return;
+    for (const id of this.ids) {
+      const traces = this.#traces(id, -WINDOW_SAMPLES);
+      const [low, high] = this.#extent(id, traces);
+      const [bottom, top] = this.#ranges[id] ?? [Infinity, -Infinity];
+      if (low < bottom || high > top || high - low < (top - bottom) / 2) {
+        this.#ranges[id] = padded(low, high, 0.12);
+        plot(id, [{}], [-WINDOW_S, 0], this.#ranges[id], { hovermode: false, dragmode: false });
+      }
+      drawLines(byId(id).nextElementSibling, traces, this.#ranges[id]);
     }
-    this.#restUntil = began + (performance.now() - began) / BUSY_SHARE;
-  }
-
-  freeze(frozen) {
-    this.frozen = frozen;
-    if (frozen) this.showAll();
   }
 
   // All that is kept, to hover over, zoom and pan together.
-  showAll() {
+  freeze() {
+    this.frozen = true;
+    this.#ranges = {};
+    const end = Math.max(this.history.time_s.at(-1) ?? 0, 1);
     for (const id of this.ids) {
-      this.#draw(id, false);
+      const traces = this.#traces(id, 0);
+      freshPen(byId(id).nextElementSibling);
+      plot(id, traces, [Math.max(end - WINDOW_S, 0), end], padded(...this.#extent(id, traces), 0.05), { hovermode: "x unified" });
       byId(id).removeAllListeners("plotly_relayout");
       byId(id).on("plotly_relayout", () => {
         const range = byId(id).layout.xaxis.range;
@@ -48,28 +51,41 @@ export class Charts {
     }
   }
 
-  #draw(id, following) {
-    const { traces, least_range } = this.figures[id];
-    const from = following ? -WINDOW_SAMPLES : 0;
-    const x = Float64Array.from(this.history.time_s.slice(from));
-    let [low, high] = least_range;
-    const data = traces.map(({ channel, name, line, factor }) => {
-      const y = Float64Array.from(this.history[channel].slice(from), (value) => value * factor);
-      for (const value of y.slice(-WINDOW_SAMPLES)) [low, high] = [Math.min(low, value), Math.max(high, value)];
-      return { name, x, y, mode: "lines", line: { width: 1.3, ...line } };
-    });
-    const end = Math.max(x.at(-1) ?? 0, WINDOW_S);
-    const margin = (high - low) / 16;
-    const layout = {
-      margin: { l: 44, r: 14, t: 30, b: 26, autoexpand: false },
-      font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#374151" },
-      paper_bgcolor: "rgba(0,0,0,0)",
-      showlegend: false,
-      hovermode: following ? false : "x unified",
-      dragmode: following ? false : "zoom",
-      xaxis: { ...AXIS, range: [end - WINDOW_S, end], ticksuffix: " s", hoverformat: ".3f", zeroline: false },
-      yaxis: { ...AXIS, range: [low - margin, high + margin] },
-    };
-    Plotly.react(id, data, layout, { responsive: true, displayModeBar: false, doubleClick: "autosize", showTips: false });
+  #traces(id, from) {
+    const x = this.history.time_s.slice(from);
+    return this.figures[id].traces.map(({ channel, name, line, factor }) => (
+      { name, x, y: this.history[channel].slice(from).map((value) => value * factor), mode: "lines", line: { width: 1.3, ...line } }
+    ));
+  }
+
+  #extent(id, traces) {
+    const values = [this.figures[id].least_range, ...traces.map(({ y }) => y.slice(-WINDOW_SAMPLES))];
+    return [Math.min, Math.max].map((extreme) => extreme(...values.map((each) => extreme(...each))));
+  }
+}
+
+const padded = (low, high, share) => [low - share * (high - low), high + share * (high - low)];
+
+function plot(id, traces, times, range, layout) {
+  Plotly.react(id, traces, {
+    margin: { ...MARGIN },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#374151" },
+    paper_bgcolor: "rgba(0,0,0,0)",
+    showlegend: false,
+    xaxis: { ...AXIS, range: times, ticksuffix: " s", hoverformat: ".3f", zeroline: false },
+    yaxis: { ...AXIS, range: [...range] },
+    ...layout,
+  }, CONFIG);
+}
+
+function drawLines(canvas, traces, [bottom, top]) {
+  const pen = freshPen(canvas);
+  const [right, floor] = [canvas.clientWidth - MARGIN.r, canvas.clientHeight - MARGIN.b];
+  const [perSecond, perUnit] = [(right - MARGIN.l) / WINDOW_S, (floor - MARGIN.t) / (top - bottom)];
+  for (const { x, y, line } of traces) {
+    pen.beginPath();
+    y.forEach((value, at) => pen.lineTo(Math.max(right - (x.at(-1) - x[at]) * perSecond, MARGIN.l), floor - (value - bottom) * perUnit));
+    Object.assign(pen, { strokeStyle: line.color, lineWidth: line.width, lineJoin: "bevel" }).setLineDash(line.dash ? [2, 3] : []);
+    pen.stroke();
   }
 }

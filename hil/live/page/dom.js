@@ -11,5 +11,15 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
+// Clears a canvas, for drawing on in CSS pixels.
+export function freshPen(canvas) {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = canvas.getContext("2d");
+  pen.reset();
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return pen;
+}
+
 export const spaced = (name) => name.replaceAll("_", " ");
 export const isShortcut = (event) => !(event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, [type=number]"));

@@ -18,7 +18,9 @@ const faults = new Faults(move);
 let run, history, charts, bus, news, finished;
 
 socket.onmessage = ({ data }) => {
-  news = JSON.parse(data);
+  const message = JSON.parse(data);
+  if ("report" in message) return offerReport(message.report);
+  news = message;
   if (news.run) begin(news.run);
   run.channels.forEach((name, column) => {
     const values = history[name];
@@ -26,7 +28,6 @@ socket.onmessage = ({ data }) => {
     if (values.length > 1.1 * SAMPLES_KEPT) values.splice(0, values.length - SAMPLES_KEPT);
   });
   if (news.result) {
-    socket.close();
     finish(news.result.verdict, news.result.verdict, conclusion(news.result));
   } else {
     requestAnimationFrame(() => {
@@ -57,9 +58,9 @@ function draw() {
   const now = Object.fromEntries(run.channels.map((name) => [name, history[name].at(-1) ?? 0]));
   const started = history.time_s.length > 0;
   const running = news.phase === "running";
-  if (!finished) {
-    showPhase(running ? (started ? "Live" : "Waiting for the ECU or the entry speed") : { ready: "Ready", ended: "Scoring" }[news.phase], running ? "busy" : "idle");
-  }
+  const leadIn = news.tick ? "Waiting for the ECU or the entry speed" : "Starting";
+  const phases = { ready: "Ready", running: started ? "Live" : leadIn, ended: "Scoring" };
+  if (!finished) showPhase(phases[news.phase], running ? "busy" : "idle");
   byId("start").hidden = finished || news.phase !== "ready";
   byId("stop").hidden = byId("freeze").hidden = finished || !running;
   byId("drive").disabled = byId("faults").disabled = finished || news.phase === "ended" || !run.drivable;
@@ -76,7 +77,7 @@ function draw() {
   faults.show(news.wanted);
   bus.show(news.tick, news.counts);
   drawRoad(byId("road"), run, news.wanted.road ?? run.road, history, now);
-  if (running && !finished) charts.follow();
+  if (!finished) charts.follow();
 }
 
 function showPhase(text, kind) {
@@ -91,14 +92,18 @@ function finish(text, kind, notices) {
   byId("notices").replaceChildren(...notices);
   if (run) {
     draw();
-    charts.showAll();
+    charts.freeze();
   }
 }
 
 const notice = (kind, ...content) => element("p", { className: `reason ${kind}` }, ...content);
 
-function conclusion({ verdict, reasons, figures, folder, repeat, report }) {
-  if (report) Object.assign(byId("report"), { href: URL.createObjectURL(new Blob([report], { type: "text/html" })), hidden: false });
+function offerReport(html) {
+  socket.close();
+  if (html) Object.assign(byId("report"), { href: URL.createObjectURL(new Blob([html], { type: "text/html" })), hidden: false });
+}
+
+function conclusion({ verdict, reasons, figures, folder, repeat }) {
   const measured = figures.flatMap(([caption, amount]) => [`${caption} `, element("b", {}, amount), " · "]);
   const again = repeat ? [" · Replay: ", element("code", {}, repeat)] : [];
   return [...reasons.map((reason) => notice(verdict, reason)), notice("idle", ...measured, "Saved in ", element("code", {}, folder), ...again)];
@@ -106,7 +111,8 @@ function conclusion({ verdict, reasons, figures, folder, repeat, report }) {
 
 function freeze(frozen) {
   byId("freeze").ariaPressed = frozen;
-  charts.freeze(frozen);
+  if (frozen) charts.freeze();
+  else charts.frozen = false;
 }
 
 byId("start").onclick = () => send("start");

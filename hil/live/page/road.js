@@ -1,5 +1,5 @@
 // The car from above. The road's x runs to the right and its y upwards, and the view follows the car.
-import { spaced } from "./dom.js";
+import { freshPen, spaced } from "./dom.js";
 
 const VIEW_M = 17; // from top to bottom
 const GRID_M = 5;
@@ -11,11 +11,9 @@ const colourOf = (name, mu) => COLOURS[name] ?? `hsl(215 12% ${Math.max(92 - 50 
 
 export function drawRoad(canvas, run, road, history, now) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-  const pen = canvas.getContext("2d");
+  const pen = freshPen(canvas);
   const scale = height / Math.max(VIEW_M, 2.5 * run.vehicle.length_m);
   const reach = Math.max(width, height) / scale;
-  pen.scale(devicePixelRatio, devicePixelRatio);
   pen.fillStyle = colourOf(road, run.roads[road]);
   pen.fillRect(0, 0, width, height);
 
