@@ -56,6 +56,7 @@ def describe(
     return {
         "title": scenario.title or scenario.name,
         "subtitle": f"{scenario.name} · controller {rig['controller']} · seed {scenario.seed}",
+        "lead_in": "Driving off" if scenario.drive_off else "Waiting for the ECU",
         "manual": scenario.manual,
         "drivable": not scenario.hand_inputs,
         "channels": [name for name in dict.fromkeys([*_MOTION, *drawn, *_PEAKS]) if name in recorded],
@@ -118,7 +119,7 @@ def conclusion(result: Result) -> dict[str, Any]:
     named = [f"--{option}={value}" for option, value in summary.config["rig"]["named"].items()]
     shown = {
         "verdict": summary.verdict,
-        "reasons": wording.grounds(summary)[:5],
+        "reasons": wording.grounds(summary),
         "figures": [[wording.caption(name), wording.amount(name, value)] for name, value in headline.items()],
         "folder": str(result.folder),
         "repeat": shlex.join(["hil", "run", str(result.folder), "--live", *named]) if is_driven else None,

@@ -37,6 +37,7 @@ def test_a_drive_from_the_start_button_to_the_report(page, tmp_path):
         expect(page.locator("#title")).to_have_text(title)
         page.keyboard.press("Enter")
         expect(page.locator("#phase")).to_have_text("Live")
+        assert page.evaluate("document.documentElement.scrollHeight <= innerHeight")
 
         page.keyboard.press("3")
         page.fill("#steering_deg", "-20")
@@ -60,9 +61,14 @@ def test_a_drive_from_the_start_button_to_the_report(page, tmp_path):
         expect(page.locator("#phase")).to_have_text("pass")
         assert run.ended()[0] == 0
 
-    assert page.evaluate("document.documentElement.scrollHeight <= innerHeight + 60")
     assert page.evaluate("Math.max(...document.getElementById('pressures').data[4].y)") == 160
     assert page.evaluate("document.getElementById('speeds').data[4].y[0]") == pytest.approx(80, abs=0.1)
+    box = page.locator("#slip .nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + 50, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 150, box["y"] + 50, steps=3)
+    page.mouse.up()
+    page.wait_for_function("() => yaw.layout.xaxis.range[1] < +time.textContent - 0.2")  # all zoom together
     moves = [json.loads(line) for line in (tmp_path / HAND_INPUTS).read_text().splitlines()[1:]]
     assert {move["control"]: move["value"] for move in moves} == {
         "road": "snow",

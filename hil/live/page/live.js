@@ -58,7 +58,7 @@ function draw() {
   const now = Object.fromEntries(run.channels.map((name) => [name, history[name].at(-1) ?? 0]));
   const started = history.time_s.length > 0;
   const running = news.phase === "running";
-  const leadIn = news.tick ? "Waiting for the ECU or the entry speed" : "Starting";
+  const leadIn = news.tick ? run.lead_in : "Starting";
   const phases = { ready: "Ready", running: started ? "Live" : leadIn, ended: "Scoring" };
   if (!finished) showPhase(phases[news.phase], running ? "busy" : "idle");
   byId("start").hidden = finished || news.phase !== "ready";
@@ -106,7 +106,8 @@ function offerReport(html) {
 function conclusion({ verdict, reasons, figures, folder, repeat }) {
   const measured = figures.flatMap(([caption, amount]) => [`${caption} `, element("b", {}, amount), " · "]);
   const again = repeat ? [" · Replay: ", element("code", {}, repeat)] : [];
-  return [...reasons.map((reason) => notice(verdict, reason)), notice("idle", ...measured, "Saved in ", element("code", {}, folder), ...again)];
+  const more = reasons.length > 1 ? ` (and ${reasons.length - 1} more)` : "";
+  return [...reasons.slice(0, 1).map((reason) => notice(verdict, reason + more)), notice("idle", ...measured, "Saved in ", element("code", {}, folder), ...again)];
 }
 
 function freeze(frozen) {
