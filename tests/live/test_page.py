@@ -6,6 +6,7 @@ import shutil
 import pytest
 from live_runs import PATIENCE_S, LiveRun
 
+from hil.results.folder import open_record
 from hil.results.moves import HAND_INPUTS
 
 pytestmark = pytest.mark.realtime
@@ -61,7 +62,8 @@ def test_a_drive_from_the_start_button_to_the_report(page, tmp_path):
         expect(page.locator("#phase")).to_have_text("pass")
         assert run.ended()[0] == 0
 
-    assert page.evaluate("Math.max(...document.getElementById('pressures').data[4].y)") == 160
+    drawn_bar = page.evaluate("document.getElementById('pressures').data[0].y")
+    assert drawn_bar == pytest.approx(open_record(tmp_path)["brake_pressure_fl_bar"][4::5], abs=1e-4)
     assert page.evaluate("document.getElementById('speeds').data[4].y[0]") == pytest.approx(80, abs=0.1)
     box = page.locator("#slip .nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 50, box["y"] + 50)
