@@ -86,7 +86,7 @@ def _atan(x: Lanes) -> Lanes:
     size = abs(x)
     if not any_lane(size > 1.0):
         return x * _atan_over_x(x * x)
-    reduced = minimum(size, 1.0) / maximum(size, 1.0)
+    reduced = minimum(size, 1.0 / size)
     angle = reduced * _atan_over_x(reduced * reduced)
     return copysign(where(size > 1.0, math.pi / 2 - angle, angle), x)
 

@@ -1,6 +1,6 @@
 """From the pedal and the ECU's commands to caliper pressure and friction torque."""
 
-from hil.jit import Lanes, Struct, clamp, kernel, lanes, maximum, minimum, where
+from hil.jit import Lanes, Struct, any_lane, clamp, kernel, lanes, maximum, minimum, splat, where
 from hil.plant.lag import Delay, bandwidth_gain, delayed, new_delay
 from hil.plant.orders import Orders
 from hil.plant.valves import Valves, build_valves, flow
@@ -65,10 +65,10 @@ def apply_brakes(brakes: Brakes, orders: Orders, controls: Controls, truth: Trut
 @kernel
 def _by_wire(brakes: Brakes, orders: Orders, master_bar: float, wheel_bar: Lanes) -> Lanes:
     wanted, stamp, fresh = orders.commands, orders.stamps, orders.fresh_from
-    torque_bar = where(
-        wanted.brake_torque_nm > 0.0, wanted.brake_torque_nm / brakes.nm_per_bar + brakes.contact_bar, 0.0
-    )
-    demand_bar = where(stamp.brake_torque_nm >= fresh, torque_bar, master_bar)
+    demand_bar, by_torque = splat(master_bar), stamp.brake_torque_nm >= fresh
+    if any_lane(by_torque):
+        torque_bar = wanted.brake_torque_nm / brakes.nm_per_bar + brakes.contact_bar
+        demand_bar = where(by_torque, where(wanted.brake_torque_nm > 0.0, torque_bar, 0.0), demand_bar)
     demand_bar = where(stamp.brake_pressure_bar >= fresh, wanted.brake_pressure_bar, demand_bar)
     limit_bar = where(
         stamp.brake_pressure_limit_bar >= fresh, wanted.brake_pressure_limit_bar, MAX_PRESSURE_BAR

@@ -15,6 +15,7 @@ class Chassis(Struct):
     yaw_inertia_kgm2: float
     wheel_x_m: Lanes
     wheel_y_m: Lanes
+    n_per_roll_nm: Lanes
     steer_per_steering_wheel: Lanes
     drag_kg_per_m: float
     cg_height_m: float
@@ -36,11 +37,13 @@ class Chassis(Struct):
 
 def build_chassis(car: Vehicle) -> Chassis:
     roll_share = car.roll_stiffness_share_front
+    tracks_m = lanes(car.track_front_m, -car.track_front_m, car.track_rear_m, -car.track_rear_m)
     return Chassis(
         mass_kg=car.mass_kg,
         yaw_inertia_kgm2=car.yaw_inertia_kgm2,
         wheel_x_m=lanes(car.cg_to_front_m, car.cg_to_front_m, -car.cg_to_rear_m, -car.cg_to_rear_m),
-        wheel_y_m=lanes(car.track_front_m, -car.track_front_m, car.track_rear_m, -car.track_rear_m) / 2,
+        wheel_y_m=tracks_m / 2,
+        n_per_roll_nm=1 / tracks_m,
         steer_per_steering_wheel=lanes(1, 1, 0, 0) / car.steering_ratio,
         drag_kg_per_m=AIR_DENSITY_KG_M3 * car.drag_area_m2 / 2,
         cg_height_m=car.cg_height_m,
@@ -74,7 +77,7 @@ def wheel_loads(body: Chassis, road: Road) -> Lanes:
         rear_nm = _within(roll_nm - front_nm, rear_limit_nm)
         front_nm = _within(roll_nm - rear_nm, front_limit_nm)
     axle_n = lanes(front_n, front_n, rear_n, rear_n)
-    return abs(0.5 * axle_n - lanes(front_nm, front_nm, rear_nm, rear_nm) * (0.5 / body.wheel_y_m))
+    return abs(0.5 * axle_n - lanes(front_nm, front_nm, rear_nm, rear_nm) * body.n_per_roll_nm)
 
 
 @kernel

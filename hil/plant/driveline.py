@@ -38,9 +38,9 @@ def drive(line: Driveline, orders: Orders, controls: Controls, truth: Truth) -> 
     wheel_nm = where(stamp.wheel_torque_nm >= fresh, wanted.wheel_torque_nm, line.shares * demand_nm)
     wheel_nm = clamp(wheel_nm, -line.max_torque_nm, line.max_torque_nm)
 
-    torque_use = total(abs(wheel_nm)) / (line.max_torque_nm + 1e-9)
-    power_use = abs(total(wheel_nm * truth.wheel_speed_radps)) / line.max_power_w
-    wheel_nm = wheel_nm * (1.0 / max(torque_use, power_use, 1.0))
+    torque_nm, power_w = total(abs(wheel_nm)), abs(total(wheel_nm * truth.wheel_speed_radps))
+    if torque_nm > line.max_torque_nm or power_w > line.max_power_w:
+        wheel_nm = wheel_nm * min(line.max_torque_nm / torque_nm, line.max_power_w / max(power_w, 1.0))
 
     gain = where(abs(wheel_nm) > abs(line.torque_nm), line.rise_gain, line.fall_gain)
     line.torque_nm = line.torque_nm + gain * (wheel_nm - line.torque_nm)

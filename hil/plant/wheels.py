@@ -1,6 +1,6 @@
 """Wheel spin, and the slip that the tires see: relaxed while rolling, a damped spring at rest."""
 
-from hil.jit import Lanes, Struct, atan, clamp, kernel, maximum, sqrt
+from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Truth
 from hil.tire.forces import Forces, Tires
@@ -39,19 +39,19 @@ def contact(
 ) -> Contact:
     """Advances the relaxed slips, from each hub's velocity in its wheel's axes."""
     sliding_x_mps = truth.wheel_speed_radps * wheels.radius_m - vx_mps
-    sliding_mps = sqrt(sliding_x_mps * sliding_x_mps + vy_mps * vy_mps + TINY)
-    greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
-    rolling_mps = maximum(abs(vx_mps), sliding_mps / greatest_slip)
-
     running = tires.lookup.now.running
-    at_rest = maximum(1.0 - abs(vx_mps) * (1.0 / CRAWL_MPS), 0.0)
-    damping = ROLLING_DAMPING_S_PER_M + at_rest * REST_DAMPING_S_PER_M
-    length_x_m = wheels.softness * (
-        running.relaxation_x_m + at_rest * (REST_RELAXATION_M - running.relaxation_x_m)
-    )
-    length_y_m = wheels.softness * (
-        running.relaxation_y_m + at_rest * (REST_RELAXATION_M - running.relaxation_y_m)
-    )
+    length_x_m, length_y_m = running.relaxation_x_m, running.relaxation_y_m
+    rolling_mps, damping = abs(vx_mps), splat(ROLLING_DAMPING_S_PER_M)
+    if any_lane(rolling_mps < CRAWL_MPS):
+        at_rest = maximum(1.0 - rolling_mps * (1.0 / CRAWL_MPS), 0.0)
+        damping = damping + at_rest * REST_DAMPING_S_PER_M
+        length_x_m = length_x_m + at_rest * (REST_RELAXATION_M - length_x_m)
+        length_y_m = length_y_m + at_rest * (REST_RELAXATION_M - length_y_m)
+        sliding_mps = sqrt(sliding_x_mps * sliding_x_mps + vy_mps * vy_mps + TINY)
+        greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
+        rolling_mps = maximum(rolling_mps, sliding_mps / greatest_slip)
+    length_x_m, length_y_m = wheels.softness * length_x_m, wheels.softness * length_y_m
+
     wheels.carcass_x, slip, wheels.slip_per_mps = _relax(
         wheels.carcass_x, sliding_x_mps, rolling_mps, length_x_m, damping, step_s
     )

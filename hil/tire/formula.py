@@ -74,5 +74,6 @@ def on_road(curve: Curve, slip: Lanes, peak_slip: Lanes, grip: Grip, last_phase_
     if is_reshaped:
         tail = copysign(maximum(1.0 - grip.tail * (1.0 - abs(shape)), 0.0), angle)
         shape = where(abs(angle) > PEAK_PHASE_RAD, tail, shape)
-        shape = shape + grip.plough * (clamp(slip, -1.0, 1.0) - shape)
+        if any_lane(grip.plough > 0.0):
+            shape = shape + grip.plough * (clamp(slip, -1.0, 1.0) - shape)
     return (grip.height * curve.mu) * shape + grip.height * curve.sv

@@ -66,7 +66,8 @@ def steady_forces(
 
     mu_x, mu_y, share_y, induced = mu_read_x, mu_read_y, usage, 0.0 * usage
     if any_lane(is_general):
-        share_x, share_y = abs(usage_x) / usage, abs(usage_y) / usage
+        per_usage = 1.0 / usage
+        share_x, share_y = abs(usage_x) * per_usage, abs(usage_y) * per_usage
         mu_x, mu_y = share_x * mu_read_x, share_y * mu_read_y
         sliding = sqrt(slip * slip + lateral_slip * lateral_slip + TINY)
         turned = minimum(4.0 * sliding * sliding, 1.0)
