@@ -6,13 +6,14 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .hydraulics import sliding_to_come_mps
-from .monitor import LOST_MPS
-from .state import GRAVITY_MPS2, RL, RR, STEP_S
+from .monitor import lost_mps
+from .state import COASTING_NM, GRAVITY_MPS2, RL, RR, STEP_S
 from .wheels import middle_speed_mps
 
 STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
 STANDING_MPS = 0.15
+MOST_DOUBT_MPS = 0.25
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
 MU_MEMORY_S = 1.5
@@ -37,7 +38,7 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         if wheel.steady_s < STEADY_AFTER_S:
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
-        if wheel.free and (not wheel.antilock or index == state.probe):
+        if _rolls(wheel, index == state.probe, state):
             rolling += 1
             rolling_mps += wheel.vehicle_mps
     braked = (state.master_bar > 0.0 and state.acceleration_mps2 < 0.0) or state.abs_active
@@ -47,7 +48,9 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
     elif rolling:
         # So large an overestimate is for the monitor to judge: ABS is about to free all four wheels.
-        if not (state.abs_active and state.has_ax and state.speed_mps > rolling_mps / rolling + LOST_MPS):
+        if not (
+            state.abs_active and state.has_ax and state.speed_mps > rolling_mps / rolling + lost_mps(state)
+        ):
             _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
     elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
@@ -65,6 +68,15 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
             wheel, parameters
         )
     _schedule_probe(parameters, state)
+
+
+@kernel
+def _rolls(wheel: Record, probed: bool, state: Record) -> bool:
+    """Whether a steady wheel shows the car's speed. An undriven axle shows it better than a driven one."""
+    if not wheel.free or (wheel.drive_share > 0.45 and abs(state.drive_nm) > COASTING_NM):
+        return False
+    released = wheel.command_bar <= 0.0 and (probed or wheel.steady_s > 5 * STEADY_AFTER_S)
+    return not wheel.antilock or (released and wheel.vehicle_mps > 0.5 * state.speed_mps)
 
 
 @kernel
@@ -116,7 +128,7 @@ def _schedule_probe(parameters: Record, state: Record) -> None:
         and state.probe_s > PROBE_PAUSE_S
         and state.speed_mps > 2.5 - 1.2 * state.acceleration_mps2
     ):
-        tolerated_mps = parameters.speed_doubt * state.speed_mps
+        tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
         if state.speed_variance > tolerated_mps * tolerated_mps:
             state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0
 

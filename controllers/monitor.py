@@ -1,5 +1,7 @@
 """Plausibility checks. A failed signal lights the lamp and switches off whatever depends on it."""
 
+import math
+
 from hil.ecu import Record
 from hil.jit import kernel
 
@@ -9,7 +11,6 @@ WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
 MAX_JUMPS, JUMPS_FORGOTTEN_PER_S = 3.5, 1.0
 MAX_FROZEN_MPS = 0.5
-LOST_MPS = 1.0
 MAX_YAW_RADPS2 = 10.0
 MAX_BIAS_MPS2 = 5.5  # more than any road's slope
 RECOVERING_MPS2 = 3.0
@@ -90,14 +91,24 @@ def check_wheels(state: Record) -> None:
 
 
 @kernel
+def lost_mps(state: Record) -> float:
+    """An error in the speed estimate that drift cannot explain."""
+    return 1.0 + 3.0 * math.sqrt(state.speed_variance)
+
+
+@kernel
 def check_speed(state: Record, middle_mps: float) -> None:
     """Four free wheels that agree outvote the estimate. Straight ahead, the accelerometer is then to blame."""
     agree = middle_mps > 0.5 * state.speed_mps
     for index in range(4):
         wheel = state.wheels[index]
-        agree &= wheel.free and abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.01 * middle_mps
+        agree &= (
+            wheel.free
+            and wheel.command_bar <= 0.0
+            and abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.01 * middle_mps
+        )
         agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 5.0
-    state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > LOST_MPS)
+    state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
     if state.lost_s > 0.03:
         state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02
         state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3

@@ -99,7 +99,7 @@ def _demand(inputs: Record, parameters: Record, state: Record) -> None:
 def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
     """Writes every form of command. The signal map picks the one that is sent."""
     if parameters.sends_outlet_valve:
-        drive_valves(outputs, state)
+        drive_valves(outputs, parameters, state)
     for index in range(4):
         wheel = state.wheels[index]
         if wheel.failed and index >= RL:

@@ -6,6 +6,7 @@ STEP_S = 0.005
 FL, FR, RL, RR = range(4)
 GRAVITY_MPS2 = 9.81
 MAX_BAR = 250.0
+COASTING_NM = 30.0  # less drive torque causes no slip to speak of, even on ice
 RELEASED_BAR = 3.5  # a brake below this hardly drags
 
 # A wheel's speeds are those of its rim. Torques are given as the pressure that balances them.
@@ -63,7 +64,10 @@ STATE = {
     "started": bool,
     "master_bar": float,
     "drive_nm": float,
-    "sizes_learnt_s": float,
+    "left_faster": (float, 2),  # on each axle, as a share
+    "front_faster": float,
+    "sides_learnt_s": float,
+    "axles_learnt_s": float,
     # The speed filter: its two states, then their covariance.
     "speed_mps": float,
     "bias_mps2": float,
@@ -95,6 +99,7 @@ STATE = {
     "gripping_s": float,
     "pump_s": float,  # left to run
     "pump_speed": float,
+    "stored_cm3": (float, 2),  # in each circuit's accumulator
     # The monitor's verdicts, and the evidence that leads to them
     "failed_wheels": int,
     "has_pedal": bool,

@@ -7,46 +7,62 @@ from hil.jit import kernel
 
 from .state import FL, FR, RL, RR, STEP_S
 
-# A typical unit's flows in one step. The wheel observers absorb what the real one does differently.
-INLET_SQRT_BAR, OUTLET_SQRT_BAR = 100 * STEP_S, 120 * STEP_S
-FRONT_PUMP_BAR, REAR_PUMP_BAR = 200 * STEP_S, 400 * STEP_S
-ACCUMULATOR_BAR = 2.5
+# A typical unit, with its flows in one step. The wheel observers absorb what the real one does differently.
+INLET_SQRT_BAR, OUTLET_SQRT_BAR, PUMP_CM3 = 100 * STEP_S, 120 * STEP_S, 4 * STEP_S
+FRONT_CM3_PER_BAR, REAR_CM3_PER_BAR = 0.02, 0.01
+ACCUMULATOR_BAR, ACCUMULATOR_CM3 = 2.5, 3.0
 PUMP_GAIN = 0.1
 PUMP_OVERRUN_S = 0.8  # empties the accumulators
 UNKNOWN_PEDAL_BAR = 140.0
+CIRCUITS = ((FL, RR), (FR, RL))
 
 
 @kernel
-def drive_valves(outputs: Record, state: Record) -> None:
-    wheels = state.wheels
-    master_bar = UNKNOWN_PEDAL_BAR if state.abs_active and not state.has_pedal else state.master_bar
-    first_builds = max(wheels[FL].command_bar, wheels[RR].command_bar) > master_bar and state.has_pedal
-    second_builds = max(wheels[FR].command_bar, wheels[RL].command_bar) > master_bar and state.has_pedal
-    outputs.cut_valve_1 = outputs.suction_valve_1 = first_builds
-    outputs.cut_valve_2 = outputs.suction_valve_2 = second_builds
+def drive_valves(outputs: Record, parameters: Record, state: Record) -> None:
     state.pump_s = max(state.pump_s - STEP_S, 0.0)
+    for circuit in range(2):
+        builds = _drive_circuit(outputs, parameters, state, circuit)
+        if circuit == 0:
+            outputs.cut_valve_1 = outputs.suction_valve_1 = builds
+        else:
+            outputs.cut_valve_2 = outputs.suction_valve_2 = builds
+    outputs.pump = state.pump_s > 0.0
+    state.pump_speed += PUMP_GAIN * (outputs.pump - state.pump_speed)
 
-    for index in range(4):
-        wheel = wheels[index]
-        builds = first_builds if index in (FL, RR) else second_builds
+
+@kernel
+def _drive_circuit(outputs: Record, parameters: Record, state: Record, circuit: int) -> bool:
+    """Sets its inlets and outlets. True if the pump must build more pressure than the pedal gives."""
+    front, rear = CIRCUITS[circuit]
+    master_bar = UNKNOWN_PEDAL_BAR if state.abs_active and not state.has_pedal else state.master_bar
+    builds = (
+        max(state.wheels[front].command_bar, state.wheels[rear].command_bar) > master_bar and state.has_pedal
+    )
+    stroke_cm3 = PUMP_CM3 * state.pump_speed
+    stored_cm3 = max(state.stored_cm3[circuit] - stroke_cm3, 0.0)
+    # A full accumulator cannot dump, so pressure is given back ever more slowly as it fills.
+    widest = max(1.0 - parameters.valve_caution * stored_cm3 / ACCUMULATOR_CM3, 0.04)
+
+    for index in (front, rear):
+        wheel, cm3_per_bar = state.wheels[index], FRONT_CM3_PER_BAR if index == front else REAR_CM3_PER_BAR
         rise_bar = INLET_SQRT_BAR * _root(master_bar - wheel.valve_bar)
         if builds:
-            rise_bar = max(rise_bar, 0.0) + state.pump_speed * (
-                FRONT_PUMP_BAR if index < RL else REAR_PUMP_BAR
-            )
-        if not builds and wheel.command_bar == state.master_bar and not wheel.antilock:
+            rise_bar = max(rise_bar, 0.0) + stroke_cm3 / cm3_per_bar
+        elif wheel.command_bar == state.master_bar and not wheel.antilock:
             wheel.valve_bar += rise_bar
             continue
         state.pump_s = PUMP_OVERRUN_S
         fall_bar = OUTLET_SQRT_BAR * _root(max(wheel.valve_bar - ACCUMULATOR_BAR, 0.0))
         change_bar = wheel.command_bar - wheel.valve_bar
-        opening = min(max(change_bar, 0.0) / max(rise_bar, 1e-3), 1.0)
+        opening = min(max(change_bar, 0.0) / max(rise_bar, 1e-3), widest if wheel.antilock else 1.0)
         dumping = min(max(-change_bar, 0.0) / max(fall_bar, 1e-3), 1.0)
         outputs.inlet_valve[index], outputs.outlet_valve[index] = 1.0 - opening, dumping
+        dumped_bar = min(dumping * fall_bar, (ACCUMULATOR_CM3 - stored_cm3) / cm3_per_bar)
+        stored_cm3 += dumped_bar * cm3_per_bar
         # A check valve lets the pressure follow the pedal down, whatever the inlet does.
-        wheel.valve_bar += min(opening * rise_bar, rise_bar) - dumping * fall_bar
-    outputs.pump = state.pump_s > 0.0
-    state.pump_speed += PUMP_GAIN * (outputs.pump - state.pump_speed)
+        wheel.valve_bar += min(opening * rise_bar, rise_bar) - dumped_bar
+    state.stored_cm3[circuit] = stored_cm3
+    return builds
 
 
 @kernel

@@ -7,7 +7,7 @@ from hil.jit import kernel
 
 from .hydraulics import advance_pressure, nm_per_bar
 from .monitor import is_credible
-from .state import RELEASED_BAR, RL, STEP_S
+from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STEP_S
 
 TOOTH_M = 0.04
 SIZE_MEMORY_S = 20.0
@@ -98,19 +98,35 @@ def middle_speed_mps(state: Record) -> float:
 
 @kernel
 def learn_sizes(state: Record) -> None:
-    """While all four roll freely: at once after the start, then ever more slowly."""
+    """While all four roll freely: at once after the start, then ever more slowly.
+
+    Drive slip looks like a small wheel, so the axles are compared only while the car coasts.
+    """
+    wheels = state.wheels
     for index in range(4):
-        wheel = state.wheels[index]
-        if not (wheel.free and wheel.steady_s and wheel.vehicle_mps > 2.0):
+        if not (wheels[index].free and wheels[index].steady_s and wheels[index].vehicle_mps > 2.0):
             return
-    state.sizes_learnt_s = min(state.sizes_learnt_s + STEP_S, SIZE_MEMORY_S)
-    middle_mps = middle_speed_mps(state)
-    for index in range(4):
-        wheel = state.wheels[index]
-        scale = 1.0 + STEP_S / state.sizes_learnt_s * (middle_mps / wheel.vehicle_mps - 1.0)
-        size_error = (1.0 + wheel.size_error) * scale - 1.0
-        if abs(size_error) < MAX_SIZE_ERROR:
-            wheel.size_error = size_error
-            wheel.speed_mps *= scale
-            wheel.observed_mps *= scale
-            wheel.vehicle_mps *= scale
+    state.sides_learnt_s = min(state.sides_learnt_s + STEP_S, SIZE_MEMORY_S)
+    if abs(state.drive_nm) < COASTING_NM:
+        state.axles_learnt_s = min(state.axles_learnt_s + STEP_S, SIZE_MEMORY_S)
+        front_mps = min(wheels[FL].vehicle_mps, wheels[FR].vehicle_mps)
+        rear_mps = min(wheels[RL].vehicle_mps, wheels[RR].vehicle_mps)
+        state.front_faster = _learnt(state.front_faster, front_mps / rear_mps, state.axles_learnt_s)
+    for axle in range(2):
+        ratio = wheels[2 * axle].vehicle_mps / wheels[2 * axle + 1].vehicle_mps
+        state.left_faster[axle] = _learnt(state.left_faster[axle], ratio, state.sides_learnt_s)
+
+    for index in range(4):  # a worn tire or a spare is small, so the faster wheel is the odd one
+        wheel, left_faster = wheels[index], state.left_faster[index // 2]
+        size_error = -max(-left_faster if index % 2 else left_faster, 0.0)
+        size_error -= max(state.front_faster if index < RL else -state.front_faster, 0.0)
+        change_mps = wheel.speed_mps * (size_error - wheel.size_error)
+        wheel.size_error = size_error
+        wheel.speed_mps += change_mps
+        wheel.observed_mps += change_mps
+        wheel.vehicle_mps += change_mps
+
+
+@kernel
+def _learnt(so_far: float, remaining_ratio: float, learnt_s: float) -> float:
+    return min(max(so_far + STEP_S / learnt_s * (remaining_ratio - 1.0), -MAX_SIZE_ERROR), MAX_SIZE_ERROR)
