@@ -13,6 +13,7 @@ START_ABOVE_MPS, END_BELOW_MPS = 2.0, 0.8
 
 EBD_MARGIN_MPS = 0.1
 FULL_TURN_MPS2 = 4.0
+WARY_S = 1.5
 BLIND_GUESS_BAR = 45.0  # at the first skid, when the bus does not carry the pedal
 EBD_YIELDS_AT_BAR = 100.0  # its margin has doubled by this pedal pressure
 ROAD_MEMORY_S, BEST_MEMORY_S = 0.06, 0.3
@@ -24,21 +25,23 @@ REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side fo
 @kernel
 def limit_slip(parameters: Record, state: Record) -> None:
     mu, speed_mps = min(state.mu, 1.0), max(state.speed_mps, END_BELOW_MPS)
-    gain_per_s = parameters.gain_low_mu_per_s + mu * (
-        parameters.gain_high_mu_per_s - parameters.gain_low_mu_per_s
-    )
+
     # Teeth come seldom at low speed, and the delay calls for a gentler loop.
-    state.slip_gain_per_s = gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
+    state.slip_gain_per_s = (
+        parameters.slip_gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
+    )
     peak_mps = speed_mps * (parameters.slip_low_mu + mu * (parameters.slip_high_mu - parameters.slip_low_mu))
     peak_mps *= search_peak(state)
-    front_mps = max(peak_mps - mu * parameters.slip_margin_mps, 0.5 * peak_mps)
+    # At low speed a small error in the speed estimate would put the wheel past the peak.
+    margin_mps = parameters.slip_margin * mu * math.sqrt(state.speed_variance)
+    front_mps = max(peak_mps - margin_mps, 0.5 * peak_mps)
     rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + 15.0 * abs(state.drift_rad))
     even_mps = _even_sliding_mps(parameters, state)
     state.abs_active = False
     for index in range(4):
         wheel = state.wheels[index]
         distributing = index >= RL and even_mps < rear_mps
-        target_mps = even_mps if distributing else front_mps if index < RL else rear_mps
+        target_mps = even_mps if distributing else front_mps * wheel.slip_ratio if index < RL else rear_mps
         limit_bar = _limit_bar(wheel, target_mps, parameters, state)
         probed = index >= RL and index == state.last_probe and not state.probe
         if probed and state.probe_s < RESUME_S:
@@ -79,6 +82,10 @@ def _even_sliding_mps(parameters: Record, state: Record) -> float:
 @kernel
 def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
     """Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both need bigger steps."""
+    # After a skid it aims lower for a while, or the climb back would end in the next one.
+    skids = wheel.sliding_mps > 2.0 * target_mps + 0.3
+    wheel.wariness = 1.0 if skids else wheel.antilock * wheel.wariness * (1.0 - STEP_S / WARY_S)
+    target_mps *= 1.0 - parameters.wariness * min(state.mu, 1.0) * wheel.wariness
     wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
     wheel.underuse += STEP_S / parameters.climb_lag_s * (wheel.antilock * wheel.reserve**2 - wheel.underuse)
     excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)

@@ -6,15 +6,15 @@ ABS = {
     "slip_high_mu": Parameter(0.085, 0.02, 0.25, "ABS slip target at a friction of 1"),
     "slip_low_mu": Parameter(0.103, 0.02, 0.25, "ABS slip target as friction goes to 0"),
     "rear_slip_ratio": Parameter(1, 0.4, 1.3, "Rear slip target over the front's"),
-    "gain_high_mu_per_s": Parameter(35, 3, 120, "Rate at which a slip error is closed at a friction of 1"),
-    "gain_low_mu_per_s": Parameter(35, 3, 120, "The same as friction goes to 0"),
+    "slip_gain_per_s": Parameter(35, 3, 120, "Rate at which a slip error is closed"),
     "gain_halved_at_mps": Parameter(6.8, 0, 10, "Speed at which that rate has fallen to half"),
     "climb": Parameter(0.46, 0, 1, "Share of pressure added to a wheel that is far below its slip target"),
     "climb_lag_s": Parameter(0.21, 0.01, 0.3, "How long it takes to build up"),
     "recall": Parameter(0.65, 0, 1, "Share of the way back to the pressure before a skid, at each step"),
     "low_mu_boldness": Parameter(0.4, 0, 1, "Factor on climb and recall as friction goes to 0"),
     "drop": Parameter(0.094, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
-    "slip_margin_mps": Parameter(0.025, 0, 0.4, "Sliding speed kept in hand, which tells at low speed"),
+    "wariness": Parameter(0.33, 0, 0.6, "Share by which the slip target is lowered after a skid"),
+    "slip_margin": Parameter(0.8, 0, 4, "Slip kept in hand, in standard deviations of the speed estimate"),
     "tire_follows": Parameter(
         0.69, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
     ),
@@ -35,19 +35,19 @@ DISTRIBUTION = {
     "split_yaw_bar_per_radps": Parameter(900, 0, 3000, "Its reduction for yaw towards the grippy side"),
 }
 TCS = {
-    "spin_slip": Parameter(0.121, 0.03, 0.3, "Drive slip target"),
-    "spin_floor_mps": Parameter(0.45, 0.1, 3, "Least wheel spin allowed, for driving off"),
-    "spin_gain_nm_per_mps": Parameter(195, 10, 500, "Drive torque taken off for excess wheel spin"),
+    "spin_slip": Parameter(0.107, 0.03, 0.3, "Drive slip target"),
+    "spin_floor_mps": Parameter(0.57, 0.1, 3, "Least wheel spin allowed, for driving off"),
+    "spin_gain_nm_per_mps": Parameter(260, 10, 500, "Drive torque taken off for excess wheel spin"),
     "spin_rise_ratio": Parameter(
-        6.2, 1, 10, "That gain's factor for adding torque, which an engine does slowly"
+        5.4, 1, 10, "That gain's factor for adding torque, which an engine does slowly"
     ),
-    "spin_retreat": Parameter(0.93, 0.6, 1, "Share of the torque at which an axle spun that it gets back"),
-    "spin_creep_per_s2": Parameter(0.23, 0.2, 2, "How the relative growth from there quickens"),
-    "spin_lead_s": Parameter(0.068, 0, 0.15, "How far ahead wheel spin is foreseen"),
-    "spin_difference_mps": Parameter(1.06, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
-    "spin_brake_per_s": Parameter(13, 3, 100, "Rate at which the brake closes an error in that"),
+    "spin_retreat": Parameter(0.91, 0.6, 1, "Share of the torque at which an axle spun that it gets back"),
+    "spin_creep_per_s2": Parameter(0.22, 0.2, 2, "How the relative growth from there quickens"),
+    "spin_lead_s": Parameter(0.056, 0, 0.15, "How far ahead wheel spin is foreseen"),
+    "spin_difference_mps": Parameter(1.18, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
+    "spin_brake_per_s": Parameter(6.9, 3, 100, "Rate at which the brake closes an error in that"),
     "spin_brake_bar": Parameter(
-        82, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
+        81, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
     ),
 }
 ESC = {
@@ -55,6 +55,7 @@ ESC = {
     "yaw_lag_s": Parameter(0.1, 0.02, 0.4, "Lag of the reference yaw rate"),
     "yaw_band_radps": Parameter(0.06, 0.02, 0.3, "Oversteer that ESC tolerates"),
     "yaw_gain_bar_per_radps": Parameter(400, 20, 2000, "Outer front pressure for oversteer beyond that"),
+    "yaw_slip_ratio": Parameter(4, 1, 6, "Factor on that wheel's slip target, which sheds its side force"),
     "relief_per_radps": Parameter(10.3, 0, 30, "Share of the driver's inner-side pressure taken off for it"),
     "drift_band_rad": Parameter(0.08, 0.02, 0.3, "Rear slip angle that ESC tolerates at a friction of 1"),
     "drift_gain_per_s": Parameter(2, 0, 10, "Oversteer counted for each radian beyond that"),

@@ -80,7 +80,7 @@ def _demand(inputs: Record, parameters: Record, state: Record) -> None:
     """The driver's wish, to which ESC and traction control add their own."""
     state.torque_limit_nm = math.inf
     for index in range(4):
-        state.wheels[index].demand_bar = state.master_bar
+        state.wheels[index].demand_bar, state.wheels[index].slip_ratio = state.master_bar, 1.0
     builds = (
         parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm + parameters.sends_cut_valve_1
     )

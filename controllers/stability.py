@@ -24,7 +24,7 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
         band_radps = parameters.yaw_band_radps + BAND_SHARE * abs(yaw_radps - state.yaw_error_radps)
         oversteer_radps += _beyond(state.yaw_error_radps, band_radps)
     understeer_radps = 0.0
-    if not oversteer_radps and wanted_radps * yaw_radps > 0.0:
+    if not oversteer_radps and abs(state.drift_rad) < drift_band_rad / 2 and wanted_radps * yaw_radps > 0.0:
         band_radps = parameters.plough_band_radps + 2 * BAND_SHARE * abs(wanted_radps)
         understeer_radps = max(abs(wanted_radps) - abs(yaw_radps) - band_radps, 0.0)
 
@@ -43,6 +43,7 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
     if can_brake:
         if oversteer_radps:
             wheel = state.wheels[FR if oversteer_radps > 0.0 else FL]
+            wheel.slip_ratio = 1.0 if state.master_bar else parameters.yaw_slip_ratio
             extra_bar = parameters.yaw_gain_bar_per_radps * abs(oversteer_radps)
         else:
             wheel = state.wheels[RL if wanted_radps > 0.0 else RR]

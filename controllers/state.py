@@ -18,6 +18,7 @@ WHEEL = {
     "rim_mps2": float,
     "reserve": float,  # from 1 without slip to 0 at the target
     "underuse": float,  # the recent reserve under ABS
+    "wariness": float,  # 1 in a skid, then fading
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
     "mps2_per_bar": float,
     "drive_share": float,
@@ -33,6 +34,7 @@ WHEEL = {
     "road_bar": float,  # what the road has lately taken
     "best_bar": float,  # and the most that it took before the last skid
     "demand_bar": float,  # of the driver, ESC and TCS
+    "slip_ratio": float,  # on the slip target
     "command_bar": float,
     "antilock": bool,
     "split_bar": float,  # the growth of its allowance over the other side

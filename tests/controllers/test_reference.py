@@ -1,0 +1,159 @@
+"""The reference controller beyond the catalogue: its targets, estimates, other maps and worse faults."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+from closed_loop import simulate
+
+from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.errors import InputError
+from hil.plant.vehicle_file import NAMES
+
+ROADS = {"dry": 0.95, "wet": 0.95, "snow": 0.90, "ice": 0.90}
+
+
+def efficiency(changes, **rig_options):
+    run = simulate(changes=changes, **rig_options)
+    assert run.metrics["longest_lock_s"] == 0
+    assert not run.record["command_warning_lamp"].any()
+    return run.metrics["braking_efficiency"]
+
+
+@pytest.mark.parametrize(("road", "target"), ROADS.items())
+def test_one_calibration_meets_the_efficiency_targets(road, target):
+    by_wire, valves, torque = (
+        efficiency({"road": road, "brake_mode": mode, "seed": 500})
+        for mode in ("pressure", "valve", "torque")
+    )
+    assert min(by_wire, torque) >= target
+    assert valves >= by_wire - 0.05
+
+
+@pytest.mark.parametrize("road", ROADS)
+def test_it_stays_efficient_on_cars_that_it_was_not_tuned_on(road):
+    for seed in range(600, 606):
+        draw = random.Random(seed).uniform
+        car = {
+            "mass_kg": draw(1100, 2100),
+            "wheel_inertia_kgm2": draw(0.8, 2),
+            "brake_gain_front_nm_per_bar": draw(19, 31),
+            "brake_gain_rear_nm_per_bar": draw(8, 13),
+        }
+        assert efficiency({"road": road, "seed": seed, "speed_kph": draw(40, 160), "vehicle": car}) > 0.88
+
+
+@pytest.mark.parametrize("changes", [{}, {"road": "ice"}, {"road": "snow", "slope_percent": -10}])
+def test_its_speed_estimate_holds_while_all_four_wheels_slip(changes):
+    record = simulate(changes=changes).record
+    acting = record["command_abs_active"] > 0
+    assert acting.mean() > 0.7
+    assert np.abs(record["command_speed_estimate_mps"] - record["vx_mps"])[acting].max() < 0.6
+
+
+def test_it_finds_a_peak_at_twice_the_calibrated_slip():
+    assert efficiency({"road": {"peak_mu": 0.8, "peak_slip": 0.2, "locked_ratio": 0.7}}) > 0.92
+
+
+def test_before_abs_is_needed_it_keeps_the_rear_from_slipping_first():
+    changes = {"vehicle.brake_gain_rear_nm_per_bar": 20, "driver.master_pressure_bar": [[0.5, 0], [1.5, 45]]}
+    shared, fixed = (simulate(changes=changes, controller=name) for name in ("reference", "none"))
+    assert fixed.metrics["longest_lock_s"] > 0.5
+    fast = shared.record["speed_mps"] > 5
+    assert (shared.record["slip_fl"] - shared.record["slip_rl"])[fast].max() < 0.05
+    assert not shared.record["command_abs_active"][fast].any()
+
+
+@pytest.mark.parametrize("mode", ["pressure", "valve"])
+@pytest.mark.parametrize("road", ["wet", "snow"])
+def test_esc_holds_the_car_on_slippery_roads_too(road, mode):
+    changes = {"road": road, "brake_mode": mode, "metrics": ["max_sideslip_deg"]}
+    held, loose = (simulate("sine-with-dwell", changes, controller=name) for name in ("reference", "none"))
+    assert held.metrics["max_sideslip_deg"] < 10 < loose.metrics["max_sideslip_deg"]
+
+
+@pytest.mark.parametrize("changes", [{"bank_percent": 10}, {"slope_percent": 15}, {"speed_kph": -20}])
+def test_banks_slopes_and_reversing_draw_no_intervention(changes):
+    run = simulate("cruise", {"speed_kph": 50, "duration_s": 5, **changes})
+    assert run.metrics["intervention_s"] == 0
+    assert not run.record["command_warning_lamp"].any()
+
+
+def test_wild_driving_lights_no_lamp():
+    for seed in range(30):
+        dice = random.Random(seed)
+        times_s = np.cumsum([dice.uniform(0.6, 1.5) for _ in range(8)]).tolist()
+        pedals = [dice.uniform(-1, 1) for _ in times_s]
+        driver = {
+            "hold_speed_until_s": 0,
+            "steering_wheel_deg": [[0, 0], *([time_s, dice.uniform(-150, 150)] for time_s in times_s)],
+            "master_pressure_bar": [
+                [0, 0],
+                *([t, max(100 * p, 0)] for t, p in zip(times_s, pedals, strict=True)),
+            ],
+            "drive_torque_nm": [
+                [0, 0],
+                *([t, max(-2500 * p, 0)] for t, p in zip(times_s, pedals, strict=True)),
+            ],
+        }
+        changes = {
+            "vehicle": dice.choice(NAMES),
+            "road": dice.choice(["dry", "wet", "snow"]),
+            "brake_mode": dice.choice(["pressure", "valve"]),
+            "speed_kph": dice.uniform(30, 130),
+            "seed": seed,
+        }
+        record = simulate("cruise", {**changes, "driver": driver, "duration_s": 8}).record
+        assert not record["command_warning_lamp"].any(), changes
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "amount", "within_s"),
+    [
+        ("silent", "wheel_speed_fl", None, 0.5),
+        ("stuck", "wheel_speed_rr", None, 0.2),
+        ("offset", "yaw_rate", 0.2, 0.2),
+        ("offset", "ay", 4, 1),
+        ("stuck", "ax", 0, 1),
+        ("dropped", "master_pressure", None, 0.2),
+        ("stuck", "master_pressure", 0, 0.2),
+    ],
+)
+def test_a_fault_in_mid_stop_lights_the_lamp_and_leaves_the_brakes(kind, target, amount, within_s):
+    run = simulate(changes={"faults": [{"kind": kind, "target": target, "amount": amount, "at_s": 1}]})
+    lit_s = run.record["time_s"][run.record["command_warning_lamp"] > 0]
+    assert 1 < lit_s[0] <= 1 + within_s
+    assert run.metrics["mfdd_mps2"] > 5.15  # UN R13-H, for a failed ABS
+    assert run.metrics["max_heading_deg"] < 15
+
+
+def slow_map(folder, mode, without, limit=False):
+    """The bench's own map with wheel speeds every 10 ms, and without some of its messages."""
+    text = BUILT_IN_MAPS[mode].read_text(encoding="utf-8").replace("bench.dbc", BENCH_DBC.as_posix())
+    for message in without:
+        text = re.sub(rf'^\w+ = "{message}\..*\n|\[messages.{message}\]\n.*\n.*\n', "", text, flags=re.M)
+    text = text.replace("brake_pressure_", "brake_pressure_limit_") if limit else text
+    (folder / "map.toml").write_text(f"{text}\n[messages.WheelSpeeds]\nperiod_ms = 10\n", encoding="utf-8")
+    return folder / "map.toml"
+
+
+@pytest.mark.parametrize("road", ["dry", "wet", "snow"])
+@pytest.mark.parametrize(
+    ("mode", "without", "limit"),
+    [
+        ("pressure", [], True),
+        ("pressure", ["Motion", "Powertrain"], False),
+        ("pressure", ["Motion", "Powertrain", "Driver"], True),
+        ("valve", ["Motion", "Powertrain", "Driver"], False),
+    ],
+)
+def test_it_works_with_whatever_a_map_carries(road, mode, without, limit, tmp_path):
+    run = simulate(changes={"road": road}, map=slow_map(tmp_path, mode, without, limit))
+    assert run.verdict == "pass", run.reasons
+    assert not run.record["command_warning_lamp"].any()
+
+
+def test_it_refuses_to_set_pressures_without_seeing_the_pedal(tmp_path):
+    with pytest.raises(InputError, match=r"map\.toml.*Add master_pressure to \[send\]"):
+        simulate(map=slow_map(tmp_path, "pressure", ["Driver"]))
