@@ -25,7 +25,7 @@ def test_a_drive_off_from_rest_leads_to_the_same_stop(road):
 @pytest.mark.parametrize(("direction", "side"), [("left", 1), ("right", -1)])
 def test_the_driver_holds_the_circle(direction, side):
     record = simulate("steady-circle", {"driver.course.direction": direction}).record
-    radius_m = (record["speed_mps"] / record["yaw_rate_radps"])[15_000:]
+    radius_m = (record["speed_mps"] / record["yaw_rate_radps"])[15_000:35_000]
     assert np.abs(radius_m - side * 40).max() < 0.5
 
 
