@@ -51,10 +51,10 @@ def resident_mb(pid: int) -> float:
 
 
 def drift_ppm(times_ns: np.ndarray) -> float:
-    """From how the frames' place within the period moves, which a frame left out after a stall does not change."""
-    seconds = (times_ns - times_ns[0])[: len(times_ns) // 1000 * 1000].reshape(-1, 1000)
-    phase_rad = np.unwrap(np.angle(np.exp(2j * np.pi * (seconds % PERIOD_NS) / PERIOD_NS).mean(axis=1)))
-    return 1e6 * np.polyfit(seconds.mean(axis=1), phase_rad / (2 * np.pi) * PERIOD_NS, 1)[0]
+    """From the frames' phase, which a frame left out after a stall does not change."""
+    by_second_ns = (times_ns - times_ns[0])[: len(times_ns) // 1000 * 1000].reshape(-1, 1000)
+    phase_rad = np.unwrap(np.angle(np.exp(2j * np.pi * (by_second_ns % PERIOD_NS) / PERIOD_NS).mean(axis=1)))
+    return 1e6 * np.polyfit(by_second_ns.mean(axis=1), phase_rad / (2 * np.pi) * PERIOD_NS, 1)[0]
 
 
 def main() -> int:

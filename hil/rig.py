@@ -201,7 +201,7 @@ class Rig:
         bench = assemble(scenario, layout, has_ecu=controller != NONE)
         summary = self._provisional(recipe, layout, controller)
         channels = _channels(scenario, layout, self.clock_name)
-        self._clock.prepare(node, layout)
+        self._clock.prepare(node, layout, last=not (self.keeps_bus or suite))
         memory = self._live.memory() if self._live else None
         recording = self._clock.recording(out, channels, summary, log=log, suite=suite, memory=memory)
         if self._live:
@@ -210,8 +210,6 @@ class Rig:
             recording.ticks = bench.last_step
         with recording:
             driven = self._clock.drive(bench, node, layout, recording)
-            if not (self.keeps_bus or suite):
-                self._clock.close()
         if self._live:
             self._live.end_run(driven, scenario)
         self.interrupted |= driven.interrupted

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import cantools
-from hil.bus.layout import BENCH_DBC
 from cantools.database.can import c_source
 
+from hil.bus.layout import BENCH_DBC
 from hil.errors import InputError
 
 TEMPLATE = [*sorted(Path(__file__).parent.glob("*.[ch]")), BENCH_DBC]

@@ -27,8 +27,8 @@ class Clock(Protocol):
     @property
     def recording(self) -> type[Recording]: ...
 
-    def prepare(self, node: Node, layout: Layout) -> None:
-        """Refuses a run, if it must, before that has a folder."""
+    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
+        """Refuses a run, if it must, before that has a folder. After the `last`, the bus is closed."""
 
     def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven: ...
 
@@ -38,7 +38,7 @@ class Clock(Protocol):
 class Lockstep:
     recording = Recording
 
-    def prepare(self, node: Node, layout: Layout) -> None:
+    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
         pass
 
     def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven:

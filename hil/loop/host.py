@@ -73,6 +73,8 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
                 undo.callback(libc.munlockall)
                 grants.memory_locked = True
             if exclusive and grants.realtime_priority:  # an ordinary thread is better off free to move
+                if libc.sched_getcpu() == 0:  # which serves most interrupts
+                    leave_cpu()
                 grants.pinned_cpu = _pin(libc.sched_getcpu(), undo)
         yield grants
 
@@ -151,7 +153,7 @@ if sys.platform == "linux":
             undo.callback(request, 0)
 
     def _pin(cpu: int, undo: contextlib.ExitStack) -> int | None:
-        """Stays where the kernel has put the thread, so that two benches do not choose the same CPU."""
+        """Stays where the kernel has put the thread, which spreads several benches over the CPUs."""
         allowed = os.sched_getaffinity(0)
         try:
             os.sched_setaffinity(0, {cpu})

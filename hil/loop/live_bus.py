@@ -44,6 +44,7 @@ class LiveBus:
     def __init__(self, settings: BusSettings, slowdown: float) -> None:
         self.settings = settings
         self.pacer = Pacer(TICK_S * slowdown)
+        self.stays_alive = True  # after the next run
         self._adapter: Adapter | None = None
         self._parked: Port | None = None
         self._parked_ticks = 0
@@ -75,7 +76,7 @@ class LiveBus:
         """Hands the bus and the pacer to the calling thread, with no gap in frames or counters."""
         assert self._adapter
         pack_due(_parked_port(layout), 0)  # loads its machine code while nothing waits for it
-        if not self._keeper and not self.settings.is_private:
+        if self.stays_alive and not (self._keeper or self.settings.is_private):
             self._start_keeper()
         with realtime_thread() as grants, self._taking_turn():
             self.pacer.privileged = grants.realtime_priority
@@ -87,7 +88,7 @@ class LiveBus:
             try:
                 yield grants
             finally:
-                if self._keeper:
+                if not self.settings.is_private:
                     self._parked, self._parked_ticks = _continue(_parked_port(layout), port), 0
                     mapped_ms = [m.period_ms for m in layout.messages if m.direction == "send"]
                     for _ in range(max([PARKED_NS // self.pacer.period_ns, *(ms + 1 for ms in mapped_ms)])):

@@ -34,11 +34,14 @@ class RealTime:
     def __init__(self, bus: BusSettings, pace: Pace) -> None:
         self._live, self._pace = LiveBus(bus, pace.slowdown), pace
 
-    def prepare(self, node: Node, layout: Layout) -> None:
+    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
+        self._live.stays_alive = not last
         self._live.connect(layout, has_controller=bool(node.function))
 
     def drive(self, bench: Bench, node: Node, layout: Layout, recording: Recording) -> Driven:
         with contextlib.ExitStack() as handles:
+            if not self._live.stays_alive:
+                handles.callback(self.close)
             wire = near = self._live.connect(layout, has_controller=bool(node.function))
             ecu = None
             if node.function:
