@@ -42,11 +42,11 @@ def write_layout(folder: Path) -> Path:
 
 
 def resident_mb(pid: int) -> float:
-    """Of a process and its children."""
+    """Of a process and its children, without libraries and the shared rings, whose size is fixed."""
     with contextlib.suppress(OSError):
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return pages * mmap.PAGESIZE / 1e6 + sum(resident_mb(int(child)) for child in children)
+        return (resident - shared) * mmap.PAGESIZE / 1e6 + sum(resident_mb(int(child)) for child in children)
     return np.nan
 
 
@@ -72,8 +72,7 @@ def main() -> int:
         )
         summary, compute_us = read_summary(run), open_record(run)["compute_us"]
 
-    # The recorder's share of the rings becomes resident as they fill, which takes a minute or two.
-    settled_mb = memory_mb[len(memory_mb) // 3 : -2]
+    settled_mb = memory_mb[3:-2]
     growth_mb, drift, too_long = (
         max(settled_mb) - settled_mb[0],
         drift_ppm(times_ns),

@@ -55,9 +55,11 @@ void abs_step(abs_state *state, const abs_inputs *inputs, float step_s) {
 
         /* The grip is learnt in proportion to itself, which suits ice and asphalt alike. */
         float grip_bar = state->engaged[wheel] ? state->grip_bar[wheel] : master_bar;
-        grip_bar += (grip_bar + LEAST_GRIP_BAR) * clamp(foreseen_mps / margin_mps, -2.0f, 1.0f) * step_s / LEARNING_S;
+        const float reserve = clamp(foreseen_mps / margin_mps, -2.0f, 1.0f);
+        grip_bar += (grip_bar + LEAST_GRIP_BAR) * reserve * step_s / LEARNING_S;
         state->grip_bar[wheel] = clamp(grip_bar, 0.0f, master_bar);
-        state->limit_bar[wheel] = clamp(grip_bar + GAIN_BAR_PER_MPS[wheel] * foreseen_mps, 0.0f, ABS_NO_LIMIT_BAR);
+        const float limit_bar = grip_bar + GAIN_BAR_PER_MPS[wheel] * foreseen_mps;
+        state->limit_bar[wheel] = clamp(limit_bar, 0.0f, ABS_NO_LIMIT_BAR);
         state->engaged[wheel] |= state->limit_bar[wheel] < master_bar;
         state->active |= state->limit_bar[wheel] < master_bar;
     }

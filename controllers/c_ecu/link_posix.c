@@ -1,4 +1,4 @@
-/* The link on a PC: SocketCAN, or a pty on which this process looks like a USB adapter with an ECU behind it. */
+/* The link on a PC: SocketCAN, or a pty on which this process looks like a USB adapter. */
 #define _GNU_SOURCE
 #include "link.h"
 
@@ -111,7 +111,8 @@ static const char *socket_open(const char *interface) {
     const struct sockaddr_can address = {.can_family = AF_CAN, .can_ifindex = (int)if_nametoindex(interface)};
     require(address.can_ifindex != 0, interface);
     descriptor = socket(PF_CAN, SOCK_RAW, CAN_RAW);
-    require(descriptor >= 0 && bind(descriptor, (const struct sockaddr *)&address, sizeof address) == 0, interface);
+    require(descriptor >= 0, interface);
+    require(bind(descriptor, (const struct sockaddr *)&address, sizeof address) == 0, interface);
     return interface;
 }
 

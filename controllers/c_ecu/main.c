@@ -28,7 +28,7 @@ static void send_pressures(void) {
     static e2e_counter counter;
     float bar[WHEELS];
     for (int wheel = 0; wheel < WHEELS; wheel++) {
-        bar[wheel] = fminf(inputs.master_pressure_bar, state.limit_bar[wheel]);
+        bar[wheel] = fminf(inputs.master_pressure_bar, state.active ? state.limit_bar[wheel] : INFINITY);
     }
     const struct bench_brake_pressure_t message = {
         .pressure_fl = bench_brake_pressure_pressure_fl_encode(bar[FL]),
@@ -64,7 +64,7 @@ static void step(void) {
     if (healthy) {
         abs_step(&state, &inputs, STEP_S);
     } else {
-        state = (abs_state){.limit_bar = {ABS_NO_LIMIT_BAR, ABS_NO_LIMIT_BAR, ABS_NO_LIMIT_BAR, ABS_NO_LIMIT_BAR}};
+        state = (abs_state){0};
     }
     if (pedal_fresh) {
         send_pressures();
