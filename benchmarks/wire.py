@@ -39,6 +39,7 @@ def hil_run(channel: str, seconds: float, out: Path, *options: str) -> list[str]
 def arrival_times_ns(
     command: Callable[[str], Sequence[str]],
     each_second: Callable[[int], None] = lambda pid: None,
+    skipped_frames: int = WARM_UP_FRAMES,
     **popen: Any,
 ) -> np.ndarray:
     """Runs `command(channel)` to its end, and returns when each wheel-speed frame arrived."""
@@ -62,7 +63,7 @@ def arrival_times_ns(
                 if time.monotonic() > next_look_s:
                     next_look_s = time.monotonic() + 1
                     each_second(sender.pid)
-    return np.array(times_ns[WARM_UP_FRAMES:])
+    return np.array(times_ns[skipped_frames:])
 
 
 def jitter_us(times_ns: np.ndarray, period_us: float = 1000) -> np.ndarray:

@@ -33,6 +33,7 @@ class Settings(pydantic.BaseModel):
 
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
+Setting = TypeVar("Setting", bound=Settings)
 
 
 def read_bytes(path: Path, limit_bytes: int) -> bytes:
@@ -82,8 +83,9 @@ def validate(model: type[Model], data: Mapping[str, Any], source: object) -> Mod
         raise InputError(f"{source}: {_explain(model, error.errors()[0])}") from error
 
 
-def revalidated(settings: Model, changes: Mapping[str, Any]) -> Model:
-    """A copy in which only the changed fields are validated. Raises pydantic's own error."""
+def revalidated(settings: Setting, changes: dict[str, Any]) -> Setting:
+    """A copy in which only the changed fields are validated. Raises a plain ValueError."""
+    settings._takes_no_truth_value_for_a_number(changes)  # type: ignore[operator]
     copy = settings.model_copy()
     for key, value in changes.items():
         settings.__pydantic_validator__.validate_assignment(copy, key, value)

@@ -71,15 +71,18 @@ class Road(Struct):
 
 
 def build_area(patch: Patch) -> Area:
-    bounds = {name: value for name, value in patch if name != "road"}
-    return Area(**bounds, **dict(zip(Grip._fields, patch.road.grip(), strict=True)))
+    return _area(patch.road, **{name: value for name, value in patch if name != "road"})
+
+
+def _area(surface: Surface, **bounds: float) -> Area:
+    return Area(**bounds, **dict(zip(Grip._fields, surface.grip(), strict=True)))
 
 
 def build_road(settings: RoadSettings) -> Road:
     slope, bank = settings.slope_percent / 100, settings.bank_percent / 100
     slope_rad, bank_rad = math.atan(slope), math.atan(bank)
     return Road(
-        base=build_area(Patch(road=settings.road)),
+        base=_area(settings.road),
         patches=Table.of(Area, [build_area(patch) for patch in settings.patches]),
         gravity_x_mps2=-GRAVITY_MPS2 * math.sin(slope_rad),
         gravity_y_mps2=-GRAVITY_MPS2 * math.cos(slope_rad) * math.sin(bank_rad),

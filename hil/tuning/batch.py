@@ -22,6 +22,7 @@ from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, code_digest, input_hashes
 from hil.tuning.plan import Plan
 from hil.tuning.pools import Pool, open_pool
+from hil.tuning.trials import load_tick
 
 JOURNAL = "journal.sqlite"
 CHUNK_S = 0.25  # long enough to hide the messages, short enough to lose little
@@ -41,15 +42,19 @@ class Batch:
         self._width, self._counted_s = 0, -math.inf
 
     def run(self, numbers: range, case: Callable[[int], Case]) -> Iterator[Outcome]:
-        """Runs them all, and then reads their outcomes back in order."""
-        span = "FROM outcomes WHERE number >= ? AND number < ? ORDER BY number", (numbers.start, numbers.stop)
-        missing = bytearray([1]) * len(numbers)
-        for (number,) in self._journal.execute(f"SELECT number {span[0]}", span[1]):
+        """Their outcomes in order, each as soon as those before it have finished."""
+        missing, given = bytearray([1]) * len(numbers), numbers.start
+        for number in self._stored("number", numbers.start, numbers.stop):
             missing[number - numbers.start] = 0
         self.advance(missing.count(0))
-        self._work(itertools.compress(numbers, missing), missing.count(1), case)
-        rows = self._journal.execute(f"SELECT outcome {span[0]}", span[1])
-        return (Outcome(*json.loads(text)) for (text,) in rows)
+        working = self._work(itertools.compress(numbers, missing), missing.count(1), case)
+        for unfinished in itertools.chain(working, [numbers.stop]):
+            yield from (Outcome(*json.loads(text)) for text in self._stored("outcome", given, unfinished))
+            given = unfinished
+
+    def _stored(self, column: str, start: int, stop: int) -> Iterator[Any]:
+        query = f"SELECT {column} FROM outcomes WHERE number >= ? AND number < ? ORDER BY number"
+        return (value for (value,) in self._journal.execute(query, (start, stop)))
 
     def warn_of_hidden_state(self, case: Case) -> None:
         first, second = self._pool.submit([case, case]).result()[0]
@@ -59,7 +64,8 @@ class Batch:
                 "Keep its state in the state argument, and not in static or global variables."
             )
 
-    def _work(self, numbers: Iterator[int], left: int, case: Callable[[int], Case]) -> None:
+    def _work(self, numbers: Iterator[int], left: int, case: Callable[[int], Case]) -> Iterator[int]:
+        """Yields the first number that is still under way, whenever the pool has just been filled."""
         pending: dict[Future[Any], list[int]] = {}
         while left or pending:
             if time.monotonic() > self._counted_s + RECOUNT_S:
@@ -68,6 +74,7 @@ class Batch:
                 size = min(self._chunk, math.ceil(left / self._width))  # all finish together
                 chunk, left = list(itertools.islice(numbers, size)), left - size
                 pending[self._pool.submit([case(number) for number in chunk])] = chunk
+            yield min(chunk[0] for chunk in pending.values())
             for future in wait(pending, RECOUNT_S, FIRST_COMPLETED).done:
                 chunk, (outcomes, seconds) = pending.pop(future), future.result()
                 with self._journal:
@@ -92,6 +99,8 @@ def open_batch(
     config, files = {kind: plan.conditions.model_dump(), **config}, input_hashes(plan, job)
     identity = hashlib.sha256(json.dumps([config, files, code_digest(job)]).encode()).hexdigest()
     summary = Summary(scenario=kind, config=config | {"identity": identity}, files=files, versions=versions())
+    if not scheduler:
+        load_tick()
     with open_pool(job.pickled(), jobs, scheduler) as pool:
         folder = _folder(summary, Path(out) if out else None)
         try:

@@ -1,8 +1,8 @@
 """Which runs a job holds: each scenario at each point of a grid, sampled with seeds and random settings."""
 
+import hashlib
 import logging
 import math
-import random
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -96,9 +96,7 @@ class Plan:
             values[key] = options[index]
         scenario = self._scenarios[point]
         seed = self.recipes[scenario].scenario.seed + sample
-        if self.random:
-            shares = random.Random(f"settings {seed}")  # apart from the sensors' draws
-            values |= {key: spread.draw(shares.random()) for key, spread in self.random.items()}
+        values |= {key: spread.draw(_share(key, seed)) for key, spread in self.random.items()}
         changes = {key: values[key] for key in self.keys}
         return Case(scenario, changes | {"seed": seed} if self.seeds_itself else changes)
 
@@ -148,9 +146,17 @@ class Plan:
             scenario, first = self.case(index * self.points // len(self.recipes), 0)
             yield Case(scenario, first)
             for key, options in values.items():
-                are_numbers = all(isinstance(option, int | float) for option in options)
+                are_numbers = all(
+                    type(option) is int or (type(option) is float and math.isfinite(option))
+                    for option in options
+                )
                 for option in {*options[:2], min(options), max(options)} if are_numbers else options:
                     yield Case(scenario, {**first, key: option})
+
+
+def _share(key: str, seed: int) -> float:
+    """Evenly spread from 0 to 1. A hash can be drawn in any order, and is not changed by other keys."""
+    return int.from_bytes(hashlib.blake2b(f"{key} {seed}".encode(), digest_size=6).digest()) / 2**48
 
 
 def recipes_of(conditions: Conditions) -> dict[str, Recipe]:

@@ -29,6 +29,7 @@ def open_pool(job: bytes, jobs: int, scheduler: str | None) -> contextlib.Abstra
 @contextlib.contextmanager
 def _on_cores(job: bytes, count: int) -> Iterator[Pool]:
     with ThreadPoolExecutor(count) as threads, contextlib.closing(Workers(job)) as workers:
+        workers.fork_if_safe(count)
         yield Pool(lambda cases: threads.submit(workers.run, cases), lambda: count + 1)
 
 

@@ -10,8 +10,9 @@ from hil.provenance import versions
 from hil.quantities import TICK_S
 from hil.results.summary import Criterion
 from hil.rig import NONE
-from hil.scenarios.assembly import assemble, run_in_memory
+from hil.scenarios.assembly import assemble, run_in_memory, without_controller
 from hil.scenarios.outcome import invalidities
+from hil.scenarios.recipe import load_recipe
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.verdict import channels_to_score, score, unseen
 from hil.tuning.case import Case, Outcome
@@ -56,6 +57,11 @@ class Trials:
             simulated_s=record.rows / round(1 / TICK_S),
             shortfall=sum(_shortfall(criterion) for criterion in criteria if not criterion.passed),
         )
+
+
+def load_tick() -> None:
+    """Before any worker starts, so that it is compiled at most once."""
+    without_controller(load_recipe("abs-stop").changed({"duration_s": TICK_S}).scenario, ["time_s"])
 
 
 def _shortfall(criterion: Criterion) -> float:

@@ -3,13 +3,13 @@
 It answers the job with None or an error, and each list with its outcomes or with the cause of a crash.
 """
 
-import faulthandler
 import gc
 import logging
 import os
 import pickle
 import signal
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,9 +17,12 @@ HANG_S = 600  # for a list of cases that should take a fraction of a second, or 
 
 
 def describe_exit(status: int) -> str:
-    if status < 0:
-        return f"The run crashed its process with {signal.Signals(-status).name}."
-    return f"The run ended its process with status {status}{f', or took over {HANG_S} s' * (status == 1)}."
+    if status >= 0:
+        return f"The run ended its process with status {status}."
+    name = signal.Signals(-status).name
+    return (
+        f"The run took over {HANG_S} s." if name == "SIGALRM" else f"The run crashed its process with {name}."
+    )
 
 
 def main(spare_folder: Path) -> None:
@@ -27,7 +30,7 @@ def main(spare_folder: Path) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a controller may print
     logging.getLogger("hil").setLevel(logging.ERROR)  # the job's owner has already warned
-    sys.modules["asammdf"] = None  # type: ignore[assignment]  # python-can would load it, and pandas with it
+    os.environ["TMPDIR"] = tempfile.tempdir = str(spare_folder)  # it is emptied even if the worker is killed
     gc.disable()
     from hil.tuning.trials import Trials
 
@@ -41,17 +44,22 @@ def main(spare_folder: Path) -> None:
     _reply(replies, None)
 
     # A copy of this process does the work, so that a crash costs a fork and not a start.
+    # This one reads nothing more, which a later copy would find in its buffer; it ends when a reply fails.
     while hasattr(os, "fork") and (copy := os.fork()):
         _reply(replies, describe_exit(os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])))
-        if not requests.peek():
-            return
-    with Path(os.devnull).open("w") as nowhere:
-        while requests.peek():
-            faulthandler.dump_traceback_later(HANG_S, exit=True, file=nowhere)
-            outcomes = [trials.run(case) for case in pickle.load(requests)]
-            faulthandler.cancel_dump_traceback_later()
-            sys.stdout.flush()
-            _reply(replies, outcomes)
+    while requests.peek():
+        _end_in(HANG_S)
+        outcomes = [trials.run(case) for case in pickle.load(requests)]
+        _end_in(0)
+        sys.stdout.flush()
+        _reply(replies, outcomes)
+
+
+def _end_in(seconds: int) -> None:
+    """A signal that is not handled also ends compiled code that never returns."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(seconds)
 
 
 def _reply(replies: BinaryIO, message: Any) -> None:
@@ -63,4 +71,5 @@ def _reply(replies: BinaryIO, message: Any) -> None:
 
 
 if __name__ == "__main__":
+    sys.modules["asammdf"] = None  # type: ignore[assignment]  # python-can would load it, and pandas with it
     main(Path(sys.argv[1]))

@@ -27,6 +27,7 @@ STANDSTILL_MPS = 0.05
 LOCKED_SLIP, LOCK_MATTERS_MPS = -0.9, 15 * KPH
 BUILD_UP_S = 0.3
 SLIP, PRESSURE, PEAK, LOAD = "slip_{}", "brake_pressure_{}_bar", "peak_fx_{}_n", "load_{}_n"
+_SLIPS = each_wheel(SLIP)
 PEDAL = ["master_pressure_bar", "speed_mps"]
 
 
@@ -71,14 +72,12 @@ def _entry(record: Record, scenario: "Scenario") -> Figures:
 
 
 @measures(
-    ["speed_mps", *each_wheel(SLIP)],
+    ["speed_mps", *_SLIPS],
     longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h",
 )
 def _locks(record: Record, _: "Scenario") -> Figures:
     fast = record["speed_mps"] > LOCK_MATTERS_MPS
-    return {
-        "longest_lock_s": max(longest_s((record[slip] <= LOCKED_SLIP) & fast) for slip in each_wheel(SLIP))
-    }
+    return {"longest_lock_s": max(longest_s((record[slip] <= LOCKED_SLIP) & fast) for slip in _SLIPS)}
 
 
 @measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")

@@ -125,7 +125,7 @@ def at(column: Column, row: float) -> float:
 
 def longest_s(mask: NDArray[np.bool_]) -> float:
     """The longest unbroken stretch for which the mask is true."""
-    if not mask.any():
+    if not np.count_nonzero(mask):
         return 0.0
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return (edges[1::2] - edges[::2]).max() * TICK_S
