@@ -47,10 +47,11 @@ class SerialLineBus(slcanBus):
             pass
 
     def close(self) -> None:
-        super().close()
-        if hasattr(self, "_write_now"):
-            with contextlib.suppress(OSError):  # an unplugged adapter cannot be told to close
-                self.push()
+        if not hasattr(self, "_write_now"):  # python-can also closes the channel to set its bitrate
+            return super().close()
+        self._unsent[:] = b"\rC\r"  # frames that were never pushed would now be late
+        with contextlib.suppress(OSError):  # an unplugged adapter cannot be told to close
+            return self.push()
 
     def _write(self, string: str) -> None:
         self._unsent += string.encode() + b"\r"

@@ -121,6 +121,13 @@ def test_serial_line_reads_past_acknowledgements_and_garbage(serial_line):
     assert (adapter.trouble.garbled_frames, adapter.trouble.lost_frames) == (4, 1)
 
 
+def test_frames_that_were_only_loaded_are_not_sent_on_closing(serial_line):
+    adapter, far = serial_line
+    adapter.load(*frames(*SAMPLES))
+    adapter.close()
+    assert b"".join(iter(lambda: far.recv(4096), b"")).split() == [b"O", b"C"]
+
+
 def test_unplugged_serial_line_is_a_failure(serial_line):
     adapter, far = serial_line
     far.close()
