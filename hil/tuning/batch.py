@@ -105,6 +105,8 @@ def open_batch(
         folder = _folder(summary, Path(out) if out else None)
         try:
             with _journal(folder) as journal, _progress_bar(kind, runs) as advance:
+                for left_by_a_kill in folder.glob(".*.partial.*"):
+                    left_by_a_kill.unlink()
                 batch = Batch(folder, summary, journal, pool)
                 batch.advance = advance
                 if job.rig_options.get("controller"):

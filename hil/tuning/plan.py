@@ -86,6 +86,10 @@ class Plan:
             self._find_whole_numbers(key)
         self.checked = [self.recipe(case) for case in self._extreme_cases()]
         for recipe in self.checked:
+            if recipe.scenario.manual or recipe.scenario.hand_inputs:
+                raise InputError(
+                    f"{recipe.source}: it is driven by hand. Name a scenario that drives itself."
+                )
             rig.check(recipe)
 
     def case(self, point: int, sample: int) -> Case:

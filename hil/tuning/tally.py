@@ -53,7 +53,8 @@ class _Axis:
 
     def layout(self) -> dict[str, Any]:
         ticks = {"tickvals": list(range(len(self.names))), "ticktext": list(map(label, self.names))}
-        return axis(self.key, **ticks, automargin=True, showgrid=False, zeroline=False)
+        title = {"text": label(self.key), "standoff": 12}
+        return {"title": title, **ticks, "automargin": True, "showgrid": False, "zeroline": False}
 
 
 class Tally:
@@ -122,7 +123,9 @@ class Tally:
         return [Listing("Distributions", ["", *PERCENTILES], spreads), Listing("Worst cases", header, cases)]
 
     def figures(self) -> list[Figure]:
-        columns = {_caption(name): np.asarray(values) for name, values in list(self._values.items())[:2]}
+        first, *others = self._values
+        others.sort(key=lambda name: -np.count_nonzero(self._values[name]))  # a map of zeros says nothing
+        columns = {_caption(name): np.asarray(self._values[name]) for name in (first, *others[:1])}
         if not all(self._passed):
             columns["Runs that passed, %"] = 100 * np.asarray(self._passed, np.float32)
         figures = []

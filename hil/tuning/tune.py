@@ -111,11 +111,13 @@ def tune(
             },
         )
         notes = [str(gain)]
+        if gain.missed_after > gain.missed_before:
+            notes.append("A calibration that passes fewer runs is no gain, whatever its metric.")
         if idle := [name for name in bounds if name not in varied]:
             notes.append(f"Left alone, having no effect in these scenarios: {', '.join(idle)}.")
         if search.broken:
             notes.append(f"{search.broken:,} of {search.runs:,} runs broke off. {search.first_breakage}")
-        holds = "Use it with" if gain.is_real else "The starting calibration is kept, in"
+        holds = "Use it with" if gain.is_real else "The starting calibration is kept:"
         notes.append(f"{holds} --parameters {batch.folder / PARAMETERS}")
         listings = [gain.listing(), _parameter_listing(start, found, varied)]
         tuning = Tuning(summary, batch.folder, notes, listings, gain.is_real, kept)

@@ -167,14 +167,18 @@ def test_bounded_parameters_are_the_controllers(make_fmu, build, version):
     assert_same(record, stop(build(2), vehicle="van", controller={"slip": 0.2, "build_bar_per_s": 300}))
 
 
-def test_a_sweep_varies_them(make_fmu, build, tmp_path):
+def test_a_sweep_varies_them_and_leaves_no_files(make_fmu, build, tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
     fmu, slips = make_fmu(), [0.08, 0.15]
+    load_controller(fmu)
+    monkeypatch.setenv("TMPDIR", str(temporary))  # for the workers
     found = hil.sweep(controller=fmu, grid={"controller.abs_slip": slips}, jobs=1, out=tmp_path / "sweep")
     rows = csv.DictReader((found.folder / "results.csv").read_text(encoding="utf-8-sig").splitlines())
     for row, slip in zip(rows, slips, strict=True):
         options = {"clock": "lockstep", "log": False, "out": tmp_path / str(slip)}
         expected = hil.run(controller=build(2), parameters={"slip": slip}, **options).metrics
         assert float(row["stopping_distance_m"]) == pytest.approx(expected["stopping_distance_m"], rel=1e-5)
+    assert not list(temporary.iterdir())
 
 
 def test_an_array_parameter_gives_one_for_each_element(make_fmu, build):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import hil
+from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
 from hil.tuning import batch
 
 distributed = pytest.importorskip("distributed")
@@ -56,11 +57,12 @@ def test_files_are_shipped_and_a_killed_worker_changes_nothing(cluster, rows, mo
     Path("mine/limits.py").write_text("def scaled(bar):\n    return 1.5 * bar\n")
     Path("mine/car.toml").write_text('preset = "van"\n')
     Path("mine/steer.csv").write_text("time_s,steering_wheel_deg\n0,0\n1,10\n")
+    shutil.copy(BENCH_DBC, "mine")
     options = {
         "grid": {"controller.bar": [*range(20, 60), 99], "vehicle": ["default", "mine/car.toml"]},
         "set": {"speed_kph": 20, "inputs": "mine/steer.csv"},
         "controller": "mine/ecu.py",
-        "map": shutil.copy(hil.bus.layout.BUILT_IN_MAPS["pressure"], "mine"),
+        "map": shutil.copy(BUILT_IN_MAPS["pressure"], "mine"),
     }
     local = hil.sweep(**options)
 

@@ -89,6 +89,7 @@ def test_each_run_of_a_series_is_a_scenario():
         (hil.sweep, {"random": {"vehicle.mass_kg": "1000+-400"}}, "mass_kg = -200"),
         (hil.sweep, {"random": {"speed_kph": "0:inf"}}, "finite numbers"),
         (hil.sweep, {"random": {f"controller.{NAME}": (PARAMETER.low, PARAMETER.high + 1)}}, NAME),
+        (hil.sweep, {"set": {"manual": True}}, "driven by hand"),
         (hil.sweep, {"samples": 0}, "samples = 0"),
         (hil.sweep, {"metric": "stoping_distance_m"}, "Did you mean stopping_distance_m?"),
         (hil.sweep, {"controller": "external"}, "only in real time"),
