@@ -26,7 +26,7 @@ class Settings(pydantic.BaseModel):
             if (
                 isinstance(value, bool)
                 and key in cls.model_fields
-                and cls.model_fields[key].annotation is not bool
+                and cls.model_fields[key].annotation not in (bool, bool | None)
             ):
                 raise ValueError(f"{key} = {value}: it cannot be true or false")
         return given

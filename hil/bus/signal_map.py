@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hil.quantities import COMMANDS, SENSORS, WHEELS
 from hil.settings import MAX_TOML_BYTES, Settings, read_bytes, read_toml, suggest, validate
@@ -72,7 +72,7 @@ class ChecksumSettings(Settings):
     polynomial: Word = 0
     initial: Word = 0
     final_xor: Word = 0
-    reflected: StrictBool = False
+    reflected: bool = False
     prefix: tuple[Byte, ...] = Field(default=(), max_length=16)
     suffix: tuple[Byte, ...] = Field(default=(), max_length=16)
 
@@ -94,8 +94,8 @@ class ChecksumSettings(Settings):
 class MessageSettings(Settings):
     period_ms: int | None = Field(default=None, ge=1, le=MAX_PERIOD_MS)
     phase_ms: int | None = Field(default=None, ge=0, le=MAX_PERIOD_MS)
-    fd: StrictBool | None = None
-    bitrate_switch: StrictBool | None = None
+    fd: bool | None = None
+    bitrate_switch: bool | None = None
     values: dict[str, Any] = Field(default_factory=dict)
     counter: Names = ()
     counter_max: int | None = Field(default=None, ge=1)

@@ -215,3 +215,10 @@ def test_the_map_in_the_manual_loads(tmp_path):
     bench, _ = ends(layout_of(tmp_path, dbc, signal_map))
     assert bench.payload(yaw_rate=math.radians(5))[1:].hex() == "7005"
     assert all(f"`{re.sub('_[fr][lr]$', '_*', name)}`" in page for name in SENSORS | COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags"), [("fd = true", FD | BITRATE_SWITCH), ("fd = true\nbitrate_switch = false", FD)]
+)
+def test_the_map_can_make_a_short_message_can_fd(tmp_path, keys, flags):
+    assert ends(layout_of(tmp_path, YAW, f"{SEND_YAW}[messages.M]\n{keys}"))[0].send()[0].flags == flags
