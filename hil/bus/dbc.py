@@ -19,7 +19,9 @@ _ATTRIBUTES = (
     '"(?:GenMsgCycleTime|GenMsgStartDelayTime|VFrameFormat|CANFD_BRS|GenSigStartValue'
     '|System(?:Message|Signal)LongSymbol)"'
 )
-_LINE = re.compile(r'//[^\n]*+|((?:[^"\n/]++|/(?!/)|"(?:\\"|[^"])*+"?)++)')  # a string may span lines
+# A string may span lines. One that a stray quote has left open ends with its signal or its statement.
+_STRING = r'"(?:\\"|[^";]|;(?![ \t\r]*+\n\s*+(?:BA|BO|CM|SG|SIG|VAL)_))*+"?'
+_LINE = re.compile(rf'//[^\n]*+|(^[ \t]*+SG_ [^\n]*+|(?:[^"\n/]++|/(?!/)|{_STRING})++)', re.MULTILINE)
 _KEYWORD = re.compile(r"[A-Z]+_[A-Z_]*+(?![\w])|VERSION\b|FILTER\b")
 _HEADER = re.compile(r"BO_\s+(\d+)\s+(\w+)")
 _SIGNAL = re.compile(r"SG_\s+(\w+)")
@@ -81,7 +83,7 @@ class Dbc:
             )
         present = {"", *(signal[1] for line in block if (signal := _SIGNAL.match(line)))}
         details = [statement for signal, statement in self._details[number] if signal in present]
-        text = "\n".join(['VERSION ""', *block, *self._definitions, *details])
+        text = "\n".join(['VERSION ""', *block, *self._definitions, *details, ""])
         try:
             return _checked(text)
         except Exception as error:  # cantools lets KeyError and others through

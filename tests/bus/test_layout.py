@@ -47,6 +47,19 @@ def test_faults_elsewhere_in_the_dbc_do_no_harm(tmp_path, other):
     assert sends_yaw(layout_of(tmp_path, other + YAW + other.replace("BO_ 30", "BO_ 31"), SEND_YAW))
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        'CM_ BO_ 256 "For 17" wheels";\n',
+        'CM_ BO_ 256 "See C:\\specs\\";\r\n\r\n',
+        message("Rim", 300, 1, 'Size : 0|8@1+ (1,0) [0|0] """'),
+    ],
+)
+def test_a_stray_quote_does_not_hide_the_rest_of_the_file(tmp_path, other):
+    dbc = YAW.replace('"°/s"', '"°/s" A // a remark with a " in it') + other + 'VAL_ 256 S 32767 "Fault";'
+    assert layout_of(tmp_path, dbc, SEND_YAW).bindings[0].fault_codes == (32767,)
+
+
 def test_names_longer_than_the_format_allows(tmp_path):
     attributes = (
         'BA_DEF_ BO_ "SystemMessageLongSymbol" STRING;\nBA_DEF_ SG_ "SystemSignalLongSymbol" STRING;\n'
