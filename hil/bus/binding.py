@@ -71,7 +71,8 @@ class Binding:
             low=low,
             high=high,
             top_bit=1 << signal.length - 1 if signal.is_signed and not signal.is_float else 0,
-            fault_code=max(self.fault_codes, key=abs, default=-1),
+            fault_code=max(self.fault_codes, key=abs, default=-1 if signal.is_float else high),  # -1: a NaN
+            has_fault_code=bool(self.fault_codes) or signal.is_float,
             plain=not (signal.is_float or magnitude or rolls_over or inner_codes),
             is_float=signal.is_float,
             magnitude=magnitude,

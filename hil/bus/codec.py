@@ -51,6 +51,7 @@ class Signal(Field):
     high: float
     top_bit: int  # of a signed integer; otherwise 0
     fault_code: int
+    has_fault_code: bool  # otherwise that is only its largest value
     plain: bool  # none of the fields below applies
     is_float: bool
     magnitude: bool

@@ -1,5 +1,7 @@
 """One message at one end of the bus: its frame is built, checked and tampered with here."""
 
+import math
+
 from hil.bus.codec import (
     Checksum,
     Field,
@@ -71,7 +73,8 @@ def _next_count(message: Message) -> int:
 
 
 @kernel
-def build(message: Message, frame: Frame, values: Table[float], misfits: Table[int]) -> None:
+def build(message: Message, frame: Frame, values: Table[float], misfits: Table[int]) -> bool:
+    """False if a value is missing and its signal cannot say so. Such a frame must not be sent."""
     page, data = message.pages[message.next_page], frame.data
     if message.pages_sent > 1:
         message.next_page = (message.next_page + 1) % message.pages_sent
@@ -83,10 +86,13 @@ def build(message: Message, frame: Frame, values: Table[float], misfits: Table[i
     for signal in page.signals:
         if not encode(signal, values[signal.slot], data):
             misfits[signal.number] += 1
+            if math.isnan(values[signal.slot]) and not signal.has_fault_code:
+                return False
     if message.protected:
         message.count = _next_count(message)
         write_parts(message.counter, data, message.count)
         write_parts(message.checksum.fields, data, checksum_of(message.checksum, data))
+    return True
 
 
 @kernel

@@ -97,7 +97,7 @@ def pack(port: Port, tick: int) -> None:
                 message.due_tick += message.period_ticks
                 if now >= message.due_tick:
                     message.due_tick = now + 1 + (message.phase_ticks - now - 1) % message.period_ticks
-                build(message, port.outbox[outgoing], port.source, port.misfits)
+                due = build(message, port.outbox[outgoing], port.source, port.misfits)
             if message.disturbed:
                 due, earliest = _send_disturbed(port, message, due, outgoing, tick), now
             if due:

@@ -6,6 +6,7 @@ import pytest
 from bus_ends import Sent, ends, layout_of, message
 
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
+from hil.bus.port import INVALID_VALUE
 from hil.errors import InputError
 
 QUANTITIES = [f"wheel_pressure_{wheel}" for wheel in ("fl", "fr", "rl", "rr")]
@@ -96,6 +97,18 @@ def test_a_value_never_goes_as_a_fault_code_and_nan_always_does(tmp_path):
     bench, _ = one_signal(tmp_path, '0|16@1+ (1,0) [0|0] "bar"', extra=table)
     sent = [int.from_bytes(bench.payload(master_pressure=v), "little") for v in (1e9, 100, 0, math.nan)]
     assert sent == [65533, 101, 0, 65535]
+
+
+def test_no_command_is_withheld_where_it_would_read_as_full_pressure(tmp_path):
+    _, ecu = one_signal(tmp_path, '0|16@1+ (0.01,0) [0|250] "bar"', quantity="brake_pressure_fl")
+    assert ecu.send(0, brake_pressure_fl=math.nan) == []
+    assert ecu.payload(brake_pressure_fl=0.01) == b"\x01\x00"
+
+
+def test_an_injected_invalid_value_without_a_fault_code_is_the_largest(tmp_path):
+    bench, _ = one_signal(tmp_path, '0|16@1- (1,0) [0|0] "deg/s"', quantity="yaw_rate")
+    bench.fault("yaw_rate", INVALID_VALUE)
+    assert bench.payload(yaw_rate=0).hex() == "ff7f"
 
 
 @pytest.mark.parametrize(
