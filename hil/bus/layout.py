@@ -49,14 +49,13 @@ class Layout:
         self.table = Table.of(Message, [message.compiled(self.signals) for message in messages])
         self.user_checksums = [message.user_checksum for message in messages if message.user_checksum]
         self.held_frames = 0
-        for (
-            message
-        ) in self.table:  # room for the longest delay, even if the ECU sends twice as often as stated
-            message.first_slot, message.slots = (
-                self.held_frames,
-                2 * MAX_DELAY_TICKS // message.period_ticks + 8,
-            )
-            self.held_frames += message.slots
+        for row in self.table:  # room for the longest delay, even if the ECU sends twice as often as stated
+            row.first_slot, row.slots = self.held_frames, 2 * MAX_DELAY_TICKS // row.period_ticks + 8
+            self.held_frames += row.slots
+        self._targets = {message.name: (index, -1) for index, message in enumerate(messages)}
+        for index, message in enumerate(messages):
+            for binding in message.bindings:
+                self._targets.setdefault(binding.quantity.name, (index, 1 << binding.quantity.index))
 
     @property
     def checksum_failure(self) -> str | None:
@@ -67,13 +66,10 @@ class Layout:
         """For `set_message_fault`: the index of the message with that name, or of the first that carries that
         quantity, and the amount that switches the fault on. A delay brings its own amount.
         """
-        targets = {message.name: (index, -1) for index, message in enumerate(self.messages)}
-        for index, message in enumerate(self.messages):
-            for binding in message.bindings:
-                targets.setdefault(binding.quantity.name, (index, 1 << binding.quantity.index))
-        if name not in targets:
-            raise InputError(f"{self.files[1]} maps no message or quantity {name}. {suggest(name, targets)}")
-        index, slots = targets[name]
+        if name not in self._targets:
+            remedy = suggest(name, self._targets)
+            raise InputError(f"{self.files[1]} maps no message or quantity {name}. {remedy}")
+        index, slots = self._targets[name]
         message = self.messages[index]
         needs = {
             WRONG_CHECKSUM: ("checksum", message.settings.checksum),
@@ -82,7 +78,8 @@ class Layout:
         }
         if kind in needs and not needs[kind][1]:
             raise InputError(
-                f"{message.name} has no {needs[kind][0]} in {self.files[1]}. Choose another message."
+                f"{self.files[1]}: {message.name} has no {needs[kind][0]} for a fault to spoil. "
+                "Give it one, or leave that fault out."
             )
         return index, slots if kind == INVALID_VALUE else 1
 
