@@ -20,7 +20,6 @@ from hil.jit.lanes import (
     clamp,
     copysign,
     floor,
-    maximum,
     minimum,
     primitive,
     where,

@@ -10,7 +10,7 @@ from hil.loop.condition import Condition, holds
 from hil.loop.driver import Driver, drive_by_script
 from hil.loop.faults import Injector, inject
 from hil.loop.hand import REPORT_TICKS, Hand, drive_by_hand, keep_in_touch
-from hil.loop.watchdog import Watchdog, watch
+from hil.loop.watchdog import Watchdog, has_fallen_silent, watch
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
 from hil.quantities import TICK_S, Signals
@@ -72,6 +72,8 @@ def advance(bench: Bench) -> None:
         bench.status = SILENT_ECU
     elif bench.started and bench.step >= bench.last_step:
         bench.status = ENDED if bench.ending else OUT_OF_TIME
+        if has_fallen_silent(bench.watchdog, signals.health, bench.tick):
+            bench.status = SILENT_ECU
 
 
 @kernel

@@ -7,6 +7,7 @@ from hil.plant.orders import Orders
 from hil.quantities import Health, Quantity
 
 DEAD_TICKS = 1000
+DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
 
 
 class Watchdog(Struct):
@@ -39,3 +40,9 @@ def watch(dog: Watchdog, orders: Orders, health: Health, tick: int) -> bool:
     if health.faults_active:
         dog.excused_until = tick
     return tick - max(oldest, dog.excused_until) < DEAD_TICKS
+
+
+@kernel
+def has_fallen_silent(dog: Watchdog, health: Health, tick: int) -> bool:
+    """Whether a run that ends now would end without its ECU."""
+    return min(health.command_age_ms, tick - dog.excused_until) > dog.timeout_ticks + DEAD_AT_THE_END_TICKS

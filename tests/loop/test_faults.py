@@ -3,6 +3,7 @@ import pytest
 from closed_loop import simulate
 
 import hil
+from hil.ecu import NO_COMMAND
 
 WINDOW = slice(1000, 1500)
 
@@ -110,3 +111,13 @@ def test_a_timed_expectation_can_fail_and_needs_its_fault(tmp_path, changes, ver
     result = hil.run("sensor-faults", clock="lockstep", set={"runs": [], **changes}, log=False, out=tmp_path)
     assert result.verdict == verdict
     assert reason in result.summary.reasons[0]
+
+
+@pytest.mark.parametrize(("silent_s", "verdict"), [(0.08, "pass"), (0.5, "invalid")])
+def test_an_ecu_that_dies_in_the_last_second_does_not_pass(tmp_path, silent_s, verdict):
+    def step(inputs, outputs):
+        if inputs.time_s > 2 - silent_s:
+            outputs.brake_pressure_bar[:] = NO_COMMAND
+
+    result = hil.run("cruise", duration=2, clock="lockstep", controller=step, out=tmp_path, log=False)
+    assert result.verdict == verdict

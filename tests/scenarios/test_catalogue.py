@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from closed_loop import simulate
+from hil.controllers import reference
 
 import hil
-from hil.controllers import reference
 from hil.plant.vehicle_file import NAMES
 from hil.scenarios.suites import SUITES
 
