@@ -95,10 +95,13 @@ def _libc() -> ctypes.CDLL:
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[list[signal.Signals]]:
-    """Notes Ctrl-C and SIGTERM, so that a loop can end between two ticks. A second one acts as usual."""
+    """Notes Ctrl-C, SIGTERM and a hang-up, so that a loop can end between ticks. A second acts as usual."""
     received: list[signal.Signals] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
-    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    usual = {number: signal.getsignal(number) for number in numbers if on_main_thread}
 
     def restore() -> None:
         for number, handler in usual.items():

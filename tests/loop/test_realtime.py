@@ -199,9 +199,11 @@ def test_a_second_sender_that_comes_later_ends_the_run(cruise, message):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="os.kill ends the process there")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_the_car_parked_and_keeps_the_record(cruise, at_wait, number):
-    handler = signal.getsignal(number)
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_the_car_parked_and_keeps_the_record(cruise, at_wait, name):
+    handler = signal.getsignal(number := signal.Signals[name])
+    if name == "SIGHUP" and handler == signal.SIG_IGN:
+        pytest.skip("under nohup")
     at_wait(50, lambda: os.kill(os.getpid(), number))
     with join(bus := virtual_bus()) as wheels, join(bus) as powertrain:
         result = cruise(30, **bus)
