@@ -15,11 +15,9 @@ ABS = {
     "drop": Parameter(0.094, 0, 0.6, "Share of pressure taken from a wheel at twice its slip target"),
     "wariness": Parameter(0.33, 0, 0.6, "Share by which the slip target is lowered after a skid"),
     "slip_margin": Parameter(0.8, 0, 4, "Slip kept in hand, in standard deviations of the speed estimate"),
-    "tire_follows": Parameter(
-        0.69, 0, 1, "Share of a pressure step that a tire without slip takes up at once"
-    ),
+    "tire_follows": Parameter(0.69, 0, 1, "Share of a pressure step that a gripping tire takes at once"),
     "observer_gain": Parameter(0.41, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
-    "front_mps2_per_bar": Parameter(11.3, 2, 20, "Assumed deceleration of a front wheel's rim for each bar"),
+    "front_mps2_per_bar": Parameter(11.3, 2, 20, "Front rim deceleration for each bar, in the observer"),
     "rear_mps2_per_bar": Parameter(7.8, 1, 10, "The same for a rear wheel"),
     "prediction": Parameter(0.48, 0, 2.5, "Weight of the slip that pressure already under way will add"),
     "entry_slip": Parameter(0.09, 0.04, 0.3, "Slip at which ABS starts"),
@@ -38,17 +36,13 @@ TCS = {
     "spin_slip": Parameter(0.107, 0.03, 0.3, "Drive slip target"),
     "spin_floor_mps": Parameter(0.57, 0.1, 3, "Least wheel spin allowed, for driving off"),
     "spin_gain_nm_per_mps": Parameter(260, 10, 500, "Drive torque taken off for excess wheel spin"),
-    "spin_rise_ratio": Parameter(
-        5.4, 1, 10, "That gain's factor for adding torque, which an engine does slowly"
-    ),
+    "spin_rise_ratio": Parameter(5.4, 1, 10, "Factor on that gain for adding torque, which is slow"),
     "spin_retreat": Parameter(0.91, 0.6, 1, "Share of the torque at which an axle spun that it gets back"),
     "spin_creep_per_s2": Parameter(0.22, 0.2, 2, "How the relative growth from there quickens"),
     "spin_lead_s": Parameter(0.056, 0, 0.15, "How far ahead wheel spin is foreseen"),
     "spin_difference_mps": Parameter(1.18, 0.3, 3, "Spin over the other wheel's at which the brake holds it"),
     "spin_brake_per_s": Parameter(6.9, 3, 100, "Rate at which the brake closes an error in that"),
-    "spin_brake_bar": Parameter(
-        81, 0, 100, "Most pressure on a spinning front wheel; twice that at the rear"
-    ),
+    "spin_brake_bar": Parameter(81, 0, 100, "Most pressure on a spinning front wheel; twice at the rear"),
 }
 ESC = {
     "understeer_s2_per_m2": Parameter(5e-4, 0, 4e-3, "Stability factor of the reference yaw rate"),
@@ -62,17 +56,9 @@ ESC = {
     "plough_band_radps": Parameter(0.15, 0.03, 1, "Understeer that ESC tolerates"),
     "plough_gain_bar_per_radps": Parameter(80, 0, 500, "Inner rear pressure for understeer beyond that"),
 }
-CODING = coded(
-    *(
-        "wheel_radius_m",
-        "wheelbase_m",
-        "track_front_m",
-        "track_rear_m",
-        "steering_ratio",
-        "drive_share_front",
-    ),
-    *("reads_wheel_speed_radps", "reads_master_pressure_bar", "reads_ax_mps2", "reads_ay_mps2"),
-    *("reads_yaw_rate_radps", "reads_steering_wheel_rad", "reads_torque_request_nm", "reads_drive_torque_nm"),
-    *("sends_brake_pressure_bar", "sends_brake_torque_nm", "sends_outlet_valve", "sends_cut_valve_1"),
-)
+CODING = coded("wheel_radius_m", "wheelbase_m", "track_front_m", "track_rear_m", "steering_ratio")
+CODING |= coded("drive_share_front", "reads_torque_request_nm", "reads_drive_torque_nm", "reads_ax_mps2")
+CODING |= coded("reads_master_pressure_bar", "reads_ay_mps2", "reads_yaw_rate_radps")
+CODING |= coded("reads_steering_wheel_rad", "sends_cut_valve_1")
+CODING |= coded("sends_brake_pressure_bar", "sends_brake_torque_nm", "sends_outlet_valve")
 PARAMETERS = ABS | DISTRIBUTION | TCS | ESC | CODING

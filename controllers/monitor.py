@@ -11,6 +11,7 @@ WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
 MAX_JUMPS, JUMPS_FORGOTTEN_PER_S = 3.5, 1.0
 MAX_FROZEN_MPS = 0.5
+MAX_ASTRAY_S = 0.15
 MAX_YAW_RADPS2 = 10.0
 MAX_BIAS_MPS2 = 5.5  # more than any road's slope
 RECOVERING_MPS2 = 3.0
@@ -34,13 +35,14 @@ def check_arrivals(inputs: Record, parameters: Record, state: Record) -> None:
         wheel.failed |= state.started and age_s.wheel_speed_radps[index] > WHEEL_TIMEOUT_S
         state.failed_wheels += wheel.failed
 
-    reads = parameters
+    coding = parameters
     missing = (
-        reads.reads_wheel_speed_radps > state.started
-        or reads.reads_master_pressure_bar > state.has_pedal
-        or reads.reads_torque_request_nm * reads.reads_drive_torque_nm > state.has_torque
-        or reads.reads_ax_mps2 > state.has_ax
-        or reads.reads_yaw_rate_radps * reads.reads_ay_mps2 * reads.reads_steering_wheel_rad > state.has_yaw
+        not state.started
+        or coding.reads_master_pressure_bar > state.has_pedal
+        or coding.reads_torque_request_nm * coding.reads_drive_torque_nm > state.has_torque
+        or coding.reads_ax_mps2 > state.has_ax
+        or coding.reads_yaw_rate_radps * coding.reads_ay_mps2 * coding.reads_steering_wheel_rad
+        > state.has_yaw
     )
     state.lamp = state.failed_wheels > 0 or (missing and state.awake_s > START_UP_S)
 
@@ -55,14 +57,14 @@ def _check_pedal(inputs: Record, state: Record) -> None:
 
 
 @kernel
-def is_credible(wheel: Record, speed_mps: float, inputs: Record, state: Record) -> bool:
+def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     """Whether a new reading may be used. A wheel that neither slips nor carries torque cannot jump."""
     if speed_mps != wheel.speed_mps or abs(speed_mps) < 1.5:
         wheel.frozen_mps = 0.0
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
     pressure_bar = wheel.pressure_bar if state.has_pedal else 100.0
-    drive_nm = wheel.drive_share * (abs(inputs.drive_torque_nm) if state.has_torque else 2000.0)
+    drive_nm = wheel.drive_share * (abs(state.drive_nm) if state.has_torque else 2000.0)
     possible_mps2 = 120.0 + 15.0 * pressure_bar + drive_nm + 800.0 * abs(wheel.sliding_mps)
     credible = abs(speed_mps - wheel.speed_mps) < possible_mps2 * max(wheel.unseen_s, STEP_S)
     wheel.jumps = max(wheel.jumps - JUMPS_FORGOTTEN_PER_S * STEP_S, 0.0) + (not credible)
@@ -85,9 +87,8 @@ def check_wheels(state: Record) -> None:
         apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - state.wheels[index ^ 1].sliding_mps))
         astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
         wheel.astray_s = _evidence_s(wheel.astray_s, astray and not state.lost_s)
-        wheel.failed |= (
-            wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS or wheel.astray_s > 0.15
-        )
+        wheel.failed |= wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS
+        wheel.failed |= wheel.astray_s > MAX_ASTRAY_S
 
 
 @kernel
@@ -98,15 +99,12 @@ def lost_mps(state: Record) -> float:
 
 @kernel
 def check_speed(state: Record, middle_mps: float) -> None:
-    """Four free wheels that agree outvote the estimate. Straight ahead, the accelerometer is then to blame."""
+    """Four free wheels that agree outvote the estimate. Straight ahead, the accelerometer is to blame."""
     agree = middle_mps > 0.5 * state.speed_mps
     for index in range(4):
         wheel = state.wheels[index]
-        agree &= (
-            wheel.free
-            and wheel.command_bar <= 0.0
-            and abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.01 * middle_mps
-        )
+        agree &= wheel.free and wheel.command_bar <= 0.0
+        agree &= abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.01 * middle_mps
         agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 5.0
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
     if state.lost_s > 0.03:
@@ -120,41 +118,53 @@ def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     """Four sources tell the yaw rate: its sensor, lateral acceleration, the rear wheels and the steering."""
     state.yaw_unseen_s += inputs.dt_s
     if inputs.age_s.yaw_rate_radps < inputs.dt_s:
-        jump_radps = abs(inputs.yaw_rate_radps - state.yaw_read_radps)
-        state.yaw_failed |= (
-            state.awake_s > START_UP_S and jump_radps > 0.06 + MAX_YAW_RADPS2 * state.yaw_unseen_s
-        )
+        jumps = abs(inputs.yaw_rate_radps - state.yaw_read_radps) > 0.06 + MAX_YAW_RADPS2 * state.yaw_unseen_s
+        state.yaw_failed |= jumps and state.awake_s > START_UP_S
         state.yaw_read_radps, state.yaw_unseen_s = inputs.yaw_rate_radps, 0.0
-    if not state.has_yaw or state.speed_mps < JUDGED_ABOVE_MPS or state.failed_wheels:
-        return
-    left, right = state.wheels[RL], state.wheels[RR]
-    gripping = abs(left.sliding_mps + right.sliding_mps) < 0.2 and abs(state.ay_mps2) < 6.0
-    gripping &= max(left.pressure_bar, right.pressure_bar) < 1.0 and abs(state.drift_rad) < 0.05
-    gripping &= not state.tcs_active
-    rolling = gripping and left.free and right.free and min(left.steady_s, right.steady_s) > 0.0
-    mismatch_radps = (right.vehicle_mps - left.vehicle_mps) / parameters.track_rear_m
-    state.yaw_mismatch_radps += 0.2 * (mismatch_radps * rolling - state.yaw_mismatch_radps)
-    yaw_radps, wanted_radps = state.yaw_rate_radps, state.wanted_yaw_radps
-    surplus_mps2 = state.ay_mps2 - yaw_radps * state.speed_mps
+    if state.has_yaw and state.speed_mps > JUDGED_ABOVE_MPS and not state.failed_wheels:
+        surplus_mps2 = state.ay_mps2 - state.yaw_rate_radps * state.speed_mps
+        state.yaw_doubt_s = _evidence_s(state.yaw_doubt_s, _yaw_is_outvoted(surplus_mps2, parameters, state))
+        state.ay_doubt_s = _evidence_s(state.ay_doubt_s, _ay_is_outvoted(surplus_mps2, state))
+        state.steering_doubt_s = _evidence_s(
+            state.steering_doubt_s, _steering_is_outvoted(surplus_mps2, state)
+        )
+        state.yaw_failed |= state.yaw_doubt_s > 0.08 or state.ay_doubt_s > 0.6 or state.steering_doubt_s > 1.5
 
-    outvoted = abs(state.yaw_mismatch_radps) > 0.06 and state.yaw_mismatch_radps * surplus_mps2 > 0.0
+
+@kernel
+def _yaw_is_outvoted(surplus_mps2: float, parameters: Record, state: Record) -> bool:
+    """Both axles and the lateral acceleration differ from it in the same sense, while the rear rolls."""
+    left, right = state.wheels[RL], state.wheels[RR]
+    rolling = left.free and right.free and min(left.steady_s, right.steady_s) > 0.0 and not state.tcs_active
+    rolling &= (
+        max(left.pressure_bar, right.pressure_bar) < 1.0 and abs(left.sliding_mps + right.sliding_mps) < 0.2
+    )
+    rolling &= abs(state.ay_mps2) < 6.0 and abs(state.drift_rad) < 0.05
+    rear_radps = (right.vehicle_mps - left.vehicle_mps) / parameters.track_rear_m
+    state.yaw_mismatch_radps += 0.2 * (rear_radps * rolling - state.yaw_mismatch_radps)
     front_mps = state.wheels[FR].vehicle_mps - state.wheels[FL].vehicle_mps
-    outvoted &= front_mps * state.yaw_mismatch_radps > 0.0
-    state.yaw_doubt_s = _evidence_s(
-        state.yaw_doubt_s, outvoted and abs(surplus_mps2) > 0.04 * state.speed_mps
-    )
-    # A slide leaves less lateral acceleration than the yaw rate implies, but never more, nor the opposite.
+    same_sense = min(state.yaw_mismatch_radps * surplus_mps2, state.yaw_mismatch_radps * front_mps) > 0.0
+    return same_sense and abs(state.yaw_mismatch_radps) > 0.06 and abs(surplus_mps2) > 0.04 * state.speed_mps
+
+
+@kernel
+def _ay_is_outvoted(surplus_mps2: float, state: Record) -> bool:
+    """A slide leaves less lateral acceleration than the yaw rate implies, but not more, nor the opposite."""
+    yaw_radps, wanted_radps, ay_mps2 = state.yaw_rate_radps, state.wanted_yaw_radps, state.ay_mps2
     follows_steering = abs(yaw_radps - wanted_radps) < 0.03 + 0.2 * abs(wanted_radps)
-    opposite = yaw_radps * wanted_radps > 0.0 > yaw_radps * state.ay_mps2
-    unaccounted = abs(surplus_mps2) > 2.5 and abs(state.ay_mps2) > 2.0 and surplus_mps2 * state.ay_mps2 > 0.0
-    state.ay_doubt_s = _evidence_s(state.ay_doubt_s, (follows_steering or opposite) and unaccounted)
-    ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > 0.25 + 0.04 * max(
-        left.pressure_bar, right.pressure_bar
-    )
+    opposite = yaw_radps * wanted_radps > 0.0 > yaw_radps * ay_mps2
+    unaccounted = abs(surplus_mps2) > 2.5 and abs(ay_mps2) > 2.0 and surplus_mps2 * ay_mps2 > 0.0
+    return unaccounted and (follows_steering or opposite)
+
+
+@kernel
+def _steering_is_outvoted(surplus_mps2: float, state: Record) -> bool:
+    """The car holds a steady course that is not the steered one, and no slippery road explains it."""
+    yaw_radps, wanted_radps = state.yaw_rate_radps, state.wanted_yaw_radps
     steady = abs(surplus_mps2) < 0.3 and not (state.abs_active or state.tcs_active or state.master_bar > 0.0)
-    strays = abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)
-    state.steering_doubt_s = _evidence_s(state.steering_doubt_s, steady and strays and not ploughs)
-    state.yaw_failed |= state.yaw_doubt_s > 0.08 or state.ay_doubt_s > 0.6 or state.steering_doubt_s > 1.5
+    least_grip_mps2 = 0.25 + 0.04 * max(state.wheels[RL].pressure_bar, state.wheels[RR].pressure_bar)
+    ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > least_grip_mps2
+    return steady and not ploughs and abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)
 
 
 @kernel

@@ -8,24 +8,25 @@ from hil.jit import entry, kernel
 
 from .antilock import limit_slip
 from .calibration import PARAMETERS
-from .estimation import estimate_friction, estimate_speed, estimate_yaw
 from .hydraulics import nm_per_bar, remember
 from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_speed, check_wheels, check_yaw
+from .motion import estimate_friction, estimate_yaw
+from .sizes import learn_sizes
+from .speed import estimate_sliding, estimate_speed
 from .stability import control_stability
-from .state import MAX_BAR, RL, STATE
+from .state import MAX_BAR, STATE
 from .traction import control_traction
 from .valves import drive_valves
-from .wheels import learn_sizes, middle_speed_mps, observe_wheels
+from .wheels import middle_speed_mps, observe_wheels, place_wheels
 
 __all__ = ["PARAMETERS", "STATE", "missing_signals", "step"]
 
-PAD_CONTACT_BAR = 1.0
+IDLE_BAR, PAD_CONTACT_BAR = 0.2, 1.0
 
 
 def missing_signals(coding: Mapping[str, float]) -> str | None:
-    if (coding["sends_brake_pressure_bar"] or coding["sends_brake_torque_nm"]) and not coding[
-        "reads_master_pressure_bar"
-    ]:
+    by_wire = coding["sends_brake_pressure_bar"] or coding["sends_brake_torque_nm"]
+    if by_wire and not coding["reads_master_pressure_bar"]:
         return (
             "cannot set the brakes without seeing the pedal. Add master_pressure to [send], "
             "or receive brake_pressure_limit_fl and so on, which only lower the driver's pressure."
@@ -37,29 +38,32 @@ def missing_signals(coding: Mapping[str, float]) -> str | None:
 def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
     check_arrivals(inputs, parameters, state)
     outputs.warning_lamp = state.lamp
-    if (
-        state.lamp
-        and not state.has_pedal
-        and parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm
-    ):
+    by_wire = parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm > 0.0
+    if by_wire and state.lamp and not state.has_pedal:
+        state.started = False
         for index in range(4):  # blind to the pedal, it must leave the brakes to it
             outputs.brake_pressure_bar[index] = outputs.brake_torque_nm[index] = NO_COMMAND
         return 0
     if state.failed_wheels > 1 or not (state.started or _has_all_wheels(inputs)):
         return 0  # the outputs follow the driver
-    state.master_bar = max(inputs.master_pressure_bar, 0.0) * state.has_pedal
+    state.master_bar = inputs.master_pressure_bar * (
+        state.has_pedal and inputs.master_pressure_bar > IDLE_BAR
+    )
 
     estimate_yaw(inputs, parameters, state)
+    place_wheels(parameters, state)
     observe_wheels(inputs, parameters, state)
     learn_sizes(state)
     estimate_speed(inputs, parameters, state)
+    estimate_sliding(parameters, state)
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
     check_yaw(inputs, parameters, state)
     state.started = True
 
-    _demand(inputs, parameters, state)
+    can_brake = state.has_pedal and (by_wire or parameters.sends_cut_valve_1 > 0.0)
+    _demand(inputs, parameters, state, can_brake)
     limit_slip(parameters, state)
     _command_brakes(outputs, parameters, state)
     _command_drive(outputs, state)
@@ -76,15 +80,11 @@ def _has_all_wheels(inputs: Record) -> bool:
 
 
 @kernel
-def _demand(inputs: Record, parameters: Record, state: Record) -> None:
+def _demand(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
     """The driver's wish, to which ESC and traction control add their own."""
     state.torque_limit_nm = math.inf
     for index in range(4):
         state.wheels[index].demand_bar, state.wheels[index].slip_ratio = state.master_bar, 1.0
-    builds = (
-        parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm + parameters.sends_cut_valve_1
-    )
-    can_brake = builds > 0.0 and state.has_pedal
     if state.has_yaw and not state.failed_wheels:
         control_stability(inputs, parameters, state, can_brake)
     else:
@@ -102,8 +102,6 @@ def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
         drive_valves(outputs, parameters, state)
     for index in range(4):
         wheel = state.wheels[index]
-        if wheel.failed and index >= RL:
-            wheel.command_bar = state.wheels[index ^ 1].command_bar
         command_bar = min(max(wheel.command_bar, 0.0), MAX_BAR)
         remember(wheel, wheel.valve_bar if parameters.sends_outlet_valve else command_bar)
         if wheel.command_bar == state.master_bar and not wheel.antilock:

@@ -33,9 +33,8 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
     if not state.esc_active:
         return
     if inputs.torque_request_nm > 0.0:
-        state.torque_limit_nm = inputs.torque_request_nm * max(
-            1.0 - trouble_radps / TORQUE_GONE_AT_RADPS, 0.0
-        )
+        kept = max(1.0 - trouble_radps / TORQUE_GONE_AT_RADPS, 0.0)
+        state.torque_limit_nm = kept * inputs.torque_request_nm
     if oversteer_radps and state.master_bar > 0.0:  # the driver's braking on the inner side feeds it
         kept = max(1.0 - parameters.relief_per_radps * abs(oversteer_radps), LEAST_KEPT)
         for index in (FL, RL) if oversteer_radps > 0.0 else (FR, RR):

@@ -15,15 +15,15 @@ WHEEL = {
     "speed_mps": float,  # as last measured
     "unseen_s": float,  # since that measurement
     "observed_mps": float,
-    "rim_mps2": float,
+    "rim_mps2": float,  # measured and smoothed
     "reserve": float,  # from 1 without slip to 0 at the target
     "underuse": float,  # the recent reserve under ABS
     "wariness": float,  # 1 in a skid, then fading
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
     "mps2_per_bar": float,
     "drive_share": float,
-    "hub_per_speed": float,  # the hub moves at hub_per_speed · vehicle speed + hub_turn_mps
-    "hub_turn_mps": float,
+    "hub_per_speed": float,  # the hub moves at hub_per_speed · vehicle speed + hub_offset_mps
+    "hub_offset_mps": float,
     "vehicle_mps": float,  # the vehicle speed at which it would not slip
     "steady_s": float,  # for how long it has kept pace with the car, at whatever slip
     "driven": bool,
@@ -37,7 +37,7 @@ WHEEL = {
     "slip_ratio": float,  # on the slip target
     "command_bar": float,
     "antilock": bool,
-    "split_bar": float,  # the growth of its allowance over the other side
+    "since_probe_s": float,
     "sent_bar": float,  # the last three commands
     "older_bar": float,
     "oldest_bar": float,
@@ -92,12 +92,13 @@ STATE = {
     "yaw_error_radps": float,
     "drift_rad": float,  # the rear axle's slip angle
     # Interventions
-    "slip_gain_per_s": float,
+    "split_bar": (float, 2),  # how far each side's allowance over the other has grown
     "abs_active": bool,
     "tcs_active": bool,
     "esc_active": bool,
     "torque_limit_nm": float,
     "ceiling_nm": float,
+    "recent_nm": float,
     "gripping_s": float,
     "pump_s": float,  # left to run
     "pump_speed": float,

@@ -5,10 +5,10 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-
 from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
+TORQUE_MEMORY_S = 1.0
 
 
 @kernel
@@ -31,30 +31,29 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
             wanted_bar = min(fast.hold_bar + error_bar, most_bar)
             fast.demand_bar = max(fast.demand_bar, wanted_bar)
             braking |= wanted_bar > 0.0
-        unbraked_mps = (
-            _spin_soon_mps(fast, parameters) - target_mps - 2.0 * fade * parameters.spin_difference_mps
-        )
+        allowed_mps = target_mps + 2.0 * fade * parameters.spin_difference_mps  # the brake has the first go
+        unbraked_mps = _spin_soon_mps(fast, parameters) - allowed_mps
         excess_mps = max(excess_mps, _spin_soon_mps(slow, parameters) - target_mps, unbraked_mps)
         breaking_away |= -slow.sliding_mps > 1.3 * target_mps
         state.tcs_active |= -fast.sliding_mps > 1.5 * target_mps + 0.3
 
     if state.tcs_active:
         change_nm = -parameters.spin_gain_nm_per_mps * excess_mps
-        limit_nm = max(
-            inputs.drive_torque_nm + change_nm * (parameters.spin_rise_ratio if change_nm > 0.0 else 1.0), 0.0
-        )
+        change_nm *= parameters.spin_rise_ratio if change_nm > 0.0 else 1.0
+        limit_nm = max(inputs.drive_torque_nm + change_nm, 0.0)
         limit_nm = min(limit_nm, _ceiling_nm(inputs, parameters, state, breaking_away))
         state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
         state.tcs_active = braking or limit_nm < inputs.torque_request_nm
     else:
-        state.ceiling_nm, state.gripping_s = math.inf, 1.0
+        state.ceiling_nm, state.recent_nm, state.gripping_s = math.inf, 0.0, 1.0
 
 
 @kernel
 def _ceiling_nm(inputs: Record, parameters: Record, state: Record, breaking_away: bool) -> float:
     """At low speed a tire gives no warning, so the torque creeps up from just below where it last let go."""
+    state.recent_nm = max(inputs.drive_torque_nm, state.recent_nm * (1.0 - STEP_S / TORQUE_MEMORY_S))
     if breaking_away and state.gripping_s > 0.1:
-        state.ceiling_nm = max(parameters.spin_retreat * inputs.drive_torque_nm, 100.0)
+        state.ceiling_nm = max(parameters.spin_retreat * state.recent_nm, 100.0)
     state.gripping_s = 0.0 if breaking_away else state.gripping_s + STEP_S
     state.ceiling_nm *= 1.0 + STEP_S * parameters.spin_creep_per_s2 * state.gripping_s
     return state.ceiling_nm
@@ -62,7 +61,5 @@ def _ceiling_nm(inputs: Record, parameters: Record, state: Record, breaking_away
 
 @kernel
 def _spin_soon_mps(wheel: Record, parameters: Record) -> float:
-    return (
-        parameters.spin_lead_s * wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar)
-        - wheel.sliding_mps
-    )
+    gaining_mps2 = wheel.mps2_per_bar * (wheel.hold_bar - wheel.pressure_bar)
+    return parameters.spin_lead_s * gaining_mps2 - wheel.sliding_mps

@@ -105,7 +105,7 @@ def _defaults(controller: Controller, layout: "Layout") -> dict[str, float]:
 
 @kernel
 def step_node(node: Node, tick: int) -> bool:
-    """Steps the controller if it is due, and fills the port's outbox. False once the controller has failed."""
+    """Steps the controller if it is due, and fills the port's outbox. False once it has failed."""
     if tick >= node.due_tick and not _step_controller(node, tick):
         node.port.outgoing = 0
         return False

@@ -1,4 +1,4 @@
-"""The car's speed, the road's friction, and how far the car strays from where the driver steers it."""
+"""The car's speed, which no wheel shows while all four slip."""
 
 import math
 
@@ -7,7 +7,7 @@ from hil.jit import kernel
 
 from .hydraulics import sliding_to_come_mps
 from .monitor import lost_mps
-from .state import COASTING_NM, GRAVITY_MPS2, RL, RR, STEP_S
+from .state import COASTING_NM, FL, FR, RL, RR, STEP_S
 from .wheels import middle_speed_mps
 
 STEADY_AFTER_S = 0.02
@@ -16,12 +16,9 @@ STANDING_MPS = 0.15
 MOST_DOUBT_MPS = 0.25
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
-MU_MEMORY_S = 1.5
-MOST_UNDERSTEER_ERROR = 2e-3
 PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
 # A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
-DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
 
 
 @kernel
@@ -29,7 +26,15 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     """A Kalman filter of speed and accelerometer bias, which takes in the road's slope too."""
     if not state.started:
         state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
+        state.covariance = 0.0
     _predict(inputs, parameters, state)
+    _measure(state)
+    _schedule_probe(parameters, state)
+
+
+@kernel
+def _measure(state: Record) -> None:
+    """Takes the best evidence that the wheels offer: rest, free rolling, a bound, or a small slip."""
     standing = abs(state.speed_mps) < 1.0 and state.master_bar > 0.0
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
@@ -48,9 +53,8 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
     elif rolling:
         # So large an overestimate is for the monitor to judge: ABS is about to free all four wheels.
-        if not (
-            state.abs_active and state.has_ax and state.speed_mps > rolling_mps / rolling + lost_mps(state)
-        ):
+        lost = state.speed_mps - rolling_mps / rolling > lost_mps(state)
+        if not (lost and state.abs_active and state.has_ax):
             _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
     elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
@@ -60,14 +64,15 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         linear_mps = nearest_mps * (1.0 - slip)
         state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)
 
+
+@kernel
+def estimate_sliding(parameters: Record, state: Record) -> None:
     for index in range(4):
         wheel = state.wheels[index]
-        wheel.sliding_mps = wheel.hub_per_speed * state.speed_mps + wheel.hub_turn_mps - wheel.observed_mps
+        wheel.sliding_mps = wheel.hub_per_speed * state.speed_mps + wheel.hub_offset_mps - wheel.observed_mps
         wheel.hold_bar = wheel.grip_bar - state.acceleration_mps2 / wheel.mps2_per_bar
-        wheel.foreseen_mps = wheel.sliding_mps + parameters.prediction * sliding_to_come_mps(
-            wheel, parameters
-        )
-    _schedule_probe(parameters, state)
+        to_come_mps = sliding_to_come_mps(wheel, parameters)
+        wheel.foreseen_mps = wheel.sliding_mps + parameters.prediction * to_come_mps
 
 
 @kernel
@@ -88,10 +93,8 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         measured_mps2 = inputs.ax_mps2 - sideways_mps2
         speed_noise, bias_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2, 2e-4
     else:
-        front_bar, rear_bar = (
-            wheels[0].grip_bar + wheels[1].grip_bar,
-            wheels[RL].grip_bar + wheels[RR].grip_bar,
-        )
+        front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar
+        rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
@@ -118,71 +121,17 @@ def _correct(state: Record, measured_mps: float, noise_mps: float) -> None:
 def _schedule_probe(parameters: Record, state: Record) -> None:
     """Under ABS all four wheels slip, so the rear ones take turns to roll freely and show the true speed."""
     state.probe_s += STEP_S
+    for index in range(4):
+        probed = index >= RL and index == state.probe
+        wheel = state.wheels[index]
+        wheel.since_probe_s = 0.0 if probed else wheel.since_probe_s + STEP_S if state.started else math.inf
     if state.probe:
         wheel = state.wheels[state.probe]
         seen = wheel.free and wheel.steady_s > 2.5 * STEADY_AFTER_S
         if seen or state.probe_s > PROBE_LIMIT_S or not state.abs_active:
             state.last_probe, state.probe, state.probe_s = state.probe, 0, 0.0
-    elif (
-        state.abs_active
-        and state.probe_s > PROBE_PAUSE_S
-        and state.speed_mps > 2.5 - 1.2 * state.acceleration_mps2
-    ):
+    elif state.abs_active and state.probe_s > PROBE_PAUSE_S:
+        stops_soon = state.speed_mps + 1.2 * state.acceleration_mps2 < 2.5
         tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
-        if state.speed_variance > tolerated_mps * tolerated_mps:
+        if state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon:
             state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0
-
-
-@kernel
-def estimate_friction(state: Record) -> None:
-    """The greatest recent acceleration. It is the road's limit when a tire slips, and a lower bound otherwise."""
-    used = math.sqrt(state.acceleration_mps2**2 + state.ay_mps2**2) / GRAVITY_MPS2
-    memory_s = 0.02 if used > state.mu else 0.2 if state.abs_active else MU_MEMORY_S
-    state.mu += STEP_S / memory_s * (used - state.mu)
-
-
-@kernel
-def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
-    if not state.has_yaw:
-        state.steer_rad = state.yaw_rate_radps = state.yaw_error_radps = state.ay_mps2 = state.drift_rad = 0.0
-        return
-    state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
-    speed_mps = max(state.speed_mps, 1.0)
-    path_per_m = state.steer_rad / (
-        parameters.wheelbase_m
-        * (1.0 + (parameters.understeer_s2_per_m2 + state.understeer_error) * speed_mps**2)
-    )
-    state.wanted_yaw_radps += (
-        STEP_S / parameters.yaw_lag_s * (speed_mps * path_per_m - state.wanted_yaw_radps)
-    )
-    if abs(state.wanted_yaw_radps) < 0.003 and abs(inputs.yaw_rate_radps) < 0.03 and not state.abs_active:
-        state.straight_s = min(state.straight_s + STEP_S, 10.0)
-        state.yaw_bias_radps += STEP_S / state.straight_s * (inputs.yaw_rate_radps - state.yaw_bias_radps)
-    yaw_rate_radps = inputs.yaw_rate_radps - state.yaw_bias_radps
-    state.ay_mps2 += 0.3 * (inputs.ay_mps2 - state.ay_mps2)
-
-    # Kinematics give the change in drift. A pull towards the linear tire's value keeps offsets from adding up.
-    swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
-    state.drift_rad += STEP_S * yaw_rate_radps + (swing_mps - STEP_S * inputs.ay_mps2) / speed_mps
-    pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
-    if abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05:
-        pull_per_s += 6.0  # the car runs straight as steered, so lateral acceleration is the road's bank
-    state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
-    state.drift_rad = min(max(state.drift_rad, -0.7), 0.7)
-    state.yaw_rate_radps = yaw_rate_radps
-    _learn_understeer(parameters, state)
-
-    possible_radps = (state.mu * GRAVITY_MPS2 + 1.0) / speed_mps
-    state.yaw_error_radps = yaw_rate_radps - min(max(state.wanted_yaw_radps, -possible_radps), possible_radps)
-
-
-@kernel
-def _learn_understeer(parameters: Record, state: Record) -> None:
-    """From steady, moderate turns in which nothing intervenes."""
-    speed_mps, ay_mps2 = state.speed_mps, state.ay_mps2
-    steady = abs(ay_mps2 - speed_mps * state.yaw_rate_radps) < 0.2 * abs(ay_mps2)
-    moderate = 1.5 < abs(ay_mps2) < 5.5 and speed_mps > 10.0 and ay_mps2 * state.wanted_yaw_radps > 0.0
-    if steady and moderate and not (state.master_bar or state.esc_active or state.tcs_active):
-        surplus = min(state.wanted_yaw_radps / state.yaw_rate_radps - 1.0, 0.3)
-        learnt = state.understeer_error + STEP_S * surplus / speed_mps**2
-        state.understeer_error = min(max(learnt, -parameters.understeer_s2_per_m2), MOST_UNDERSTEER_ERROR)

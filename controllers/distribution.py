@@ -1,0 +1,46 @@
+"""How braking is shared: between the axles before ABS is needed, and between the sides on split friction."""
+
+import math
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .state import FL, FR, RL, STEP_S
+
+EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
+EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
+FULL_TURN_MPS2 = 4.0
+TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
+REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
+
+
+@kernel
+def even_sliding_mps(parameters: Record, state: Record) -> float:
+    """The most that a rear wheel may slide: a little more than the front, until ABS acts there."""
+    left, right = state.wheels[FL], state.wheels[FR]
+    if left.antilock or right.antilock or not state.master_bar or state.speed_mps < EBD_ABOVE_MPS:
+        return math.inf
+    slip = parameters.ebd_slip * (1.0 + (state.master_bar / EBD_YIELDS_AT_BAR) ** 2)
+    # Straight ahead, a failed front brake must not hold the rear back. In a turn, side force comes first.
+    turning = min(abs(state.ay_mps2) / FULL_TURN_MPS2, 1.0)
+    front_mps = max(left.sliding_mps, right.sliding_mps) - turning * abs(left.sliding_mps - right.sliding_mps)
+    return max(front_mps, 0.0) + (1.0 - 0.7 * turning) * slip * state.speed_mps + EBD_MARGIN_MPS
+
+
+@kernel
+def limit_yaw_moment(parameters: Record, state: Record) -> None:
+    """On split friction the grippy side gains pressure slowly enough for the driver to steer against it."""
+    for side in range(2):
+        if not state.abs_active:
+            state.split_bar[side] = 0.0
+            continue
+        towards = 1.0 - 2.0 * side  # the sign of the yaw that braking this side causes
+        allowed_bar = parameters.split_step_bar + state.split_bar[side]
+        allowed_bar -= parameters.split_yaw_bar_per_radps * max(towards * state.yaw_error_radps, 0.0)
+        outer_bar = TURN_BAR_PER_MPS2 * max(-towards * state.ay_mps2 - 1.0, 0.0)
+        for index in (side, side + RL):
+            wheel, other = state.wheels[index], state.wheels[index ^ 1]
+            most_bar = other.road_bar + (1.0 if index < RL else REAR_SPLIT_SHARE) * allowed_bar + outer_bar
+            if other.antilock and most_bar < wheel.command_bar:
+                wheel.command_bar = most_bar
+                state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)

@@ -1,0 +1,65 @@
+"""The road's friction, and how far the car strays from where the driver steers it."""
+
+import math
+
+from hil.ecu import Record
+from hil.jit import kernel
+
+from .state import GRAVITY_MPS2, STEP_S
+
+MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
+MOST_UNDERSTEER_ERROR = 2e-3
+DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
+
+
+@kernel
+def estimate_friction(state: Record) -> None:
+    """The greatest recent acceleration: the road's limit when a tire slips, and otherwise a lower bound."""
+    used = math.sqrt(state.acceleration_mps2**2 + state.ay_mps2**2) / GRAVITY_MPS2
+    memory_s = 0.02 if used > state.mu else 0.2 if state.abs_active else MU_MEMORY_S
+    state.mu += STEP_S / memory_s * (used - state.mu)
+
+
+@kernel
+def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
+    if not state.has_yaw:
+        state.steer_rad = state.yaw_rate_radps = state.yaw_error_radps = state.ay_mps2 = state.drift_rad = 0.0
+        return
+    state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
+    speed_mps, understeer = (
+        max(state.speed_mps, 1.0),
+        parameters.understeer_s2_per_m2 + state.understeer_error,
+    )
+    linear_radps = speed_mps * state.steer_rad / (parameters.wheelbase_m * (1.0 + understeer * speed_mps**2))
+    state.wanted_yaw_radps += STEP_S / parameters.yaw_lag_s * (linear_radps - state.wanted_yaw_radps)
+    if abs(state.wanted_yaw_radps) < 0.003 and abs(inputs.yaw_rate_radps) < 0.03 and not state.abs_active:
+        state.straight_s = min(state.straight_s + STEP_S, YAW_BIAS_MEMORY_S)
+        state.yaw_bias_radps += STEP_S / state.straight_s * (inputs.yaw_rate_radps - state.yaw_bias_radps)
+    yaw_rate_radps = inputs.yaw_rate_radps - state.yaw_bias_radps
+    state.ay_mps2 += 0.3 * (inputs.ay_mps2 - state.ay_mps2)
+
+    # Kinematics give the change in drift. A pull towards the linear tire's keeps offsets from adding up.
+    swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
+    state.drift_rad += STEP_S * yaw_rate_radps + (swing_mps - STEP_S * inputs.ay_mps2) / speed_mps
+    pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
+    if abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05:
+        pull_per_s += 6.0  # the car runs straight as steered, so lateral acceleration is the road's bank
+    state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
+    state.drift_rad = min(max(state.drift_rad, -0.7), 0.7)
+    state.yaw_rate_radps = yaw_rate_radps
+    _learn_understeer(parameters, state)
+
+    possible_radps = (state.mu * GRAVITY_MPS2 + 1.0) / speed_mps
+    state.yaw_error_radps = yaw_rate_radps - min(max(state.wanted_yaw_radps, -possible_radps), possible_radps)
+
+
+@kernel
+def _learn_understeer(parameters: Record, state: Record) -> None:
+    """From steady, moderate turns in which nothing intervenes."""
+    speed_mps, ay_mps2 = state.speed_mps, state.ay_mps2
+    steady = abs(ay_mps2 - speed_mps * state.yaw_rate_radps) < 0.2 * abs(ay_mps2)
+    moderate = 1.5 < abs(ay_mps2) < 5.5 and speed_mps > 10.0 and ay_mps2 * state.wanted_yaw_radps > 0.0
+    if steady and moderate and not (state.master_bar or state.esc_active or state.tcs_active):
+        surplus = min(state.wanted_yaw_radps / state.yaw_rate_radps - 1.0, 0.3)
+        learnt = state.understeer_error + STEP_S * surplus / speed_mps**2
+        state.understeer_error = min(max(learnt, -parameters.understeer_s2_per_m2), MOST_UNDERSTEER_ERROR)
