@@ -1,1 +1,1 @@
-"""The ECU side: reference controllers and the C example."""
+"""The ECU side: the reference controller, which starts at reference.py, and the C ECU."""

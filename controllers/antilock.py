@@ -32,7 +32,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
 
         _switch(wheel, limit_bar, parameters, state)
-        distributing = index >= RL and even_mps < rear_mps
+        distributing = index >= RL and even_mps < 1.25 * rear_mps  # the front is well short of its peak
         wheel.antilock |= distributing and wheel.sliding_mps > even_mps and limit_bar < wheel.demand_bar
         # With a sensor gone the front follows the driver. The rear must still not lock first.
         trusted = not (wheel.failed or (state.failed_wheels > 0 and index < RL))

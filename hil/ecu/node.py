@@ -93,7 +93,7 @@ def _unstarted(controller: Controller, layout: "Layout") -> tuple[Node, Memory]:
 @functools.lru_cache(maxsize=16)
 def _defaults(controller: Controller, layout: "Layout") -> dict[str, float]:
     """The controller's parameters, coded for the signals that this layout carries."""
-    coding = {}
+    coding: dict[str, float] = {}
     for verb, group, carried in (("reads", Sensors, layout.sent), ("sends", Commands, layout.received)):
         marks = group()
         marks.words[[quantity.index for quantity in carried]] = 1

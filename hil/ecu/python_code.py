@@ -180,7 +180,7 @@ def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str)
 
 def _called_back(owner: Any, count: int, name: str, memory: Memory) -> Started:
     try:
-        instance = owner() if inspect.isclass(owner) else owner
+        instance: Any = owner() if inspect.isclass(owner) else owner
     except Exception as error:
         raise InputError(f"{name}: {owner.__name__}() {_raised(error)}. Correct the class.") from error
     step = functools.partial(getattr(instance, "step", instance), *_records(memory)[:count])
