@@ -15,6 +15,7 @@ from hil.results.record import CHUNK_ROWS, Column, Record
 
 TIME = "time_s"
 _READ_BYTES = 1 << 24
+_TRANSPOSED_DEFLATE = 2
 
 
 def write_mdf(path: Path, record: Record, started: datetime) -> None:
@@ -37,7 +38,7 @@ def write_mdf(path: Path, record: Record, started: datetime) -> None:
         for start in range(CHUNK_ROWS, record.rows, CHUNK_ROWS):
             chunk = record.window(start, start + CHUNK_ROWS)
             mdf.extend(0, [(chunk[name], None) for name in (TIME, *names)])
-        mdf.save(path, overwrite=True)
+        mdf.save(path, overwrite=True, compression=_TRANSPOSED_DEFLATE)
 
 
 def read_mdf(path: Path) -> Record:
