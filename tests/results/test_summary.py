@@ -51,3 +51,20 @@ def test_timing_gives_percentiles_and_the_longest_run_of_misses():
     )
     assert (timing.missed_deadlines, timing.longest_miss_run) == (7, 3)
     assert timing.wake_late_us is timing.compute_us is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_timing_taken_in_pieces_agrees_with_numpy(seed, monkeypatch):
+    monkeypatch.setattr("hil.results.timing._CHUNK_ROWS", 100)
+    late = np.random.default_rng(seed).lognormal(3, 3, 5000)
+    late[:150] = np.nan
+    missed = np.zeros(5000)
+    missed[90:310] = missed[311:400] = 1
+    timing = timing_of(Record.of({"send_late_us": late, "missed_deadline": missed}))
+    expected = np.nanpercentile(late, [50, 99, 99.9, 100], method="higher")
+    assert list(dict(timing.send_late_us).values()) == pytest.approx(expected, rel=5e-4)
+    assert (timing.send_late_us.max, timing.missed_deadlines, timing.longest_miss_run) == (
+        expected[3],
+        309,
+        220,
+    )
