@@ -16,10 +16,12 @@ def doctor(
     from hil.loop.doctor import advice, measure_host
     from hil.loop.host import Grants
     from hil.results.summary import EXIT_STATUS
+    from hil.results.wording import granted
 
     timing = measure_host(duration)
     grants = Grants(**timing.host)
-    print(f"The loop got: {grants}.\n\n{'Lateness in µs':<16}{'p50':>10}{'p99':>10}{'p99.9':>10}{'max':>10}")
+    print(f"The loop got: {granted(timing.host)}.")
+    print(f"\n{'Lateness in µs':<16}{'p50':>10}{'p99':>10}{'p99.9':>10}{'max':>10}")
     for name, spread in (("wake-up", timing.wake_late_us), ("send returned", timing.send_late_us)):
         print(f"{name:<16}" + "".join(f"{value:>10.1f}" for _, value in spread or ()))
     print(

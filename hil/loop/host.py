@@ -29,15 +29,6 @@ class Grants:
     pinned_cpu: int | None = None
     memory_locked: bool = False
 
-    def __str__(self) -> str:
-        return ", ".join(
-            [
-                "real-time priority" if self.realtime_priority else "ordinary priority",
-                "not pinned" if self.pinned_cpu is None else f"pinned to CPU {self.pinned_cpu}",
-                "memory locked" if self.memory_locked else "memory not locked",
-            ]
-        )
-
 
 @contextlib.contextmanager
 def _prompt_threads() -> Iterator[None]:

@@ -105,7 +105,8 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     for criterion in summary.criteria:
         figure = f"{wording.amount(criterion.metric, criterion.value)}  ({wording.limit(criterion)})"
         outcome, style = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
-        yield wording.caption(criterion.metric), figure, (f"{outcome}: {criterion.name}", style)
+        outcome += "" if criterion.name == criterion.metric else f": {criterion.name}"
+        yield wording.caption(criterion.metric), figure, (outcome, style)
 
 
 def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
@@ -116,7 +117,7 @@ def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
         in_a_row = f", at most {timing.longest_miss_run} in a row" if timing.missed_deadlines else ""
         yield "Missed deadlines", f"{timing.missed_deadlines} of {timing.ticks}{in_a_row}"
     if timing.host:
-        yield "Host", ", ".join(f"{key.replace('_', ' ')}: {value}" for key, value in timing.host.items())
+        yield "Host", wording.granted(timing.host)
     for event in summary.events[:_EVENTS_SHOWN]:
         yield f"At {event.time_s:.3f} s", event.text
     if more := summary.events[_EVENTS_SHOWN:]:

@@ -107,6 +107,13 @@ def spreads(timing: Timing) -> dict[str, Spread]:
     return {name: spread for name in _SPREADS if (spread := getattr(timing, name))}
 
 
+def granted(host: Mapping[str, Any]) -> str:
+    cpu = host.get("pinned_cpu")
+    priority = "real-time priority" if host.get("realtime_priority") else "ordinary priority"
+    memory = "memory locked" if host.get("memory_locked") else "memory not locked"
+    return f"{priority}, {'not pinned' if cpu is None else f'pinned to CPU {cpu}'}, {memory}"
+
+
 def dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Nested settings under the keys that --set takes."""
     for key, value in settings.items():

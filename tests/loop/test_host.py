@@ -51,7 +51,7 @@ def test_without_privilege_it_says_so_and_does_not_pin(monkeypatch):
 
     monkeypatch.setattr(os, "sched_setscheduler", refuse)
     with realtime_thread() as grants:
-        assert str(grants).startswith("ordinary priority, not pinned")
+        assert (grants.realtime_priority, grants.pinned_cpu) == (False, None)
 
 
 @pytest.mark.parametrize("platform", ["win32", "darwin"])

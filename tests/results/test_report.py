@@ -152,6 +152,15 @@ def test_the_terminal_gives_verdict_figures_and_where_to_look(suite, capsys):
     assert "\x1b[2J" not in out
 
 
+def test_the_terminal_puts_the_host_in_words_and_repeats_no_metric_as_a_name(tmp_path, capsys):
+    nameless = {"name": "mfdd_mps2", "metric": "mfdd_mps2", "value": 9, "min": 6, "passed": True}
+    host = {"realtime_priority": True, "pinned_cpu": 0, "memory_locked": False}
+    print_summary(stop_summary(criteria=[nameless], timing={"host": host}), tmp_path)
+    out = capsys.readouterr().out
+    assert "real-time priority, pinned to CPU 0, memory not locked" in out
+    assert " ok" in out and "mfdd_mps2" not in out
+
+
 @pytest.mark.parametrize(
     ("name", "reads"),
     [
