@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hil.errors import InputError
 from hil.settings import value_of
 
-MAX_RUNS = 5_000_000
+MAX_RUNS, MAX_COUNT = 5_000_000, 100_000
 CUT_OFF_SIGMAS = 3
 DIGITS = 6  # so that a value in the table can be typed again exactly
 
@@ -39,8 +39,8 @@ def grid_values(key: str, given: Any) -> list[Any]:
     if not _is_range(given):
         return _listed(given, where)
     low, high, count = _numbers(given.split(":"), 3, where, "LOW:HIGH:COUNT, such as 40:120:5")
-    if not (count.is_integer() and 2 <= count <= MAX_RUNS):
-        raise InputError(f"{where}={given}: COUNT must be a whole number from 2 to {MAX_RUNS:,}.")
+    if not (count.is_integer() and 2 <= count <= MAX_COUNT):
+        raise InputError(f"{where}={given}: COUNT must be a whole number from 2 to {MAX_COUNT:,}.")
     _check_order(low, high, f"{where}={given}")
     values = (float(f"{low + (high - low) * step / (count - 1):.12g}") for step in range(int(count)))
     return [int(value) if value.is_integer() else value for value in values]

@@ -83,7 +83,7 @@ def test_each_run_of_a_series_is_a_scenario():
         (hil.sweep, {"grid": {"speed_kph": "50:90"}}, "LOW:HIGH:COUNT"),
         (hil.sweep, {"grid": {"speed_kph": "50:90:1e12"}}, "speed_kph=50:90:1e12: COUNT"),
         (hil.sweep, {"grid": {"speed_kph": ""}}, "speed_kph: it has no values"),
-        (hil.sweep, {"grid": {"speed_kph": "1:90:4e6", "seed": "0:9:4e6"}}, "4,000,000 (speed_kph) ×"),
+        (hil.sweep, {"grid": {"speed_kph": "1:90:4000", "seed": "0:3999:4000"}}, "4,000 (speed_kph) ×"),
         (hil.sweep, {"grid": {"controller.nothing": "1,2"}}, "no parameter nothing"),
         (hil.sweep, {"grid": {"seed": "1,2"}, "random": {"Seed": "1:9"}}, "varied twice"),
         (hil.sweep, {"random": {"vehicle.mass_kg": "1000+-400"}}, "mass_kg = -200"),
