@@ -1,4 +1,4 @@
-"""The rate and memory of `hil sweep` on every core, measured through the command. Unix only.
+"""The rate and memory of `hil sweep` on every core, measured through the command.
 
 python benchmarks/sweep.py [STOPS ...]
 
@@ -7,15 +7,18 @@ others to linear time and flat memory.
 """
 
 import argparse
+import contextlib
 import csv
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from speed import CLOSED_LOOP_TARGET, closed_loop_step_ns
 from yardstick import report, yardstick_ns
 
@@ -34,11 +37,23 @@ def sweep(stops: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "hil", "sweep", *SPREADS, f"--samples={stops}", f"--out={folder}"]
         start_s = time.perf_counter()
-        usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)[2]
-        seconds = time.perf_counter() - start_s
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job, ThreadPoolExecutor() as watcher:
+            peak_mb = watcher.submit(_peak_mb, psutil.Process(job.pid))
+            job.wait()
+            seconds = time.perf_counter() - start_s
         with Path(folder, "results.csv").open(encoding="utf-8") as file:
             steps = sum(1000 * float(row["simulated_s"]) for row in csv.DictReader(file))
-    return Cost(seconds, steps, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    return Cost(seconds, steps, peak_mb.result())
+
+
+def _peak_mb(job: psutil.Process) -> float:
+    """Of the command and its workers together. Pages that they share count once for each."""
+    peak = 0
+    while job.is_running():
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in [job, *job.children(recursive=True)]))
+        time.sleep(0.25)
+    return peak / 1e6
 
 
 def main() -> bool:
