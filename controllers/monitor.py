@@ -74,7 +74,8 @@ def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
 @kernel
 def check_wheels(state: Record) -> None:
     """A wheel that is free of brake and drive must roll with the car, or be on its way there."""
-    # A lifted or skidding wheel turns as it likes, so a hard turn or a slide proves nothing.
+    # A lifted or skidding wheel turns as it likes, so a hard turn, a slide or ESC's work proves little.
+    state.after_esc_s = 1.0 if state.esc_active else max(state.after_esc_s - STEP_S, 0.0)
     judged = state.speed_mps > JUDGED_ABOVE_MPS and abs(state.ay_mps2) < 4.0 and abs(state.drift_rad) < 0.1
     for index in range(4):
         wheel = state.wheels[index]
@@ -86,6 +87,7 @@ def check_wheels(state: Record) -> None:
             unexplained &= state.has_torque or not wheel.drive_share
         apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - state.wheels[index ^ 1].sliding_mps))
         astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
+        astray &= not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps
         wheel.astray_s = _evidence_s(wheel.astray_s, astray and not state.lost_s)
         wheel.failed |= wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS
         wheel.failed |= wheel.astray_s > MAX_ASTRAY_S

@@ -98,7 +98,9 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
-    state.speed_mps += dt_s * state.acceleration_mps2
+    speed_mps = state.speed_mps + dt_s * state.acceleration_mps2
+    stops = state.master_bar > 0.0 and speed_mps < 0.0 <= state.speed_mps  # brakes never reverse a car
+    state.speed_mps = 0.0 if stops else speed_mps
     state.speed_variance += dt_s * (dt_s * state.bias_variance - 2 * state.covariance + speed_noise)
     state.covariance -= dt_s * state.bias_variance
     state.bias_variance += dt_s * bias_noise

@@ -114,6 +114,7 @@ STATE = {
     "yaw_failed": bool,  # or lateral acceleration, or steering
     "lamp": bool,
     "pedal_doubt_s": float,
+    "after_esc_s": float,  # left until the wheels that it braked have recovered
     "lost_s": float,
     "yaw_read_radps": float,
     "yaw_unseen_s": float,

@@ -128,6 +128,12 @@ def test_a_fault_in_mid_stop_lights_the_lamp_and_leaves_the_brakes(kind, target,
     assert run.metrics["max_heading_deg"] < 15
 
 
+def test_with_locked_wheels_and_no_accelerometer_the_speed_estimate_stops_at_zero():
+    faults = [{"kind": "silent", "target": "wheel_speed_fl"}, {"kind": "wrong_checksum", "target": "Motion"}]
+    record = simulate(changes={"road": "snow", "faults": [{**each, "at_s": 1} for each in faults]}).record
+    assert record["command_speed_estimate_mps"].min() > -0.5
+
+
 def slow_map(folder, mode, without, limit=False):
     """The bench's own map with wheel speeds every 10 ms, and without some of its messages."""
     text = BUILT_IN_MAPS[mode].read_text(encoding="utf-8").replace("bench.dbc", BENCH_DBC.as_posix())
