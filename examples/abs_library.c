@@ -1,7 +1,7 @@
 /* A threshold ABS as a shared library.
  *
- *     cc -O2 -shared -fPIC -I "$(hil include)" examples/abs_library.c -o abs_library.so -lm
- *     hil run --controller abs_library.so
+ *     cc -O2 -shared -fPIC -I "$(hil include)" THIS_FILE -o controller.so -lm
+ *     hil run --controller controller.so
  */
 #include <math.h>
 

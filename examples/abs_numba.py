@@ -1,4 +1,4 @@
-"""A threshold ABS at compiled speed: hil run --controller examples/abs_numba.py"""
+"""A threshold ABS at compiled speed. Run it with `hil run --controller THIS_FILE`."""
 
 from numba import njit
 

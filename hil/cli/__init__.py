@@ -26,29 +26,34 @@ BAD_INPUT = 2
 
 app = typer.Typer(
     help="A hardware-in-the-loop test bench for ABS and ESC controllers.",
+    epilog="Exit status: 0 pass, 1 fail, 2 bad input, 3 invalid (the run proves nothing).",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(run)
-app.command()(suite)
-app.command()(sweep)
-app.command()(tune)
-app.command()(check)
-app.command()(doctor)
-app.command()(ecu)
-app.command()(build_ecu)
-app.command()(export)
-app.command()(export_fmu)
-app.command()(report)
-app.command()(compare)
-app.command()(include)
-app.command()(vehicle)
-app.command()(validate)
-app.add_typer(tire, name="tire")
-app.command()(init)
+for command in (
+    run,
+    suite,
+    sweep,
+    tune,
+    init,
+    check,
+    doctor,
+    ecu,
+    build_ecu,
+    include,
+    report,
+    compare,
+    export,
+    export_fmu,
+    vehicle,
+    validate,
+):
+    app.command()(command)
 app.command("list")(list_names)
+app.add_typer(tire, name="tire")
 
 
 def _print_version(asked: bool) -> None:

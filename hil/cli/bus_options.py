@@ -11,10 +11,15 @@ if TYPE_CHECKING:
 
 Interface = Annotated[
     str | None,
-    typer.Option(help="A python-can interface: socketcan, slcan, pcan, ... Default: a private virtual bus."),
+    typer.Option(
+        metavar="NAME",
+        help="A python-can interface: socketcan, slcan, pcan, ... Default: a private virtual bus.",
+    ),
 ]
-Channel = Annotated[str | None, typer.Option(help="Its channel: can0, /dev/ttyACM0, PCAN_USBBUS1, ...")]
-Bitrate = Annotated[int | None, typer.Option(help="Bit rate of the bus, in bit/s.")]
+Channel = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Its channel: can0, /dev/ttyACM0, PCAN_USBBUS1, ...")
+]
+Bitrate = Annotated[int | None, typer.Option(metavar="N", help="Bit rate of the bus, in bit/s.")]
 BusOption = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="A further python-can option, such as data_bitrate=2000000."),

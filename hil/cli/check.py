@@ -1,5 +1,6 @@
 """`hil check`: the DBC, the map, the bus load and the wiring, before a run."""
 
+import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,16 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import hil
 from hil.cli.bus_options import Bitrate, BusOption, Channel, Interface, bus_settings
 from hil.cli.layout_options import ChecksumFile, DbcFile, MapFile
 from hil.errors import InputError
 
 if TYPE_CHECKING:
-    from hil.bus.adapter import BusSettings
     from hil.bus.layout import Layout
-
-INVALID = 3
-MAX_LISTEN_S = 600
+    from hil.tools.bus import Checked
 
 
 def check(
@@ -42,24 +41,31 @@ def check(
     from hil.cli import import_can_quickly
 
     import_can_quickly()
-    from hil.bus.layout import NeedsMapError, load_layout
+    from hil.bus.layout import NeedsMapError
 
-    settings = bus_settings(interface, channel, bitrate, bus_option)
-    if duration is not None and not 0 < duration <= MAX_LISTEN_S:
-        raise InputError(f"--duration {duration}: give more than 0 and at most {MAX_LISTEN_S} seconds.")
     if out:
         if not dbc or signal_map or interface:
             raise InputError("--out drafts a map. Give it with --dbc, and without --map and --interface.")
         return _draft(dbc, out)
+    options = bus_settings(interface, channel, bitrate, bus_option).options
+    check_bus = functools.partial(
+        hil.check,
+        dbc=dbc,
+        map=signal_map,
+        checksum=checksum,
+        bitrate=bitrate,
+        bus_options=options,
+        duration=duration,
+    )
     try:
-        layout = load_layout(dbc, signal_map, 1.0, checksum)  # nothing here depends on the wheel radius
+        _describe(check_bus().layout, bitrate, options.get("data_bitrate"))
     except NeedsMapError:
         if interface or signal_map or not dbc:
             raise
         return _draft(dbc, None)
-    _describe(layout, settings)
-    if interface and not _listen(layout, settings, duration):
-        raise typer.Exit(INVALID)
+    if interface:
+        typer.echo(f"\nListening to {interface} {channel or ''}\n")
+        _conclude(check_bus(interface=interface, channel=channel))
     return None
 
 
@@ -83,14 +89,11 @@ def _draft(dbc: Path, out: Path | None) -> None:
     typer.echo(f"Drafted {out}. Correct it, then run `hil check --map {out}`.")
 
 
-def _describe(layout: "Layout", settings: "BusSettings") -> None:
+def _describe(layout: "Layout", bitrate: int | None, data_bitrate: int | None) -> None:
     from hil.bus.frame import EXTENDED, FD
-    from hil.bus.load import DEFAULT_BITRATE, check_load, message_loads
+    from hil.bus.load import DEFAULT_BITRATE, message_loads
 
-    bitrate, data_bitrate = settings.bitrate or DEFAULT_BITRATE, settings.options.get("data_bitrate")
-    if not isinstance(data_bitrate, int | None):
-        raise InputError(f"--bus-option data_bitrate={data_bitrate}: give it in bit/s, such as 2000000.")
-    load = check_load(layout, bitrate, data_bitrate)
+    bitrate = bitrate or DEFAULT_BITRATE
     loads = message_loads(layout, bitrate, data_bitrate)
     typer.echo(f"DBC  {layout.files[0]}\nMap  {layout.files[1]}\n")
     _table(
@@ -120,20 +123,12 @@ def _describe(layout: "Layout", settings: "BusSettings") -> None:
             typer.echo(f"Note: no period is given for {message.name}. Set messages.{message.name}.period_ms.")
     if not layout.received:
         typer.echo("Note: the map has no [receive], so no controller can act on the car.")
-    typer.echo(f"The map fits the DBC. Worst-case bus load: {load:.1%} at {bitrate} bit/s.")
+    typer.echo(f"The map fits the DBC. Worst-case bus load: {sum(loads.values()):.1%} at {bitrate} bit/s.")
 
 
-def _listen(layout: "Layout", settings: "BusSettings", duration_s: float | None) -> bool:
-    """Whether the bus is fit for a run."""
-    from hil.bus.adapter import Adapter
-    from hil.bus.frame import FD
-    from hil.bus.survey import survey
+def _conclude(checked: "Checked") -> None:
+    from hil.results.summary import EXIT_STATUS
 
-    periods_s = [message.period_ms / 1000 for message in layout.messages[layout.from_ecu]]
-    duration_s = duration_s or max(2.0, 3 * max(periods_s, default=0))
-    with Adapter(settings, fd=any(message.flags & FD for message in layout.messages)) as adapter:
-        typer.echo(f"\nListening to {adapter.name} for {duration_s:g} s.\n")
-        heard = survey(layout, adapter.listen(duration_s), duration_s)
     _table(
         ["message", "id", "frames", "expected ms", "measured ms", "longest gap ms", "status"],
         (
@@ -142,14 +137,13 @@ def _listen(layout: "Layout", settings: "BusSettings", duration_s: float | None)
                 *("" if ms is None else f"{ms:.1f}" for ms in (h.period_ms, h.longest_gap_ms)),
                 f"{h.status}: {h.detail}" if h.detail else h.status,
             ]
-            for h in heard
+            for h in checked.heard
         ),
     )
-    faults = [f"{h.name}: {h.status}" for h in heard if h.spoils_a_run]
-    if errors := adapter.trouble.error_frames + adapter.trouble.garbled_frames:
-        faults.append(f"{errors} error frames or garbled ones: check the bit rate and the termination")
-    typer.echo(f"Not ready for a run. {'; '.join(faults)}." if faults else "The bus is ready for a run.")
-    return not faults
+    if checked.faults:
+        typer.echo(f"Not ready for a run. {'; '.join(checked.faults)}.")
+        raise typer.Exit(EXIT_STATUS["invalid"])
+    typer.echo("The bus is ready for a run.")
 
 
 def _id(can_id: int, extended: bool) -> str:

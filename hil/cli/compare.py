@@ -7,11 +7,9 @@ import typer
 
 from hil.errors import InputError
 
-DEFAULT_TOLERANCE_PERCENT = 2.0
-
 
 def compare(
-    folders: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...", help="Folders of runs or suites.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN_DIR", help="Folders of runs or suites.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The page to create. Default: runs/compare-TIME.html")
     ] = None,
@@ -26,7 +24,7 @@ def compare(
         typer.Option(metavar="PERCENT", help="What --save-baseline allows each metric. Default: 2"),
     ] = None,
 ) -> None:
-    """Overlay runs or suites and list their differences, or check one against a baseline."""
+    """Compare runs or suites, or check one against a baseline."""
     from hil.results import baseline as baselines
     from hil.results import compare as comparisons
     from hil.results import terminal
@@ -41,7 +39,7 @@ def compare(
             "--baseline and --save-baseline each take one folder, and no --out. Use one at a time."
         )
     if save_baseline:
-        percent = DEFAULT_TOLERANCE_PERCENT if tolerance is None else tolerance
+        percent = baselines.TOLERANCE_PERCENT if tolerance is None else tolerance
         baselines.save_baseline(folders[0], save_baseline, percent)
         print(f"Baseline: {save_baseline}")
     elif baseline:

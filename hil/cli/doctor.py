@@ -6,9 +6,11 @@ import typer
 
 
 def doctor(
-    duration: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds to measure for.")] = 3.0,
+    duration: Annotated[
+        float, typer.Option(min=0.1, max=3600, metavar="SECONDS", help="How long to measure.")
+    ] = 3.0,
 ) -> None:
-    """Measure whether this host is fit for real time, and say what would help."""
+    """Measure this host's fitness for real time, with advice."""
     from hil.cli import import_can_quickly
 
     import_can_quickly()

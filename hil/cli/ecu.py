@@ -29,9 +29,9 @@ def ecu(
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
 ) -> None:
-    """Run a controller by itself on a bus, as an ECU, until Ctrl-C.
+    """Run a controller by itself on a bus, as an ECU.
 
-    Give it the same vehicle, map and slowdown as the bench.
+    It runs until Ctrl-C. Give it the same vehicle, map and slowdown as the bench.
     """
     from hil.cli import import_can_quickly
 
@@ -64,11 +64,11 @@ def ecu(
 
 
 def build_ecu(
-    folder: Annotated[Path, typer.Argument(help="A new folder gets the example's sources first.")] = Path(
-        "c_ecu"
-    ),
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new folder gets the example's sources first.")
+    ] = Path("c_ecu"),
 ) -> None:
-    """Build the example ECU in C, a template for your firmware, and print the program's path."""
+    """Build the example ECU in C, a template for your firmware."""
     from hil.cli import import_can_quickly
 
     import_can_quickly()

@@ -4,5 +4,5 @@ from importlib.resources import files
 
 
 def include() -> None:
-    """Print the folder of hil_controller.h, for a C compiler's -I."""
+    """Print the folder of hil_controller.h, for cc -I."""
     print(files("hil") / "ecu")

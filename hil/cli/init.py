@@ -13,13 +13,19 @@ _STARTER = {
     "bench.dbc": ("hil.dbc", "bench.dbc"),
     "map.toml": ("hil.dbc", "pressure.toml"),
     "controller.py": ("hil.examples", "abs_python.py"),
+    "controller.c": ("hil.examples", "abs_library.c"),
     "test_brakes.py": ("hil.examples", "starter/test_brakes.py"),
     ".github/workflows/brakes.yml": ("hil.examples", "starter/brakes.yml"),
 }
 
 
-def init(folder: Annotated[Path, typer.Argument(help="Where the files go.")] = Path("my-bench")) -> None:
-    """Make a starter folder: scenario, vehicle, DBC, map, controller, pytest file and CI workflow."""
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")] = Path("my-bench"),
+) -> None:
+    """Make a starter folder to edit.
+
+    It holds a scenario, a vehicle, a DBC, its map, a controller in Python and in C, tests and a CI workflow.
+    """
     from importlib.resources import files
 
     if taken := [name for name in _STARTER if (folder / name).exists()]:

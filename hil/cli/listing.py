@@ -60,10 +60,10 @@ LISTS: dict[str, Callable[[], Rows]] = {
 
 def list_names(
     what: Annotated[
-        str, typer.Argument(help=f"{', '.join(LISTS)}; or a scenario, for its file.")
+        str, typer.Argument(metavar="WHAT", help=f"{', '.join(LISTS)}; or a scenario, for its file.")
     ] = "scenarios",
 ) -> None:
-    """List the built-in scenarios, the keys for --set, the metrics or the channels."""
+    """List scenarios, settings, parameters, metrics or channels."""
     from hil.results.terminal import show, table
     from hil.scenarios.suites import CATALOGUE
     from hil.settings import suggest

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 def run(
     scenario: Annotated[
-        str, typer.Argument(help="A built-in name, a TOML file, or a run folder to repeat.")
+        str,
+        typer.Argument(metavar="SCENARIO", help="A built-in name, a TOML file, or a run folder to repeat."),
     ] = "abs-stop",
     clock: option.Clock = "realtime",
     controller: option.Controller = None,
@@ -47,7 +48,7 @@ def run(
     no_log: option.NoLog = False,
     json: option.Json = False,
 ) -> None:
-    """Run one scenario: by default an emergency stop from 100 km/h, in real time."""
+    """Run one scenario. By default: an emergency stop from 100 km/h, in real time."""
     options = _api_options(locals())
     with option.stdout_kept_for(json):
         result = hil.run(options.pop("scenario"), **options)
@@ -58,7 +59,8 @@ def suite(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            help="all, braking, stability, traction, restraint, faults; or scenarios, or a folder of them."
+            metavar="NAME",
+            help="all (the default), braking, stability, traction, restraint, faults; scenarios; folders.",
         ),
     ] = None,
     clock: option.Clock = "lockstep",
@@ -79,14 +81,12 @@ def suite(
     dbc: layout.DbcFile = None,
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
-    jobs: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Processes, in lockstep. Default: one for each core.")
-    ] = 0,
+    jobs: option.Jobs = 0,
     out: option.Out = None,
     no_log: option.NoLog = False,
     json: option.Json = False,
 ) -> None:
-    """Run a catalogue of scenarios, and write a table, JUnit XML and an HTML overview."""
+    """Run many scenarios, with a table, JUnit XML and an overview."""
     options = _api_options(locals())
     with option.stdout_kept_for(json):
         result = hil.suite(*options.pop("names") or [], progress=_progress, **options)

@@ -38,6 +38,12 @@ Seed = Annotated[int | None, typer.Option(metavar="N", help="Seeds sensor noise 
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new folder for the results. Default: one under runs/.")
 ]
+Jobs = Annotated[
+    int,
+    typer.Option(
+        metavar="N", help="Processes, in lockstep. Default: one for each core.", min=0, show_default=False
+    ),
+]
 NoLog = Annotated[bool, typer.Option("--no-log", help="Keep only the summary.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
 

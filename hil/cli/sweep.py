@@ -27,9 +27,6 @@ Random = Annotated[
         help="Repeatable: vehicle.mass_kg=1200:1800 (even), road.peak_mu=0.8+-0.05 (normal) or road=dry,wet.",
     ),
 ]
-Jobs = Annotated[
-    int, typer.Option(metavar="N", help="Processes. Default: one for each core.", show_default=False)
-]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://HOST:8786.")
 ]
@@ -38,7 +35,9 @@ Scheduler = Annotated[
 def sweep(
     scenarios: Annotated[
         list[str] | None,
-        typer.Argument(help="Scenarios or suites. Default: abs-stop. With --row, the folder of a sweep."),
+        typer.Argument(
+            metavar="NAME", help="Scenarios or suites. Default: abs-stop. With --row, a sweep's folder."
+        ),
     ] = None,
     grid: Grid = None,
     random: Random = None,
@@ -64,7 +63,7 @@ def sweep(
     dbc: layout.DbcFile = None,
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
-    jobs: Jobs = 0,
+    jobs: option.Jobs = 0,
     scheduler: Scheduler = None,
     out: option.Out = None,
     json: option.Json = False,
@@ -88,7 +87,8 @@ def tune(
     scenarios: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Scenarios or suites. Default: stops on even, split and changing roads, and in a turn."
+            metavar="NAME",
+            help="Scenarios or suites. Default: stops on even, split and changing roads, and in a turn.",
         ),
     ] = None,
     vary: Annotated[
@@ -117,12 +117,12 @@ def tune(
     dbc: layout.DbcFile = None,
     signal_map: layout.MapFile = None,
     checksum: layout.ChecksumFile = None,
-    jobs: Jobs = 0,
+    jobs: option.Jobs = 0,
     scheduler: Scheduler = None,
     out: option.Out = None,
     json: option.Json = False,
 ) -> None:
-    """Optimise a controller's parameters, by default the reference ABS's, and write a parameter file."""
+    """Optimise a controller's parameters. By default, those of the reference ABS."""
     options = _api_options(locals())
     named = (text.partition("=") for text in options.pop("vary", []))
     bounds = {name.strip(): text if equals else None for name, equals, text in named}

@@ -1,19 +1,18 @@
 """`hil tire`: evaluate, plot, fit and convert tires, and try one on a single wheel."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import hil
 from hil.cli.run_options import changes_of
-from hil.errors import InputError
 
 if TYPE_CHECKING:
-    from hil.tire.charts import Chart
-    from hil.tire.fit.fit import Fit
     from hil.tire.tire import Tire
+    from hil.tools.tires import Written
 
 app = typer.Typer(help="Evaluate, plot, fit and convert tires.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -23,12 +22,14 @@ Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the tire: LMUX=0.8.")
 ]
 ForceUnit = Annotated[str | None, typer.Option(metavar="N|kN|lbf", help="For columns that state no unit.")]
-MomentUnit = Annotated[str | None, typer.Option(metavar="Nm|kNm|lbft")]
-AngleUnit = Annotated[str | None, typer.Option(metavar="rad|deg")]
-SlipUnit = Annotated[str | None, typer.Option(metavar="ratio|percent")]
-PressureUnit = Annotated[str | None, typer.Option(metavar="Pa|kPa|bar|psi")]
+MomentUnit = Annotated[str | None, typer.Option(metavar="Nm|kNm|lbft", help="Likewise.")]
+AngleUnit = Annotated[str | None, typer.Option(metavar="rad|deg", help="Likewise.")]
+SlipUnit = Annotated[str | None, typer.Option(metavar="ratio|percent", help="Likewise.")]
+PressureUnit = Annotated[str | None, typer.Option(metavar="Pa|kPa|bar|psi", help="Likewise.")]
 TirOut = Annotated[Path, typer.Option(metavar="FILE.tir", help="The new tire file.")]
-Radius = Annotated[float | None, typer.Option(min=0.05, max=3, help="The unloaded radius, for the file.")]
+Radius = Annotated[
+    float | None, typer.Option(min=0.05, max=3, metavar="METRES", help="The unloaded radius, for the file.")
+]
 Pac2002 = Annotated[bool, typer.Option("--pac2002", help="Write PAC2002 (MF 5.2) in place of MF 6.1.")]
 
 
@@ -42,15 +43,17 @@ def evaluate_points(
     slip_unit: SlipUnit = None,
     pressure_unit: PressureUnit = None,
 ) -> None:
-    """Print Fx, Fy, Mz, Mx and My at each point, as CSV in SI units with the signs of a .tir file."""
+    """Print the forces and moments at each point of a table.
+
+    They are Fx, Fy, Mz, Mx and My, as CSV in SI units with the signs of a .tir file.
+    """
+    from hil.settings import validate
     from hil.tables import read_table
     from hil.tire.checks import assumptions
-    from hil.tire.evaluate import evaluate_tire
-    from hil.tire.points import read_points
+    from hil.tire.points import Conventions, read_points
 
-    given = _conventions(
-        force_unit=force_unit, angle_unit=angle_unit, slip_unit=slip_unit, pressure_unit=pressure_unit
-    )
+    units = {name: value for name, value in locals().items() if name.endswith("_unit")}
+    given = validate(Conventions, units, "options")
     model = _load(tire, changes)
     inputs = read_points(read_table(points), given, model.pressure_pa)
     notes = list(assumptions(model))
@@ -60,42 +63,39 @@ def evaluate_points(
         notes.append("Every Fz is below 50 N. If the column is in kN, give --force-unit kN.")
     for note in notes:
         print(note, file=sys.stderr)
-    _print_table(inputs | evaluate_tire(model, **inputs, compiled=False)._asdict())
+    _print_table(inputs | hil.evaluate_tire(model, **inputs, compiled=False)._asdict())
 
 
 @app.command()
 def plot(
-    tires: Annotated[list[str] | None, typer.Argument(metavar="TIRE...", help=TIRE_HELP)] = None,
+    tires: Annotated[list[str] | None, typer.Argument(metavar="TIRE", help=TIRE_HELP)] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: tires.html.")] = None,
-    load: Annotated[list[float] | None, typer.Option(min=1, max=1e6, help="In N; repeatable.")] = None,
+    load: Annotated[
+        list[float] | None, typer.Option(min=1, max=1_000_000, metavar="NEWTONS", help="Repeatable.")
+    ] = None,
     camber: Annotated[
-        list[float] | None, typer.Option(min=-45, max=45, help="In degrees; repeatable.")
+        list[float] | None, typer.Option(min=-45, max=45, metavar="DEGREES", help="Repeatable.")
     ] = None,
     changes: Changes = None,
 ) -> None:
-    """Draw the curves and the friction ellipse of one tire, or of several on top of each other."""
-    from hil.tire.charts import tire_charts
-    from hil.tire.checks import assumptions
-
-    names = tires or ["default"]
-    is_distinct = len({Path(name).stem for name in names}) == len(names)
-    models = {Path(name).stem if is_distinct else name: _load(name, changes) for name in names}
-    notes = ["Signs are those of a .tir file: a positive slip angle gives a negative Fy."]
-    notes += [f"{name}: {note}" for name, model in models.items() for note in assumptions(model)]
-    charts = tire_charts(models, load or (), camber or ())
-    _write_page(out or _unused(Path("tires.html")), ", ".join(models), charts, notes)
+    """Draw the curves and friction ellipses of one or more tires."""
+    models = [_load(name, changes) for name in tires or ["default"]]
+    print(f"Wrote {hil.plot_tire(*models, out=out, load=load or (), camber=camber or ())}")
 
 
 @app.command()
 def fit(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA.csv...", help="Points, with Fx, Fy or Mz.")],
+    data: Annotated[list[Path], typer.Argument(metavar="DATA.csv", help="Points, with Fx, Fy or Mz.")],
     out: TirOut,
     base: Annotated[
         str | None, typer.Option(metavar="TIRE", help="Gives a force that the data lack.")
     ] = None,
     radius_m: Radius = None,
     pac2002: Pac2002 = False,
-    signs: Annotated[str | None, typer.Option(metavar="iso|sae|adapted-iso|adapted-sae")] = None,
+    signs: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="iso, sae, adapted-iso or adapted-sae. Default: inferred."),
+    ] = None,
     force_unit: ForceUnit = None,
     moment_unit: MomentUnit = None,
     angle_unit: AngleUnit = None,
@@ -103,19 +103,8 @@ def fit(
     pressure_unit: PressureUnit = None,
 ) -> None:
     """Fit a tire to rig data. Writes a .tir file, and a report beside it."""
-    from hil.tire.fit.data import read_rig_data
-    from hil.tire.fit.fit import fit_tire
-
-    given = _conventions(
-        signs=signs,
-        force_unit=force_unit,
-        moment_unit=moment_unit,
-        angle_unit=angle_unit,
-        slip_unit=slip_unit,
-        pressure_unit=pressure_unit,
-    )
-    _check_new_tir(out)
-    _write_fit(out, fit_tire(read_rig_data(data, given), _load(base) if base else None, radius_m, pac2002))
+    options = dict(locals())
+    _print_written(hil.fit_tire(*options.pop("data"), **options))
 
 
 @app.command()
@@ -123,14 +112,7 @@ def convert(
     tire: TireName, out: TirOut, changes: Changes = None, radius_m: Radius = None, pac2002: Pac2002 = False
 ) -> None:
     """Write a tire as a .tir file in SI units. Another form is fitted, and the error is reported."""
-    _check_new_tir(out)
-    model = _load(tire, changes)
-    if model.form == "tir" and not (pac2002 and model.coefficients["FITTYP"] > 60):
-        _write_tir(out, model, [f"Converted from {Path(tire).name}."])
-    else:
-        from hil.tire.fit.fit import as_tir
-
-        _write_fit(out, as_tir(model, radius_m, pac2002))
+    _print_written(hil.convert_tire(_load(tire, changes), out=out, radius_m=radius_m, pac2002=pac2002))
 
 
 @app.command()
@@ -147,10 +129,11 @@ def rig(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Draw it in place of CSV.")] = None,
 ) -> None:
-    """Apply a step of torque to one wheel on a drum, and print its response as CSV."""
+    """Print one wheel's response to a step of torque on a drum."""
     from hil.plant.wheel_rig import WheelRig, torque_step
     from hil.settings import validate
     from hil.tire.charts import chart, trace
+    from hil.tools.tires import write_charts
 
     changes = changes or []
     model = _load(tire, [change for change in changes if change.startswith("tire.")])
@@ -165,20 +148,13 @@ def rig(
         for name, values in signals.items()
         if values.max() > values.min()
     ]
-    _write_page(out, f"Torque step on {Path(tire).stem}", charts, changes)
+    write_charts(out, f"Torque step on {Path(tire).stem}", charts, changes)
+    print(f"Wrote {out}")
 
 
-def _load(name: str, changes: list[str] | None = None) -> "Tire":
-    from hil.tire.tire import load_tire
-
-    return load_tire(name, **{key.removeprefix("tire."): value for key, value in changes_of(changes).items()})
-
-
-def _conventions(**options: str | None) -> Any:
-    from hil.settings import validate
-    from hil.tire.points import Conventions
-
-    return validate(Conventions, options, "options")
+def _load(name: str, changes: list[str] | None) -> "Tire":
+    changed = {key.removeprefix("tire."): value for key, value in changes_of(changes).items()}
+    return hil.load_tire(name, **changed)
 
 
 def _print_table(columns: Mapping[str, Any]) -> None:
@@ -190,43 +166,5 @@ def _print_table(columns: Mapping[str, Any]) -> None:
         sys.stdout.write(line * len(block) % tuple(block.ravel().tolist()))
 
 
-def _unused(path: Path) -> Path:
-    """For a name that the user did not choose."""
-    candidate, number = path, 1
-    while candidate.exists():
-        number += 1
-        candidate = path.with_stem(f"{path.stem}-{number}")
-    return candidate
-
-
-def _check_new_tir(out: Path) -> None:
-    """Before the work, not after it."""
-    if out.suffix.lower() != ".tir" or out.exists():
-        raise InputError(f"--out {out}: name a new .tir file. An existing one is never overwritten.")
-
-
-def _write_fit(out: Path, result: "Fit") -> None:
-    from hil.tire.fit.charts import fit_charts
-
-    print(*result.summary(), sep="\n")
-    _write_tir(out, result.tire, result.provenance())
-    notes = [*result.sources(), *result.summary()]
-    _write_page(_unused(out.with_suffix(".html")), f"Fit of {out.name}", fit_charts(result), notes)
-
-
-def _write_tir(out: Path, tire: "Tire", comments: Iterable[str]) -> None:
-    from hil.results.folder import new_file
-    from hil.tire.tir_file import tir_text
-
-    with new_file(out) as path:
-        path.write_text(tir_text(tire, comments), encoding="ascii")
-    print(f"Wrote {out}")
-
-
-def _write_page(out: Path, title: str, charts: Iterable["Chart"], notes: list[str]) -> None:
-    from hil.results.folder import new_file
-    from hil.results.page import Figure, write_figures
-
-    with new_file(out) as path:
-        write_figures(path, title, [Figure(*chart) for chart in charts], notes)
-    print(f"Wrote {out}")
+def _print_written(written: "Written") -> None:
+    print(*written.fit.summary() if written.fit else [], *(f"Wrote {f}" for f in written.files), sep="\n")

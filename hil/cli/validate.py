@@ -28,7 +28,10 @@ def validate(
         typer.Option(metavar="FILE", help="The page to create. Default: runs/validation-TIME.html"),
     ] = None,
 ) -> None:
-    """Compare the plant with an independent model and with measured cars. Exit 1 if a target is missed."""
+    """Compare the plant with another model and measured cars.
+
+    The exit status is 1 if a target is missed.
+    """
     from hil.results import terminal
     from hil.results.folder import default_paths, new_file
     from hil.results.page import write_page

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import hil
 from hil.cli import run_options as option
 
 if TYPE_CHECKING:
@@ -26,45 +27,26 @@ def vehicle(
     name: Annotated[
         str,
         typer.Argument(
-            metavar="[NAME|FILE]", help="A vehicle file, or compact, saloon, van or ev, also with -laden."
+            metavar="NAME|FILE", help="A vehicle file, or compact, saloon, van or ev, also with -laden."
         ),
     ] = "default",
     tire: option.Tire = None,
     changes: option.Changes = None,
     json: option.Json = False,
 ) -> None:
-    """Summarise a car: understeer, lock pressures and order, and ideal stopping distances."""
-    from hil.plant.capability import braking, cornering
-    from hil.plant.vehicle_file import vehicle_data
-    from hil.quantities import KPH
+    """Summarise a car: balance, lock order and ideal stops."""
     from hil.results.terminal import show, table, text
-    from hil.scenarios.recipe import Recipe
-    from hil.tire.checks import check_can_run
-    from hil.tire.surface import SURFACES
 
-    chosen = {"vehicle": name, "tire": tire} if tire else {"vehicle": name}
-    changed = option.changes_of(changes)
-    scenario = Recipe(name, {"name": name}, chosen).changed(changed).scenario
-    car, tires = scenario.vehicle, (scenario.tire, scenario.rear_tire)
-    for each in tires:
-        check_can_run(each, tire or name)
-    own_road = next((key for key, road in SURFACES.items() if road == scenario.road), "your road")
-    roads = {key: SURFACES[key] for key in ("dry", "wet", "snow", "ice")} | {own_road: scenario.road}
-    turn = cornering(car, tires)
-    stops = {key: braking(car, tires, road, scenario.speed_kph * KPH) for key, road in roads.items()}
-    estimated = [key for key in vehicle_data(name).estimated if f"vehicle.{key}" not in changed]
+    car, estimated, turn, speed_kph, stops = hil.vehicle(name, tire=tire, set=option.changes_of(changes))
     if json:
         summary = {"vehicle": car.model_dump(), "estimated": estimated, **turn._asdict()}
-        braked = {
-            "speed_kph": scenario.speed_kph,
-            "roads": {key: stop._asdict() for key, stop in stops.items()},
-        }
+        braked = {"speed_kph": speed_kph, "roads": {key: stop._asdict() for key, stop in stops.items()}}
         print(json_format.dumps(summary | braked, indent=2))
         return
     estimates = [("Estimated", f"{key} = {round(getattr(car, key), 2):g}") for key in estimated]
     show(
         table(_car_rows(car, turn) + estimates),
-        text(f"\nFrom {scenario.speed_kph:g} km/h on a level road, without drag or pressure build-up:"),
+        text(f"\nFrom {speed_kph:g} km/h on a level road, without drag or pressure build-up:"),
         table((_braking_row(key, stop) for key, stop in stops.items()), _BRAKING_HEADER),
     )
 

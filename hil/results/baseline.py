@@ -29,6 +29,7 @@ _LOWER_IS_BETTER = (
     "max_sideslip",
 )
 _HIGHER_IS_BETTER = ("braking_efficiency", "braking_rate", "mfdd_", "traction_", "cone_clearance")
+TOLERANCE_PERCENT = 2.0
 _HEADER = """\
 # A baseline for `hil compare RUN --baseline FILE`. A metric regresses when it is worse than `value` by
 # more than `tolerance`, which is in its own unit. `better` is "lower", "higher" or "same".
