@@ -31,7 +31,7 @@ def plot_tire(
 ) -> Path:
     """Draws the tires over each other, at loads in N and cambers in degrees."""
     models = [_loaded(tire) for tire in tires or ["default"]]
-    names = [model.name or model.form for model in models]
+    names = [Path(model.name).stem or "default" for model in models]
     if len(set(names)) < len(names):
         names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
     named = dict(zip(names, models, strict=True))
