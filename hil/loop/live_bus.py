@@ -84,6 +84,7 @@ class LiveBus:
                 _continue(port, self._parked)
             else:
                 self._adapter.discard_waiting()
+                self._adapter.load(port.outbox, 0)  # in place of the last run's unsent frames
                 self.pacer.restart()
             try:
                 yield grants

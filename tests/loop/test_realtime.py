@@ -227,3 +227,18 @@ def test_the_bus_stays_alive_between_runs_and_the_ignition_is_cycled(tmp_path):
     assert [state for state, _ in itertools.groupby(each["Ignition"] for each in frames)] == [1, 0, 1, 0]
     assert set(np.diff([each["Counter"] for each in frames]) % 15) == {1}
     assert sum(pause_s < each["time_s"] < pause_s + 0.3 for each in frames) > 10
+
+
+def test_a_second_run_on_a_private_bus_hears_nothing_of_the_first(tmp_path):
+    speeds = []
+
+    def listen(inputs, outputs):
+        speeds.append(float(inputs.wheel_speed_radps[0]))
+
+    with hil.Rig(controller=listen, **PATIENT) as rig:
+        for speed_kph in (150, 20):
+            speeds.clear()
+            rig.run(
+                "cruise", duration=0.1, set={"speed_kph": speed_kph}, out=tmp_path / str(speed_kph), log=False
+            )
+    assert 10 < max(speeds) < 30
