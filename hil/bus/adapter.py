@@ -71,6 +71,8 @@ class BusSettings(Settings):
             raise ValueError(f"interface {self.interface} needs a channel. Name the one that the ECU is on")
         if reserved := self.options.keys() & {"interface", "channel", "bitrate", "receive_own_messages"}:
             raise ValueError(f"{min(reserved)} cannot be given as a bus option. Leave it out")
+        if type(rate := self.options.get("data_bitrate", 1)) is not int or rate <= 0:
+            raise ValueError(f"data_bitrate = {rate}: give it in bit/s, such as 2000000")
         return self
 
 

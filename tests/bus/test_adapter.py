@@ -223,3 +223,9 @@ def test_unsafe_or_incomplete_settings_are_refused(given, remedy):
 def test_adapter_that_will_not_open_is_bad_input(tmp_path):
     with pytest.raises(InputError, match=r"slcan.*absent.*Check the port"):
         Adapter(BusSettings(interface="slcan", channel=str(tmp_path / "absent")))
+
+
+@pytest.mark.parametrize("rate", ["2M", 0, True])
+def test_a_data_bitrate_is_a_number(rate):
+    with pytest.raises(InputError, match="give it in bit/s"):
+        validate(BusSettings, {"interface": "virtual", "options": {"data_bitrate": rate}}, "bus")
