@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 import socket
 import time
 
@@ -229,3 +230,19 @@ def test_adapter_that_will_not_open_is_bad_input(tmp_path):
 def test_a_data_bitrate_is_a_number(rate):
     with pytest.raises(InputError, match="give it in bit/s"):
         validate(BusSettings, {"interface": "virtual", "options": {"data_bitrate": rate}}, "bus")
+
+
+def test_damaged_serial_lines_give_sound_frames_or_are_counted(serial_line):
+    adapter, far = serial_line
+    rng, lines = random.Random(0), []
+    for _ in range(1000):
+        line = bytearray(rng.choice([b"t1002AABB", b"T000001001FF", b"r1008", b"b1009" + b"00" * 12]))
+        start = rng.randrange(len(line))
+        line[start : start + rng.randrange(3)] = rng.choices(b"-+_ 09FtTrRdDbBx\xff\0", k=rng.randrange(3))
+        lines.append(line)
+    far.sendall(b"\r".join([*lines, b"t7FF3454E44\r"]))
+    found = []
+    while (0x7FF, 0, b"END") not in found:
+        found += drained(adapter, 1) or pytest.fail("the last line never came")
+    assert min(len(found), adapter.trouble.garbled_frames) > 100
+    assert all(0 <= can_id < 2 ** (29 if flags & EXTENDED else 11) for can_id, flags, _ in found)
