@@ -78,7 +78,16 @@ def from_object(
     else:
         start = functools.partial(_called_back, owner, count, name)
     period_ms = declared("PERIOD_MS", DEFAULT_PERIOD_MS)
-    return Controller(name, files, parameters, state, period_ms, start, declared("missing_signals", None))
+    missing = declared("missing_signals", None)
+    needs = functools.partial(_ask, missing, name) if missing else None
+    return Controller(name, files, parameters, state, period_ms, start, needs)
+
+
+def _ask(missing_signals: Any, name: str, coding: Mapping[str, float]) -> Any:
+    try:
+        return missing_signals(coding)
+    except Exception as error:
+        raise InputError(f"{name}: missing_signals {_raised(error)}. Correct that function.") from error
 
 
 def _owner(source: Any, name: str) -> Any:

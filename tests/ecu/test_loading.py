@@ -205,3 +205,9 @@ def test_a_file_imports_its_neighbours_and_is_read_again_after_an_edit(tmp_path)
     python_file(tmp_path, "N = 30", "relative.py")
     os.utime(neighbours[1], (0, 0))
     assert load_controller(file).period_ticks == 30
+
+
+def test_an_error_in_missing_signals_is_bad_input(tmp_path):
+    file = python_file(tmp_path, "def step(i, o): pass\ndef missing_signals(coding): return coding['yaw']")
+    with pytest.raises(InputError, match=r"missing_signals raised KeyError at mine\.py, line 2"):
+        simulate(controller=file)
