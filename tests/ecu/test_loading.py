@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hil.ecu.c_library import HEADER
 from hil.ecu.interface import INPUTS, NO_COMMAND, OUTPUTS, VERSION
 from hil.ecu.loading import load_controller
 from hil.errors import InputError
+from hil.results.folder import open_record
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -211,3 +213,10 @@ def test_an_error_in_missing_signals_is_bad_input(tmp_path):
     file = python_file(tmp_path, "def step(i, o): pass\ndef missing_signals(coding): return coding['yaw']")
     with pytest.raises(InputError, match=r"missing_signals raised KeyError at mine\.py, line 2"):
         simulate(controller=file)
+
+
+def test_a_library_that_exits_with_0_is_no_pass(tmp_path):
+    options = ["--clock", "lockstep", "--controller", library(tmp_path, c_step("exit(0);")), "--out", "run"]
+    done = subprocess.run([sys.executable, "-m", "hil", "run", *options], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"called exit()" in done.stderr) == (3, True)
+    assert open_record(tmp_path / "run").rows == 1000
