@@ -43,17 +43,21 @@ def write_mdf(path: Path, record: Record, started: datetime) -> None:
 
 def read_mdf(path: Path) -> Record:
     opened = contextlib.ExitStack()
+    unreadable = f"{path}: not a readable MDF file. Restore it, or repeat the run."
     try:
         # Given a path, asammdf would map the file, and memory would grow with all that is read.
         mdf = opened.enter_context(MDF(opened.enter_context(path.open("rb"))))
         group = mdf.groups[0]
     except Exception as error:  # asammdf raises many kinds
         opened.close()
-        raise InputError(f"{path}: not a readable MDF file. Restore it, or repeat the run.") from error
+        raise InputError(unreadable) from error
     mdf.configure(read_fragment_size=_READ_BYTES)
 
     def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
-        signals = mdf.select(names, record_offset=start, record_count=stop - start, copy_master=False)
+        try:
+            signals = mdf.select(names, record_offset=start, record_count=stop - start, copy_master=False)
+        except Exception as error:
+            raise InputError(unreadable) from error
         return [np.asarray(signal.samples, float) for signal in signals]
 
     weakref.finalize(read, opened.close)

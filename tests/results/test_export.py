@@ -60,3 +60,14 @@ def test_a_damaged_folder_is_named(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         open_record(tmp_path)
+
+
+def test_damaged_signals_are_named_and_leave_no_csv(tmp_path):
+    write_run(tmp_path / "run")
+    content = bytearray((path := tmp_path / "run" / "signals.mf4").read_bytes())
+    start = content.index(b"##DZ") + 1000
+    content[start : start + 500] = bytes(500)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"signals\.mf4: not a readable"):
+        export_csv(tmp_path / "run", tmp_path / "out.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
