@@ -32,6 +32,7 @@ class Settings(pydantic.BaseModel):
         return given
 
 
+AnyCase = pydantic.BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 Setting = TypeVar("Setting", bound=Settings)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hil.quantities import COMMANDS, SENSORS, WHEELS
-from hil.settings import MAX_TOML_BYTES, Settings, read_bytes, read_toml, suggest, validate
+from hil.settings import MAX_TOML_BYTES, AnyCase, Settings, read_bytes, read_toml, suggest, validate
 
 MAX_PERIOD_MS = 100_000
 _BRAKE_MODES = [
@@ -66,9 +66,9 @@ class Link(Settings):
 
 class ChecksumSettings(Settings):
     signal: Names = Field(min_length=1)
-    kind: Literal["e2e1", "e2e2", "e2e5", "e2e11", "crc", "sum", "xor", "custom"]
+    kind: Annotated[Literal["e2e1", "e2e2", "e2e5", "e2e11", "crc", "sum", "xor", "custom"], AnyCase]
     data_id: Annotated[tuple[Annotated[int, Field(ge=0, le=0xFFFF)], ...], OneOrMore] = ()
-    data_id_mode: Literal["both", "alternating", "low", "nibble"] = "both"
+    data_id_mode: Annotated[Literal["both", "alternating", "low", "nibble"], AnyCase] = "both"
     polynomial: Word = 0
     initial: Word = 0
     final_xor: Word = 0

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import tomli_w
 from pydantic import Field
@@ -12,7 +12,7 @@ from hil.errors import InputError
 from hil.results import wording
 from hil.results.folder import new_file, read_summary
 from hil.results.summary import Summary, Verdict, worst
-from hil.settings import Settings, read_toml, validate
+from hil.settings import AnyCase, Settings, read_toml, validate
 
 Direction = Literal["lower", "higher", "same"]
 
@@ -40,7 +40,7 @@ _HEADER = """\
 class Watched(Settings):
     value: float
     tolerance: float = Field(ge=0)
-    better: Direction = "same"
+    better: Annotated[Direction, AnyCase] = "same"
 
     def allows(self, value: float) -> bool:
         change = value - self.value
@@ -48,7 +48,7 @@ class Watched(Settings):
 
 
 class StoredRun(Settings):
-    verdict: Literal["pass", "fail"]
+    verdict: Annotated[Literal["pass", "fail"], AnyCase]
     metrics: dict[str, Watched] = Field(default_factory=dict)
 
 

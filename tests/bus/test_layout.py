@@ -235,3 +235,8 @@ def test_the_map_in_the_manual_loads(tmp_path):
 )
 def test_the_map_can_make_a_short_message_can_fd(tmp_path, keys, flags):
     assert ends(layout_of(tmp_path, YAW, f"{SEND_YAW}[messages.M]\n{keys}"))[0].send()[0].flags == flags
+
+
+def test_a_checksum_may_be_named_in_capitals(tmp_path):
+    signal_map = 'rest_bus = "P"\n[messages.P]\nvalues.A = 5\nchecksum = { signal = "B", kind = "XOR" }'
+    assert ends(layout_of(tmp_path, PRESSURES, signal_map))[0].payload() == b"\5\5"

@@ -87,3 +87,10 @@ def test_a_baseline_that_would_prove_nothing_is_refused(store, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             hil_compare(*arguments)
+
+
+def test_a_baseline_may_spell_its_words_as_the_terminal_does(store, tmp_path):
+    metric = '{ value = 60, tolerance = 0, better = "Lower" }'
+    text = f'format_version = 1\n[runs.stop]\nverdict = "PASS"\nmetrics.stopping_distance_m = {metric}'
+    (tmp_path / "baseline.toml").write_text(text)
+    assert hil_compare(store(stop_summary(50)), "--baseline", "baseline.toml").exit_code == 0
