@@ -12,7 +12,7 @@ from hil.quantities import CHANNELS
 from hil.settings import suggest
 
 _FORM = re.compile(
-    r"\s*([\w.]+|abs\([\w.]+\))\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE
+    r"\s*([\w.]+|abs\([\w.]+\))\s*([<>]=?)\s*([-+]?(?:\d++\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE
 )
 
 

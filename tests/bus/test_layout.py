@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import cantools
@@ -12,6 +13,8 @@ from bus_ends import ends, layout_of, message
 from cantools.database.can.c_source import generate
 
 from hil.bus import units
+from hil.bus.dbc import Dbc
+from hil.bus.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.bus.load import bus_load, check_load, frame_time_s
@@ -240,3 +243,19 @@ def test_the_map_can_make_a_short_message_can_fd(tmp_path, keys, flags):
 def test_a_checksum_may_be_named_in_capitals(tmp_path):
     signal_map = 'rest_bus = "P"\n[messages.P]\nvalues.A = 5\nchecksum = { signal = "B", kind = "XOR" }'
     assert ends(layout_of(tmp_path, PRESSURES, signal_map))[0].payload() == b"\5\5"
+
+
+def test_any_text_is_a_known_unit_or_none():
+    rng = random.Random(0)
+    pieces = ["k", "m", "/", "s", "h", "per", "°", "^2", " ", "(", "\\", "rad", "1", "\0", "İ", "\n"]
+    found = {units.factor("m/s", "".join(rng.choices(pieces, k=rng.randrange(5)))) for _ in range(20_000)}
+    assert {None, 1} <= found <= {None, 1, 3.6, 1000}
+
+
+def test_the_draft_of_a_damaged_dbc_is_toml(tmp_path):
+    rng, original = random.Random(3), re.split(r"(\W)", BENCH_DBC.read_text())
+    for _ in range(10):
+        words = original.copy()
+        for _ in range(30):
+            words[rng.randrange(len(words))] = rng.choice(["", "0", '"', "\\", "é", "\n", ";", "m1", "M"])
+        assert "send" in tomllib.loads(draft_map(Dbc(tmp_path, "".join(words)), 'a"\\.dbc'))

@@ -1,13 +1,17 @@
 """Moves by hand against the same things done by a script, in lockstep."""
 
+import collections
 import json
+import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from closed_loop import simulate
 
 import hil
-from hil.results.moves import HAND_INPUTS
+from hil.results.moves import HAND_INPUTS, Controls, read_moves
 
 BRAKING = {"driver.hold_speed_until_s": 0, "driver.master_pressure_bar": 150, "duration_s": 1.5}
 
@@ -114,3 +118,23 @@ def test_what_cannot_be_driven_is_refused(tmp_path, options, message):
     with pytest.raises(hil.InputError, match=message):
         hil.run("manual", out=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_damaged_lines_give_moves_in_range_or_are_refused(tmp_path):
+    rng, outcomes = random.Random(0), collections.Counter()
+    controls = Controls([("pedal_bar", 0, 250), ("road", 0, 1, ["dry", "wet"])])
+    path = Path(write_moves(tmp_path, (0.2, "pedal_bar", 10), (0.3, "road", "wet")))
+    original = re.split(r'("\w+"|[\d.]+|\W)', path.read_text())
+    for _ in range(1000):
+        words = original.copy()
+        words[rng.randrange(len(words))] = rng.choice(
+            ["", " ", "-1", "1e999", "NaN", "null", "[]", "9" * 400, "[" * 999]
+        )
+        path.write_text("".join(words))
+        try:
+            moves = list(read_moves(path, controls))
+        except hil.InputError:
+            moves = []
+        assert all(0 <= step <= 400 and 0 <= value <= 250 for step, _, value in moves)
+        outcomes[bool(moves)] += 1
+    assert min(outcomes[True], outcomes[False]) > 50
