@@ -25,7 +25,7 @@ SLOW_READ_S = 0.0004
 LISTEN_S = 0.25
 SOCKETCAN_BUS_OFF = 0x40
 UNPLUGGED = (errno.ENODEV, errno.ENXIO, errno.ENETDOWN)
-_FRAME = struct.Struct("ddqqq64s")  # the fields of a Frame, at a tenth of the cost of its attributes
+_FRAME = struct.Struct("dqqq64s")  # the fields of a Frame, at a tenth of the cost of its attributes
 _REMEDIES = {
     "socketcan": "Bring it up with `ip link set CHANNEL up type can bitrate 500000`.",
     "slcan": "Check the port's name, your right to use it, and that no other program has it open.",
@@ -162,7 +162,6 @@ class Adapter:
                 self.inbox.array.data,
                 index * _FRAME.size,
                 0.0,
-                message.timestamp,
                 message.arbitration_id,
                 _flags(message),
                 min(len(message.data), 64),
@@ -266,9 +265,7 @@ def _open(settings: BusSettings, fd: bool) -> can.BusABC:
         ) from error
 
 
-def _message(
-    _time_s: float, _stamp_s: float, can_id: int, flags: int, length: int, data: bytes
-) -> can.Message:
+def _message(_time_s: float, can_id: int, flags: int, length: int, data: bytes) -> can.Message:
     return can.Message(
         arbitration_id=can_id,
         is_extended_id=bool(flags & EXTENDED),

@@ -11,7 +11,6 @@ EXTENDED, FD, BITRATE_SWITCH, ERROR, REMOTE, RECEIVED = (1 << bit for bit in ran
 
 class Frame(Struct):
     time_s: float  # on the bench's clock, since the start of the run
-    adapter_time_s: float  # the driver's own stamp: logged, never trusted
     can_id: int
     flags: int
     length: int

@@ -92,12 +92,6 @@ def new_tape(channels: Sequence[str], rows: int, frames: int = 0) -> Tape:
     return tape_over(Rings(tape_layout(channels, rows, frames)))
 
 
-def rewind(tape: Tape) -> None:
-    """Empties a tape for the next run, which overwrites any record taken from it."""
-    for ring in (tape.row_ring, tape.frame_ring):
-        ring.written = ring.saved = ring.slot = 0
-
-
 _NAMES = np.array(list(CHANNELS), object)
 
 

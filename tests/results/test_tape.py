@@ -8,7 +8,6 @@ from hil.results.rings import Overrun, Rings
 from hil.results.tape import (
     new_tape,
     record_of,
-    rewind,
     tape_layout,
     tape_over,
     write_frame,
@@ -44,15 +43,11 @@ def test_the_record_holds_the_chosen_columns_and_the_frames(run):
     assert "y_m" not in record
 
 
-def test_a_wrapped_tape_gives_no_record_until_it_is_rewound():
+def test_a_wrapped_tape_gives_no_record():
     tape, signals = new_tape(CHANNELS, rows=5), new_signals()
     count(tape, signals, Frame(), 6)
     with pytest.raises(ValueError, match="room for 5"):
         record_of(tape)
-    rewind(tape)
-    count(tape, signals, Frame(), 2)
-    assert list(record_of(tape)["time_s"]) == [7, 8]
-    assert tape.frame_ring.written == 0
 
 
 def test_a_reader_gets_every_row_once_or_learns_that_it_was_lapped():
