@@ -1,5 +1,8 @@
 """The errors that hil raises on purpose."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class HilError(Exception):
     """Base of every error that carries a message for the user rather than a traceback."""
@@ -7,3 +10,12 @@ class HilError(Exception):
 
 class InputError(HilError):
     """A file, option or adapter cannot be used. The message names the source, the key and the remedy."""
+
+
+@contextlib.contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts a file or a key in front of any `InputError` from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import errno
 import struct
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +13,7 @@ from typing import Any, Self
 import can
 import pydantic
 
+from hil.bus.adapter_reader import Reader, reads_block
 from hil.bus.adapter_slcan import SerialLineBus
 from hil.bus.frame import BITRATE_SWITCH, ERROR, EXTENDED, FD, RECEIVED, REMOTE, Frame
 from hil.errors import InputError
@@ -21,7 +21,6 @@ from hil.jit import Table
 from hil.settings import Settings, suggest
 
 READS_PER_DRAIN = 64  # twice what the fastest CAN bus carries in a tick
-SLOW_READ_S = 0.0004
 LISTEN_S = 0.25
 SOCKETCAN_BUS_OFF = 0x40
 UNPLUGGED = (errno.ENODEV, errno.ENXIO, errno.ENETDOWN)
@@ -104,11 +103,11 @@ class Adapter:
         self._loaded: list[can.Message] = []
         self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
         self._read: Callable[[float], can.Message | None] = self.bus.recv
-        self._reader: _Reader | None = None
+        self._reader: Reader | None = None
         # Vendors' drivers return None for a status report too, with frames waiting behind it.
         self._empty_reads = 1 if settings.interface in ("virtual", "socketcan", "slcan") else 4
-        if self._empty_reads > 1 and _reads_block(self.bus):
-            self._reader = _Reader(self.bus)
+        if self._empty_reads > 1 and reads_block(self.bus):
+            self._reader = Reader(self.bus)
             self._read = self._reader.read
 
     def __enter__(self) -> Self:
@@ -284,43 +283,3 @@ def _flags(message: can.Message) -> int:
         | ERROR * message.is_error_frame
         | REMOTE * message.is_remote_frame
     )
-
-
-def _reads_block(bus: can.BusABC) -> bool:
-    """Whether the driver waits in an empty read although it is told not to, as gs_usb does."""
-    waits_s = []
-    with contextlib.suppress(can.CanError, OSError, ValueError):  # the first drain meets and reports these
-        for _ in range(20):
-            start_s = time.perf_counter()
-            if bus.recv(0) is None:
-                waits_s.append(time.perf_counter() - start_s)
-    return not waits_s or min(waits_s) > SLOW_READ_S
-
-
-class _Reader:
-    """Does the waiting of such a driver in a thread."""
-
-    def __init__(self, bus: can.BusABC) -> None:
-        self._waiting: collections.deque[can.Message | Exception] = collections.deque(maxlen=100_000)
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._fill, args=(bus,), name="hil reader", daemon=True)
-        self._thread.start()
-
-    def _fill(self, bus: can.BusABC) -> None:
-        while not self._stopped.is_set():
-            try:
-                if message := bus.recv(0.05):
-                    self._waiting.append(message)
-            except (can.CanError, OSError, ValueError, IndexError) as error:
-                self._waiting.append(error)
-                self._stopped.wait(0.001)
-
-    def read(self, _timeout_s: float) -> can.Message | None:
-        item = self._waiting.popleft() if self._waiting else None
-        if isinstance(item, Exception):
-            raise item
-        return item
-
-    def stop(self) -> None:
-        self._stopped.set()
-        self._thread.join()

@@ -1,9 +1,7 @@
 """A DBC and a signal map, checked and turned into the tables that both ends of the bus share."""
 
-import contextlib
 import functools
 import importlib.resources
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,7 @@ from hil.bus.message import MAX_DELAY_TICKS, Message
 from hil.bus.plan import Direction, MessagePlan
 from hil.bus.port import FROZEN_COUNTER, INVALID_VALUE, WRONG_CHECKSUM
 from hil.bus.signal_map import MessageSettings, SignalMap, read_map
-from hil.errors import InputError
+from hil.errors import InputError, located
 from hil.jit import Table
 from hil.quantities import COMMANDS, SENSORS, Commands, Sensors
 from hil.settings import suggest
@@ -112,21 +110,13 @@ def load_layout(
 _layout = functools.lru_cache(maxsize=16)(Layout)
 
 
-@contextlib.contextmanager
-def _at(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from error
-
-
 @functools.lru_cache(maxsize=16)
 def _plans(dbc: Dbc, settings: SignalMap, checksum: ChecksumFunction | None) -> tuple[MessagePlan, ...]:
     used: dict[str, tuple[Direction, list[Binding]]] = {}
     sent = [("send", SENSORS[name], link) for name, links in settings.send.items() for link in links]
     received = [("receive", COMMANDS[name], link) for name, link in settings.receive.items()]
     for table, quantity, link in sent + received:
-        with _at(f"{table}.{quantity.name}"):
+        with located(f"{table}.{quantity.name}"):
             message = dbc.message(link.signal.partition(".")[0])
             direction, bindings = used.setdefault(
                 message.name, ("send" if table == "send" else "receive", [])
@@ -135,15 +125,15 @@ def _plans(dbc: Dbc, settings: SignalMap, checksum: ChecksumFunction | None) -> 
                 raise InputError(f"{message.name} is also under [send], and a message has one sender.")
             bindings.append(bind(quantity, link, message))
     for name in settings.rest_bus:
-        with _at("rest_bus"):
+        with located("rest_bus"):
             if used.setdefault(dbc.message(name).name, ("rest-bus", []))[0] == "receive":
                 raise InputError(f"{name} is also under [receive], and a message has one sender.")
     for name in settings.messages.keys() - used.keys():
-        with _at(f"messages.{name}"):
+        with located(f"messages.{name}"):
             raise InputError(f"nothing maps {dbc.message(name).name}. To send it anyway, add it to rest_bus.")
     plans: dict[int, MessagePlan] = {}
     for name, (direction, bindings) in used.items():
-        with _at(f"messages.{name}"):
+        with located(f"messages.{name}"):
             own = settings.messages.get(name, MessageSettings())
             plan = MessagePlan(dbc.message(name), direction, bindings, own, checksum)
             if plans.setdefault(plan.key, plan) is not plan:

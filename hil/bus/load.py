@@ -12,9 +12,7 @@ def frame_time_s(length: int, flags: int, bitrate: int, data_bitrate: int | None
     """The longest that a frame can take, with the gap after it."""
     if not flags & FD:
         return ((80 if flags & EXTENDED else 55) + 10 * length) / bitrate
-    arbitration_bits = (
-        57 if flags & EXTENDED else 34
-    )  # with stuff bits, acknowledgement, end of frame and gap
+    arbitration_bits = 57 if flags & EXTENDED else 34  # with stuffing, acknowledgement, end and gap
     data_bits = (33 if length <= 16 else 38) + 10 * length
     fast = (data_bitrate or DEFAULT_DATA_BITRATE) if flags & BITRATE_SWITCH else bitrate
     return arbitration_bits / bitrate + data_bits / fast
@@ -22,10 +20,8 @@ def frame_time_s(length: int, flags: int, bitrate: int, data_bitrate: int | None
 
 def message_loads(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> dict[str, float]:
     return {
-        message.name: frame_time_s(message.length, message.flags, bitrate, data_bitrate)
-        * 1000
-        / message.period_ms
-        for message in layout.messages
+        m.name: 1000 / m.period_ms * frame_time_s(m.length, m.flags, bitrate, data_bitrate)
+        for m in layout.messages
     }
 
 
@@ -36,8 +32,6 @@ def bus_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> f
 
 def check_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> float:
     """The bus load, unless it cannot fit."""
-    if min(bitrate, data_bitrate or 1) <= 0:
-        raise InputError("a bit rate must be above 0. Give it in bit/s, such as 500000.")
     loads = message_loads(layout, bitrate, data_bitrate)
     if (load := sum(loads.values())) > 1:
         heaviest = max(loads, key=loads.__getitem__)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import can
 import numpy as np
@@ -20,6 +20,8 @@ from hil.quantities import Commands, Sensors
 PERIOD_TOLERANCE = 0.2
 GAP_TOLERANCE_MS = 50  # above the stalls of an ordinary host, which would look the same
 
+Status = Literal["ok", "unexpected", "early", "missing", "late", "clash", "rejected"]
+
 
 @dataclass(frozen=True)
 class Heard:
@@ -30,9 +32,7 @@ class Heard:
     expected_period_ms: int | None
     period_ms: float | None
     longest_gap_ms: float | None
-    status: (
-        str  # ok, unexpected, early; or, and then a run would prove nothing: missing, late, clash, rejected
-    )
+    status: Status
     detail: str = ""
 
     @property
@@ -68,7 +68,7 @@ def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duratio
         plan, times_ms = plans.get((can_id, extended)), 1000 * np.array(times_s[can_id, extended])
         period_ms = float(np.diff(times_ms).mean()) if len(times_ms) > 1 else None
         gap_ms = float(np.diff(times_ms, append=1000 * duration_s).max()) if len(times_ms) else None
-        status, detail = _judge(plan, report, period_ms, gap_ms) if plan else ("unexpected", "")
+        status, detail = _judge(plan, report, period_ms, gap_ms)
         name, expected_ms = names.get(can_id | extended << 31, ""), plan.period_ms if plan else None
         heard.append(
             Heard(name, can_id, extended, len(times_ms), expected_ms, period_ms, gap_ms, status, detail)
@@ -77,8 +77,10 @@ def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duratio
 
 
 def _judge(
-    plan: MessagePlan, report: dict[str, Any], period_ms: float | None, gap_ms: float | None
-) -> tuple[str, str]:
+    plan: MessagePlan | None, report: dict[str, Any], period_ms: float | None, gap_ms: float | None
+) -> tuple[Status, str]:
+    if not plan:
+        return "unexpected", ""
     if plan.direction != "receive":
         return "clash", "another node sends this, and so would the bench"
     if gap_ms is None:

@@ -5,7 +5,7 @@ import contextlib
 import ctypes
 import math
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from hil.ecu.fmu_archive import Archive
 from hil.ecu.fmu_step import Exchange, Link
 from hil.ecu.fmu_variables import Port, ports_of, settings_of
 from hil.ecu.interface import DEFAULT_PERIOD_MS, coded
-from hil.errors import InputError
+from hil.errors import InputError, located
 from hil.jit import Table
 from hil.quantities import WHEELS
 
@@ -37,18 +37,10 @@ _CALLS = {
 
 
 def load_fmu(path: Path) -> Controller:
-    with _about(path):
+    with located(path):
         model = _Model(path)
     state = np.dtype((float, Exchange.dtype.itemsize // 8))
     return Controller(path.name, (path,), model.declared, state, model.period_ms, model.start, model.needs)
-
-
-@contextlib.contextmanager
-def _about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 class _Model:
@@ -93,7 +85,7 @@ class _Model:
                 messages.append(text.decode(errors="replace").strip())
 
         parameters = memory.parameters[0]
-        with _about(self.path):
+        with located(self.path):
             fmu = self.archive.load()
             try:
                 self.archive.instantiate(fmu, log)

@@ -132,9 +132,8 @@ def _step_controller(node: Node, tick: int) -> bool:
     if node.status != 0 or not finite:
         return False
     for index in range(len(outputs)):
-        outputs[index] = (
-            math.nan if outputs[index] == NO_COMMAND else outputs[index]
-        )  # packed as a fault code
+        if outputs[index] == NO_COMMAND:
+            outputs[index] = math.nan  # packed as a fault code
     node.due_tick = tick + node.period_ticks - tick % node.period_ticks
     return True
 

@@ -108,13 +108,9 @@ def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, obje
 
 
 def usually_better(name: str) -> Direction:
-    return (
-        "lower"
-        if name.startswith(_LOWER_IS_BETTER)
-        else "higher"
-        if name.startswith(_HIGHER_IS_BETTER)
-        else "same"
-    )
+    if name.startswith(_LOWER_IS_BETTER):
+        return "lower"
+    return "higher" if name.startswith(_HIGHER_IS_BETTER) else "same"
 
 
 def check_baseline(folder: Path, path: Path) -> Outcome:

@@ -41,9 +41,7 @@ class Ring:
     def since(self, start: int) -> NDArray[Any]:
         """A copy of the items from number `start` on. Each reader keeps its own place."""
         copy = self.items.take(np.arange(start, self.written) % max(len(self.items), 1), axis=0)
-        if len(copy) and self.written - start >= len(
-            self.items
-        ):  # checked afterwards: the writer never waits
+        if len(copy) and self.written - start >= len(self.items):  # only now: the writer never waits
             raise Overrun
         return copy
 
