@@ -47,7 +47,18 @@ def table(rows: Iterable[Sequence[Cell]], header: Sequence[str] = ()) -> Table:
 def show(*parts: RenderableType) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     for part in parts:
-        console.print(part, soft_wrap=isinstance(part, Text))
+        console.print(_unpadded(part, console) if isinstance(part, Table) else part, soft_wrap=True)
+
+
+def _unpadded(grid: Table, console: Console) -> Text:
+    """Spaces at the end of a line would wrap in a narrower log."""
+    lines = [
+        Text.assemble(*((piece.text, piece.style or "") for piece in line))
+        for line in console.render_lines(grid, pad=False)
+    ]
+    for line in lines:
+        line.rstrip()
+    return Text("\n").join(lines)
 
 
 def print_summary(summary: Summary, folder: Path) -> None:

@@ -150,6 +150,7 @@ def test_the_terminal_gives_verdict_figures_and_where_to_look(suite, capsys):
         assert expected in out
     assert str(folder / "long #2" / "report.html") in out
     assert "\x1b[2J" not in out
+    assert " \n" not in out
 
 
 def test_the_terminal_puts_the_host_in_words_and_repeats_no_metric_as_a_name(tmp_path, capsys):
