@@ -98,14 +98,16 @@ class _Cache(caching.FunctionCache):
         with contextlib.suppress(OSError):
             if compiled := super().load_overload(signature, context):
                 return compiled
-        _announce_compiling()
+        _say_once("Compiling for this machine. The result is cached for later runs.")
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # without a writable cache, each start compiles
+        try:
             super().save_overload(signature, compiled)
+        except OSError:
+            _say_once("The cache is not writable, so each start compiles. Set NUMBA_CACHE_DIR.")
 
 
 @functools.cache
-def _announce_compiling() -> None:
-    logging.getLogger("hil").warning("Compiling for this machine. The result is cached for later runs.")
+def _say_once(message: str) -> None:
+    logging.getLogger("hil").warning(message)
