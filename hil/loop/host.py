@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 PRIORITY = 40  # below the kernel's interrupt threads at 50, which carry the frames
+LONGEST_SPIN_US = 10_000_000  # at that priority; then the kernel ends the process with SIGXCPU
 SLICE_NS = 300_000
 SWITCH_INTERVAL_S = 0.0001
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274, "riscv64": 274}
@@ -124,6 +125,11 @@ if sys.platform == "linux":
             os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
         except OSError:
             return False
+
+        limits = resource.getrlimit(resource.RLIMIT_RTTIME)
+        if limits[0] == resource.RLIM_INFINITY:  # an endless loop in a controller must not keep a CPU
+            resource.setrlimit(resource.RLIMIT_RTTIME, (LONGEST_SPIN_US, limits[1]))
+            undo.callback(resource.setrlimit, resource.RLIMIT_RTTIME, limits)
 
         @undo.callback
         def restore() -> None:

@@ -1,5 +1,7 @@
 import gc
 import os
+import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -60,3 +62,20 @@ def test_other_systems_need_no_linux_call(monkeypatch, platform):
     monkeypatch.delattr(os, "sched_setscheduler", raising=False)
     with realtime_thread() as grants:
         assert grants == Grants()
+
+
+ENDLESS = """
+from hil.loop import host
+host.LONGEST_SPIN_US = 100_000
+with host.realtime_thread() as grants:
+    while grants.realtime_priority:
+        pass
+"""
+
+
+@pytest.mark.realtime
+def test_an_endless_loop_does_not_keep_its_priority_for_ever(tmp_path):
+    status = subprocess.run([sys.executable, "-c", ENDLESS], cwd=tmp_path, timeout=10).returncode
+    if not status:
+        pytest.skip("needs real-time priority")
+    assert status == -signal.SIGXCPU
