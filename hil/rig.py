@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from hil.bus.adapter import BusSettings
 from hil.bus.layout import Layout
-from hil.bus.load import bus_load, check_load
+from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
 from hil.ecu.controller import Controller
 from hil.ecu.loading import REFERENCE, load_controller
 from hil.ecu.node import Node, new_node
@@ -30,7 +30,7 @@ from hil.scenarios.outcome import bus_counters, events, invalidities
 from hil.scenarios.recipe import Recipe, prepare
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import run_series, variants
-from hil.scenarios.verdict import channels_to_score, score, unseen
+from hil.scenarios.verdict import channels_to_score, judged_channels, score
 from hil.settings import suggest, validate
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 NONE, EXTERNAL = "none", "external"
 CLOCKS = ("realtime", "lockstep")
-DEFAULT_BITRATE = 500_000
+WALL_CLOCK_CHANNELS = {*PACED_CHANNELS, "missed_deadline", "latency_ms"}
 
 File = str | Path
 
@@ -148,8 +148,8 @@ class Rig:
         if scenario.manual and not (self._live or scenario.hand_inputs):
             raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
         layout = layout_for(scenario, self._dbc or None, self._map or None, self._checksum, supply)
-        if self.bus.bitrate:
-            check_load(layout, self.bus.bitrate, self._data_bitrate)
+        if self.bus.bitrate or self.bus.is_physical:
+            check_load(layout, self.bus.bitrate or DEFAULT_BITRATE, self._data_bitrate)
         for message in layout.messages[layout.from_ecu]:
             if message.period_ms >= scenario.command_timeout_ms and any(
                 binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name
@@ -226,7 +226,7 @@ class Rig:
             *driven.invalidities,
             *filter(None, [self._pace.timing_budget.invalidity(summary, has_ecu=controller != NONE)]),
             *invalidities(bench, node, layout, scenario),
-            *unseen(scenario, layout.received),
+            *_untimed(scenario, self.clock_name),
         ]
         if causes and not record.rows:  # it never started, so its criteria have nothing to add
             summary = summary.replace(criteria=[], reasons=[])
@@ -265,6 +265,11 @@ def _channels(scenario: Scenario, layout: Layout, clock: str) -> list[str]:
     """Everything, except signals that are not on this bus and a wall clock's figures where there is none."""
     idle = {quantity.channel for quantity in (*SENSORS.values(), *COMMANDS.values())}
     idle -= {quantity.channel for quantity in (*layout.sent, *layout.received)}
-    idle |= {*PACED_CHANNELS, "missed_deadline", "latency_ms"} if clock == "lockstep" else set()
+    idle |= WALL_CLOCK_CHANNELS if clock == "lockstep" else set()
     idle -= {*channels_to_score(scenario), *(name for plot in scenario.plots for name in plot)}
     return [name for name in CHANNELS if name not in idle]
+
+
+def _untimed(scenario: Scenario, clock: str) -> list[str]:
+    judged = WALL_CLOCK_CHANNELS.intersection(judged_channels(scenario)) if clock == "lockstep" else ()
+    return [f"The scenario judges {name}, which lockstep does not measure." for name in sorted(judged)]

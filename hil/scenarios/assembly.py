@@ -120,13 +120,9 @@ def _driver(scenario: Scenario, plant: Plant, skill: Skill, supply: Supply) -> D
     wait_at_s, wait_for = math.inf, None
     if robot := settings.robot:
         if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked
-            robot, wait_at_s = (
-                robot.model_copy(update={"dwell_s": 0}),
-                robot.first_peak_s(skill.amplitude_deg),
-            )
-            wait_for = (
-                f"roll_rate_radps {'<' if robot.sign > 0 else '>'} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
-            )
+            robot = robot.model_copy(update={"dwell_s": 0})
+            wait_at_s, relation = robot.first_peak_s(skill.amplitude_deg), "<" if robot.sign > 0 else ">"
+            wait_for = f"roll_rate_radps {relation} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
         points["steering_wheel_deg"] = robot.program(skill.amplitude_deg)
     if "steering_wheel_deg" in points:
         points["steering_wheel_deg"] = points["steering_wheel_deg"] * (1, math.radians(1))
@@ -170,10 +166,18 @@ def _foot(scenario: Scenario, plant: Plant, supply: Supply) -> Foot:
     return Foot(
         target_mps=supply(_speed_track, settings.speed_kph or ((0, scenario.speed_kph),)),
         waiting_mps=speed_mps,
-        until_s=settings.hold_speed_until_s,
+        until_s=min(settings.hold_speed_until_s, _release_s(scenario)),
         nm_per_mps2=car.mass_kg * car.wheel_radius_m,
         resistance_nm=resistance_nm,
     )
+
+
+def _release_s(scenario: Scenario) -> float:
+    """ISO 3888-2 lifts the throttle once the nose is 2 m into the first lane."""
+    course = scenario.driver.course
+    if not (course and course.kind == "iso3888-2" and scenario.speed_kph > 0):
+        return math.inf
+    return (course.start_m + 2 - scenario.vehicle.length_m / 2) / (scenario.speed_kph * KPH)
 
 
 def _hands(scenario: Scenario, skill: Skill) -> Hands:

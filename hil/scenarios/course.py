@@ -108,6 +108,7 @@ def _smoothest_headings(lanes: list[Lane], width_m: float, length_m: float) -> N
     """Least squares on curvature and its change, with y bounded wherever the body is beside a cone."""
     from scipy.interpolate import CubicSpline
     from scipy.optimize import lsq_linear
+    from threadpoolctl import threadpool_limits
 
     step_m = 1.5
     x_m = np.arange(0, lanes[-1].to_x_m + RUN_OUT_M, step_m)
@@ -121,7 +122,9 @@ def _smoothest_headings(lanes: list[Lane], width_m: float, length_m: float) -> N
     bending = np.vstack(
         [np.diff(identity, 2, axis=0), 2 * np.diff(identity, 3, axis=0), 10 * np.diff(identity[-3:], axis=0)]
     )
-    y_m = CubicSpline(x_m, lsq_linear(bending, np.zeros(len(bending)), (low_m, high_m), method="bvls").x)
+    with threadpool_limits(1):  # on a busy host, threads make these small matrices many times slower
+        fit = lsq_linear(bending, np.zeros(len(bending)), (low_m, high_m), method="bvls")
+    y_m = CubicSpline(x_m, fit.x)
 
     fine_m = np.arange(0, x_m[-1], WAYPOINT_SPACING_M)
     along_m = np.cumsum(np.hypot(1, y_m(fine_m, 1))) * WAYPOINT_SPACING_M - WAYPOINT_SPACING_M

@@ -10,10 +10,11 @@ from hil.bus.port import port_report
 from hil.ecu.node import Node, failure
 from hil.loop import tick
 from hil.loop.tick import Bench
-from hil.quantities import COMMANDS, TICK_S
+from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands
 from hil.results.record import Record
 from hil.results.summary import Event
 from hil.scenarios.scenario import Scenario
+from hil.scenarios.verdict import judged_channels
 
 MAX_TIMEOUT_EVENTS = 100
 
@@ -27,6 +28,8 @@ def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario) -
         causes.append(f"The car did not reach its entry speed of {scenario.speed_kph:g} km/h.")
     elif silence := _silence(bench, layout):
         causes.append(silence)
+    elif bench.status == tick.OUT_OF_TIME and _is_cut_short(scenario):
+        causes.append(f"The manoeuvre was cut short at {scenario.duration_s:g} s. Give a longer --duration.")
     elif bench.status != tick.RUNNING:
         missed = (
             fault
@@ -34,6 +37,24 @@ def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario) -
             if math.isinf(injector.started_s)
         )
         causes += [f"The fault {fault.kind} on {fault.target} never started." for fault in missed]
+    return causes + _unseen(bench, layout, scenario)
+
+
+def _is_cut_short(scenario: Scenario) -> bool:
+    is_judged = bool(scenario.criteria or scenario.expectations)
+    return is_judged and (scenario.duration_s or math.inf) < (scenario.least_duration_s or 0)
+
+
+def _unseen(bench: Bench, layout: Layout, scenario: Scenario) -> list[str]:
+    """A criterion on a command that never arrives can neither pass nor fail."""
+    causes = []
+    for quantity in (CHANNELS[name] for name in judged_channels(scenario)):
+        if quantity.group is not Commands:
+            continue
+        if quantity not in layout.received:
+            causes.append(f"The scenario judges {quantity.name}, which the signal map does not receive.")
+        elif len(bench.watchdog.watched) and bench.watchdog.stamps[quantity.index] < 0:
+            causes.append(f"The scenario judges {quantity.name}, of which the ECU never sent a valid value.")
     return causes
 
 
@@ -46,16 +67,13 @@ def _silence(bench: Bench, layout: Layout) -> str | None:
     if stamps.min() < 0 and not dog.excused_until:
         problem = f"The ECU never sent a valid {name}."
     elif bench.status == tick.SILENT_ECU:
-        problem = f"The ECU sent no valid {name} for 1 s."
+        problem = f"The ECU sent no valid {name} for {bench.signals.health.command_age_ms / 1000:.2g} s."
     else:
         return None
-    refused = {
-        kind: count for kind, count in bus_counters(bench, layout).items() if not kind.startswith("frames_")
-    }
     seen = ", ".join(
         f"{kind.replace('_', ' ')}: {count}"
-        for kind, count in refused.items()
-        if count and "timeout" not in kind
+        for kind, count in bus_counters(bench, layout).items()
+        if count and not kind.startswith("frames_") and "timeout" not in kind
     )
     return f"{problem} {f'Seen instead: {seen}.' if seen else '`hil check` shows what is on the bus.'}"
 

@@ -22,6 +22,7 @@ PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table
 AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
 REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
 ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots")
+AMPLITUDES = {"amplitude_deg": None, "amplitude_mps2": None}  # of the robot: giving one clears the other
 
 Loaded = TypeVar("Loaded")
 
@@ -42,6 +43,7 @@ class Recipe:
     parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
     scenario_files: tuple[Path, ...] = ()
     changes: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()  # the dotted keys that the user changed
     repeats: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the rig options of a stored run
     # A sweep makes thousands of changed copies. They share the files read, and keep the settings validated.
     loaded: dict[tuple[str, str], Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
@@ -54,12 +56,14 @@ class Recipe:
         origin, stale = (self.scenario, set()) if "scenario" in vars(self) else (self.origin, {*self.stale})
         for key, value in changes.items():
             path = key.strip().split(".")
-            path = [*path[:1], *map(str.lower, path[1:])] if path[0] != "controller" else path
-            path[0] = path[0].lower()
+            path = path if path[0] == "controller" else [part.lower() for part in path]
             if len(path) > MAX_DEPTH:
                 raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
             stale.update(PARTS if names_part or path[0] in AXLES else path[:1])
+            if path[0] == "duration_s" and data.get("least_duration_s") is None:
+                data["least_duration_s"] = data.get("duration_s") or 0
+                stale.add("least_duration_s")
             if names_part:
                 for replaced in REPLACES[path[0]]:  # another tire's coefficients would not fit
                     data.pop(replaced, None)
@@ -128,17 +132,33 @@ def prepare(
     changes: Mapping[str, Any] | None = None,
 ) -> Recipe:
     """A scenario with, in this order, the options that are not None, parameters, faults and changes."""
-    recipe = load_recipe(scenario).changed(
-        {key: value for key, value in options.items() if value is not None}
-    )
+    recipe = load_recipe(scenario)
+    options = {key: value for key, value in options.items() if value is not None}
+    given = [key.strip().lower() for key in dotted({**options, **(changes or {})})]
+    if "vehicle" in given and isinstance(car := recipe.data.get("vehicle"), Mapping) and "mass_kg" in car:
+        raise InputError(
+            f"{recipe.source}: it describes a car of its own, which would hide the one named. "
+            "Change that car with --set vehicle.KEY=VALUE, or name a scenario without vehicle.mass_kg."
+        )
+    recipe = recipe.changed(options)
     if isinstance(parameters, str | Path):
         recipe = dataclasses.replace(recipe, scenario_files=(*recipe.scenario_files, Path(parameters)))
         parameters = validate(ParameterFile, read_toml(Path(parameters)), parameters).controller
     if parameters:
         recipe = recipe.changed({"controller": parameters})
+        given += [f"controller.{name.lower()}" for name in parameters]
     if faults:
+        given.append(f"faults.{len(recipe.data.get('faults', ()))}")
         recipe = recipe.changed({"faults": [*recipe.data.get("faults", ()), *faults]})
-    return recipe.changed(changes or {})
+    return dataclasses.replace(recipe.changed(changes or {}), given=tuple(given))
+
+
+def dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML turns `patches.0.road = "ice"` into tables within tables."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
 
 
 def load_recipe(scenario: str | Path, depth: int = 0) -> Recipe:
@@ -165,7 +185,8 @@ def _read(path: Path, depth: int) -> Recipe:
         raise InputError(
             f"{path}: its bases go round in a circle, or more than {MAX_DEPTH} deep. Remove one."
         )
-    data = _lowered(read_toml(path))
+    if not (data := _lowered(read_toml(path))):
+        raise InputError(f"{path}: it is empty. `hil list abs-stop` shows a scenario to start from.")
 
     def beside(name: Any) -> str:
         return str(path.parent / name) if isinstance(name, str) and Path(name).suffix else str(name)
@@ -197,21 +218,20 @@ def _lowered(data: Any, depth: int = 0) -> Any:
         return [_lowered(item, depth + 1) for item in data]
     if not isinstance(data, Mapping):
         return data
-    return {
+    table = {
         key.lower(): item if key.lower() == "controller" else _lowered(item, depth + 1)
         for key, item in data.items()
     }
+    gives_amplitude = depth == 2 and AMPLITUDES.keys() & table.keys()  # in driver.robot
+    return AMPLITUDES | table if gives_amplitude else table
 
 
 def _as_table(named: Any) -> Any:
     """`road.peak_mu` changes the road that is named, and `sensors.teeth` the sensors."""
-    if not isinstance(named, str):
-        return named
-    return (
-        SURFACES[named.lower()].model_dump()
-        if named.lower() in SURFACES
-        else {"ideal": named.lower() == "ideal"}
-    )
+    name = named.lower() if isinstance(named, str) else None
+    if name in SURFACES:
+        return SURFACES[name].model_dump()
+    return {"ideal": name == "ideal"} if name in ("ideal", "real") else named
 
 
 def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
@@ -231,4 +251,5 @@ def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
     table = _as_table({} if container is None else container)
     if not isinstance(table, Mapping):
         raise InputError(f"{key}: there is no {head} within {container!r}. Check the key.")
+    table = {**table, **AMPLITUDES} if head in AMPLITUDES else table
     return {**table, head: _assigned(table.get(head, "dry" if head == "road" else None), rest, value, key)}

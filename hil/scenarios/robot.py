@@ -27,8 +27,8 @@ class Robot(Settings):
 
     @model_validator(mode="after")
     def _has_an_amplitude(self) -> Self:
-        if self.amplitude_deg is None and self.amplitude_mps2 is None:
-            raise ValueError("give amplitude_deg or amplitude_mps2")
+        if (self.amplitude_deg is None) == (self.amplitude_mps2 is None):
+            raise ValueError("give either amplitude_deg or amplitude_mps2")
         return self
 
     @property
@@ -49,9 +49,8 @@ class Robot(Settings):
         elif self.shape == "sine-with-dwell":
             period_s = 1 / self.frequency_hz
             time_s = np.append(np.arange(0, period_s + self.dwell_s, TICK_S), period_s + self.dwell_s)
-            shape = np.sin(
-                2 * np.pi * (time_s - np.clip(time_s - 0.75 * period_s, 0, self.dwell_s)) / period_s
-            )
+            dwelt_s = np.clip(time_s - 0.75 * period_s, 0, self.dwell_s)
+            shape = np.sin(2 * np.pi * (time_s - dwelt_s) / period_s)
         else:
             time_s = np.arange(0, self.sweep_s, TICK_S)
             turns = np.cumsum(np.linspace(self.frequency_hz, self.end_frequency_hz, len(time_s))) * TICK_S

@@ -126,6 +126,7 @@ class Scenario(RoadSettings):
     speed_kph: float = Field(100, ge=-100, le=360)
     drive_off: bool = False  # reach speed_kph from rest first
     duration_s: float | None = Field(None, gt=0, le=MAX_DURATION_S)  # default: as long as the inputs, or 10 s
+    least_duration_s: Time | None = None  # for a run to count. Default: duration_s, before any change to it
     end_when: ConditionText | None = None
     end_after_s: Time = 0.2
     driver: DriverSettings = Field(default_factory=DriverSettings)
@@ -167,6 +168,14 @@ class Scenario(RoadSettings):
         if len({folder_name(run.name).lower() for run in runs}) < len(runs):
             raise ValueError("two of them would share a folder. Give each a name of its own")
         return runs
+
+    @model_validator(mode="after")
+    def _fits_its_procedure(self) -> Self:
+        if self.procedure and self.runs:
+            raise ValueError("a procedure makes its own runs. Give either procedure or runs")
+        if self.procedure == "fmvss126" and getattr(self.driver.robot, "shape", None) != "sine-with-dwell":
+            raise ValueError('the procedure fmvss126 needs its steering robot. Give base = "fmvss126"')
+        return self
 
     @property
     def is_series(self) -> bool:

@@ -2,14 +2,15 @@
 
 import itertools
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from hil.errors import InputError
 from hil.quantities import GRAVITY_MPS2, KPH, TICK_S
 from hil.results.summary import Summary
 from hil.scenarios.assembly import without_controller
 from hil.scenarios.metrics.registry import NotMeasurable, falls_to
-from hil.scenarios.recipe import Recipe, load_recipe
+from hil.scenarios.recipe import Recipe, dotted, load_recipe
 from hil.scenarios.scenario import DriverSettings, Limit, Scenario
 from hil.scenarios.verdict import Score, conclude, within
 
@@ -18,6 +19,9 @@ SIDES = ("left", "right")
 _SINGLE: dict[str, Any] = {"runs": [], "procedure": None}
 _OF_THE_CAR = {"vehicle", "tire", "rear_tire", "road", "sensors", "controller", "drive_off"}
 _OF_THE_BUS = {"brake_mode", "bus_delay_ms", "command_timeout_ms"}
+_SET_BY_FMVSS126 = [
+    f"driver.robot.{key}" for key in ("direction", "amplitude_deg", "amplitude_mps2", "scale")
+]
 
 
 def run_series(recipe: Recipe, run_one: RunOne) -> Score:
@@ -30,20 +34,29 @@ def run_series(recipe: Recipe, run_one: RunOne) -> Score:
 
 
 def variants(recipe: Recipe) -> dict[str, Recipe]:
-    """The runs that a scenario lists, by name."""
-    scenario = recipe.scenario
-    return {
-        run.name: recipe.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **_dotted(run.set)})
-        for run in scenario.runs
-    }
+    """The runs that a scenario lists, by name. None of them may undo a change of the user's."""
+    scenario, found = recipe.scenario, {}
+    if scenario.procedure == "fmvss126":
+        _refuse_clash(recipe, _SET_BY_FMVSS126, "Run sine-with-dwell instead.")
+    for run in scenario.runs:
+        changes = dotted(run.set)
+        _refuse_clash(recipe, changes, "Leave that out, or give --set 'runs=[]' for a single run.")
+        if "duration_s" in changes:  # the series' own choice cuts nothing short
+            changes = {"least_duration_s": 0, **changes}
+        found[run.name] = recipe.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **changes})
+        if found[run.name].scenario.is_series:
+            raise InputError(f"{recipe.source}: its run {run.name} is a series too. Make that a scenario.")
+    return found
 
 
-def _dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """TOML turns `patches.0.road = "ice"` into tables within tables."""
-    flat: dict[str, Any] = {}
-    for key, value in changes.items():
-        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
-    return flat
+def _refuse_clash(recipe: Recipe, keys: Iterable[str], remedy: str) -> None:
+    for own, given in itertools.product(keys, recipe.given):
+        if all(
+            ours == theirs for ours, theirs in zip(own.lower().split("."), given.split("."), strict=False)
+        ):
+            raise InputError(
+                f"{recipe.source}: its runs set {own}, which undoes the change to {given}. {remedy}"
+            )
 
 
 def _judged(limits: list[Limit], metrics: Mapping[str, float | None]) -> Score:
@@ -71,19 +84,20 @@ def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
     for number, (side, _) in enumerate(itertools.product(SIDES, range(3))):
         changes = {"driver.robot.direction": side, "seed": scenario.seed + number}
         summary = run_one(f"steer-{side}-{number % 3 + 1}", ramp.changed(changes))
-        if (
-            angle_deg := summary.metrics.get("steering_for_0_3g_deg")
-        ) is None or summary.verdict == "invalid":
+        angle_deg = summary.metrics.get("steering_for_0_3g_deg")
+        if angle_deg is None or summary.verdict == "invalid":
             return _judged([_limit("a_deg", min=0)], {"a_deg": None})
         angles_deg.append(angle_deg)
     a_deg = round(statistics.mean(angles_deg), 1)
 
     runs, responsive = [], []
     for side, amplitude_deg in itertools.product(SIDES, sine_amplitudes_deg(a_deg)):
-        applies = amplitude_deg >= 5 * a_deg
+        applies = amplitude_deg >= round(5 * a_deg, 2)
         changes = {
             "title": f"Sine with dwell, {side} first, {amplitude_deg:g}°",
-            "driver.robot": {"direction": side, "amplitude_deg": amplitude_deg, "scale": 1},
+            "driver.robot.direction": side,
+            "driver.robot.amplitude_deg": amplitude_deg,
+            "driver.robot.scale": 1,
             "criteria": [c for c in scenario.criteria if applies or c.metric != "lateral_displacement_m"],
         }
         runs.append(run_one(f"sine-{side}-{amplitude_deg:05.1f}", sine.changed(changes)))
@@ -92,11 +106,8 @@ def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
             break
 
     def worst(pick: Callable[..., Any], among: list[Summary], name: str) -> dict[str, float | None]:
-        return {
-            name: pick(
-                (run.metrics[name] for run in among if run.metrics.get(name) is not None), default=None
-            )
-        }
+        values = (run.metrics.get(name) for run in among)
+        return {name: pick((value for value in values if value is not None), default=None)}
 
     ratios = worst(max, runs, "yaw_ratio_1s_percent") | worst(max, runs, "yaw_ratio_1_75s_percent")
     return _judged([], ratios | worst(min, responsive, "lateral_displacement_m") | {"a_deg": a_deg})
@@ -135,10 +146,9 @@ def _adhesion(stop: Recipe, run_one: RunOne) -> Score:
         times_s = _best_time_s(scenario, "fl", "fr"), _best_time_s(scenario, "rl", "rr")
     except NotMeasurable:
         abs_rate = 0
-    return _judged(
-        limits,
-        adhesion_utilisation(scenario, *times_s, abs_rate) if abs_rate else {"adhesion_utilisation": None},
-    )
+    if not abs_rate:
+        return _judged(limits, {"adhesion_utilisation": None})
+    return _judged(limits, adhesion_utilisation(scenario, *times_s, abs_rate))
 
 
 def _best_time_s(scenario: Scenario, *axle: str) -> float:

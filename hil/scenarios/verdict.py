@@ -1,15 +1,16 @@
 """Judges a record against its scenario."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from hil.loop.condition import comparison
-from hil.quantities import CHANNELS, TICK_S, Commands, Quantity
+from hil.quantities import TICK_S
 from hil.results.record import Record
 from hil.results.summary import Criterion, Verdict
 from hil.scenarios.metrics import channels_for, measure
 from hil.scenarios.metrics.registry import NotMeasurable, first
 from hil.scenarios.scenario import Expectation, Limit, Scenario
+
+LAMP = "command_warning_lamp"
 
 
 class Score(NamedTuple):
@@ -26,8 +27,17 @@ def metric_names(scenario: Scenario) -> list[str]:
 
 def channels_to_score(scenario: Scenario) -> list[str]:
     """The least that a record must hold."""
-    expected = [comparison(text).name for each in scenario.expectations for text in (each.when, each.then)]
-    return list(dict.fromkeys(["time_s", *channels_for(metric_names(scenario)), *expected]))
+    return list(dict.fromkeys(["time_s", *channels_for(metric_names(scenario)), *_expected(scenario)]))
+
+
+def judged_channels(scenario: Scenario) -> list[str]:
+    """Those on which the verdict always rests."""
+    always = (limit.metric for limit in scenario.criteria if not limit.only_if)
+    return list(dict.fromkeys([*channels_for(always), *_expected(scenario)]))
+
+
+def _expected(scenario: Scenario) -> list[str]:
+    return [comparison(text).name for each in scenario.expectations for text in (each.when, each.then)]
 
 
 def score(record: Record, scenario: Scenario) -> Score:
@@ -79,14 +89,9 @@ def within(limit: Limit, metrics: dict[str, float | None]) -> Judged:
         passed=not problem,
         description=limit.trouble,
     )
-    trouble = (
-        f"{limit.trouble}: " if limit.trouble and value is not None else f"{limit.name}: " * bool(limit.name)
-    )
-    return Judged(
-        criterion,
-        "invalid" if limit.validity or value is None else "fail",
-        f"{trouble}{limit.metric} {problem}.",
-    )
+    heading = limit.trouble if limit.trouble and value is not None else limit.name
+    reason = f"{heading}: " * bool(heading) + f"{limit.metric} {problem}."
+    return Judged(criterion, "invalid" if limit.validity or value is None else "fail", reason)
 
 
 def _in_time(expectation: Expectation, record: Record) -> Judged:
@@ -97,28 +102,19 @@ def _in_time(expectation: Expectation, record: Record) -> Judged:
         delay_s = (first(then.holds(record[then.name]), start) - start) * TICK_S
     except NotMeasurable:
         pass
-    passed = delay_s is not None and delay_s <= expectation.within_s + TICK_S / 2
+    # A lamp that was lit already does not show that the ECU noticed anything.
+    was_lit = delay_s == 0 and (when.name, then.name) == ("faults_active", LAMP) and then.holds(1)
+    passed = delay_s is not None and delay_s <= expectation.within_s + TICK_S / 2 and not was_lit
     metric = f"seconds until {expectation.then}"
     criterion = Criterion(
         name=expectation.name, metric=metric, value=delay_s, max=expectation.within_s, passed=passed
     )
     if start is None:
         return Judged(criterion, "invalid", f"{expectation.name}: {expectation.when} never held.")
+    if was_lit:
+        return Judged(criterion, "invalid", f"{expectation.name}: the lamp was lit before the fault.")
     if delay_s is None and (record.rows - 1 - start) * TICK_S < expectation.within_s:
         return Judged(criterion, "invalid", f"{expectation.name}: the run ended before the time was up.")
     came = "never held" if delay_s is None else f"held after {delay_s:.3f} s"
-    return Judged(
-        criterion,
-        "fail",
-        f"{expectation.name}: {expectation.then} {came}; the limit is {expectation.within_s:g} s.",
-    )
-
-
-def unseen(scenario: Scenario, received: Iterable[Quantity]) -> list[str]:
-    """A criterion on a signal that the map does not carry can neither pass nor fail."""
-    judged = channels_for(limit.metric for limit in scenario.criteria if not limit.only_if)
-    judged += [comparison(text).name for each in scenario.expectations for text in (each.when, each.then)]
-    missing = {CHANNELS[name] for name in judged if CHANNELS[name].group is Commands} - set(received)
-    return sorted(
-        f"The scenario judges {quantity.name}, which the signal map does not receive." for quantity in missing
-    )
+    reason = f"{expectation.name}: {expectation.then} {came}; the limit is {expectation.within_s:g} s."
+    return Judged(criterion, "fail", reason)

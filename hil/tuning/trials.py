@@ -14,7 +14,7 @@ from hil.scenarios.assembly import assemble, run_in_memory, without_controller
 from hil.scenarios.outcome import invalidities
 from hil.scenarios.recipe import load_recipe
 from hil.scenarios.scenario import Scenario
-from hil.scenarios.verdict import channels_to_score, score, unseen
+from hil.scenarios.verdict import channels_to_score, score
 from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, lockstep_rig
 
@@ -46,7 +46,7 @@ class Trials:
         bench = assemble(scenario, layout, has_ecu=controller != NONE, supply=self._spares)
         record = run_in_memory(bench, node, channels_to_score(scenario), self._spares)
         verdict, reasons, criteria, metrics = score(record, scenario)
-        causes = [*invalidities(bench, node, layout, scenario), *unseen(scenario, layout.received)]
+        causes = invalidities(bench, node, layout, scenario)
         if layout.checksum_failure:  # only a new port forgets it
             self._spares = Spares()
         return Outcome(

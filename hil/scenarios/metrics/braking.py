@@ -14,6 +14,7 @@ from hil.scenarios.metrics.registry import (
     each_wheel,
     falls_to,
     first,
+    forwards,
     longest_s,
     measures,
     rows,
@@ -64,6 +65,18 @@ def _stop(record: Record, _: "Scenario") -> Figures:
     }
 
 
+@measures(
+    [*PEDAL, "distance_m", "peak_braking_mps2"],
+    type_0_distance_ratio="Stopping distance over the 0.1·v + 0.006·v² that a Type-0 stop may take",
+)
+def _type_0(record: Record, scenario: "Scenario") -> Figures:
+    stop = _stop(record, scenario)
+    if "stopping_distance_m" not in stop:
+        raise NotMeasurable
+    entry_kph = stop["entry_speed_kph"]
+    return {"type_0_distance_ratio": stop["stopping_distance_m"] / (0.1 * entry_kph + 0.006 * entry_kph**2)}
+
+
 @measures(PEDAL, entry_speed_error_percent="How far the speed at the first pedal movement is from speed_kph")
 def _entry(record: Record, scenario: "Scenario") -> Figures:
     wanted_mps = abs(scenario.speed_kph) * KPH
@@ -75,9 +88,11 @@ def _entry(record: Record, scenario: "Scenario") -> Figures:
     ["speed_mps", *_SLIPS],
     longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h",
 )
-def _locks(record: Record, _: "Scenario") -> Figures:
-    fast = record["speed_mps"] > LOCK_MATTERS_MPS
-    return {"longest_lock_s": max(longest_s((record[slip] <= LOCKED_SLIP) & fast) for slip in _SLIPS)}
+def _locks(record: Record, scenario: "Scenario") -> Figures:
+    if not (fast := record["speed_mps"] > LOCK_MATTERS_MPS).any():
+        raise NotMeasurable
+    locked = (forwards(record[slip], scenario) <= LOCKED_SLIP for slip in _SLIPS)
+    return {"longest_lock_s": max(longest_s(wheel & fast) for wheel in locked)}
 
 
 @measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")
@@ -89,9 +104,9 @@ def _road(_: Record, scenario: "Scenario") -> Figures:
     [*PEDAL, "ax_mps2", "peak_braking_mps2"],
     longest_underbraking_s="Longest time above 15 km/h at under a third of the possible deceleration",
 )
-def _underbraking(record: Record, _: "Scenario") -> Figures:
+def _underbraking(record: Record, scenario: "Scenario") -> Figures:
     since = slice(pedal_row(record) + rows(BUILD_UP_S), None)
-    weak = record["ax_mps2"][since] * -3 < record["peak_braking_mps2"][since]
+    weak = forwards(record["ax_mps2"][since], scenario) * -3 < record["peak_braking_mps2"][since]
     return {"longest_underbraking_s": longest_s(weak & (record["speed_mps"][since] > LOCK_MATTERS_MPS))}
 
 
@@ -117,6 +132,7 @@ def _rate(record: Record, _: "Scenario") -> Figures:
         *each_wheel(PRESSURE),
     ],
     split_rate_ratio="Braking rate over the larger of 0.75·(4·k_L + k_H)/5 and k_L",
+    split_friction_ratio="k_H over k_L, under the front wheels as braking begins",
     low_side_pressure_ratio="Front pressure on the slippery side over that on the other, in the first second",
     boundary_margin_m="How near a tire came to the line y = 0 between the surfaces",
     early_steering_deg="Largest steering-wheel angle in the first 2 s of braking",
@@ -132,13 +148,13 @@ def _split(record: Record, scenario: "Scenario") -> Figures:
     margins_m = [
         track_m / 2 * np.cos(heading_rad) - np.abs(y_m + x_m * np.sin(heading_rad)) for x_m, track_m in axles
     ]
+    early_rad = record["steering_wheel_rad"][pedal : pedal + rows(2)]
     return {
         "split_rate_ratio": _rate_window(record)[1] / max(0.75 * (4 * k_low + k_high) / 5, k_low),
+        "split_friction_ratio": k_high / k_low,
         "low_side_pressure_ratio": low_bar / max(high_bar, 1e-9),
         "boundary_margin_m": float(np.min(margins_m)),
-        "early_steering_deg": math.degrees(
-            np.abs(record["steering_wheel_rad"][pedal : pedal + rows(2)]).max()
-        ),
+        "early_steering_deg": math.degrees(np.abs(early_rad).max()),
     }
 
 
@@ -156,17 +172,21 @@ def _crossing(record: Record, wheel: str, factor: float) -> int:
 def _high_to_low(record: Record, _: "Scenario") -> Figures:
     crossing, pressure_bar = _crossing(record, "fl", 0.6), record["brake_pressure_fl_bar"]
     released = np.append(pressure_bar[crossing:] < 0.75 * pressure_bar[crossing], True)
-    return {"release_time_ms": first(released) * TICK_S * 1000}
+    return {"release_time_ms": first(released) * (TICK_S * 1000)}
 
 
 @measures(
     [*PEDAL, "peak_fx_rl_n", "load_rl_n", "ax_mps2", "peak_braking_mps2"],
     recovery_time_s="From the rear axle reaching the better surface until 75% of its deceleration",
+    edge_speed_kph="Speed as the rear axle reaches the better surface",
 )
 def _low_to_high(record: Record, _: "Scenario") -> Figures:
     since = slice(_crossing(record, "rl", 1.6), None)
     recovered = np.append(-record["ax_mps2"][since] > 0.75 * record["peak_braking_mps2"][since], True)
-    return {"recovery_time_s": first(recovered) * TICK_S}
+    return {
+        "recovery_time_s": first(recovered) * TICK_S,
+        "edge_speed_kph": record["speed_mps"][since][0] / KPH,
+    }
 
 
 @measures(
@@ -182,11 +202,10 @@ def _in_a_turn(record: Record, _: "Scenario") -> Figures:
     reference_radps = at(speed_mps, later) * yaw_radps[pedal] / max(speed_mps[pedal], STANDSTILL_MPS)
     if abs(reference_radps) < 1e-3:
         raise NotMeasurable
+    ratio = yaw_radps[later] / reference_radps
     return {
-        "yaw_rate_excess_degps": math.degrees(
-            (yaw_radps[later] / reference_radps - 1) * abs(reference_radps)
-        ),
-        "yaw_rate_ratio": yaw_radps[later] / reference_radps,
+        "yaw_rate_excess_degps": math.degrees((ratio - 1) * abs(reference_radps)),
+        "yaw_rate_ratio": ratio,
         "lateral_acceleration_ratio": record["ay_mps2"][later] / (reference_radps * speed_mps[later]),
         "first_second_deceleration_mps2": speed_mps[pedal] - speed_mps[later],
     }

@@ -14,6 +14,7 @@ from hil.scenarios.metrics.registry import (
     each_wheel,
     falls_to,
     first,
+    forwards,
     measures,
     rows,
     wheels,
@@ -45,12 +46,11 @@ def _straightness(record: Record, _: "Scenario") -> Figures:
     max_sideslip_deg="Largest angle between heading and travel, above 4 m/s",
     max_steering_deg="Largest steering-wheel angle",
 )
-def _attitude(record: Record, _: "Scenario") -> Figures:
-    sideslip_rad = np.arctan2(np.abs(record["vy_mps"]), record["vx_mps"])
+def _attitude(record: Record, scenario: "Scenario") -> Figures:
+    sideslip_rad = np.arctan2(np.abs(record["vy_mps"]), forwards(record["vx_mps"], scenario))
+    moving = record["speed_mps"] > SIDESLIP_MATTERS_MPS
     return {
-        "max_sideslip_deg": math.degrees(
-            sideslip_rad[record["speed_mps"] > SIDESLIP_MATTERS_MPS].max(initial=0)
-        ),
+        "max_sideslip_deg": math.degrees(sideslip_rad[moving].max(initial=0)),
         "max_steering_deg": math.degrees(np.abs(record["steering_wheel_rad"]).max()),
     }
 
@@ -84,6 +84,8 @@ def _cones(record: Record, scenario: "Scenario") -> Figures:
         left_m = (cone_y_m - y_m) * cos - (cone_x_m - x_m) * sin
         beside = (np.abs(ahead_m) <= car.length_m / 2) & (np.abs(cone_x_m - x_m) <= car.length_m)
         clearances_m.append((side * left_m[beside]).min() - car.width_m / 2 if beside.any() else -math.inf)
+    if not any(-math.inf < clearance < 0 for clearance in clearances_m) and x_m.max() < cones[-1][0]:
+        raise NotMeasurable  # it was clean as far as it got
     return {
         "cones_hit": sum(clearance < 0 for clearance in clearances_m),
         "cone_clearance_m": min(clearances_m),
@@ -132,15 +134,12 @@ def _sweep(record: Record, _: "Scenario") -> Figures:
     windows = {"fs": 1 / (thinning * TICK_S), "nperseg": 1000, "noverlap": 900, "detrend": False}
     if len(steering_rad) < 2000 or not steering_rad.any():
         raise NotMeasurable
-    steering_rad, yaw_radps = (
-        np.pad(steering_rad, 1000),
-        np.pad(yaw_radps, 1000),
-    )  # so that the ends count fully
+    # Padded, so that the ends count fully.
+    steering_rad, yaw_radps = np.pad(steering_rad, 1000), np.pad(yaw_radps, 1000)
     frequency_hz, power = signal.welch(steering_rad, **windows)
     response = signal.csd(steering_rad, yaw_radps, **windows)[1] / power
-    sound = (signal.coherence(steering_rad, yaw_radps, **windows)[1] >= LEAST_COHERENCE) & (
-        power > power.max() / 100
-    )
+    coherence = signal.coherence(steering_rad, yaw_radps, **windows)[1]
+    sound = (coherence >= LEAST_COHERENCE) & (power > power.max() / 100)
     gain = np.where(sound, np.abs(response), np.nan)
     slow, one_hz = (int(np.abs(frequency_hz - hz).argmin()) for hz in (0.2, 1))
     peak = slow + int(np.nan_to_num(gain[slow:]).argmax())

@@ -90,6 +90,11 @@ def _figures(record: Record, scenario: "Scenario", name: str) -> Figures:
         return {}
 
 
+def forwards(column: Column, scenario: "Scenario") -> Column:
+    """A channel along x, with its sign turned in a scenario that drives in reverse."""
+    return -column if scenario.speed_kph < 0 else column
+
+
 def each_wheel(pattern: str) -> list[str]:
     return [pattern.format(wheel) for wheel in WHEELS]
 

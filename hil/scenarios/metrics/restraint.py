@@ -43,25 +43,19 @@ def _intervention(record: Record, scenario: "Scenario") -> Figures:
         off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar).max(axis=0)
         by_power_nm = car.max_power_kw * 1000 * car.wheel_radius_m / np.maximum(part["speed_mps"], 1)
         asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), by_power_nm], axis=0)
-        cut = (
-            part["drive_torque_nm"]
-            < 0.8 * np.minimum(asked_nm, car.max_drive_torque_nm) - TORQUE_TOLERANCE_NM
-        )
+        least_nm = 0.8 * np.minimum(asked_nm, car.max_drive_torque_nm) - TORQUE_TOLERANCE_NM
+        cut = part["drive_torque_nm"] < least_nm
         ticks += int(((off_bar > PRESSURE_TOLERANCE_BAR) | (cut & (asked_nm > 0)))[history:].sum())
     return {"intervention_s": ticks * TICK_S}
 
 
 @measures(["vx_mps"], speed_error_kph="Largest difference from speed_kph")
 def _speed_held(record: Record, scenario: "Scenario") -> Figures:
-    errors_kph = (
-        np.abs(part["vx_mps"] / KPH - scenario.speed_kph).max() for part in record.chunks(["vx_mps"])
-    )
-    return {"speed_error_kph": max(errors_kph)}
+    speeds_kph = (part["vx_mps"] / KPH for part in record.chunks(["vx_mps"]))
+    return {"speed_error_kph": max(np.abs(part - scenario.speed_kph).max() for part in speeds_kph)}
 
 
 @measures(["command_warning_lamp"], lamp_on_s="Time for which the warning lamp was lit")
 def _lamp(record: Record, _: "Scenario") -> Figures:
-    lit = sum(
-        int((part["command_warning_lamp"] > 0.5).sum()) for part in record.chunks(["command_warning_lamp"])
-    )
-    return {"lamp_on_s": lit * TICK_S}
+    lit = (part["command_warning_lamp"] > 0.5 for part in record.chunks(["command_warning_lamp"]))
+    return {"lamp_on_s": sum(map(np.count_nonzero, lit)) * TICK_S}

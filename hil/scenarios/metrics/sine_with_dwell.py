@@ -63,10 +63,8 @@ def _sine_with_dwell(record: Record, _: "Scenario") -> Figures:
         raise NotMeasurable
     commanded_deg = np.degrees(record["steering_wheel_rad"])
     steering_deg = _butterworth(10)(commanded_deg)
-    yaw_degps, ay_mps2 = (
-        _butterworth(6)(np.degrees(record["yaw_rate_radps"])),
-        _butterworth(6)(record["ay_mps2"]),
-    )
+    yaw_degps = _butterworth(6)(np.degrees(record["yaw_rate_radps"]))
+    ay_mps2 = _butterworth(6)(record["ay_mps2"])
     zeroed, fell_back = _zeroing_end(steering_deg, commanded_deg)
     quiet = slice(max(zeroed - rows(1), 0), max(zeroed, 1))
     turn = np.sign(commanded_deg[first(np.abs(commanded_deg - commanded_deg[0]) > START_ANGLE_DEG)])
@@ -80,18 +78,18 @@ def _sine_with_dwell(record: Record, _: "Scenario") -> Figures:
     turned_back = yaw_degps[:-1] < -LEAST_PEAK_SHARE * yaw_degps[:reversal].max()
     peak_degps = at(yaw_degps, complete)
     with contextlib.suppress(NotMeasurable):
-        peak_degps = yaw_degps[
-            first((turned_back & (np.diff(yaw_degps) > 0))[: int(complete) + rows(1)], reversal)
-        ]
+        past_peak = turned_back & (np.diff(yaw_degps) > 0)
+        peak_degps = yaw_degps[first(past_peak[: int(complete) + rows(1)], reversal)]
+    if not peak_degps:
+        raise NotMeasurable
 
     since_s = np.linspace(0, 1.07, 1071)
     since_mps2 = np.interp(begin + since_s / TICK_S, np.arange(len(ay_mps2)), ay_mps2)
+    displacement_m = np.trapezoid((1.07 - since_s) * since_mps2, since_s)  # both integrals at once
     return {
         "yaw_ratio_1s_percent": 100 * at(yaw_degps, complete + rows(1)) / peak_degps,
         "yaw_ratio_1_75s_percent": 100 * at(yaw_degps, complete + rows(1.75)) / peak_degps,
-        "lateral_displacement_m": float(
-            np.trapezoid((1.07 - since_s) * since_mps2, since_s)
-        ),  # both integrals at once
+        "lateral_displacement_m": float(displacement_m),
         "peak_yaw_rate_degps": abs(peak_degps),
         "heading_change_deg": math.degrees(abs(record["heading_rad"][-1])),
         "steer_entry_speed_kph": at(record["speed_mps"], begin) / KPH,
@@ -111,8 +109,10 @@ def _braked_side(record: Record, _: "Scenario") -> Figures:
     # A tail that slides to the right (negative sideslip) is caught by braking on the right.
     helping_bar = ((fl + rl - fr - rr) * np.sign(sideslip_rad))[np.abs(sideslip_rad) > math.radians(5)]
     least_bar = 5.0 * len(helping_bar) + 1  # a few bar either way is no decision
-    return {
-        "wrong_side_braking_percent": 100
-        * np.maximum(-helping_bar, 0).sum()
-        / max(np.abs(helping_bar).sum(), least_bar)
-    }
+    harming_bar = np.maximum(-helping_bar, 0).sum()
+    return {"wrong_side_braking_percent": 100 * harming_bar / max(np.abs(helping_bar).sum(), least_bar)}
+
+
+@measures([], vehicle_mass_kg="The car's mass, on which the displacement that it must reach depends")
+def _mass(_: Record, scenario: "Scenario") -> Figures:
+    return {"vehicle_mass_kg": scenario.vehicle.mass_kg}

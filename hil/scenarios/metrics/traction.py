@@ -43,11 +43,8 @@ def _launch(record: Record, scenario: "Scenario") -> Figures:
     if settled.start >= record.rows:
         raise NotMeasurable
     driven = DRIVEN[car.drive]
-    weaker_n = (
-        wheels(record, "peak_fx_{}_n")[driven, settled]
-        .reshape(-1, 2, record.rows - settled.start)
-        .min(axis=1)
-    )
+    peaks_n = wheels(record, "peak_fx_{}_n")[driven, settled]
+    weaker_n = np.minimum(peaks_n[::2], peaks_n[1::2])  # on each driven axle
     ahead_mps = wheels(record, "wheel_speed_{}_radps") * car.wheel_radius_m - vx_mps
     return {
         "traction_ratio": wheels(record, "fx_{}_n")[driven, settled].sum() / (2 * weaker_n.sum()),
