@@ -13,6 +13,8 @@ TORQUE_MEMORY_S = 1.0
 
 @kernel
 def control_traction(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
+    if not state.tcs_active:
+        state.ceiling_nm, state.recent_nm, state.gripping_s = math.inf, 0.0, 1.0
     if inputs.torque_request_nm <= 0.0 or state.abs_active or state.speed_mps < -2.0:
         state.tcs_active = False
         return
@@ -44,8 +46,6 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         limit_nm = min(limit_nm, _ceiling_nm(inputs, parameters, state, breaking_away))
         state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
         state.tcs_active = braking or limit_nm < inputs.torque_request_nm
-    else:
-        state.ceiling_nm, state.recent_nm, state.gripping_s = math.inf, 0.0, 1.0
 
 
 @kernel

@@ -163,3 +163,7 @@ def test_it_works_with_whatever_a_map_carries(road, mode, without, limit, tmp_pa
 def test_it_refuses_to_set_pressures_without_seeing_the_pedal(tmp_path):
     with pytest.raises(InputError, match=r"map\.toml.*Add master_pressure to \[send\]"):
         simulate(map=slow_map(tmp_path, "pressure", ["Driver"]))
+
+
+def test_traction_control_that_takes_over_straight_from_abs_gives_the_torque_back():
+    assert simulate("launch-split", {"speed_kph": 12, "slope_percent": 10}).metrics["final_speed_kph"] > 12
