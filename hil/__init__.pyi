@@ -4,8 +4,8 @@ from .errors import HilError as HilError
 from .errors import InputError as InputError
 from .loop.faults import Fault as Fault
 from .plant_fmu.export import export_fmu as export_fmu
-from .result import Result as Result
 from .rig import Rig as Rig
+from .scenarios.result import Result as Result
 from .tire.evaluate import evaluate_tire as evaluate_tire
 from .tire.tire import Tire as Tire
 from .tire.tire import load_tire as load_tire

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hil.result import Result
 from hil.results.folder import claim_folder, folder_name, write_summary
 from hil.results.overview import finish_runs, suite_summary
 from hil.results.summary import ChildRun, Summary
 from hil.rig import File, Rig
 from hil.scenarios.recipe import Recipe, prepare
+from hil.scenarios.result import Result
 from hil.scenarios.suites import scenarios_in
 
 _RIG_OPTIONS = inspect.signature(Rig).parameters.keys()

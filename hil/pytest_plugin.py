@@ -10,8 +10,8 @@ import pytest
 from hil.errors import HilError
 
 if TYPE_CHECKING:
-    from hil.result import Result
     from hil.rig import Rig
+    from hil.scenarios.result import Result
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "clock": {"choices": ("lockstep", "realtime"), "help": "default: lockstep, or realtime on hardware"},

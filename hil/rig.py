@@ -16,21 +16,17 @@ from hil.loop.budget import Pace
 from hil.loop.clock import Clock, Lockstep
 from hil.loop.lockstep import NOBODY
 from hil.loop.realtime import RealTime
-from hil.provenance import hashes, versions
-from hil.quantities import CHANNELS, COMMANDS, SENSORS
-from hil.result import Result
 from hil.results.folder import claim_folder, folder_name, write_summary
 from hil.results.overview import finish_runs
-from hil.results.summary import Bus, ChildRun, Summary, worst
-from hil.results.timing import PACED_CHANNELS, timing_of
+from hil.results.summary import ChildRun, Summary, worst
 from hil.scenarios.assembly import assemble, layout_for
 from hil.scenarios.by_hand import keep_moves
-from hil.scenarios.course import cones_of
-from hil.scenarios.outcome import bus_counters, events, invalidities
+from hil.scenarios.outcome import invalidities
 from hil.scenarios.recipe import Recipe, prepare
+from hil.scenarios.result import Result
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import run_series, variants
-from hil.scenarios.verdict import channels_to_score, judged_channels, score
+from hil.scenarios.summaries import channels_to_record, invalidated, provisional, scored
 from hil.settings import suggest, validate
 
 if TYPE_CHECKING:
@@ -38,7 +34,6 @@ if TYPE_CHECKING:
 
 NONE, EXTERNAL = "none", "external"
 CLOCKS = ("realtime", "lockstep")
-WALL_CLOCK_CHANNELS = {*PACED_CHANNELS, "missed_deadline", "latency_ms"}
 
 File = str | Path
 
@@ -66,7 +61,8 @@ class Rig:
             raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
         bus = {"interface": interface, "channel": channel, "bitrate": bitrate, "options": bus_options or {}}
         self.bus = validate(BusSettings, bus, "bus")
-        self._dbc, self._map = dbc and Path(dbc), map and Path(map)
+        self._bitrates = self.bus.bitrate or DEFAULT_BITRATE, self.bus.options.get("data_bitrate")
+        self._dbc, self._map = (Path(file) if file else None for file in (dbc, map))
         self._checksum = Path(checksum) if isinstance(checksum, str) else checksum
 
         self.controller: Controller | str | None = EXTERNAL if self.bus.is_physical else None
@@ -114,12 +110,11 @@ class Rig:
         """
         options = {"vehicle": vehicle, "tire": tire, "inputs": inputs, "duration_s": duration, "seed": seed}
         recipe = prepare(scenario, options, parameters, faults, set or {})
+        self.interrupted = False
         if not live:
             return self.run_recipe(recipe, Path(out) if out else None, log)
         if self.clock_name == "lockstep":
-            raise InputError(
-                "--live shows a run in real time, so it cannot use --clock lockstep. Leave one out."
-            )
+            raise InputError("--live runs in real time, so it cannot use --clock lockstep. Leave one out.")
         from hil.live.view import LiveView
 
         try:
@@ -147,60 +142,34 @@ class Rig:
         """The frames and the controller for a scenario, or an error if they do not fit it."""
         if scenario.manual and not (self._live or scenario.hand_inputs):
             raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
-        layout = layout_for(scenario, self._dbc or None, self._map or None, self._checksum, supply)
+        layout = layout_for(scenario, self._dbc, self._map, self._checksum, supply)
         if self.bus.bitrate or self.bus.is_physical:
-            check_load(layout, self.bus.bitrate or DEFAULT_BITRATE, self._data_bitrate)
-        for message in layout.messages[layout.from_ecu]:
-            if message.period_ms >= scenario.command_timeout_ms and any(
-                binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name
-                for binding in message.bindings
-            ):
-                raise InputError(
-                    f"{layout.files[1]}: {message.name} comes every {message.period_ms} ms, so its commands "
-                    f"would time out. Shorten its period, or raise command_timeout_ms."
-                )
+            check_load(layout, *self._bitrates)
         controller = self.controller
         if controller is None:
             controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
         if isinstance(controller, Controller):
-            return (
-                layout,
-                controller,
-                new_node(controller, layout, scenario.vehicle, scenario.controller, supply),
-            )
+            node = new_node(controller, layout, scenario.vehicle, scenario.controller, supply)
+            return layout, controller, node
         if scenario.controller:
             raise InputError(
                 f"controller.{min(scenario.controller)}: controller {controller} takes no parameters."
             )
         return layout, controller, NOBODY
 
-    @property
-    def _data_bitrate(self) -> Any:
-        return self.bus.options.get("data_bitrate")
-
     def _provisional(self, recipe: Recipe, layout: Layout, controller: Controller | str) -> Summary:
-        scenario = recipe.scenario
-        course = scenario.driver.course
         name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
-        rig = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
-        rig |= self._pace.model_dump() if self.clock_name == "realtime" else {}
-        return Summary(
-            scenario=scenario.name,
-            title=scenario.title,
-            config=scenario.model_dump(mode="json") | {"rig": rig},
-            seed=scenario.seed,
-            files=hashes([*recipe.files, *layout.files, *files]),
-            versions=versions(),
-            plots=[list(plot) for plot in scenario.plots],
-            cones=[cone[:2] for cone in cones_of(course, scenario.vehicle.width_m)] if course else [],
-        )
+        config = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
+        config |= self._pace.model_dump() if self.clock_name == "realtime" else {}
+        return provisional(recipe, config, [*layout.files, *files])
 
     def _run_once(self, recipe: Recipe, out: Path | None, log: bool, suite: Path | None) -> Result:
         scenario = recipe.scenario
         layout, controller, node = self.wire(scenario)
-        bench = assemble(scenario, layout, has_ecu=controller != NONE)
+        has_ecu, is_paced = controller != NONE, self.clock_name == "realtime"
+        bench = assemble(scenario, layout, has_ecu)
         summary = self._provisional(recipe, layout, controller)
-        channels = _channels(scenario, layout, self.clock_name)
+        channels = channels_to_record(scenario, layout, is_paced)
         self._clock.prepare(node, layout, last=not (self.keeps_bus or suite))
         memory = self._live.memory() if self._live else None
         recording = self._clock.recording(out, channels, summary, log=log, suite=suite, memory=memory)
@@ -215,23 +184,13 @@ class Rig:
         self.interrupted |= driven.interrupted
 
         record = recording.record()
-        load = bus_load(layout, self.bus.bitrate or DEFAULT_BITRATE, self._data_bitrate)
-        summary = summary.replace(
-            **score(record, scenario)._asdict(),
-            timing=timing_of(record, driven.host),
-            bus=Bus(counters=bus_counters(bench, layout) | driven.counters, load_percent=100 * load),
-            events=events(bench, layout, scenario, record),
-        )
+        summary = scored(summary, record, scenario, bench, layout, driven, bus_load(layout, *self._bitrates))
         causes = [
             *driven.invalidities,
-            *filter(None, [self._pace.timing_budget.invalidity(summary, has_ecu=controller != NONE)]),
-            *invalidities(bench, node, layout, scenario),
-            *_untimed(scenario, self.clock_name),
+            *filter(None, [self._pace.timing_budget.invalidity(summary, has_ecu)]),
+            *invalidities(bench, node, layout, scenario, is_paced),
         ]
-        if causes and not record.rows:  # it never started, so its criteria have nothing to add
-            summary = summary.replace(criteria=[], reasons=[])
-        for cause in reversed(causes):
-            summary = summary.invalidated(cause)
+        summary = invalidated(summary, causes, record)
         if bench.by_hand:
             summary = keep_moves(summary, bench, scenario, layout, recording.folder)
         return Result(recording.finish(summary), recording.folder)
@@ -259,17 +218,3 @@ class Rig:
             summary = summary.replace(runs=runs, reasons=["The series was interrupted."])
         finish_runs(folder, summary, log=log)
         return Result(summary, folder)
-
-
-def _channels(scenario: Scenario, layout: Layout, clock: str) -> list[str]:
-    """Everything, except signals that are not on this bus and a wall clock's figures where there is none."""
-    idle = {quantity.channel for quantity in (*SENSORS.values(), *COMMANDS.values())}
-    idle -= {quantity.channel for quantity in (*layout.sent, *layout.received)}
-    idle |= WALL_CLOCK_CHANNELS if clock == "lockstep" else set()
-    idle -= {*channels_to_score(scenario), *(name for plot in scenario.plots for name in plot)}
-    return [name for name in CHANNELS if name not in idle]
-
-
-def _untimed(scenario: Scenario, clock: str) -> list[str]:
-    judged = WALL_CLOCK_CHANNELS.intersection(judged_channels(scenario)) if clock == "lockstep" else ()
-    return [f"The scenario judges {name}, which lockstep does not measure." for name in sorted(judged)]

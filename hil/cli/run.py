@@ -12,7 +12,7 @@ from hil.cli import layout_options as layout
 from hil.cli import run_options as option
 
 if TYPE_CHECKING:
-    from hil.result import Result
+    from hil.scenarios.result import Result
 
 
 def run(

@@ -7,13 +7,13 @@ from typing import Any
 from hil.bus.layout import Layout
 from hil.bus.message import COUNTS
 from hil.quantities import SENSORS
-from hil.result import Result
 from hil.results import charts, wording
 from hil.results.folder import REPORT
 from hil.results.moves import HAND_INPUTS, Controls
 from hil.results.page import COLOURS, INK
 from hil.results.summary import Summary
 from hil.scenarios.by_hand import roads_of
+from hil.scenarios.result import Result
 from hil.scenarios.scenario import Scenario
 
 _INJECTED = {

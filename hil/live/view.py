@@ -27,7 +27,6 @@ from hil.loop.clock import INTERRUPTED, Driven
 from hil.loop.hand import Link, Pulse
 from hil.loop.tick import Bench
 from hil.quantities import CHANNELS
-from hil.result import Result
 from hil.results.moves import END, HAND_INPUTS
 from hil.results.page import script_path
 from hil.results.recording import RING_FRAMES, RING_ROWS, RealTimeRecording, Recording
@@ -36,6 +35,7 @@ from hil.results.sidecar import nameless_file, start_sidecar
 from hil.results.summary import Summary
 from hil.results.tape import Ring, Tape, tape_layout
 from hil.scenarios.by_hand import controls_of, fit_hand
+from hil.scenarios.result import Result
 from hil.scenarios.scenario import Scenario
 
 START_TIMEOUT_S = 20

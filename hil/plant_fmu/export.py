@@ -20,9 +20,9 @@ from hil.plant.road import RoadSettings
 from hil.plant_fmu.image import Image
 from hil.plant_fmu.machine_code import Car, object_code
 from hil.plant_fmu.variables import SWITCHED_ON, UNITS, variables_of
-from hil.provenance import versions
 from hil.quantities import TICK_S
 from hil.results.folder import new_file
+from hil.results.provenance import versions
 from hil.results.tape import new_tape
 from hil.scenarios.assembly import assemble, layout_for
 from hil.scenarios.recipe import prepare

@@ -10,6 +10,7 @@ import numpy as np
 from hil.bus.layout import BUILT_IN_MAPS, Layout, load_layout
 from hil.bus.port import Port, bench_port, set_bus_delay
 from hil.ecu.node import Node
+from hil.errors import InputError
 from hil.jit import Table
 from hil.jit.spares import Supply, anew
 from hil.loop.condition import Condition, build_condition
@@ -17,7 +18,7 @@ from hil.loop.driver import Driver, Foot, Hands, Point, Track, Waypoint
 from hil.loop.faults import Fault, Injector, build_injector
 from hil.loop.lockstep import NOBODY, run_ticks
 from hil.loop.tick import RUNNING, Bench
-from hil.loop.watchdog import Watchdog, build_watchdog
+from hil.loop.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.plant.lag import new_delay
 from hil.plant.orders import Orders, new_orders
 from hil.plant.plant import Plant, build_plant
@@ -45,7 +46,17 @@ def layout_for(
     supply: Supply = anew,
 ) -> Layout:
     signal_map = signal_map or BUILT_IN_MAPS[scenario.brake_mode]
-    return supply(load_layout, dbc, signal_map, scenario.vehicle.wheel_radius_m, checksum)
+    layout = supply(load_layout, dbc, signal_map, scenario.vehicle.wheel_radius_m, checksum)
+    for message in layout.messages[layout.from_ecu]:
+        if message.period_ms >= scenario.command_timeout_ms and any(
+            binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name
+            for binding in message.bindings
+        ):
+            raise InputError(
+                f"{layout.files[1]}: {message.name} comes every {message.period_ms} ms, so its commands "
+                "would time out. Shorten its period, or raise command_timeout_ms."
+            )
+    return layout
 
 
 def assemble(
@@ -111,7 +122,7 @@ def _injectors(faults: Sequence[Fault], layout: Layout) -> Table[Injector]:
 
 def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill | None = None) -> Record:
     """A measurement of the car itself, which needs no ECU and so no wall clock."""
-    scenario = scenario.model_copy(update={"hand_inputs": None})
+    scenario = scenario.model_copy(update={"hand_inputs": None, "command_timeout_ms": DEAD_TICKS})
     return run_in_memory(assemble(scenario, layout_for(scenario), False, skill), NOBODY, channels)
 
 

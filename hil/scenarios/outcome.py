@@ -13,13 +13,15 @@ from hil.loop.tick import Bench
 from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands
 from hil.results.record import Record
 from hil.results.summary import Event
+from hil.results.timing import PACED_CHANNELS
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.verdict import judged_channels
 
 MAX_TIMEOUT_EVENTS = 100
+WALL_CLOCK_CHANNELS = {*PACED_CHANNELS, "missed_deadline", "latency_ms"}
 
 
-def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario) -> list[str]:
+def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario, is_paced: bool) -> list[str]:
     """Why the run proves nothing, whatever its criteria say."""
     causes = [layout.checksum_failure] if layout.checksum_failure else []
     if bench.status == tick.CONTROLLER_FAILED:
@@ -37,7 +39,7 @@ def invalidities(bench: Bench, node: Node, layout: Layout, scenario: Scenario) -
             if math.isinf(injector.started_s)
         )
         causes += [f"The fault {fault.kind} on {fault.target} never started." for fault in missed]
-    return causes + _unseen(bench, layout, scenario)
+    return causes + _unseen(bench, layout, scenario, is_paced)
 
 
 def _is_cut_short(scenario: Scenario) -> bool:
@@ -45,13 +47,15 @@ def _is_cut_short(scenario: Scenario) -> bool:
     return is_judged and (scenario.duration_s or math.inf) < (scenario.least_duration_s or 0)
 
 
-def _unseen(bench: Bench, layout: Layout, scenario: Scenario) -> list[str]:
-    """A criterion on a command that never arrives can neither pass nor fail."""
+def _unseen(bench: Bench, layout: Layout, scenario: Scenario, is_paced: bool) -> list[str]:
+    """A criterion on something that is never observed can neither pass nor fail."""
     causes = []
     for quantity in (CHANNELS[name] for name in judged_channels(scenario)):
-        if quantity.group is not Commands:
+        if quantity.channel in WALL_CLOCK_CHANNELS and not is_paced:
+            causes.append(f"The scenario judges {quantity.channel}, which lockstep does not measure.")
+        elif quantity.group is not Commands:
             continue
-        if quantity not in layout.received:
+        elif quantity not in layout.received:
             causes.append(f"The scenario judges {quantity.name}, which the signal map does not receive.")
         elif len(bench.watchdog.watched) and bench.watchdog.stamps[quantity.index] < 0:
             causes.append(f"The scenario judges {quantity.name}, of which the ECU never sent a valid value.")

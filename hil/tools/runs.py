@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hil.result import Result
 from hil.results import baseline as baselines
 from hil.results import compare as comparisons
 from hil.results.export import export_csv
 from hil.results.folder import read_summary
 from hil.results.rebuild import rebuild_report
+from hil.scenarios.result import Result
 
 
 def open_run(folder: str | Path) -> Result:

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from hil.errors import InputError
-from hil.provenance import versions
 from hil.results.folder import claim_folder, read_summary, write_summary
+from hil.results.provenance import versions
 from hil.results.summary import Summary
 from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, code_digest, input_hashes

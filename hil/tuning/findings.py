@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hil.result import Result
 from hil.results.folder import REPORT, whole_or_not_at_all, write_summary
 from hil.results.page import Figure, Listing, write_figures
+from hil.scenarios.result import Result
 from hil.tuning.case import Case, Outcome
 
 TABLE = "results.csv"

@@ -13,7 +13,7 @@ import cloudpickle
 
 from hil.ecu.controller import Controller
 from hil.errors import InputError
-from hil.provenance import hashes, versions
+from hil.results.provenance import hashes, versions
 from hil.rig import EXTERNAL, Rig
 from hil.scenarios.recipe import Recipe
 from hil.tuning.plan import Plan

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from hil.errors import InputError
-from hil.result import Result
 from hil.results.folder import SUMMARY, read_summary
 from hil.rig import File
+from hil.scenarios.result import Result
 from hil.settings import validate
 from hil.tuning.batch import open_batch
 from hil.tuning.findings import Findings, write_table

@@ -6,8 +6,8 @@ from pathlib import Path
 from hil.errors import InputError
 from hil.jit.spares import Spares
 from hil.loop.tick import CONTROLLER_FAILED
-from hil.provenance import versions
 from hil.quantities import TICK_S
+from hil.results.provenance import versions
 from hil.results.summary import Criterion
 from hil.rig import NONE
 from hil.scenarios.assembly import assemble, run_in_memory, without_controller
@@ -46,7 +46,7 @@ class Trials:
         bench = assemble(scenario, layout, has_ecu=controller != NONE, supply=self._spares)
         record = run_in_memory(bench, node, channels_to_score(scenario), self._spares)
         verdict, reasons, criteria, metrics = score(record, scenario)
-        causes = invalidities(bench, node, layout, scenario)
+        causes = invalidities(bench, node, layout, scenario, is_paced=False)
         if layout.checksum_failure:  # only a new port forgets it
             self._spares = Spares()
         return Outcome(

@@ -82,7 +82,9 @@ def test_a_flag_that_never_arrives_does_not_count_as_off(run):
 
 def test_the_type_0_limit_follows_the_speed():
     slow, fast = (simulate("type-0", {"speed_kph": kph}) for kph in (50, 160))
-    assert slow.metrics["type_0_distance_ratio"] == pytest.approx(slow.metrics["stopping_distance_m"] / 20, 1e-3)
+    assert slow.metrics["type_0_distance_ratio"] == pytest.approx(
+        slow.metrics["stopping_distance_m"] / 20, 1e-3
+    )
     assert (fast.verdict, fast.metrics["stopping_distance_m"] > 70) == ("pass", True)
 
 
