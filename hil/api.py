@@ -1,13 +1,15 @@
 """`hil run` and `hil suite` as functions."""
 
 import concurrent.futures
+import contextlib
 import inspect
 import multiprocessing
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from hil.errors import InputError
 from hil.results.folder import claim_folder, folder_name, write_summary
 from hil.results.overview import finish_runs, suite_summary
 from hil.results.summary import ChildRun, Summary
@@ -46,44 +48,52 @@ def suite(
     """
     rig_options = {"clock": "lockstep", **rig_options}
     options = {"vehicle": vehicle, "tire": tire, "duration_s": duration, "seed": seed}
-    recipes = [
-        prepare(scenario, options, parameters, changes=set) for scenario in scenarios_in(names or ["all"])
-    ]
+    work = _by_folder(
+        prepare(each, options, parameters, changes=set) for each in scenarios_in(names or ["all"])
+    )
     title = " ".join(Path(name).stem for name in names) or "all"
     with Rig(**rig_options) as rig:
-        for recipe in recipes:
-            rig.check(recipe)
+        _check(work.values(), rig)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))
-        work = dict(
-            zip(_distinct(folder_name(recipe.scenario.name) for recipe in recipes), recipes, strict=True)
-        )
         jobs = min(jobs or os.cpu_count() or 1, len(work)) if rig.clock_name == "lockstep" else 1
-        results = (
-            _in_processes(work, folder, log, rig_options, jobs)
-            if jobs > 1
-            else _in_turn(work, folder, log, rig)
-        )
+        if jobs > 1:
+            results = _in_processes(work, folder, log, rig_options, jobs)
+        else:
+            results = _in_turn(work, folder, log, rig)
         done: dict[str, Summary] = {}
-        try:
+        with contextlib.suppress(KeyboardInterrupt):
             for result in progress(results, len(work)):
                 done[result.folder.name] = result.summary
-        except KeyboardInterrupt:
-            pass
-    summary = suite_summary(
-        title, [ChildRun(folder=name, summary=done[name]) for name in work if name in done]
-    )
+    runs = [ChildRun(folder=name, summary=done[name]) for name in work if name in done]
+    summary = suite_summary(title, runs)
     if len(done) < len(work):
         summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.")
     finish_runs(folder, summary, log=log)
     return Result(summary, folder)
 
 
-def _distinct(names: Iterable[str]) -> Sequence[str]:
-    seen: list[str] = []
-    for name in names:
-        seen.append(f"{name}-{len(seen) + 1}" if name in seen else name)
-    return seen
+def _check(recipes: Iterable[Recipe], rig: Rig) -> None:
+    """What suits the first scenario may not suit another, such as a map without a checksum to corrupt."""
+    for number, recipe in enumerate(recipes):
+        try:
+            rig.check(recipe)
+        except InputError as error:
+            if not number:
+                raise
+            problem = str(error).removeprefix(f"{recipe.source}: ")
+            remedy = "To leave it out, name the suites or scenarios to run; `hil list` shows them."
+            raise InputError(f"{recipe.source}: {problem} {remedy}") from error
+
+
+def _by_folder(recipes: Iterable[Recipe]) -> dict[str, Recipe]:
+    found: dict[str, Recipe] = {}
+    for recipe in recipes:
+        name = folder_name(recipe.scenario.name)
+        while name in found:
+            name += f"-{len(found) + 1}"
+        found[name] = recipe
+    return found
 
 
 def _in_turn(work: Mapping[str, Recipe], folder: Path, log: bool, rig: Rig) -> Iterator[Result]:

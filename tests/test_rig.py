@@ -106,3 +106,10 @@ def test_the_summary_holds_what_repeats_the_run(tmp_path):
     assert {str(tmp_path / "tuned.toml"), str(BENCH_DBC)} <= summary["files"].keys()
     assert {"hil", "numba", "python"} <= summary["versions"].keys()
     assert [path.name for path in (tmp_path / "run").iterdir()] == ["summary.json"]
+
+
+def test_a_suite_names_the_scenario_that_does_not_fit_the_map(tmp_path):
+    text = BUILT_IN_MAPS["pressure"].read_text(encoding="utf-8")
+    (tmp_path / "map.toml").write_text(text[: text.index("[messages.")])
+    with pytest.raises(hil.InputError, match=r"^frame-faults: .*has no checksum.*To leave it out"):
+        hil.suite("faults", dbc=BENCH_DBC, map=tmp_path / "map.toml", out=tmp_path / "suite")
