@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from hil.errors import InputError
 from hil.results.folder import REPORT, SUMMARY, open_record
 from hil.results.record import Record
 from hil.results.summary import Summary, Verdict
@@ -45,6 +46,8 @@ class Result:
     def assert_metric(self, metric: str, *, min: float | None = None, max: float | None = None) -> None:
         """Any metric, whether or not the scenario lists it."""
         __tracebackhide__ = True
+        if min is None and max is None:
+            raise InputError(f"assert_metric: nothing is asserted of {metric}. Give min, max or both.")
         if metric in self.metrics:
             limit, metrics = Limit.model_construct(metric=metric, min=min, max=max), self.metrics
         else:

@@ -137,3 +137,8 @@ def test_one_amplitude_of_the_robot_replaces_the_other(tmp_path):
     for recipe in (changed, load_recipe(tmp_path / "mine.toml")):
         robot = recipe.scenario.driver.robot
         assert (robot.amplitude_deg, robot.amplitude_mps2) == (None, 4)
+
+
+def test_an_assertion_without_a_limit_is_refused(run):
+    with pytest.raises(hil.InputError, match="Give min, max or both"):
+        run("abs-stop").assert_metric("stopping_distance_m")
