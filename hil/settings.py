@@ -12,6 +12,11 @@ import pydantic
 from hil.errors import InputError
 
 MAX_TOML_BYTES = 1_000_000
+# In TOML's words, where pydantic's would name Python types.
+_SHAPES = {
+    **dict.fromkeys(["model_type", "dict_type"], "it must be a table, such as { key = value }"),
+    **dict.fromkeys(["tuple_type", "list_type"], "it must be a list, in square brackets"),
+}
 
 
 class Settings(pydantic.BaseModel):
@@ -101,6 +106,7 @@ def _explain(model: type[pydantic.BaseModel], problem: Mapping[str, Any]) -> str
     if problem["type"] == "missing":
         return f"{key} is missing. Add it."
     remedy = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must").rstrip(".")
+    remedy = _SHAPES.get(problem["type"], remedy)
     shown = "" if isinstance(problem["input"], dict | list) else f" = {problem['input']!r:.60}"
     remedy += "" if remedy.endswith("?") else "."
     return f"{key}{shown}: {remedy}" if key else remedy

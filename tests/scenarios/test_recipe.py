@@ -69,6 +69,8 @@ def test_another_car_keeps_what_the_scenario_changes_in_it():
         ('faults = [{kind = "offset", target = "yaw_rate"}]', "needs an amount"),
         ('faults = [{kind = "stuck", target = "yawrate"}]', "Did you mean yaw_rate?"),
         ('runs = [{name = "a b"}, {name = "A-b"}]', "share a folder"),
+        ("driver = 3", "driver = 3: it must be a table"),
+        ('[patches]\nroad = "ice"', "patches: it must be a list"),
         ("# saved too early", "it is empty"),
         ('procedure = "fmvss126"', "needs its steering robot"),
         ("x = " + "[" * 5000, "nested too deeply"),
