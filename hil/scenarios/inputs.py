@@ -1,7 +1,10 @@
 """The driver's scripted inputs as points in time, from a scenario and from its replay file."""
 
+import difflib
 import functools
+import logging
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ from hil.settings import suggest
 from hil.tables import normalised, read_table
 
 DEFAULT_DURATION_S = 10.0
+_MEANT_AS_INPUT = re.compile(r"steer|swa|delta|brak|press|master|pedal|torque|throttle|drive|_(bar|nm|deg)$")
 Points = NDArray[np.float64]  # rows of time and value
 
 
@@ -45,11 +49,15 @@ def _read(path: Path, _modified_ns: int) -> dict[str, Points]:
     table = read_table(path)
     columns = {_with_unit(name, table.units.get(name)): name for name in table}
     known = {name: columns[name] for name in ("time_s", *SCRIPTED) if name in columns}
-    if unknown := [name for name in columns if name not in known]:
-        remedy = suggest(unknown[0], ["time_s", *SCRIPTED])
-        raise InputError(f"{path}: {unknown[0]} is not an input, so rename or drop that column. {remedy}")
+    others = [name for name in columns if name not in known]
+    for name in others:
+        if _MEANT_AS_INPUT.search(name) or difflib.get_close_matches(name, ["time_s", *SCRIPTED], cutoff=0.8):
+            remedy = suggest(name, ["time_s", *SCRIPTED])
+            raise InputError(f"{path}: {name} is not an input, so rename or drop that column. {remedy}")
     if "time_s" not in known or len(known) == 1:
         raise InputError(f"{path}: it needs the column time_s and any of {', '.join(SCRIPTED)}.")
+    if others:
+        logging.getLogger("hil").warning(f"{path}: left out, as they are no inputs: {', '.join(others)}.")
 
     time_column = known.pop("time_s")
     time_s = table[time_column]

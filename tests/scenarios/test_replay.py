@@ -24,6 +24,7 @@ def test_brake_torques_slow_the_car_and_its_wheels_as_newton_says(tmp_path):
     [
         "time_s,steering_wheel_deg\n0,0\n0.5,4.5\n4,4.5\n",
         "\ufeffRun 7\n\nTime_S;Steering_Wheel_Deg\n0;0\n0,5;4,5\n\n4;4,5\n",
+        "time_s,yaw_rate_radps,steering_wheel_deg,note\n0,0,0,go\n0.5,0,4.5,\n4,0.03,4.5,end\n",
         "Time [s]\tSteering wheel [deg]\n0\t0\n0.5\t4.5\n4\t4.5\n",
     ],
 )
@@ -41,6 +42,7 @@ def test_a_replay_is_open_loop(tmp_path):
     ("text", "message"),
     [
         ("time_s,steering_deg\n0,1\n", "Did you mean steering_wheel_deg"),
+        ("time_s,drive_torque_nm,Brake\n0,1,1\n", "brake is not an input"),
         ("time_s,master_pressure_bar\n0,1\n2,1\n1,1\n", "line 4.*backwards"),
         ("time_s,master_pressure_bar\n0,1\n1,nan\n", "line 3"),
         ("time_s,master_pressure_bar\n0,1\n1,16000000\n", "line 3.*from 0 to 250"),
