@@ -1,11 +1,14 @@
+import contextlib
 import random
 import re
 
 import pytest
 
 import hil
+from hil.loop.condition import comparison
 from hil.scenarios.recipe import load_recipe, prepare
 from hil.scenarios.suites import CATALOGUE
+from hil.settings import validate, value_of
 
 
 def written(folder, text, name="mine.toml"):
@@ -115,3 +118,44 @@ def test_mangled_scenarios_run_or_are_refused_but_never_crash(tmp_path):
         except hil.InputError:
             outcomes.add("refused")
     assert outcomes == {"accepted", "refused"}
+
+
+def test_any_key_and_typed_value_give_a_scenario_or_a_message():
+    draw, accepted = random.Random(5), 0
+    keys = [
+        "driver",
+        "faults",
+        "0",
+        "9",
+        "",
+        "road",
+        "tire",
+        "vehicle",
+        "when",
+        "end_when",
+        "duration_s",
+        "robot",
+    ]
+    keys += ["tire_size", "amplitude_deg", "sensors", "controller", "runs", "set", "criteria", "only_if"]
+    words = [*'1-.e<>=()[]{}" ', "speed_mps", "abs(", "ice", "205/55", "R16", "nan"]
+    base, rig = load_recipe("sensor-faults"), hil.Rig(clock="lockstep")
+    for _ in range(1500):
+        key = ".".join(draw.choices(keys, k=draw.randint(1, 3)))
+        value = value_of("".join(draw.choices(words, k=draw.randint(1, 3))))
+        with contextlib.suppress(hil.InputError):
+            rig.check(base.changed({key: value}))
+            accepted += 1
+    assert 0 < accepted < 1500
+
+
+def test_any_condition_is_read_or_refused():
+    draw, accepted = random.Random(6), 0
+    for _ in range(2000):
+        text = list("abs(ay_mps2) >= -1.5e2")
+        for _ in range(draw.randint(1, 3)):
+            text[draw.randrange(len(text))] = draw.choice([*"1-.e<>=() ²٣", ""])
+        with contextlib.suppress(hil.InputError):
+            fault = validate(hil.Fault, {"kind": "silent", "target": "ay", "when": "".join(text)}, "fault")
+            assert comparison(fault.when).holds(0.0) in (True, False)
+            accepted += 1
+    assert 0 < accepted < 2000

@@ -1,4 +1,6 @@
+import contextlib
 import re
+from random import Random
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from scipy import stats
 
 import hil
 from hil.ecu.loading import load_controller
-from hil.tuning.axes import grid_values
+from hil.tuning.axes import distribution, grid_values
 from hil.tuning.plan import Conditions, Plan
 
 NAME, PARAMETER = next(iter(load_controller("reference").parameters.items()))
@@ -106,3 +108,19 @@ def test_bad_input_is_refused_by_name_before_anything_is_written(work, options, 
     with pytest.raises(hil.InputError, match=re.escape(message)):
         work("abs-stop", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_any_text_gives_values_or_a_message():
+    chance, accepted = Random(0), 0
+    for _ in range(2000):
+        text = "".join(
+            chance.choices([*'012:,.-[]"± ', "+-", "e308", "nan", "dry", "1:2"], k=chance.randint(0, 6))
+        )
+        with contextlib.suppress(hil.InputError):
+            assert grid_values("key", text)
+        with contextlib.suppress(hil.InputError):
+            spread = distribution("key", text)
+            drawn = [spread.draw(share) for share in (0, 0.5, 1 - 2**-48)]
+            assert spread.is_choice or np.isfinite(drawn).all(), text
+            accepted += 1
+    assert 0 < accepted < 2000
