@@ -46,9 +46,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
         return 0
     if state.failed_wheels > 1 or not (state.started or _has_all_wheels(inputs)):
         return 0  # the outputs follow the driver
-    state.master_bar = inputs.master_pressure_bar * (
-        state.has_pedal and inputs.master_pressure_bar > IDLE_BAR
-    )
+    pressed = state.has_pedal and inputs.master_pressure_bar > IDLE_BAR
+    state.master_bar = inputs.master_pressure_bar if pressed else 0.0
 
     estimate_yaw(inputs, parameters, state)
     place_wheels(parameters, state)

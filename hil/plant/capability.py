@@ -59,19 +59,16 @@ def braking(car: Vehicle, tires: tuple[Tire, Tire], road: Surface, speed_mps: fl
     mps2 = GRAVITY_MPS2 * np.geomspace(1e-5, 20, 300)
     loads_n = _loads_n(car, mps2)
     grips = [grip_of(tire, load, road) for tire, load in zip(tires, loads_n, strict=True)]
-    peak_n, locked_n = (
-        loads_n * [grip.peak_mu for grip in grips],
-        loads_n * [grip.locked_mu for grip in grips],
-    )
+    peak_n = loads_n * [grip.peak_mu for grip in grips]
+    locked_n = loads_n * [grip.locked_mu for grip in grips]
 
     def balance(forces_n: Axles) -> float:
         surplus_n = 2 * forces_n.sum(axis=0) - car.mass_kg * mps2
         after = max(int(np.argmax(surplus_n < 0)), 1)
         return float(np.interp(0, surplus_n[[after, after - 1]], mps2[[after, after - 1]]))
 
-    gains = (
-        np.array([[car.brake_gain_front_nm_per_bar], [car.brake_gain_rear_nm_per_bar]]) / car.wheel_radius_m
-    )
+    nm_per_bar = np.array([[car.brake_gain_front_nm_per_bar], [car.brake_gain_rear_nm_per_bar]])
+    gains = nm_per_bar / car.wheel_radius_m
     spin_n = car.wheel_inertia_kgm2 / car.wheel_radius_m**2 * mps2  # of the brake's force, to slow the wheel
     lock_bar = (peak_n + spin_n) / np.maximum(gains, 1e-9)
     first_mps2 = balance(gains * lock_bar.min(axis=0) - spin_n)

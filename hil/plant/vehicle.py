@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, fi
 from hil.settings import Settings
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]
+Drive = Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: str(word).lower())]
 
 # By the end of the key's name: the units that get typed instead, and what they are worth.
 _UNIT_SLIPS = {
@@ -53,9 +54,7 @@ class Parameters(Settings):
     roll_frequency_hz: float = Field(1.6, ge=0.3, le=10)
     roll_damping_ratio: float = Field(0.35, ge=0.05, le=2)
 
-    drive: Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: str(word).lower())] = (
-        "front"
-    )
+    drive: Drive = "front"
     drive_share_front: float = Field(0.5, ge=0, le=1)  # with all-wheel drive
     max_drive_torque_nm: float = Field(2500, ge=0, le=200_000)
     max_power_kw: float = Field(110, ge=1, le=2000)

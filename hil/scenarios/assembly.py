@@ -167,9 +167,8 @@ def _waiting(condition: str | None) -> Condition:
 def _foot(scenario: Scenario, plant: Plant, supply: Supply) -> Foot:
     """A driver who holds the speed has already found the torque for it."""
     car, settings, speed_mps = scenario.vehicle, scenario.driver, plant.truth.vx_mps
-    rolling_mps2 = (
-        car.rolling_resistance * plant.road.gravity_normal_mps2 * ((speed_mps > 0) - (speed_mps < 0))
-    )
+    direction = (speed_mps > 0) - (speed_mps < 0)
+    rolling_mps2 = car.rolling_resistance * plant.road.gravity_normal_mps2 * direction
     drag_n = plant.chassis.drag_kg_per_m * speed_mps * abs(speed_mps)
     resistance_nm = car.wheel_radius_m * (drag_n + car.mass_kg * (rolling_mps2 - plant.road.gravity_x_mps2))
     if settings.hold_speed_until_s:

@@ -106,8 +106,7 @@ def _corrected(path: Table[Waypoint], record: Record) -> Table[Waypoint]:
     coming_mps2 = cause_mps2[len(window) + round(LOOK_AHEAD_S / TICK_S) :][: record.rows]
     points = path.array.copy()
     along_m = np.arange(len(points)) * WAYPOINT_SPACING_M
-    learnt_mps2 = points["practised_mps2"] - LEARNING_RATE * np.interp(
-        along_m, record["distance_m"], coming_mps2, right=0
-    )
+    surplus_mps2 = np.interp(along_m, record["distance_m"], coming_mps2, right=0)
+    learnt_mps2 = points["practised_mps2"] - LEARNING_RATE * surplus_mps2
     points["practised_mps2"] = np.clip(learnt_mps2, -MOST_PRACTISED_MPS2, MOST_PRACTISED_MPS2)
     return Table(Waypoint, points)

@@ -42,9 +42,8 @@ def _cambers_rad(tire: Tire, lean_rad: float) -> Lanes:
     if not lean_rad:
         return np.array([tire.camber_rad])
     steps = math.ceil(lean_rad / CAMBER_STEP_RAD) + 1
-    return CAMBER_STEP_RAD * (
-        round(tire.camber_rad / CAMBER_STEP_RAD) + np.arange(-steps, steps + 1, dtype=float)
-    )
+    middle = round(tire.camber_rad / CAMBER_STEP_RAD)
+    return CAMBER_STEP_RAD * np.arange(middle - steps, middle + steps + 1, dtype=float)
 
 
 def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> tuple[list[str], Lanes]:

@@ -78,11 +78,8 @@ def read_column(table: DataTable, quantity: str, given: Conventions, gaps: bool 
         if name in table:
             values = table.with_gaps(name) if gaps else table[name]
             stated = table.units.get(name)
-            unit = (
-                (None if stated == "-" and quantity != "kappa" else stated)
-                or suffix
-                or getattr(given, kind.option)
-            )
+            stated = None if stated == "-" and quantity != "kappa" else stated
+            unit = stated or suffix or getattr(given, kind.option)
             return Column(name, values * (_scale(unit, kind, table, name) if unit else 1.0), bool(unit))
     return None
 
@@ -119,9 +116,8 @@ def read_points(table: DataTable, given: Conventions, usual_pressure_pa: float) 
             continue
         if quantity == "gamma" and not np.isnan(column.values).all():
             column = required_column(table, quantity, given)  # refuses its gaps
-        wrong = abs(column.values) > LARGEST[quantity] * (
-            1000 if column.has_unit and quantity == "kappa" else 1
-        )
+        leeway = 1000 if column.has_unit and quantity == "kappa" else 1  # a spinning wheel
+        wrong = abs(column.values) > leeway * LARGEST[quantity]
         if quantity == "pressure" and usual_pressure_pa:
             wrong |= column.values < LEAST_PRESSURE_PA
         if wrong.any():

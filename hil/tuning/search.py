@@ -113,6 +113,5 @@ class Search:
 
 def most_runs(plan: Plan, bounds: Bounds, generations: int) -> int:
     searching = generations * population(bounds) * plan.conditions.samples
-    return plan.points * (
-        1 + 2 * len(bounds) + searching + FINALISTS * SELECTION_SAMPLES + 2 * HELD_OUT_SAMPLES
-    )
+    probing, judging = 1 + 2 * len(bounds), FINALISTS * SELECTION_SAMPLES + 2 * HELD_OUT_SAMPLES
+    return plan.points * (probing + searching + judging)

@@ -20,9 +20,9 @@ def describe_exit(status: int) -> str:
     if status >= 0:
         return f"The run ended its process with status {status}."
     name = signal.Signals(-status).name
-    return (
-        f"The run took over {HANG_S} s." if name == "SIGALRM" else f"The run crashed its process with {name}."
-    )
+    if name == "SIGALRM":
+        return f"The run took over {HANG_S} s."
+    return f"The run crashed its process with {name}."
 
 
 def main(spare_folder: Path) -> None:

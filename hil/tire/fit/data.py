@@ -205,11 +205,7 @@ class _Reader:
         signs = self.given.signs or ("adapted-iso" if slope > 0 else "sae" if is_upside_down else "iso")
         is_wrong = slope and (slope > 0) != signs.startswith("adapted")
         if is_wrong or (slope > 0 and not self.given.signs and not self._is_symmetric()):
-            choices = (
-                "adapted-iso if y points left, or adapted-sae"
-                if slope > 0
-                else "iso if y points left, or sae"
-            )
+            choices = "{0}iso if y points left, or {0}sae".format("adapted-" if slope > 0 else "")
             raise InputError(
                 f"{self.path}: a positive slip angle gives a {'positive' if slope > 0 else 'negative'} Fy, "
                 f"as in two conventions that mirror each other. Give --signs {choices} if it points right."

@@ -44,9 +44,8 @@ def errors_of(tire: Tire, rows: Rows, output: str) -> Errors:
         return Errors({}, 0, 0)
     predicted = getattr(evaluate_tire(tire, *rows[:5], compiled=False), output)
     reach, peak = _reach(tire, rows, output)
-    errors = (predicted - getattr(rows, output)) / (
-        np.abs(predicted).max() + 1e-9 if output == "Mz" else peak
-    )
+    scale = np.abs(predicted).max() + 1e-9 if output == "Mz" else peak
+    errors = (predicted - getattr(rows, output)) / scale
     is_outlier = np.abs(errors) > max(OUTLIER_SIGMAS * robust_sigma(errors), LEAST_OUTLIER)
     place = np.where(rows.is_pure(output), np.digitize(reach, [ORIGIN_ENDS, TAIL_BEGINS]), 3)
     groups = {region: errors[(place == index) & ~is_outlier] for index, region in enumerate(REGIONS)}

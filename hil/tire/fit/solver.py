@@ -158,9 +158,8 @@ class Solver:
             if not is_mixed:
                 return mu
             _, g, induced = tir.weights(p, dfz, camber_rad, dpi)
-            return mu * weight(g, angle_rad, rows.kappa, math.inf) + induced_mu(
-                induced, rows.kappa, angle_rad
-            )
+            weighted_mu = mu * weight(g, angle_rad, rows.kappa, math.inf)
+            return weighted_mu + induced_mu(induced, rows.kappa, angle_rad)
 
         def both() -> Lanes:
             f = tir.tir_factors(p, rows.Fz, camber_rad, rows.pressure)
