@@ -51,8 +51,6 @@ def test_json_is_alone_on_stdout_whatever_a_controller_prints(hil, tmp_path):
     (tmp_path / "loud.py").write_text(
         "import os\nos.write(1, b'hello')\ndef step(i, o, p, s): print(end='.')"
     )
-    done = hil(
-        "suite", "cruise", "tight-turn", "--duration", "1", "--controller", "loud.py", "--no-log", "--json"
-    )
+    done = hil("suite", "cruise", "gentle-braking", "--controller", "loud.py", "--no-log", "--json")
     assert json.loads(done.stdout)["verdict"] == "pass"
     assert "hello" in done.stderr

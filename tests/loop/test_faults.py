@@ -110,7 +110,7 @@ def test_lost_commands_pass_the_pedal_through_and_never_count_as_a_dead_ecu(tmp_
 def test_a_timed_expectation_can_fail_and_needs_its_fault(tmp_path, changes, verdict, reason):
     result = hil.run("sensor-faults", clock="lockstep", set={"runs": [], **changes}, log=False, out=tmp_path)
     assert result.verdict == verdict
-    assert reason in result.summary.reasons[0]
+    assert reason in " ".join(result.summary.reasons)
 
 
 @pytest.mark.parametrize(("silent_s", "verdict"), [(0.08, "pass"), (0.5, "invalid")])

@@ -5,6 +5,7 @@ import pytest
 from closed_loop import simulate
 
 import hil
+from hil.ecu import NO_COMMAND
 from hil.scenarios.recipe import load_recipe, prepare
 from hil.scenarios.series import variants
 
@@ -73,10 +74,14 @@ def test_a_lamp_that_is_always_lit_shows_no_detection(run):
     assert (result.verdict, "lit before the fault" in reasons(result)) == ("invalid", True)
 
 
+class SendsNoLamp:
+    def step(self, inputs, outputs, parameters):
+        outputs.warning_lamp = NO_COMMAND
+
+
 def test_a_flag_that_never_arrives_does_not_count_as_off(run):
-    changes = {"criteria": [{"metric": "lamp_on_s", "max": 0}]}
-    changes["faults"] = [{"kind": "wrong_checksum", "target": "warning_lamp"}]
-    result = run("cruise", duration=0.5, set=changes)
+    criteria = [{"metric": "lamp_on_s", "max": 0}]
+    result = run("cruise", controller=SendsNoLamp, duration=0.5, set={"criteria": criteria})
     assert (result.verdict, "never sent a valid value" in reasons(result)) == ("invalid", True)
 
 

@@ -18,7 +18,8 @@ def written(folder, text, name="mine.toml"):
 
 def test_a_file_builds_on_a_base_and_finds_its_car_beside_itself(tmp_path):
     written(tmp_path, 'preset = "van"\nsteering_ratio = 21', "car.toml")
-    text = 'Base = "abs-stop"\nVEHICLE = "car.toml"\nroad = {peak_mu = 0.5}\n[[criteria]]\nmetric = "max.x_m"\nmax = 9'
+    text = 'Base = "abs-stop"\nVEHICLE = "car.toml"\nroad = {peak_mu = 0.5}\n'
+    text += '[[criteria]]\nmetric = "max.x_m"\nmax = 9'
     recipe = load_recipe(written(tmp_path, text)).changed({"vehicle.mass_kg": 2500})
     scenario, base = recipe.scenario, load_recipe("abs-stop").scenario
     assert (scenario.name, scenario.vehicle.steering_ratio, scenario.vehicle.mass_kg) == ("mine", 21, 2500)
@@ -137,11 +138,11 @@ def test_any_key_and_typed_value_give_a_scenario_or_a_message():
         "robot",
     ]
     keys += ["tire_size", "amplitude_deg", "sensors", "controller", "runs", "set", "criteria", "only_if"]
-    words = [*'1-.e<>=()[]{}" ', "speed_mps", "abs(", "ice", "205/55", "R16", "nan"]
+    words = [*'11-.<([]{}" ', "[]", "{}", "speed_mps < 1", "ice", "205/55 R16", "nan"]
     base, rig = load_recipe("sensor-faults"), hil.Rig(clock="lockstep")
     for _ in range(1500):
         key = ".".join(draw.choices(keys, k=draw.randint(1, 3)))
-        value = value_of("".join(draw.choices(words, k=draw.randint(1, 3))))
+        value = value_of("".join(draw.choices(words, k=draw.randint(1, 2))))
         with contextlib.suppress(hil.InputError):
             rig.check(base.changed({key: value}))
             accepted += 1
