@@ -1,5 +1,6 @@
 """Scenarios of several runs: a fixed list, or a procedure whose later runs depend on earlier ones."""
 
+import bisect
 import itertools
 import statistics
 from collections.abc import Callable, Iterable, Mapping
@@ -7,8 +8,10 @@ from typing import Any
 
 from hil.errors import InputError
 from hil.quantities import GRAVITY_MPS2, KPH, TICK_S
+from hil.results.record import Record
 from hil.results.summary import Summary
 from hil.scenarios.assembly import without_controller
+from hil.scenarios.metrics.braking import LOCKED_SLIP
 from hil.scenarios.metrics.registry import NotMeasurable, falls_to
 from hil.scenarios.recipe import Recipe, dotted, load_recipe
 from hil.scenarios.scenario import DriverSettings, Limit, Scenario
@@ -19,6 +22,7 @@ SIDES = ("left", "right")
 _SINGLE: dict[str, Any] = {"runs": [], "procedure": None}
 _OF_THE_CAR = {"vehicle", "tire", "rear_tire", "road", "sensors", "controller", "drive_off"}
 _OF_THE_BUS = {"brake_mode", "bus_delay_ms", "command_timeout_ms"}
+_K_TEST = {"speed_kph": 50, "end_when": "speed_mps < 5.5", "end_after_s": 0, "drive_off": False, "faults": ()}
 _SET_BY_FMVSS126 = [
     f"driver.robot.{key}" for key in ("direction", "amplitude_deg", "amplitude_mps2", "scale")
 ]
@@ -152,29 +156,25 @@ def _adhesion(stop: Recipe, run_one: RunOne) -> Score:
 
 
 def _best_time_s(scenario: Scenario, *axle: str) -> float:
-    """Brakes one axle harder run by run until it locks, and averages the three best times within 5%."""
-    car = scenario.vehicle
-    torque_nm = 0.05 * scenario.road.peak_mu * car.mass_kg * GRAVITY_MPS2 * car.wheel_radius_m
-    slips, times_s = [f"slip_{wheel}" for wheel in axle], []
-    for _ in range(400):
-        torque_nm *= 1.01
-        driver = DriverSettings.model_validate(
-            {f"brake_torque_{wheel}_nm": [(0, 0), (0.2, torque_nm)] for wheel in axle}
-        )
-        one_axle = {
-            "speed_kph": 50,
-            "driver": driver,
-            "end_when": "speed_mps < 5.5",
-            "end_after_s": 0,
-            "drive_off": False,
-            "faults": (),
-        }
-        record = without_controller(scenario.model_copy(update=one_axle), ["speed_mps", *slips])
-        if min(record[slip].min() for slip in slips) < -0.9:
-            break
-        begin, end = (falls_to(record["speed_mps"], kph * KPH) for kph in (40, 20))
-        times_s.append((end - begin) * TICK_S)
-    if not times_s:
+    """Brakes one axle in steps of 1% up to lock, and averages the three best times within 5%."""
+    car, slips = scenario.vehicle, [f"slip_{wheel}" for wheel in axle]
+    least_nm = 0.05 * scenario.road.peak_mu * car.mass_kg * GRAVITY_MPS2 * car.wheel_radius_m
+    torques_nm = [least_nm * 1.01**step for step in range(1, 401)]
+
+    def brake(torque_nm: float) -> Record:
+        ramps = {f"brake_torque_{wheel}_nm": [(0, 0), (0.2, torque_nm)] for wheel in axle}
+        changes = {**_K_TEST, "driver": DriverSettings.model_validate(ramps)}
+        return without_controller(scenario.model_copy(update=changes), ["speed_mps", *slips])
+
+    def locks(torque_nm: float) -> bool:
+        record = brake(torque_nm)
+        return bool(min(record[slip].min() for slip in slips) < LOCKED_SLIP)
+
+    def time_s(torque_nm: float) -> float:
+        speed_mps = brake(torque_nm)["speed_mps"]
+        return (falls_to(speed_mps, 20 * KPH) - falls_to(speed_mps, 40 * KPH)) * TICK_S
+
+    unlocked_nm = torques_nm[: bisect.bisect(torques_nm, False, key=locks)]
+    if not (times_s := sorted(map(time_s, unlocked_nm[-6:]))):  # the best lie just short of lock
         raise NotMeasurable
-    best_s = [time_s for time_s in sorted(times_s)[:3] if time_s <= 1.05 * min(times_s)]
-    return statistics.mean(best_s) if len(best_s) == 3 else best_s[0]
+    return statistics.mean(times_s[:3]) if times_s[2:] and times_s[2] <= 1.05 * times_s[0] else times_s[0]
