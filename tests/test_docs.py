@@ -23,7 +23,7 @@ import numpy as np
 import pytest
 import typer
 from bus_ends import message
-from fmu_samples import compile_library, write_fmu
+from fmu_samples import PLAIN, compile_library, parameter, write_fmu
 from markdown_it import MarkdownIt
 from tire_samples import noisy, sweeps
 from typer.testing import CliRunner
@@ -83,7 +83,8 @@ def bring_a_tire():
 
 
 def bring_an_fmu():
-    write_fmu(Path("my_abs.fmu"), compile_library(Path.cwd(), 2).read_bytes())
+    quick_dump = parameter("dump_per_s", 201, start=30, min=1, max=40)
+    write_fmu(Path("my_abs.fmu"), compile_library(Path.cwd(), 2).read_bytes(), [*PLAIN, quick_dump])
 
 
 READERS_OWN_FILES = {"signal-maps": bring_a_dbc, "tires": bring_a_tire, "fmi": bring_an_fmu}
@@ -188,7 +189,7 @@ def links(page):
 @each_page
 def test_links_lead_somewhere(page):
     for target, anchor in links(page):
-        assert target.exists()
+        assert target.exists(), target
         assert not anchor or anchor in anchors(target)
 
 
