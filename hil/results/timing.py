@@ -36,7 +36,7 @@ def _pieces(record: Record, channel: str) -> Iterator[Column]:
 
 def _spread(pieces: Iterator[Column]) -> Spread | None:
     """NaN marks a tick with nothing to measure, such as one that sent no frame."""
-    values, counts, top = np.empty(0), np.empty(0), -np.inf
+    values, counts, top = np.empty(0), np.empty(0, int), -np.inf
     for piece in pieces:
         measured = piece[np.isfinite(piece)]
         top = measured.max(initial=top)
