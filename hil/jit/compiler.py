@@ -15,6 +15,7 @@ import numba
 import platformdirs
 from numba.core import caching, sigutils
 from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -95,8 +96,10 @@ class _Cache(caching.FunctionCache):
         _locator_classes: ClassVar = [_Locator]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Unlike numba's own, it does not first import all that only compiling needs, SciPy included."""
+        rtsys.initialize(context)
         with contextlib.suppress(OSError):
-            if compiled := super().load_overload(signature, context):
+            if compiled := self._load_overload(signature, context):
                 return compiled
         _say_once("Compiling for this machine. The result is cached for later runs.")
         return None
