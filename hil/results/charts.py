@@ -80,7 +80,9 @@ def shown_in(channel: str, summary: Summary) -> tuple[str, float]:
 
 def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str, Any]:
     style = {"color": colour, "width": 1.3, **style}
-    return {"name": label(name), "x": packed(x), "y": packed(y), "mode": "lines", "line": style}
+    is_even = len(x) > 2 and x[1] > x[0] and np.ptp(np.diff(x)) < 1e-6 * (x[1] - x[0])  # that halves a page
+    along = {"x0": float(x[0]), "dx": float(x[1] - x[0])} if is_even else {"x": packed(x)}
+    return {"name": label(name), **along, "y": packed(y), "mode": "lines", "line": style}
 
 
 def moves(values: Column) -> bool:

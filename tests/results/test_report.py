@@ -96,6 +96,7 @@ def test_a_report_alone_draws_its_charts_offline_and_zooms_them_together(page, t
     first_values = page.evaluate("document.querySelector('.chart')._fullData.map(trace => trace.y[0])")
     assert first_values[0] == pytest.approx(27.8 * 3.6 * 0.9)
     assert first_values[4] == pytest.approx(27.8 * 3.6)
+    assert page.evaluate("document.querySelector('.chart').calcdata[0].at(-1).x") == pytest.approx(1.499)
     page.evaluate(
         "Plotly.relayout(document.querySelector('.chart'), {'xaxis.range': [0.5, 1]}).then(() => 0)"
     )
