@@ -61,7 +61,7 @@ class Rig:
             raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
         bus = {"interface": interface, "channel": channel, "bitrate": bitrate, "options": bus_options or {}}
         self.bus = validate(BusSettings, bus, "bus")
-        self._bitrates = self.bus.bitrate or DEFAULT_BITRATE, self.bus.options.get("data_bitrate")
+        self._bitrates = self.bus.bitrate or DEFAULT_BITRATE, self.bus.data_bitrate
         self._dbc, self._map = (Path(file) if file else None for file in (dbc, map))
         self._checksum = Path(checksum) if isinstance(checksum, str) else checksum
 

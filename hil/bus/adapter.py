@@ -50,6 +50,10 @@ class BusSettings(Settings):
     def is_private(self) -> bool:
         return not self.is_physical and self.channel is None
 
+    @property
+    def data_bitrate(self) -> int | None:
+        return int(self.options.get("data_bitrate", 0)) or None
+
     @pydantic.field_validator("interface")
     @classmethod
     def _is_known_and_safe(cls, interface: str | None) -> str | None:
@@ -64,7 +68,7 @@ class BusSettings(Settings):
 
     @pydantic.model_validator(mode="after")
     def _names_one_bus(self) -> Self:
-        if self.interface is None and (self.channel is not None or self.options):
+        if self.interface is None and (self.channel is not None or self.options.keys() - {"data_bitrate"}):
             raise ValueError("a channel or bus option needs an interface. Add one, such as socketcan")
         if self.is_physical and self.channel in (None, ""):
             raise ValueError(f"interface {self.interface} needs a channel. Name the one that the ECU is on")

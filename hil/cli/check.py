@@ -47,25 +47,25 @@ def check(
         if not dbc or signal_map or interface:
             raise InputError("--out drafts a map. Give it with --dbc, and without --map and --interface.")
         return _draft(dbc, out)
-    options = bus_settings(interface, channel, bitrate, bus_option).options
+    bus = bus_settings(interface, channel, bitrate, bus_option)
     check_bus = functools.partial(
         hil.check,
         dbc=dbc,
         map=signal_map,
         checksum=checksum,
         bitrate=bitrate,
-        bus_options=options,
+        bus_options={"data_bitrate": bus.data_bitrate} if bus.data_bitrate else {},
         duration=duration,
     )
     try:
-        _describe(check_bus().layout, bitrate, options.get("data_bitrate"))
+        _describe(check_bus().layout, bitrate, bus.data_bitrate)
     except NeedsMapError:
         if interface or signal_map or not dbc:
             raise
         return _draft(dbc, None)
     if interface:
         typer.echo(f"\nListening to {interface} {channel or ''}\n")
-        _conclude(check_bus(interface=interface, channel=channel))
+        _conclude(check_bus(interface=interface, channel=channel, bus_options=bus.options))
     return None
 
 

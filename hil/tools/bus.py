@@ -40,11 +40,9 @@ def check(
     bus = validate(BusSettings, given, "bus")
     if duration is not None and not 0 < duration <= MAX_LISTEN_S:
         raise InputError(f"--duration {duration}: give more than 0 and at most {MAX_LISTEN_S} seconds.")
-    if not isinstance(data_bitrate := bus.options.get("data_bitrate"), int | None):
-        raise InputError(f"--bus-option data_bitrate={data_bitrate}: give it in bit/s, such as 2000000.")
     dbc, map, checksum = (Path(file) if file else None for file in (dbc, map, checksum))
     layout = load_layout(dbc, map, 1.0, checksum)  # nothing here depends on the wheel radius
-    load = check_load(layout, bus.bitrate or DEFAULT_BITRATE, data_bitrate)
+    load = check_load(layout, bus.bitrate or DEFAULT_BITRATE, bus.data_bitrate)
     return Checked(layout, load, *(_listen(layout, bus, duration) if interface else ([], [])))
 
 

@@ -54,3 +54,12 @@ def test_a_silent_bus_is_not_ready_and_nothing_is_sent():
         assert observer.recv(0) is None
     assert result.exit_code == 3
     assert "BrakePressure: missing" in result.stdout
+
+
+def test_bus_options_reach_the_load_and_the_listener(tmp_path):
+    (tmp_path / "car.dbc").write_text(message("Long", 1, 64, 'S : 0|8@1+ (1,0) [0|0] ""'))
+    (tmp_path / "map.toml").write_text('dbc = "car.dbc"\nrest_bus = "Long"')
+    options = ["--map", tmp_path / "map.toml", "--bus-option", "data_bitrate=1000000"]
+    assert "7.5% at" in check(*options).stdout  # 34 slow bits and 678 fast ones, every 10 ms
+    live = ["--interface", "virtual", "--channel", "a", "--duration", 0.01, "--bus-option", "rx_queue_size=5"]
+    assert check(*options, *live).exit_code == 0
