@@ -60,6 +60,10 @@ class Layout:
         """Why the user's checksum function has failed, if it has. The run then proves nothing."""
         return next((checksum.failure for checksum in self.user_checksums if checksum.failure), None)
 
+    def sends_only_magnitude(self, sensor: str) -> bool:
+        carriers = (binding for binding in self.bindings if binding.quantity == SENSORS[sensor])
+        return all(self.signals[binding.name].magnitude and not binding.sign for binding in carriers)
+
     def fault_target(self, name: str, kind: int) -> tuple[int, int]:
         """For `set_message_fault`: the index of the message with that name, or of the first that carries that
         quantity, and the amount that switches the fault on. A delay brings its own amount.

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from hil.bus import port as frames
 from hil.bus.message import MAX_DELAY_TICKS
 from hil.bus.port import Port, set_message_fault
+from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, kernel, maximum, minimum, splat
 from hil.loop.condition import Condition, ConditionText, build_condition, holds
 from hil.plant.brakes import Brakes
@@ -118,6 +119,11 @@ def build_injector(fault: Fault, layout: "Layout") -> Injector:
         injector.amount = round(fault.amount or switch)
     elif fault.kind in SENSOR_KINDS:
         layout.fault_target(target, frames.DROPPED)  # a sensor that the ECU never sees would prove nothing
+        if fault.kind == "reversed" and layout.sends_only_magnitude(target):
+            raise InputError(
+                f"{layout.files[1]}: {target} goes without its sign, so no ECU could see it reversed. "
+                "Map a sign for it, or leave that fault out."
+            )
         injector.effect, injector.index = SENSOR_KINDS[fault.kind], SENSORS[target].column
     else:
         injector.effect = WHEEL_KINDS[fault.kind]

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from bus_ends import layout_of, message
 from closed_loop import simulate
 
 import hil
 from hil.ecu import NO_COMMAND
+from hil.loop.faults import REVERSED, Fault, build_injector
 
 WINDOW = slice(1000, 1500)
 
@@ -121,3 +123,12 @@ def test_an_ecu_that_dies_in_the_last_second_does_not_pass(tmp_path, silent_s, v
 
     result = hil.run("cruise", duration=2, clock="lockstep", controller=step, out=tmp_path, log=False)
     assert result.verdict == verdict
+
+
+def test_a_reversal_that_the_frame_cannot_carry_is_refused(tmp_path):
+    dbc = message("M", 1, 3, 'S : 0|16@1+ (0.01,0) [0|0] "km/h"', 'Back : 16|1@1+ (1,0) [0|0] ""')
+    fault = Fault(kind="reversed", target="wheel_speed_fl")
+    signed = layout_of(tmp_path, dbc, '[send]\nwheel_speed_fl = { signal = "M.S", sign = "Back" }')
+    assert build_injector(fault, signed).effect == REVERSED
+    with pytest.raises(hil.InputError, match="without its sign"):
+        build_injector(fault, layout_of(tmp_path, dbc, '[send]\nwheel_speed_fl = "M.S"'))
