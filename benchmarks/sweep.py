@@ -52,7 +52,7 @@ def _peak_mb(job: psutil.Process) -> float:
     while job.is_running():
         with contextlib.suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in [job, *job.children(recursive=True)]))
-        time.sleep(0.25)
+        time.sleep(1)
     return peak / 1e6
 
 

@@ -29,9 +29,9 @@ class Settings(pydantic.BaseModel):
     def _takes_no_truth_value_for_a_number(cls, given: Any) -> Any:
         for key, value in given.items() if isinstance(given, dict) else ():
             if (
-                isinstance(value, bool)
-                and key in cls.model_fields
-                and cls.model_fields[key].annotation not in (bool, bool | None)
+                type(value) is bool
+                and key in cls.__pydantic_fields__
+                and cls.__pydantic_fields__[key].annotation not in (bool, bool | None)
             ):
                 raise ValueError(f"{key} = {value}: it cannot be true or false")
         return given

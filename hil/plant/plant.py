@@ -1,6 +1,6 @@
 """The whole car, and one step of it."""
 
-from hil.jit import Struct, cos, kernel, sin
+from hil.jit import Struct, cos, kernel, sin, splat
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive
@@ -61,8 +61,10 @@ def step_plant(plant: Plant) -> None:
     grip = grip_at(plant.road, x_m, y_m)
     truth.load_n = over_bumps(plant.road, wheel_loads(body, plant.road), x_m)
 
-    steer_rad = plant.controls.steering_wheel_rad * body.steer_per_steering_wheel
-    cos_steer, sin_steer = cos(steer_rad), sin(steer_rad)
+    cos_steer, sin_steer = splat(1.0), splat(0.0)
+    if plant.controls.steering_wheel_rad:
+        steer_rad = plant.controls.steering_wheel_rad * body.steer_per_steering_wheel
+        cos_steer, sin_steer = cos(steer_rad), sin(steer_rad)
     hub_x_mps = truth.vx_mps - truth.yaw_rate_radps * body.wheel_y_m
     hub_y_mps = truth.vy_mps + truth.yaw_rate_radps * body.wheel_x_m
     along_mps = hub_x_mps * cos_steer + hub_y_mps * sin_steer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from hil.jit import Lanes, Struct, copysign, floor, kernel, lanes, maximum, minimum, where
+from hil.jit import Lanes, Struct, any_lane, copysign, floor, kernel, lanes, maximum, minimum, where
 from hil.plant.lag import bandwidth_gain
 from hil.quantities import GRAVITY_MPS2, TICK_S, Controls, Sensors, Truth
 from hil.settings import Settings
@@ -42,6 +42,7 @@ class SensorSettings(Settings):
 class Sensing(Struct):
     ideal: bool
     teeth: float
+    pitch_rad: float
     pitch_error: float
     pattern: Lanes  # picks each ring's own sequence of pitch errors
     tooth_missing: Lanes  # 1 under that fault
@@ -74,6 +75,7 @@ def build_sensing(settings: SensorSettings, truth: Truth, seed: int) -> Sensing:
     return Sensing(
         ideal=settings.ideal,
         teeth=settings.teeth,
+        pitch_rad=math.tau / settings.teeth,
         pitch_error=settings.pitch_error_percent / 100,
         pattern=[draw.random() for _ in range(4)],
         inertial_gain=(yaw_gain, acceleration_gain, acceleration_gain, 0),
@@ -129,11 +131,11 @@ def noise(sensing: Sensing) -> Lanes:
 @kernel
 def _time_teeth(ring: Sensing, true_radps: Lanes) -> Lanes:
     """Edges counted, over the time between the first and the last of them."""
-    pitch_rad = math.tau / ring.teeth
-    teeth_per_s = abs(true_radps) * (ring.teeth / math.tau)
+    pitch_rad = ring.pitch_rad
+    teeth_per_s = abs(true_radps) * (ring.teeth * (1 / math.tau))
     ring.travel_teeth = ring.travel_teeth + TICK_S * teeth_per_s
     tooth = floor(ring.travel_teeth)
-    turns = floor((tooth + 0.5) * (1.0 / ring.teeth))
+    turns = floor((tooth + 0.5) * (pitch_rad * (1 / math.tau)))
     ring.missed = ring.missed + ring.tooth_missing * (turns - ring.turns)
     ring.turns = turns
     edges = tooth - ring.missed
@@ -152,5 +154,9 @@ def _time_teeth(ring: Sensing, true_radps: Lanes) -> Lanes:
     ring.edge_error = where(seen, edge_error, ring.edge_error)
     ring.since_edge_s = where(seen, since_new_edge_s, since_old_edge_s)
     # While no edge comes the wheel is slower than one tooth in that time, so a locked wheel decays.
+    if not any_lane(
+        (abs(ring.timed_radps) * ring.since_edge_s > pitch_rad) | (ring.since_edge_s >= STANDSTILL_S)
+    ):
+        return ring.timed_radps
     speed_radps = minimum(abs(ring.timed_radps), pitch_rad / maximum(ring.since_edge_s, 1e-9))
     return where(ring.since_edge_s < STANDSTILL_S, copysign(speed_radps, ring.timed_radps), 0.0)
