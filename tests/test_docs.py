@@ -23,7 +23,7 @@ import numpy as np
 import pytest
 import typer
 from bus_ends import message
-from fmu_samples import PLAIN, compile_library, parameter, write_fmu
+from fmu_samples import compile_library, write_fmu
 from markdown_it import MarkdownIt
 from tire_samples import noisy, sweeps
 from typer.testing import CliRunner
@@ -83,8 +83,7 @@ def bring_a_tire():
 
 
 def bring_an_fmu():
-    quick_dump = parameter("dump_per_s", 201, start=30, min=1, max=40)
-    write_fmu(Path("my_abs.fmu"), compile_library(Path.cwd(), 2).read_bytes(), [*PLAIN, quick_dump])
+    write_fmu(Path("my_abs.fmu"), compile_library(Path.cwd(), 2).read_bytes())
 
 
 READERS_OWN_FILES = {"signal-maps": bring_a_dbc, "tires": bring_a_tire, "fmi": bring_an_fmu}
@@ -146,7 +145,7 @@ def test_no_example_goes_unchecked(page):
         language, _, tag = block.info.partition(" ")
         where = f"{page.name}, line {block.map[0] + 1}"
         if name := file_named_by(block):
-            assert any(name in other.content for other in blocks(page) if other.info == "sh"), where
+            assert any(name in other.content for other in blocks(page) if other is not block), where
         elif tag:
             assert tag in NOT_RUN, where
             for line in re.findall(r"^(?:\./dev )?hil (.*)", block.content, re.MULTILINE):

@@ -15,7 +15,7 @@ TITLES = {
 INTRODUCTION = """# Signals
 
 A channel is a column of the record, and what conditions, plots and `hil export` name. A map name is what a
-[signal map](signal-maps.md) ties to a DBC. `*` stands for `fl`, `fr`, `rl` or `rr`. Axes are those of ISO 8855:
+[signal map](signal-maps.md) ties to a DBC. `*` stands for `fl`, `fr`, `rl` or `rr`. Axes follow ISO 8855:
 x forward, y left, and a left turn positive. Sensors and commands are recorded where the map carries them.
 """
 

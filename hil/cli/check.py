@@ -14,7 +14,6 @@ from hil.cli.layout_options import ChecksumFile, DbcFile, MapFile
 from hil.errors import InputError
 
 if TYPE_CHECKING:
-    from hil.bus.layout import Layout
     from hil.tools.bus import Checked
 
 
@@ -58,7 +57,7 @@ def check(
         duration=duration,
     )
     try:
-        _describe(check_bus().layout, bitrate, bus.data_bitrate)
+        _describe(check_bus())
     except NeedsMapError:
         if interface or signal_map or not dbc:
             raise
@@ -89,12 +88,10 @@ def _draft(dbc: Path, out: Path | None) -> None:
     typer.echo(f"Drafted {out}. Correct it, then run `hil check --map {out}`.")
 
 
-def _describe(layout: "Layout", bitrate: int | None, data_bitrate: int | None) -> None:
+def _describe(checked: "Checked") -> None:
     from hil.bus.frame import EXTENDED, FD
-    from hil.bus.load import DEFAULT_BITRATE, message_loads
 
-    bitrate = bitrate or DEFAULT_BITRATE
-    loads = message_loads(layout, bitrate, data_bitrate)
+    layout, bitrate, loads = checked.layout, checked.bitrate, checked.loads
     typer.echo(f"DBC  {layout.files[0]}\nMap  {layout.files[1]}\n")
     _table(
         ["quantity", "signal", "unit", "from", "to", "step", "fault codes"],

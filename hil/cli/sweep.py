@@ -1,7 +1,7 @@
 """`hil sweep` and `hil tune`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -70,16 +70,20 @@ def sweep(
 ) -> None:
     """Run a grid or Monte Carlo samples on every core. By default, stops on four roads from four speeds."""
     options = _api_options(locals())
-    if options.pop("row", None) is None:
+    if row is None:
         _conclude(lambda: hil.sweep(*scenarios or [], **options), json)
     from hil.cli.run import conclude
 
-    if len(scenarios or []) != 1 or options.keys() - {"controller", "dbc", "map", "checksum", "out"}:
+    if (
+        not scenarios
+        or scenarios[1:]
+        or options.keys() - {"row", "controller", "dbc", "map", "checksum", "out"}
+    ):
         raise InputError(
             "--row takes a sweep's folder, and only --controller, --dbc, --map, --checksum and --out."
         )
     with option.stdout_kept_for(json):
-        result = hil.rerun(*scenarios or [], row, **options)
+        result = hil.rerun(scenarios[0], **options)
     conclude(result, json)
 
 
@@ -153,7 +157,7 @@ def _by_key(name: str, assignments: list[str] | None) -> dict[str, str]:
     return values
 
 
-def _conclude(work: Callable[[], "Findings"], as_json: bool) -> None:
+def _conclude(work: Callable[[], "Findings"], as_json: bool) -> NoReturn:
     from hil.results.summary import EXIT_STATUS
 
     try:

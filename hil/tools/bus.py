@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hil.bus.adapter import Adapter, BusSettings
 from hil.bus.frame import FD
 from hil.bus.layout import Layout, load_layout
-from hil.bus.load import DEFAULT_BITRATE, check_load
+from hil.bus.load import DEFAULT_BITRATE, check_load, message_loads
 from hil.bus.survey import Heard, survey
 from hil.errors import InputError
 from hil.loop.doctor import measure_host
@@ -19,7 +19,8 @@ MAX_LISTEN_S = 600
 
 class Checked(NamedTuple):
     layout: Layout
-    load: float  # in the worst case; 1 is a full bus
+    bitrate: int
+    loads: dict[str, float]  # of each message, in the worst case; 1 is a full bus
     heard: list[Heard]
     faults: list[str]  # none if the bus is ready for a run
 
@@ -42,8 +43,10 @@ def check(
         raise InputError(f"--duration {duration}: give more than 0 and at most {MAX_LISTEN_S} seconds.")
     dbc, map, checksum = (Path(file) if file else None for file in (dbc, map, checksum))
     layout = load_layout(dbc, map, 1.0, checksum)  # nothing here depends on the wheel radius
-    load = check_load(layout, bus.bitrate or DEFAULT_BITRATE, bus.data_bitrate)
-    return Checked(layout, load, *(_listen(layout, bus, duration) if interface else ([], [])))
+    bitrate = bus.bitrate or DEFAULT_BITRATE
+    check_load(layout, bitrate, bus.data_bitrate)
+    heard, faults = _listen(layout, bus, duration) if interface else ([], [])
+    return Checked(layout, bitrate, message_loads(layout, bitrate, bus.data_bitrate), heard, faults)
 
 
 def _listen(layout: Layout, bus: BusSettings, duration_s: float | None) -> tuple[list[Heard], list[str]]:
