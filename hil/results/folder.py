@@ -114,7 +114,7 @@ def open_record(folder: Path) -> Record:
     if is_spool(folder / SPOOL):
         try:
             return read_spool(folder / SPOOL)
-        except (OSError, ValueError, KeyError) as error:
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder / SPOOL}: damaged ({error}). Repeat the run.") from error
     if (folder / SIGNALS).is_file():
         from hil.results.mdf import read_mdf

@@ -1,6 +1,7 @@
 """signals.mf4: a record as one ASAM MDF 4 channel group."""
 
 import contextlib
+import traceback
 import weakref
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from asammdf import MDF, Signal
+from asammdf.blocks.mdf_v4 import MDF4
 
 from hil.errors import InputError
 from hil.quantities import CHANNELS
@@ -50,6 +52,9 @@ def read_mdf(path: Path) -> Record:
         group = mdf.groups[0]
     except Exception as error:  # asammdf raises many kinds
         opened.close()
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if isinstance(half_read := frame.f_locals.get("self"), MDF4):
+                vars(half_read).setdefault("header", None)  # without one, its destructor prints a traceback
         raise InputError(unreadable) from error
     mdf.configure(read_fragment_size=_READ_BYTES)
 

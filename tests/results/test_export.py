@@ -1,4 +1,6 @@
 import csv
+import gc
+import os
 
 import numpy as np
 import pytest
@@ -71,3 +73,12 @@ def test_damaged_signals_are_named_and_leave_no_csv(tmp_path):
     with pytest.raises(InputError, match=r"signals\.mf4: not a readable"):
         export_csv(tmp_path / "run", tmp_path / "out.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_signals_that_were_copied_in_part_get_one_message(tmp_path):
+    write_run(tmp_path)
+    os.truncate(path := tmp_path / "signals.mf4", path.stat().st_size // 2)
+    with pytest.raises(InputError, match="not a readable"):
+        open_record(tmp_path)
+    gc.collect()
