@@ -193,9 +193,9 @@ def _laden(car: Vehicle, sheet: DataSheet) -> dict[str, Any]:
 
 def _scaled_tires(car: Vehicle) -> dict[str, TireSource]:
     """The default tire, made to carry each axle's load as it carries the default car's."""
-    usual = Tire().coefficients
+    usual = Tire().coefficients | {"load_n": Tire().nominal_load_n}
     return {
-        axle: {"a3": usual["a3"] * ratio, "a4": usual["a4"] * ratio}
+        axle: {key: usual[key] * ratio for key in ("a3", "a4", "load_n")}
         for axle, ratio in zip(AXLE_TIRES, _axle_load_ratios(car), strict=True)
     }
 

@@ -151,3 +151,12 @@ def test_the_sine_series_runs_every_amplitude_both_ways(tmp_path):
 def test_k_is_measured_close_to_the_roads_peak(name, peak_mu, tmp_path):
     metrics = hil.run(name, clock="lockstep", log=False, out=tmp_path).metrics
     assert (metrics["k_front"], metrics["k_rear"]) == pytest.approx((peak_mu, peak_mu), rel=0.07)
+
+
+def test_a_280_kg_race_car_from_its_data_sheet_does_an_abs_stop(tmp_path):
+    sheet = "mass_kg = 280\nwheelbase_m = 1.55\nweight_share_front = 0.48\ncg_height_m = 0.28\n"
+    (tmp_path / "car.toml").write_text(
+        f"{sheet}track_front_m = 1.2\ntrack_rear_m = 1.2\nwheel_radius_m = 0.23"
+    )
+    run = simulate(changes={"vehicle": tmp_path / "car.toml"})
+    assert run.verdict == "pass", run.reasons
