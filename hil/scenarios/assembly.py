@@ -35,6 +35,7 @@ from hil.tire.tire import build_tires
 
 TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
 FISHHOOK_TRIGGER_RADPS = math.radians(1.5)
+_COMMAND_OF_MODE = {"valve": ("inlet_", "outlet_"), "torque": ("brake_torque",)}  # pressure is the default
 _NO_HANDS = Hands(path=Table(Waypoint, 0))
 
 
@@ -47,6 +48,12 @@ def layout_for(
 ) -> Layout:
     signal_map = signal_map or BUILT_IN_MAPS[scenario.brake_mode]
     layout = supply(load_layout, dbc, signal_map, scenario.vehicle.wheel_radius_m, checksum)
+    command = _COMMAND_OF_MODE.get(scenario.brake_mode)
+    if command and not any(quantity.name.startswith(command) for quantity in layout.received):
+        raise InputError(
+            f"{layout.files[1]}: it receives no commands for brake_mode = {scenario.brake_mode}. "
+            "A map decides the mode, so leave out one of the two."
+        )
     for message in layout.messages[layout.from_ecu]:
         if message.period_ms >= scenario.command_timeout_ms and any(
             binding.quantity.unit in ("bar", "Nm") or "valve" in binding.quantity.name

@@ -150,7 +150,10 @@ def prepare(
     if faults:
         given.append(f"faults.{len(recipe.data.get('faults', ()))}")
         recipe = recipe.changed({"faults": [*recipe.data.get("faults", ()), *faults]})
-    return dataclasses.replace(recipe.changed(changes or {}), given=tuple(given))
+    whole_first = sorted(
+        (changes or {}).items(), key=lambda change: change[0].count(".")
+    )  # road, road.peak_mu
+    return dataclasses.replace(recipe.changed(dict(whole_first)), given=tuple(given))
 
 
 def dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

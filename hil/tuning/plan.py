@@ -14,7 +14,7 @@ from hil.results.baseline import usually_better
 from hil.results.record import Record
 from hil.rig import Rig
 from hil.scenarios.metrics import known_metric, measure
-from hil.scenarios.recipe import Recipe, prepare
+from hil.scenarios.recipe import Recipe, dotted, prepare
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import variants
 from hil.scenarios.suites import scenarios_in
@@ -70,6 +70,13 @@ class Plan:
         for key in spelt:
             if spelt.count(key) > 1:
                 raise InputError(f"{key}: it is varied twice. Give it once, to --grid or to --random.")
+            for fixed in map(str.lower, dotted(conditions.set)):
+                if fixed == key or (
+                    fixed.startswith(f"{key}.") and key != "vehicle"
+                ):  # a car keeps its changes
+                    raise InputError(f"{key}: varying it undoes --set {fixed}. Give that to --grid instead.")
+            if key in ("vehicle", "tire") and getattr(conditions, key):
+                raise InputError(f"{key}: varying it undoes --{key}. Leave one out.")
         self.seeds_itself = "seed" not in spelt
 
         self.recipes = recipes_of(conditions)
@@ -90,6 +97,8 @@ class Plan:
                 raise InputError(
                     f"{recipe.source}: it is driven by hand. Name a scenario that drives itself."
                 )
+            if recipe.scenario.is_series:
+                raise InputError(f"{recipe.source}: a row is a single run. Vary neither runs nor procedure.")
             rig.check(recipe)
 
     def case(self, point: int, sample: int) -> Case:

@@ -16,7 +16,7 @@ from hil.results.folder import whole_or_not_at_all
 from hil.results.page import Listing
 from hil.results.summary import worst
 from hil.rig import File
-from hil.scenarios.recipe import ParameterFile
+from hil.scenarios.recipe import ParameterFile, dotted
 from hil.tuning import axes
 from hil.tuning.batch import open_batch
 from hil.tuning.findings import Findings, write_table
@@ -27,6 +27,7 @@ from hil.tuning.search import HELD_OUT_SAMPLES, Bounds, Calibration, Search, mos
 
 PARAMETERS = "parameters.toml"
 STOPS = ("abs-surfaces", "split-friction", "high-to-low", "low-to-high", "rough-road", "braking-in-a-turn")
+MASS = "vehicle.mass_kg"
 LOAD_SHARES = 0.95, 1.2  # of the car's mass
 GENERATIONS = 60
 
@@ -126,9 +127,12 @@ def tune(
 
 
 def _with_loads(conditions: Conditions) -> Conditions:
-    mass_kg = next(iter(recipes_of(conditions).values())).scenario.vehicle.mass_kg
+    recipe = next(iter(recipes_of(conditions).values()))
+    payload_kg = float(recipe.data.get("vehicle", {}).get("payload_kg", 0))  # it is added to any mass
+    mass_kg = recipe.scenario.vehicle.mass_kg - payload_kg
     loads = ":".join(f"{share * mass_kg:.4g}" for share in LOAD_SHARES)
-    return conditions.model_copy(update={"random": {"vehicle.mass_kg": loads}})
+    fixed = {key: value for key, value in dotted(conditions.set).items() if key.lower() != MASS}
+    return conditions.model_copy(update={"random": {MASS: loads}, "set": fixed})
 
 
 def _usually_varied(controller: Controller, are_stops: bool) -> list[str]:

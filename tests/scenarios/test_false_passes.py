@@ -5,6 +5,7 @@ import pytest
 from closed_loop import simulate
 
 import hil
+from hil.bus.layout import BUILT_IN_MAPS
 from hil.ecu import NO_COMMAND
 from hil.scenarios.recipe import load_recipe, prepare
 from hil.scenarios.series import variants
@@ -147,3 +148,12 @@ def test_one_amplitude_of_the_robot_replaces_the_other(tmp_path):
 def test_an_assertion_without_a_limit_is_refused(run):
     with pytest.raises(hil.InputError, match="Give min, max or both"):
         run("abs-stop").assert_metric("stopping_distance_m")
+
+
+def test_a_change_within_a_road_holds_whichever_is_given_first():
+    assert prepare("abs-stop", {}, changes={"road.peak_mu": 0.5, "road": "wet"}).scenario.road.peak_mu == 0.5
+
+
+def test_a_map_of_pressures_does_not_run_as_valve_mode(run):
+    with pytest.raises(hil.InputError, match="no commands for brake_mode = valve"):
+        run("abs-stop", map=BUILT_IN_MAPS["pressure"], set={"brake_mode": "valve"})

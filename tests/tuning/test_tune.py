@@ -102,3 +102,9 @@ def test_by_default_it_tunes_the_reference_abs_and_leaves_its_esc_alone(monkeypa
     varied = {row[0] for row in hil.tune(generations=1).listings[-1].rows}
     assert varied & ABS.keys()
     assert not varied & ESC.keys()
+
+
+def test_the_loads_lie_around_the_mass_that_is_set_and_count_its_payload_once():
+    changes = {"vehicle.mass_kg": 2000, "vehicle.payload_kg": 300}
+    tuning = hil.tune("abs-stop", vary=["climb"], generations=1, set=changes, jobs=1)
+    assert tuning.summary.config["tune"]["random"] == {"vehicle.mass_kg": "1900:2400"}
