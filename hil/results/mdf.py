@@ -54,7 +54,7 @@ def read_mdf(path: Path) -> Record:
         opened.close()
         for frame, _ in traceback.walk_tb(error.__traceback__):
             if isinstance(half_read := frame.f_locals.get("self"), MDF4):
-                vars(half_read).setdefault("header", None)  # without one, its destructor prints a traceback
+                vars(half_read)["close"] = lambda: None  # or its destructor prints a traceback
         raise InputError(unreadable) from error
     mdf.configure(read_fragment_size=_READ_BYTES)
 
