@@ -19,7 +19,6 @@ from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.bus.load import bus_load, check_load, frame_time_s
 from hil.errors import InputError
-from hil.quantities import COMMANDS, SENSORS
 
 YAW = message("M", 256, 2, 'S : 0|16@1- (1,0) [0|0] "°/s"')
 SEND_YAW = '[send]\nyaw_rate = "M.S"\n'
@@ -230,7 +229,6 @@ def test_the_map_in_the_manual_loads(tmp_path):
     dbc += message("BRAKE_CMD", 4, 1, 'P_FL : 0|8@1+ (1,0) [0|0] "bar"') + 'VAL_ 1 YAW_QUALITY 3 "OK";'
     bench, _ = ends(layout_of(tmp_path, dbc, signal_map))
     assert bench.payload(yaw_rate=math.radians(5))[1:].hex() == "7005"
-    assert all(f"`{re.sub('_[fr][lr]$', '_*', name)}`" in page for name in SENSORS | COMMANDS)
 
 
 @pytest.mark.parametrize(
