@@ -10,6 +10,7 @@ from hil.controllers import reference
 
 import hil
 from hil.plant.vehicle_file import NAMES
+from hil.scenarios.recipe import load_recipe
 from hil.scenarios.suites import SUITES
 
 
@@ -160,3 +161,18 @@ def test_a_280_kg_race_car_from_its_data_sheet_does_an_abs_stop(tmp_path):
     )
     run = simulate(changes={"vehicle": tmp_path / "car.toml"})
     assert run.verdict == "pass", run.reasons
+
+
+class Forgiving:
+    """It lights the lamp only while wheel speeds stay away."""
+
+    def step(self, inputs, outputs, parameters):
+        outputs.warning_lamp = inputs.time_s > 0.5 and inputs.age_s.wheel_speed_radps[0] > 0.05
+
+
+def test_a_lamp_may_go_out_once_a_delay_can_no_longer_be_seen():
+    changes = next(
+        run.set for run in load_recipe("frame-faults").scenario.runs if run.name == "wheels-delayed"
+    )
+    run = simulate("frame-faults", changes, controller=Forgiving)
+    assert (run.verdict, run.metrics["final.command_warning_lamp"]) == ("pass", 0)
