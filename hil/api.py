@@ -1,7 +1,6 @@
 """`hil run` and `hil suite` as functions."""
 
 import concurrent.futures
-import contextlib
 import inspect
 import multiprocessing
 import os
@@ -45,6 +44,7 @@ def suite(
     """Suites, scenarios, or folders of scenario files: by default the whole catalogue, in lockstep.
 
     In lockstep, `jobs` processes share the work (0: one for each core). They import the caller's main module.
+    A controller that is a Python object, and not a file, runs in this process.
     """
     rig_options = {"clock": "lockstep", **rig_options}
     options = {"vehicle": vehicle, "tire": tire, "duration_s": duration, "seed": seed}
@@ -56,19 +56,25 @@ def suite(
         _check(work.values(), rig)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))
-        jobs = min(jobs or os.cpu_count() or 1, len(work)) if rig.clock_name == "lockstep" else 1
-        if jobs > 1:
+        jobs = min(jobs or os.cpu_count() or 1, len(work))
+        is_named = all(isinstance(rig_options.get(code), File | None) for code in ("controller", "checksum"))
+        if jobs > 1 and rig.clock_name == "lockstep" and is_named:
             results = _in_processes(work, folder, log, rig_options, jobs)
         else:
             results = _in_turn(work, folder, log, rig)
         done: dict[str, Summary] = {}
-        with contextlib.suppress(KeyboardInterrupt):
+        cause = ""
+        try:
             for result in progress(results, len(work)):
                 done[result.folder.name] = result.summary
+        except KeyboardInterrupt:
+            pass
+        except concurrent.futures.BrokenExecutor:
+            cause = " One of its processes died, as when a controller exits."
     runs = [ChildRun(folder=name, summary=done[name]) for name in work if name in done]
     summary = suite_summary(title, runs)
     if len(done) < len(work):
-        summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.")
+        summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.{cause}")
     finish_runs(folder, summary, log=log)
     return Result(summary, folder)
 
@@ -105,16 +111,13 @@ def _in_turn(work: Mapping[str, Recipe], folder: Path, log: bool, rig: Rig) -> I
 def _in_processes(
     work: Mapping[str, Recipe], folder: Path, log: bool, rig_options: Mapping[str, Any], jobs: int
 ) -> Iterator[Result]:
-    """A controller that takes its process down leaves the suite incomplete, and so invalid."""
     longest_first = sorted(work, key=lambda name: work[name].scenario.procedure != "fmvss126")
     pool = concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
     try:
         futures = [
             pool.submit(_run_alone, work[name], folder / name, log, rig_options) for name in longest_first
         ]
-        for future in concurrent.futures.as_completed(futures):
-            if not isinstance(future.exception(), concurrent.futures.BrokenExecutor):
-                yield future.result()
+        yield from (future.result() for future in concurrent.futures.as_completed(futures))
     finally:
         pool.shutdown(cancel_futures=True)
 
