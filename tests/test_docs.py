@@ -42,6 +42,7 @@ NOT_RUN = {
     "browser": "waits for a person",
     "benchmark": "takes minutes",
 }
+BENCHMARK_HELPERS = {"baseline_sender.py", "wire.py", "yardstick.py"}
 COMMAND = typer.main.get_command(app)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -139,6 +140,14 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             exec(compile("\n" * (block.map[0] + 1) + block.content, page, "exec"), names)
 
 
+def test_the_starters_workflow_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    init(tmp_path)
+    (step,) = re.findall(r"run: (hil .*)", Path(".github/workflows/brakes.yml").read_text())
+    run_commands(step)
+    assert Path("runs/suite/junit.xml").exists()
+
+
 @each_page
 def test_no_example_goes_unchecked(page):
     for block in blocks(page):
@@ -197,3 +206,5 @@ def test_the_manual_leaves_nothing_out():
     assert {*PAGES} - {target for target, _ in links(ROOT / "README.md")} == {ROOT / "README.md"}
     assert [name for name in COMMAND.commands if f"hil {name}" not in manual] == []
     assert [name for name in hil.__all__ if f"hil.{name}" not in manual or not getattr(hil, name)] == []
+    scripts = {path.name for path in ROOT.glob("benchmarks/*.py")} - BENCHMARK_HELPERS
+    assert [name for name in scripts if f"benchmarks/{name}" not in manual] == []
