@@ -22,7 +22,7 @@ from numba.extending import is_jitted
 from hil.ecu.controller import Controller, Memory, Started, parameters_dtype, returned
 from hil.ecu.interface import DEFAULT_PERIOD_MS, INPUTS, OUTPUTS, Parameter, Record
 from hil.errors import InputError
-from hil.jit import c_function
+from hil.jit import c_function, kernel
 from hil.settings import suggest
 
 RAISED = -(2**31)  # the status of a step that raised an exception
@@ -163,6 +163,14 @@ def _started(function: Any, step: Any, count: int, memory: Memory) -> Started:
     return Started(function, function.address, explain)
 
 
+@kernel
+def _or_zero(status: int | None) -> int:
+    """numba drops the branch that cannot be typed only where an argument decides it."""
+    if status is None:
+        return 0
+    return status
+
+
 @functools.lru_cache(maxsize=32)
 def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str) -> tuple[Any, Any]:
     checked = numba.jit(**{**step.targetoptions, "nopython": True, "boundscheck": True})(step.py_func)
@@ -172,7 +180,7 @@ def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str)
             status = checked(*(inputs, outputs, parameters, state)[:count])
         except Exception:
             return RAISED
-        return 0 if status is None else status
+        return _or_zero(status)
 
     try:
         checked.compile(records[:count])
