@@ -48,6 +48,8 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
             content = file.read(limit_bytes + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{str(path)!r}: {error}. Check the path.") from error
     if len(content) > limit_bytes:
         raise InputError(f"{path}: larger than the limit of {limit_bytes / 1e6:g} MB for this kind of file.")
     return content
