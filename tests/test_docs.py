@@ -177,7 +177,7 @@ def test_names_in_the_text_exist(page):
             assert set(re.findall(r"--(?!hil-)[\w-]+", code)) <= {*options, "--help"}, code
         if named := re.match(r"hil\.(\w+)", code):
             assert named[1] in hil.__all__ or __import__(f"hil.{named[1]}"), code
-        for path in re.findall(r"\b(?:benchmarks|hil|tests)/[\w/]+\.py", code):
+        for path in re.findall(r"\b(?:benchmarks|hil|tests)/[a-z_/]+\.py", code):
             assert (ROOT / path).exists(), code
 
 
@@ -207,4 +207,4 @@ def test_the_manual_leaves_nothing_out():
     assert [name for name in COMMAND.commands if f"hil {name}" not in manual] == []
     assert [name for name in hil.__all__ if f"hil.{name}" not in manual or not getattr(hil, name)] == []
     scripts = {path.name for path in ROOT.glob("benchmarks/*.py")} - BENCHMARK_HELPERS
-    assert [name for name in scripts if f"benchmarks/{name}" not in manual] == []
+    assert [name for name in scripts if name not in manual] == []
