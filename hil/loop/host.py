@@ -155,7 +155,6 @@ if sys.platform == "linux":
     def _pin(cpu: int, undo: contextlib.ExitStack) -> int | None:
         """Stays where the kernel has put the thread, which spreads several benches over the CPUs."""
         allowed = os.sched_getaffinity(0)
-        cpu = cpu or max(allowed)  # CPU 0 has the kernel's housekeeping and most interrupts
         try:
             os.sched_setaffinity(0, {cpu})
         except (OSError, ValueError):

@@ -1,6 +1,5 @@
 """Waits for absolute deadlines on the wall clock."""
 
-import functools
 from time import perf_counter_ns, sleep
 
 from hil.loop.host import leave_cpu
@@ -10,32 +9,6 @@ HELD_UP_NS = 500_000
 HOLD_UPS_TOLERATED = 5
 CALM_TICKS = 200
 OVERRUNS_BEFORE_REST = 5
-MILLISECOND_NS = 1_000_000
-LISTEN_NS, INTERRUPTION_NS, WORK_NS = 20_000_000, 1500, 200_000
-
-
-def quietest_phase_ns(interrupted_ns: list[int]) -> int:
-    """Where in the millisecond a tick's work is over just before the timer interrupts come.
-
-    A host that takes the CPU away does so at such an interrupt, so the time after one is the worst.
-    """
-
-    def calm_ns(phase_ns: int) -> int:
-        return sum((phase_ns + WORK_NS - moment_ns) % MILLISECOND_NS for moment_ns in interrupted_ns)
-
-    return max(range(0, MILLISECOND_NS, 20_000), key=calm_ns)
-
-
-@functools.cache
-def _quiet_phase_ns() -> int:
-    """Watches the clock for gaps. Those of a hypervisor's timer show in no other way."""
-    interrupted_ns = []
-    start_ns = before_ns = perf_counter_ns()
-    while (now_ns := perf_counter_ns()) < start_ns + LISTEN_NS:
-        if now_ns - before_ns > INTERRUPTION_NS:
-            interrupted_ns.append(before_ns)
-        before_ns = now_ns
-    return quietest_phase_ns(interrupted_ns[:200])
 
 
 class Pacer:
@@ -55,8 +28,8 @@ class Pacer:
         self.restart()
 
     def restart(self) -> None:
-        phase_ns = _quiet_phase_ns()
-        self.deadline_ns = (perf_counter_ns() // MILLISECOND_NS + 1) * MILLISECOND_NS + phase_ns
+        # Linux's own timer interrupts fall on whole milliseconds, so the deadlines fall between them.
+        self.deadline_ns = (perf_counter_ns() // 1_000_000 + 1) * 1_000_000 + 500_000
 
     def wait(self) -> int:
         """Returns the time, at the deadline or at once if that has passed."""

@@ -86,11 +86,3 @@ def test_without_priority_it_leaves_a_cpu_where_a_tick_was_interrupted(clock, mo
     clock.run(pacer, 1, work_ns=3 * PERIOD_NS)
     clock.run(pacer, 5)
     assert len(moves) == 1
-
-
-@pytest.mark.parametrize("hypervisor_ns", [400_000, 533_000, 900_000])
-def test_the_work_of_a_tick_ends_just_before_the_commonest_interrupt(hypervisor_ns):
-    every_millisecond = [hypervisor_ns + n * PERIOD_NS for n in range(20)]
-    kernel_at_250_hz = [n * 4 * PERIOD_NS for n in range(5)]
-    phase_ns = pacing.quietest_phase_ns(every_millisecond + kernel_at_250_hz)
-    assert 0 < hypervisor_ns - (phase_ns + pacing.WORK_NS) <= 20_000
