@@ -54,7 +54,7 @@ def new_node(
     supply: Supply = anew,
 ) -> Node:
     controller.check(parameters)
-    front_share = {"front": 1.0, "rear": 0.0, "all": vehicle.drive_share_front}[vehicle.drive]
+    front_share = vehicle.torque_share_front
     geometry = {name: getattr(vehicle, name) for name in GEOMETRY} | {"drive_share_front": front_share}
     values = {**_defaults(controller, layout), **parameters}
     values.update((name, geometry[name]) for name in GEOMETRY if name in values)

@@ -18,7 +18,7 @@ class Driveline(Struct):
 
 
 def build_driveline(car: Vehicle, step_s: float) -> Driveline:
-    front = {"front": 1.0, "rear": 0.0, "all": car.drive_share_front}[car.drive]
+    front = car.torque_share_front
     return Driveline(
         shares=lanes(front, front, 1 - front, 1 - front) / 2,
         max_torque_nm=car.max_drive_torque_nm,

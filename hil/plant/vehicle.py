@@ -99,6 +99,10 @@ class Vehicle(Parameters):
     """Parameters that are also plausible together."""
 
     @property
+    def torque_share_front(self) -> float:
+        return {"front": 1.0, "rear": 0.0, "all": self.drive_share_front}[self.drive]
+
+    @property
     def wheelbase_m(self) -> float:
         return self.cg_to_front_m + self.cg_to_rear_m
 
