@@ -8,7 +8,7 @@ import functools
 import operator
 import typing
 from collections.abc import Iterator
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,12 +58,6 @@ class Struct:
         self._references: dict[str, Any] = {}
         for name, value in fields.items():
             getattr(type(self), name).fset(self, value)
-
-    def copy(self) -> Self:
-        """A copy of the numbers that shares what they refer to."""
-        twin = type(self)(self.words.copy())
-        twin._references.update(self._references)
-        return twin
 
 
 class Table(Generic[Item]):
