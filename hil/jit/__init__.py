@@ -2,50 +2,10 @@
 
 A kernel is also ordinary Python. Called from Python it runs on NumPy with exact mathematical functions,
 which is how tests bound the error of the compiled ones.
+
+`__init__.pyi` lists the names. Each is imported on first use: `Struct`, `Table` and `Lanes` need no numba.
 """
 
-from hil.jit.compiler import c_function, entry, kernel
-from hil.jit.functions import atan, cos, exp, sin
-from hil.jit.lanes import (
-    Lanes,
-    Mask,
-    any_lane,
-    clamp,
-    copysign,
-    floor,
-    lanes,
-    maximum,
-    minimum,
-    splat,
-    sqrt,
-    total,
-    where,
-)
-from hil.jit.pointers import call_c
-from hil.jit.structs import Struct, Table
+import lazy_loader
 
-__all__ = [
-    "Lanes",
-    "Mask",
-    "Struct",
-    "Table",
-    "any_lane",
-    "atan",
-    "c_function",
-    "call_c",
-    "clamp",
-    "copysign",
-    "cos",
-    "entry",
-    "exp",
-    "floor",
-    "kernel",
-    "lanes",
-    "maximum",
-    "minimum",
-    "sin",
-    "splat",
-    "sqrt",
-    "total",
-    "where",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,20 +10,8 @@ from numba.extending import overload
 from numpy.polynomial import Chebyshev, Polynomial
 
 from hil.jit.compiler import INLINED
-from hil.jit.lanes import (
-    FLAGS,
-    LANES,
-    VECTOR,
-    WIDTH,
-    Lanes,
-    any_lane,
-    clamp,
-    copysign,
-    floor,
-    minimum,
-    primitive,
-    where,
-)
+from hil.jit.storage import WIDTH, Lanes
+from hil.jit.vectors import FLAGS, LANES, VECTOR, any_lane, clamp, copysign, floor, minimum, primitive, where
 
 MAX_ERROR = 2e-7  # absolute; relative for exp
 

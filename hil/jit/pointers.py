@@ -1,6 +1,7 @@
 """How numba types and lowers structs, tables and calls through a C function pointer."""
 
 import operator
+import typing
 from typing import Any, NamedTuple
 
 import numba
@@ -22,7 +23,10 @@ from numba.extending import (
     unbox,
 )
 
-WORD = 8
+from hil.jit.storage import WORD as WORD
+from hil.jit.storage import Lanes
+from hil.jit.vectors import LANES
+
 _INDEX = ir.IntType(64)
 
 
@@ -54,8 +58,13 @@ class _CursorType(types.SimpleIteratorType):
         self.table = table
 
 
-def scalar_type(python_type: type) -> Any:
-    return numba.from_dtype(np.dtype(python_type))
+def numba_type(hint: Any) -> Any:
+    """Of a field that is annotated with `hint`."""
+    if hint == Lanes:
+        return LANES
+    if items := typing.get_args(hint):
+        return TableType(numba_type(*items))
+    return getattr(hint, "_numba_type_", None) or numba.from_dtype(np.dtype(hint))
 
 
 register_model(StructType)(models.OpaqueModel)

@@ -1,6 +1,7 @@
 """Memory that Python and compiled code share under the same field names.
 
 Compiled code sees a struct as one pointer, so passing it costs nothing and counts no references.
+A process that only reads or writes that memory never imports numba.
 """
 
 import ctypes
@@ -13,8 +14,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.jit.lanes import LANES, WIDTH, Lanes
-from hil.jit.pointers import WORD, Member, StructType, TableType, scalar_type
+from hil.jit.storage import WIDTH, WORD, Lanes
 
 Item = TypeVar("Item")
 _START = ctypes.c_char * 0  # finds an address in a third of the time that NumPy takes
@@ -28,7 +28,7 @@ class Struct:
     """
 
     dtype: ClassVar[np.dtype[np.void]]
-    _numba_type_: ClassVar[StructType]
+    _numba_type_: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         fields, offset = {}, 0
@@ -40,12 +40,11 @@ class Struct:
         layout = {
             "names": list(fields),
             "formats": [field.dtype for field in fields.values()],
-            "offsets": [field.member.offset for field in fields.values()],
+            "offsets": [field.offset for field in fields.values()],
             "itemsize": offset,
         }
         cls.dtype = np.dtype(layout)  # type: ignore[call-overload]
-        members = tuple((name, field.member) for name, field in fields.items())
-        cls._numba_type_ = StructType(f"{cls.__module__}.{cls.__qualname__}", offset, members)
+        cls._numba_type_ = _TypeOnFirstUse(fields)
 
     def __init__(self, memory: NDArray[Any] | None = None, /, **fields: Any) -> None:
         """Lies over `memory` if that is given."""
@@ -109,12 +108,31 @@ class Table(Generic[Item]):
 
 class _Field(NamedTuple):
     dtype: np.dtype[Any]
-    member: Member
+    hint: Any
+    offset: int
     access: property
+    length_in_place: int | None = None
+
+
+class _TypeOnFirstUse:
+    """Puts numba's type in its own place, so that later calls of an entry find a plain attribute."""
+
+    def __init__(self, fields: dict[str, _Field]) -> None:
+        self._fields = fields
+
+    def __get__(self, _struct: Struct | None, cls: type[Struct]) -> Any:
+        from hil.jit.pointers import Member, StructType, numba_type
+
+        members = tuple(
+            (name, Member(numba_type(field.hint), field.offset, field.length_in_place))
+            for name, field in self._fields.items()
+        )
+        cls._numba_type_ = StructType(f"{cls.__module__}.{cls.__qualname__}", cls.dtype.itemsize, members)
+        return cls._numba_type_
 
 
 def _field(name: str, hint: Any, offset: int) -> _Field:
-    """How one annotated field is stored, compiled and reached from Python."""
+    """How one annotated field is stored, and reached from Python."""
     word = offset // WORD
     hint, note = typing.get_args(hint)[:2] if typing.get_origin(hint) is typing.Annotated else (hint, None)
     if hint in (float, int, bool):
@@ -124,17 +142,16 @@ def _field(name: str, hint: Any, offset: int) -> _Field:
             words(struct)[word] = hint(value)
 
         access = property(lambda struct: hint(words(struct)[word]), set_number)
-        return _Field(np.dtype(hint), Member(scalar_type(hint), offset), access)
+        return _Field(np.dtype(hint), hint, offset, access)
     if hint == Lanes:
-        return _Field(np.dtype((float, WIDTH)), Member(LANES, offset), _lanes_access(word))
+        return _Field(np.dtype((float, WIDTH)), hint, offset, _lanes_access(word))
     if typing.get_origin(hint) is not Table:
-        return _Field(np.dtype(np.int64), Member(hint._numba_type_, offset), _reference_access(name, word))
+        return _Field(np.dtype(np.int64), hint, offset, _reference_access(name, word))
     (item,) = typing.get_args(hint)
-    table = TableType(item._numba_type_ if issubclass(item, Struct) else scalar_type(item))
     if not isinstance(note, int):
-        return _Field(np.dtype((np.int64, 2)), Member(table, offset), _reference_access(name, word))
+        return _Field(np.dtype((np.int64, 2)), hint, offset, _reference_access(name, word))
     access = property(functools.partial(_table_in_place, item, word, note))
-    return _Field(np.dtype((item, note)), Member(table, offset, note), access)
+    return _Field(np.dtype((item, note)), hint, offset, access, note)
 
 
 def _lanes_access(word: int) -> property:

@@ -1,4 +1,6 @@
 import ctypes
+import subprocess
+import sys
 from typing import Annotated
 
 import numpy as np
@@ -41,6 +43,27 @@ def test_compiled_code_and_python_see_the_same_fields(function):
     assert function(shelf) == 5
     assert (shelf.count, list(shelf.numbers), items[1].weight) == (201, [0, 3.5], 9)
     assert shelf.spread.tolist() == [2, -2, -3, 8]
+
+
+READER = """
+import sys
+from hil.jit import Lanes, Struct, Table
+
+class Wheels(Struct):
+    speeds: Lanes
+
+class Log(Struct):
+    last: Wheels
+    rows: Table[Wheels]
+
+log = Log(last=Wheels(speeds=[1, 2, 3, 4]), rows=Table(Wheels, 2))
+log.rows[1] = log.last
+print(log.rows[1].speeds[3], *{"numba", "llvmlite"} & sys.modules.keys())
+"""
+
+
+def test_structs_work_without_importing_numba():
+    assert subprocess.check_output([sys.executable, "-c", READER], text=True).split() == ["4.0"]
 
 
 def test_a_misspelt_field_is_an_error():

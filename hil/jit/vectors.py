@@ -7,7 +7,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -15,14 +15,10 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, lower_cast, models, register_model
-from numpy.typing import NDArray
 
 from hil.jit.compiler import OPTIONS, kernel
+from hil.jit.storage import WIDTH, Lanes, Mask
 
-Lanes: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
-
-WIDTH = 4
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 FLAGS = sorted(OPTIONS["fastmath"])
 
