@@ -1,4 +1,5 @@
 import ctypes
+import re
 import subprocess
 import sys
 from typing import Annotated
@@ -13,6 +14,10 @@ class Item(Struct):
     weight: float
     used: bool
     data: Annotated[Table[np.uint8], 3]
+
+
+class Parcel(Item):
+    price: float
 
 
 class Shelf(Struct):
@@ -67,13 +72,77 @@ def test_structs_work_without_importing_numba():
 
 
 def test_a_misspelt_field_is_an_error():
-    with pytest.raises(AttributeError, match="wieght"):
-        Item(wieght=1)
+    for struct in (Item, Parcel, type("Made", (Struct,), {"__annotations__": {"weight": float}})):
+        with pytest.raises(AttributeError, match="wieght"):
+            struct(wieght=1)
+        with pytest.raises(AttributeError, match="wieght"):
+            struct().wieght = 1
 
 
-def test_a_table_refuses_memory_of_another_type():
+def test_a_field_cannot_take_a_name_that_every_struct_has():
+    with pytest.raises(TypeError, match="Letter cannot have a field address"):
+
+        class Letter(Struct):
+            address: int
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("first", Shelf(), "Shelf.first needs Item, not Shelf"),
+        ("first", Table(Item, 1), "Shelf.first needs Item, not Table[Item]"),
+        ("items", Item(), "Shelf.items needs Table[Item], not Item"),
+        ("items", Table(Parcel, 1), "Shelf.items needs Table[Item], not Table[Parcel]"),
+        ("numbers", Table(int, 1), "Shelf.numbers needs Table[float64], not Table[int64]"),
+        ("numbers", np.zeros(1), "Shelf.numbers needs Table[float64], not ndarray"),
+    ],
+)
+def test_a_reference_refuses_another_type(field, value, message):
+    with pytest.raises(TypeError, match=re.escape(message)):
+        Shelf(**{field: value})
+    shelf = Shelf()
+    with pytest.raises(TypeError, match=re.escape(message)):
+        setattr(shelf, field, value)
+    assert not shelf.words.any()
+    with pytest.raises(AttributeError, match=f"Shelf.{field} was never set"):
+        getattr(shelf, field)
+
+
+def test_a_reference_takes_whatever_has_the_same_layout():
+    shelf = Shelf(first=Parcel(weight=3, price=4), numbers=Table(np.float64, 1))
+    assert entry(lambda shelf: shelf.first.weight + len(shelf.numbers))(shelf) == 4
+
+
+@pytest.mark.parametrize(("item", "value"), [(Item, Parcel()), (Item, 0), (float, Item())])
+def test_a_table_refuses_an_item_of_another_type(item, value):
+    with pytest.raises((TypeError, ValueError), match=type(value).__name__):
+        Table(item, 1)[0] = value
+
+
+@pytest.mark.parametrize(
+    ("memory", "given"),
+    [
+        (np.zeros(2), "16"),
+        (np.zeros(4), "32"),
+        (np.zeros(3, np.uint8), "3"),
+        (np.zeros(6)[::2], "memory with gaps"),
+    ],
+)
+def test_a_struct_refuses_memory_that_does_not_fit(memory, given):
+    with pytest.raises(ValueError, match=f"Item needs 24 contiguous bytes, not {given}$"):
+        Item(memory)
+
+
+def test_a_struct_lies_over_memory_of_any_shape():
+    memory = np.zeros((3, 1))
+    Item(memory, weight=2)
+    assert memory[0, 0] == 2
+
+
+@pytest.mark.parametrize("array", [np.zeros(3, np.float32), np.zeros(4)[::2], np.zeros((3, 3))[:, :2]])
+def test_a_table_refuses_memory_of_another_type_or_with_gaps(array):
     with pytest.raises(TypeError, match="contiguous"):
-        Table(float, np.zeros(3, np.float32))
+        Table(float, array)
 
 
 @entry
