@@ -23,6 +23,7 @@ from numba.extending import (
     unbox,
 )
 
+from hil.jit.bounds import check_index, check_reference
 from hil.jit.storage import WORD as WORD
 from hil.jit.storage import Lanes
 from hil.jit.vectors import LANES
@@ -111,10 +112,15 @@ class _Members(AttributeTemplate):
         return struct.members[name].numba_type if name in struct.members else None
 
 
+def _inside(builder: Any, struct: StructType, start: Any, offset: int) -> Any:
+    check_reference(builder, start, struct.name)
+    return builder.gep(start, [_INDEX(offset)], inbounds=True)
+
+
 @lower_getattr_generic(StructType)
 def _get_member(context: Any, builder: Any, struct: StructType, start: Any, name: str) -> Any:
     kind, offset, length = struct.members[name]
-    pointer = builder.gep(start, [_INDEX(offset)], inbounds=True)
+    pointer = _inside(builder, struct, start, offset)
     if length is None:
         return _load(context, builder, kind, pointer)
     return cgutils.make_anonymous_struct(builder, [pointer, _INDEX(length)])
@@ -123,11 +129,12 @@ def _get_member(context: Any, builder: Any, struct: StructType, start: Any, name
 @lower_setattr_generic(StructType)
 def _set_member(context: Any, builder: Any, call: Any, values: Any, name: str) -> None:
     kind, offset, _ = call.args[0].members[name]
-    pointer = builder.gep(values[0], [_INDEX(offset)], inbounds=True)
+    pointer = _inside(builder, call.args[0], values[0], offset)
     _store(context, builder, kind, pointer, context.cast(builder, values[1], call.args[1], kind))
 
 
 def _item_pointer(builder: Any, table: TableType, value: Any, index: Any) -> Any:
+    check_index(builder, index, builder.extract_value(value, 1), table.name)
     size = table.item.size if isinstance(table.item, StructType) else table.item.bitwidth // 8
     return builder.gep(builder.extract_value(value, 0), [builder.mul(index, _INDEX(size))], inbounds=True)
 
@@ -167,6 +174,7 @@ def _set_item(context: Any, builder: Any, call: Any, values: Any) -> Any:
     table = call.args[0]
     pointer = _item_pointer(builder, table, values[0], values[1])
     if isinstance(table.item, StructType):
+        check_reference(builder, values[2], table.item.name)
         cgutils.raw_memcpy(builder, pointer, values[2], _INDEX(1), table.item.size)
     else:
         _store(context, builder, table.item, pointer, values[2])

@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
+from hil.jit.bounds import check_index
 from hil.jit.compiler import OPTIONS, kernel
 from hil.jit.storage import WIDTH, Lanes, Mask
 
@@ -136,6 +137,11 @@ def _compare(relation: str, builder: Any, a: Any, b: Any) -> Any:
     return builder.fcmp_ordered(relation, a, b)
 
 
+def _lane(builder: Any, vector: Any, index: Any) -> Any:
+    check_index(builder, index, index.type(WIDTH), LANES.name)
+    return builder.extract_element(vector, index)
+
+
 def _any(builder: Any, mask: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
@@ -148,7 +154,7 @@ for _name, _relation in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==
 primitive(operator.neg, LANES, [LANES], functools.partial(_arithmetic, "fneg"))
 primitive(operator.and_, MASK, [MASK, MASK], ir.IRBuilder.and_)
 primitive(operator.or_, MASK, [MASK, MASK], ir.IRBuilder.or_)
-primitive(operator.getitem, types.float64, [LANES, types.int64], ir.IRBuilder.extract_element)
+primitive(operator.getitem, types.float64, [LANES, types.int64], _lane)
 primitive(abs, LANES, [LANES], functools.partial(llvm, "fabs"))
 primitive(sqrt, LANES, [LANES], functools.partial(llvm, "sqrt"))
 primitive(floor, LANES, [LANES], functools.partial(llvm, "floor"))

@@ -10,8 +10,10 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin
 
+from hil.jit.bounds import check_index
 from hil.jit.compiler import Function
 from hil.jit.pointers import TableType
+from hil.jit.storage import WORD
 from hil.jit.structs import Table
 
 _INT, _FLOAT, _BYTES = types.int64, types.float64, TableType(types.uint8)
@@ -37,6 +39,8 @@ def _compiled_as(emit: Callable[..., Any], result: Any, *operands: Any) -> Calla
 
 
 def _word_pointer(builder: Any, data: Any, byte: Any) -> Any:
+    for index in (byte, builder.add(byte, _I64(WORD - 1))):
+        check_index(builder, index, builder.extract_value(data, 1), _BYTES.name)
     return builder.bitcast(builder.gep(builder.extract_value(data, 0), [byte]), _I64.as_pointer())
 
 
