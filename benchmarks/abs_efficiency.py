@@ -8,10 +8,9 @@ import sys
 
 import numpy as np
 
-import hil
-from hil.scenarios.assembly import assemble, run_in_memory
-from hil.scenarios.recipe import load_recipe
-from hil.scenarios.verdict import channels_to_score, score
+from hil.recording.summary import Conduct
+from hil.scenarios.build import Builder
+from hil.scenarios.source import load_source
 
 TARGETS = {"dry": 0.95, "wet": 0.95, "snow": 0.90, "ice": 0.90}
 VALVE_ALLOWANCE = 0.05
@@ -19,15 +18,15 @@ UNTUNED_TARGET = 0.88
 SEEDS = range(1000, 1010)  # the calibration saw none of these
 UNTUNED_CARS = 200
 
-RIG, STOP = hil.Rig(clock="lockstep"), load_recipe("abs-stop")
+BUILDER, STOP = Builder(controller=None), load_source("abs-stop")
 
 
 def stop(changes: dict[str, object]) -> tuple[float, float]:
     """The efficiency, and the longest lock above 15 km/h."""
     scenario = STOP.changed(changes).scenario
-    layout, _, node = RIG.wire(scenario)
-    record = run_in_memory(assemble(scenario, layout, True), node, channels_to_score(scenario))
-    metrics = score(record, scenario).metrics
+    setup = BUILDER.build(scenario)
+    record = BUILDER.run_in_memory(setup, setup.judge.channels)
+    metrics = setup.judge.score(record, scenario, Conduct()).metrics
     return metrics["braking_efficiency"], metrics["longest_lock_s"]
 
 

@@ -15,12 +15,10 @@ from wire import arrival_times_ns, hil_run
 from yardstick import best_ns, report, yardstick_ns
 
 from hil.jit import entry
-from hil.jit.spares import Spares
 from hil.plant.plant import Plant, step_plant
-from hil.rig import Rig
-from hil.scenarios.assembly import assemble, run_in_memory
-from hil.scenarios.recipe import load_recipe
-from hil.scenarios.verdict import channels_to_score, score
+from hil.recording.summary import Conduct
+from hil.scenarios.build import Builder
+from hil.scenarios.source import load_source
 
 PLANT_TARGET, CLOSED_LOOP_TARGET = 74, 37  # steps in the time of the yardstick
 WARM_TARGET_S, COLD_TARGET_S = 2, 30
@@ -36,22 +34,19 @@ def _brake_in_a_turn(plant: Plant, steps: int) -> None:
 
 
 def plant_step_ns() -> float:
-    scenario = load_recipe("abs-stop").scenario
-    layout = Rig(clock="lockstep").wire(scenario)[0]
-    plants = [assemble(scenario, layout, has_ecu=False).plant for _ in range(200)]
+    scenario = load_source("abs-stop").scenario
+    plants = [Builder().build(scenario).sim.plant for _ in range(200)]
     return best_ns(lambda: _brake_in_a_turn(plants.pop(), PLANT_STEPS), rounds=len(plants)) / PLANT_STEPS
 
 
 def closed_loop_step_ns() -> float:
     """Of the default stop: plant, sensors, both ends of the codec, the reference ABS, record and metrics."""
-    scenario, rig, spares = load_recipe("abs-stop").scenario, Rig(clock="lockstep"), Spares()
-    channels, times_ns = channels_to_score(scenario), []
+    scenario, builder, times_ns = load_source("abs-stop").scenario, Builder(controller=None), []
     for _ in range(300):
-        layout, _, node = rig.wire(scenario, spares)
-        bench = assemble(scenario, layout, has_ecu=True, supply=spares)
+        setup = builder.build(scenario)
         start_ns = time.perf_counter_ns()
-        record = run_in_memory(bench, node, channels, spares)
-        verdict = score(record, scenario).verdict
+        record = builder.run_in_memory(setup, setup.judge.channels)
+        verdict = setup.judge.score(record, scenario, Conduct()).verdict
         times_ns.append((time.perf_counter_ns() - start_ns) / record.rows)
         assert verdict == "pass"
     return min(times_ns)

@@ -19,7 +19,7 @@ from hil.controllers.calibration import ABS
 from yardstick import report
 
 import hil
-from hil.results.folder import read_summary
+from hil.recording.folder import read_summary
 
 SPOILT_SHARE = 0.7
 TARGET_S, TARGET_PERCENT = 120, 1

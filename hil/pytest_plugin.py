@@ -10,8 +10,8 @@ import pytest
 from hil.errors import HilError
 
 if TYPE_CHECKING:
-    from hil.rig import Rig
-    from hil.scenarios.result import Result
+    from hil.api.result import Result
+    from hil.api.rig import Rig
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "clock": {"choices": ("lockstep", "realtime"), "help": "default: lockstep, or realtime on hardware"},
@@ -44,7 +44,7 @@ class Bench:
     def run(self, scenario: str | Path = "abs-stop", *, expect: str = "pass", **options: Any) -> "Result":
         """Takes the options of `Rig.run`, and fails the test unless the verdict is the expected one."""
         __tracebackhide__ = True
-        from hil.results.folder import default_paths
+        from hil.recording.folder import default_paths
 
         out = next(path for path in default_paths(self._node.name, parent=self._folder) if not path.exists())
         try:
@@ -67,7 +67,7 @@ def hil_options() -> dict[str, Any]:
 @pytest.fixture(scope="session")
 def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
     """Keeps one rig open while tests ask for the same, so that a real ECU's bus stays alive between them."""
-    from hil.rig import Rig
+    from hil.api.rig import Rig
 
     current: list[Any] = [None, None]
     with contextlib.ExitStack() as stack:

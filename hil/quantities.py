@@ -4,6 +4,7 @@ A field's name ends in its unit. A `Lanes` field stands for four quantities, one
 Axes are those of ISO 8855: x forward, y left, and a left turn is positive.
 """
 
+import enum
 import typing
 from dataclasses import dataclass
 from typing import Annotated
@@ -11,25 +12,36 @@ from typing import Annotated
 import numpy as np
 
 from hil.jit import Lanes, Struct, Table
+from hil.units import split_unit
 
 TICK_S = 0.001
-GRAVITY_MPS2 = 9.81
-KPH = 1 / 3.6  # in m/s
 WHEELS = ("fl", "fr", "rl", "rr")
-UNITS = {
-    "s": "s",
-    "ms": "ms",
-    "us": "us",
-    "m": "m",
-    "mps": "m/s",
-    "mps2": "m/s^2",
-    "rad": "rad",
-    "radps": "rad/s",
-    "n": "N",
-    "nm": "Nm",
-    "bar": "bar",
-    "degc": "degC",
-}
+
+
+class Kind(enum.StrEnum):
+    """What sort of number a channel holds."""
+
+    AMOUNT = enum.auto()
+    WHEEL_SPEED = enum.auto()  # it may travel as the speed of the tread, and without its sign
+    PULSES = enum.auto()  # it rolls over
+    DUTY = enum.auto()
+    FLAG = enum.auto()
+
+
+class Role(enum.StrEnum):
+    """Where a channel comes from, or what it acts on."""
+
+    TRUTH = enum.auto()
+    DRIVER = enum.auto()
+    SENSOR = enum.auto()
+    BRAKE = enum.auto()  # of one wheel
+    VALVE = enum.auto()  # of a circuit
+    PUMP = enum.auto()
+    DRIVE = enum.auto()
+    STATUS = enum.auto()
+    LAMP = enum.auto()
+    LOOP = enum.auto()
+    WALL_CLOCK = enum.auto()
 
 
 class Truth(Struct):
@@ -52,7 +64,7 @@ class Truth(Struct):
     roll_rad: Annotated[float, "Body roll, positive in a left turn; 0 unless roll is modelled"]
     roll_rate_radps: Annotated[float, "Roll rate"]
     drive_torque_nm: Annotated[float, "Drive torque at the wheels, all together"]
-    wheel_speed_radps: Annotated[Lanes, "Wheel speed"]
+    wheel_speed_radps: Annotated[Lanes, "Wheel speed", Kind.WHEEL_SPEED]
     slip: Annotated[Lanes, "Longitudinal slip: -1 is locked, positive is driving"]
     slip_angle_rad: Annotated[Lanes, "Slip angle, positive where the side force is to the left"]
     load_n: Annotated[Lanes, "Vertical load"]
@@ -79,41 +91,47 @@ class Controls(Struct):
 class Sensors(Struct):
     """What a signal map can send to the ECU."""
 
-    wheel_speed_radps: Annotated[Lanes, "Wheel speed from the tooth edges, negative in reverse"]
-    wheel_pulses: Annotated[Lanes, "Teeth passed so far; it rolls over at the top of its signal"]
+    wheel_speed_radps: Annotated[
+        Lanes, "Wheel speed from the tooth edges, negative in reverse", Kind.WHEEL_SPEED
+    ]
+    wheel_pulses: Annotated[Lanes, "Teeth passed so far; it rolls over at the top of its signal", Kind.PULSES]
     wheel_pressure_bar: Annotated[Lanes, "Caliper pressure, for an ECU that has such sensors"]
     yaw_rate_radps: Annotated[float, "Yaw rate"]
     ax_mps2: Annotated[float, "Forward acceleration"]
     ay_mps2: Annotated[float, "Lateral acceleration"]
     steering_wheel_rad: Annotated[float, "Steering-wheel angle"]
     master_pressure_bar: Annotated[float, "Master-cylinder pressure"]
-    brake_switch: Annotated[float, "1 while the brake pedal is pressed"]
+    brake_switch: Annotated[float, "1 while the brake pedal is pressed", Kind.FLAG]
     torque_request_nm: Annotated[float, "Drive torque that the driver asks for, at the wheels"]
     drive_torque_nm: Annotated[float, "Drive torque that the driveline delivers, at the wheels"]
-    ignition: Annotated[float, "1 while the ignition is on"]
+    ignition: Annotated[float, "1 while the ignition is on", Kind.FLAG]
 
 
 class Commands(Struct):
     """What a signal map can receive from the ECU. Whatever is not commanded follows the driver."""
 
-    brake_pressure_bar: Annotated[Lanes, "Wheel pressure, whatever the driver does"]
-    brake_pressure_limit_bar: Annotated[Lanes, "Upper limit on the driver's pressure"]
-    brake_torque_nm: Annotated[Lanes, "Brake torque"]
-    inlet_valve: Annotated[Lanes, "Duty of the inlet valve: 0 is open, 1 is closed"]
-    outlet_valve: Annotated[Lanes, "Duty of the outlet valve: 0 is closed, 1 is open"]
-    wheel_torque_nm: Annotated[Lanes, "Signed motor torque at one wheel"]
-    cut_valve_1: Annotated[float, "Duty of the cut valve of FL and RR: 0 is open, 1 is closed"]
-    cut_valve_2: Annotated[float, "Duty of the cut valve of FR and RL"]
-    suction_valve_1: Annotated[float, "Duty of the suction valve of FL and RR: 0 is closed, 1 is open"]
-    suction_valve_2: Annotated[float, "Duty of the suction valve of FR and RL"]
-    pump: Annotated[float, "Duty of the return pump"]
-    drive_torque_nm: Annotated[float, "Drive torque at the wheels, whatever the driver does"]
-    drive_torque_limit_nm: Annotated[float, "Upper limit on the driver's drive torque"]
-    abs_active: Annotated[float, "1 while ABS acts"]
-    tcs_active: Annotated[float, "1 while traction control acts"]
-    esc_active: Annotated[float, "1 while stability control acts"]
-    warning_lamp: Annotated[float, "1 while the ECU reports a fault"]
-    ecu_ready: Annotated[float, "1 once the ECU has started"]
+    brake_pressure_bar: Annotated[Lanes, "Wheel pressure, whatever the driver does", Role.BRAKE]
+    brake_pressure_limit_bar: Annotated[Lanes, "Upper limit on the driver's pressure", Role.BRAKE]
+    brake_torque_nm: Annotated[Lanes, "Brake torque", Role.BRAKE]
+    inlet_valve: Annotated[Lanes, "Duty of the inlet valve: 0 is open, 1 is closed", Kind.DUTY, Role.BRAKE]
+    outlet_valve: Annotated[Lanes, "Duty of the outlet valve: 0 is closed, 1 is open", Kind.DUTY, Role.BRAKE]
+    wheel_torque_nm: Annotated[Lanes, "Signed motor torque at one wheel", Role.DRIVE]
+    cut_valve_1: Annotated[
+        float, "Duty of the cut valve of FL and RR: 0 is open, 1 is closed", Kind.DUTY, Role.VALVE
+    ]
+    cut_valve_2: Annotated[float, "Duty of the cut valve of FR and RL", Kind.DUTY, Role.VALVE]
+    suction_valve_1: Annotated[
+        float, "Duty of the suction valve of FL and RR: 0 is closed, 1 is open", Kind.DUTY, Role.VALVE
+    ]
+    suction_valve_2: Annotated[float, "Duty of the suction valve of FR and RL", Kind.DUTY, Role.VALVE]
+    pump: Annotated[float, "Duty of the return pump", Kind.DUTY, Role.PUMP]
+    drive_torque_nm: Annotated[float, "Drive torque at the wheels, whatever the driver does", Role.DRIVE]
+    drive_torque_limit_nm: Annotated[float, "Upper limit on the driver's drive torque", Role.DRIVE]
+    abs_active: Annotated[float, "1 while ABS acts", Kind.FLAG]
+    tcs_active: Annotated[float, "1 while traction control acts", Kind.FLAG]
+    esc_active: Annotated[float, "1 while stability control acts", Kind.FLAG]
+    warning_lamp: Annotated[float, "1 while the ECU reports a fault", Kind.FLAG, Role.LAMP]
+    ecu_ready: Annotated[float, "1 once the ECU has started", Kind.FLAG]
     speed_estimate_mps: Annotated[float, "The ECU's estimate of vehicle speed"]
 
 
@@ -121,13 +139,21 @@ class Health(Struct):
     """How the loop itself fares. Lateness is measured from the tick's deadline, in real time only."""
 
     command_age_ms: Annotated[float, "Age of the oldest command in use"]
-    command_timeout: Annotated[float, "1 while a command is overdue and the driver's input passes through"]
-    latency_ms: Annotated[float, "From the last wheel-speed frame before a command to its application"]
+    command_timeout: Annotated[
+        float, "1 while a command is overdue and the driver's input passes through", Kind.FLAG
+    ]
+    latency_ms: Annotated[
+        float, "From the last wheel-speed frame before a command to its application", Role.WALL_CLOCK
+    ]
     faults_active: Annotated[float, "Number of injected faults in force"]
-    wake_late_us: Annotated[float, "Lateness of the wake-up"]
-    send_late_us: Annotated[float, "Lateness when the send of the tick's first frame returned"]
-    compute_us: Annotated[float, "Time from the wake-up to the end of the tick"]
-    missed_deadline: Annotated[float, "1 if the tick ended after the next one was due"]
+    wake_late_us: Annotated[float, "Lateness of the wake-up", Role.WALL_CLOCK]
+    send_late_us: Annotated[
+        float, "Lateness when the send of the tick's first frame returned", Role.WALL_CLOCK
+    ]
+    compute_us: Annotated[float, "Time from the wake-up to the end of the tick", Role.WALL_CLOCK]
+    missed_deadline: Annotated[
+        float, "1 if the tick ended after the next one was due", Kind.FLAG, Role.WALL_CLOCK
+    ]
 
 
 @dataclass(frozen=True)
@@ -135,29 +161,43 @@ class Quantity:
     group: type[Struct]
     name: str  # in a signal map: wheel_speed_fl
     channel: str  # in the record: sensor_wheel_speed_fl_radps
+    field: str  # of the group's struct: wheel_speed_radps
+    wheel: str  # or empty
     unit: str
     meaning: str
+    kind: Kind
+    role: Role
     index: int  # in the `words` of its group's struct
     column: int  # in `Signals.values`
 
 
-_CHANNEL_PREFIXES = {Truth: "", Controls: "", Sensors: "sensor_", Commands: "command_", Health: ""}
+# The prefix of each group's channels, and their role unless the field states another.
+_GROUPS = {
+    Truth: ("", Role.TRUTH),
+    Controls: ("", Role.DRIVER),
+    Sensors: ("sensor_", Role.SENSOR),
+    Commands: ("command_", Role.STATUS),
+    Health: ("", Role.LOOP),
+}
 
 
 def _quantities() -> list[Quantity]:
     found: list[Quantity] = []
-    for group, prefix in _CHANNEL_PREFIXES.items():
+    for group, (prefix, usual_role) in _GROUPS.items():
         first = len(found)
         for field, hint in group.__annotations__.items():
-            kind, meaning = typing.get_args(hint)
-            stem, _, suffix = field.rpartition("_")
-            stem, unit, suffix = (stem, UNITS[suffix], f"_{suffix}") if suffix in UNITS else (field, "", "")
-            for name in [stem] if kind is float else [f"{stem}_{wheel}" for wheel in WHEELS]:
-                column = len(found)
-                found.append(
-                    Quantity(group, name, prefix + name + suffix, unit, meaning, column - first, column)
-                )
+            shape, meaning, *notes = typing.get_args(hint)
+            stated, (stem, unit) = {type(note): note for note in notes}, split_unit(field)
+            about = unit, meaning, stated.get(Kind, Kind.AMOUNT), stated.get(Role, usual_role)
+            for wheel in [""] if shape is float else WHEELS:
+                name, column = f"{stem}_{wheel}" if wheel else stem, len(found)
+                channel = prefix + name + field.removeprefix(stem)
+                found.append(Quantity(group, name, channel, field, wheel, *about, column - first, column))
     return found
+
+
+def each_wheel(pattern: str) -> list[str]:
+    return [pattern.format(wheel) for wheel in WHEELS]
 
 
 CHANNELS = {quantity.channel: quantity for quantity in _quantities()}
@@ -179,7 +219,7 @@ class Signals(Struct):
 def new_signals() -> Signals:
     values = np.zeros(len(CHANNELS))
     signals, start = Signals(values=Table(float, values)), 0
-    for group in _CHANNEL_PREFIXES:
+    for group in _GROUPS:
         end = start + group.dtype.itemsize // values.itemsize
         setattr(signals, group.__name__.lower(), group(values[start:end]))
         start = end

@@ -4,14 +4,16 @@ from types import SimpleNamespace
 
 import hil
 from hil.quantities import CHANNELS
-from hil.scenarios.assembly import assemble, run_in_memory
-from hil.scenarios.recipe import load_recipe
-from hil.scenarios.verdict import score
+from hil.recording.summary import Conduct
+from hil.scenarios.source import load_source
 
 
 def simulate(scenario="abs-stop", changes=None, **rig_options):
-    scenario = load_recipe(scenario).changed(changes or {}).scenario
-    layout, controller, node = hil.Rig(clock="lockstep", **rig_options).wire(scenario)
-    bench = assemble(scenario, layout, controller != "none")
-    record = run_in_memory(bench, node, list(CHANNELS))
-    return SimpleNamespace(record=record, bench=bench, scenario=scenario, **score(record, scenario)._asdict())
+    scenario = load_source(scenario).changed(changes or {}).scenario
+    builder = hil.Rig(clock="lockstep", **rig_options).builder()
+    setup = builder.build(scenario)
+    record = builder.run_in_memory(setup, list(CHANNELS))
+    score = setup.judge.score(record, scenario, Conduct())
+    return SimpleNamespace(
+        record=record, sim=setup.sim, node=setup.node, scenario=scenario, **score._asdict()
+    )

@@ -10,7 +10,7 @@ import time
 from tornado.httpclient import HTTPRequest
 from tornado.websocket import websocket_connect
 
-from hil.results.folder import read_summary
+from hil.recording.folder import read_summary
 
 PATIENCE_S = 60
 

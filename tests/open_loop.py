@@ -26,6 +26,6 @@ class Car(OpenLoop):
 
     def command(self, **commands):
         for name, value in commands.items():
-            setattr(self.plant.orders.commands, name, value)
-            setattr(self.plant.orders.stamps, name, 0)
+            setattr(self.plant.timed.commands, name, value)
+            setattr(self.plant.timed.stamps, name, 0)
         return self

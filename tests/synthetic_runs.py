@@ -1,11 +1,14 @@
 """Run folders made from formulas, for testing what reads and writes them without a plant."""
 
+from functools import partial
+
 import numpy as np
 
 from hil.quantities import CHANNELS, WHEELS
-from hil.results.recording import FLUSH_TICKS, Recording
-from hil.results.summary import Bus, Criterion, Summary
-from hil.results.timing import timing_of
+from hil.recording.recording import FLUSH_TICKS, Recording
+from hil.recording.summary import Bus, Criterion, Summary
+from hil.recording.timing import timing_of
+from hil.reports.report import write_report
 
 
 def stop_rows(start, stop, deceleration_mps2=8.0):
@@ -29,11 +32,11 @@ def stop_rows(start, stop, deceleration_mps2=8.0):
     return rows
 
 
-def put_rows(tape, rows):
+def put_rows(buffer, rows):
     """What `write_row` does, for many rows at once."""
-    ring = tape.row_ring
+    ring = buffer.row_ring
     slots = (ring.written + np.arange(len(rows))) % ring.capacity
-    tape.rows.array.reshape(ring.capacity, -1)[slots] = rows
+    buffer.rows.array.reshape(ring.capacity, -1)[slots] = rows
     ring.written += len(rows)
 
 
@@ -53,11 +56,13 @@ def stop_summary(distance_m=48.3, **changes):
     ).replace(**changes)
 
 
-def write_run(folder, summary=None, rows=None, **options):
+def write_run(folder, summary=None, rows=None, suite=None, **options):
     summary = summary or stop_summary()
     rows = stop_rows(0, 1500) if rows is None else rows
     with Recording(folder, list(CHANNELS), Summary(scenario=summary.scenario), **options) as recording:
         for start in range(0, len(rows), FLUSH_TICKS):
-            put_rows(recording.tape, rows[start : start + FLUSH_TICKS])
+            put_rows(recording.buffer, rows[start : start + FLUSH_TICKS])
             recording.flush()
-    return recording.finish(summary.replace(timing=timing_of(recording.record())))
+    return recording.finish(
+        summary.replace(timing=timing_of(recording.record())), partial(write_report, suite=suite)
+    )

@@ -126,7 +126,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     if page.stem in NEEDS_CC and not shutil.which("cc"):
         pytest.skip("needs a C compiler")
     if page.stem not in REAL_TIME:
-        monkeypatch.setattr("hil.rig.RealTime", lambda *_: pytest.fail("this page belongs in REAL_TIME"))
+        monkeypatch.setattr("hil.api.rig.RealTime", lambda *_: pytest.fail("this page belongs in REAL_TIME"))
     monkeypatch.chdir(tmp_path)
     init(tmp_path)
     READERS_OWN_FILES.get(page.stem, lambda: None)()

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from cantools.database import can
 
-from hil.bus import units
+from hil import units
 from hil.bus.codec import Field, Signal
 from hil.bus.signal_map import Link
 from hil.errors import InputError
 from hil.jit import Table
-from hil.quantities import Quantity
+from hil.quantities import Kind, Quantity
 from hil.settings import suggest
 
 MAX_INTEGER_BITS = 53  # what a float holds exactly
@@ -57,8 +57,8 @@ class Binding:
         inner_codes = [code for code in self.fault_codes if low < code < high]
         gain = link.gain * self.factor * (wheel_radius_m if self.through_radius else 1.0)
         never_negative = self.physical_range[0] >= 0
-        magnitude = bool(self.sign) or (self.quantity.name.startswith("wheel_speed") and never_negative)
-        rolls_over = self.quantity.name.startswith("wheel_pulses") and not signal.is_float
+        magnitude = bool(self.sign) or (self.quantity.kind == Kind.WHEEL_SPEED and never_negative)
+        rolls_over = self.quantity.kind == Kind.PULSES and not signal.is_float
         return Signal(
             **place(self.message, signal),
             slot=self.quantity.index,
@@ -139,13 +139,9 @@ def fields(message: can.Message, signals: list[can.Signal]) -> Table[Field]:
     return Table.of(Field, [Field(**place(message, signal)) for signal in signals])
 
 
-def _is_flag(quantity: Quantity) -> bool:
-    return quantity.meaning.startswith("1 ")
-
-
 def _conversion(quantity: Quantity, signal: can.Signal, unit: str) -> tuple[float, bool]:
-    is_wheel_speed = quantity.name.startswith("wheel_speed")
-    if _is_flag(quantity) or quantity.name.startswith("wheel_pulses"):
+    is_wheel_speed = quantity.kind == Kind.WHEEL_SPEED
+    if quantity.kind in (Kind.FLAG, Kind.PULSES):
         return 1.0, False
     if factor := units.factor(quantity.unit, unit):
         return factor, False

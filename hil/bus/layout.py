@@ -9,9 +9,8 @@ import numpy as np
 from hil.bus.binding import Binding, bind
 from hil.bus.checksum import ChecksumFunction, read_checksum
 from hil.bus.dbc import Dbc, read_dbc
-from hil.bus.message import MAX_DELAY_TICKS, Message
+from hil.bus.message import FROZEN_COUNTER, INVALID_VALUE, MAX_DELAY_TICKS, WRONG_CHECKSUM, Message
 from hil.bus.plan import Direction, MessagePlan
-from hil.bus.port import FROZEN_COUNTER, INVALID_VALUE, WRONG_CHECKSUM
 from hil.bus.signal_map import MessageSettings, SignalMap, read_map
 from hil.errors import InputError, located
 from hil.jit import Table

@@ -18,6 +18,7 @@ from hil.bus.frame import ERROR, EXTENDED, REMOTE, Frame
 from hil.jit import Struct, Table, kernel
 from hil.jit.words import load_word, store_word
 
+DROPPED, DELAYED, WRONG_CHECKSUM, FROZEN_COUNTER, INVALID_VALUE = range(5)
 MAX_DELAY_TICKS = 1000
 COUNTS = ("short", "bad_checksum", "stuck_counter", "counter_jumps", "unknown_page", "dropped")
 

@@ -3,19 +3,28 @@
 In each tick, call `schedule` first, then `unpack` for each frame that has arrived, and `pack` last.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hil.bus.frame import Frame
-from hil.bus.message import COUNTS, MAX_DELAY_TICKS, Message, apply, build, key_of, tamper
+from hil.bus.layout import Layout
+from hil.bus.message import (
+    COUNTS,
+    DELAYED,
+    DROPPED,
+    FROZEN_COUNTER,
+    MAX_DELAY_TICKS,
+    WRONG_CHECKSUM,
+    Message,
+    apply,
+    build,
+    key_of,
+    tamper,
+)
 from hil.jit import Struct, Table, kernel
 from hil.quantities import TICK_S, Commands, Sensors
 
-if TYPE_CHECKING:
-    from hil.bus.layout import Layout
-
-DROPPED, DELAYED, WRONG_CHECKSUM, FROZEN_COUNTER, INVALID_VALUE = range(5)
 _NEVER = 2**62
 
 
@@ -37,19 +46,17 @@ class Port(Struct):
     held_inbound: int
 
 
-def bench_port(layout: "Layout", sensors: Sensors, commands: Commands, stamps: Commands) -> Port:
+def bench_port(layout: Layout, sensors: Sensors, commands: Commands, stamps: Commands) -> Port:
     """Sends the map's [send] and the rest-bus, and receives its [receive]."""
-    for checksum in layout.user_checksums:
-        checksum.failure = None  # that was another run's
     return _port(layout, layout.from_bench, layout.from_ecu, sensors, commands, stamps)
 
 
-def ecu_port(layout: "Layout", sensors: Sensors, commands: Commands, stamps: Sensors) -> Port:
+def ecu_port(layout: Layout, sensors: Sensors, commands: Commands, stamps: Sensors) -> Port:
     return _port(layout, layout.from_ecu, layout.from_bench, commands, sensors, stamps)
 
 
 def _port(
-    layout: "Layout", sent: slice, received: slice, source: Struct, target: Struct, stamps: Struct
+    layout: Layout, sent: slice, received: slice, source: Struct, target: Struct, stamps: Struct
 ) -> Port:
     messages = layout.table.array.view(np.int64).copy().view(Message.dtype)
     port = Port(
@@ -217,7 +224,7 @@ def _send_disturbed(port: Port, message: Message, built: bool, place: int, tick:
     return sent
 
 
-def port_report(port: Port, layout: "Layout") -> dict[str, Any]:
+def port_report(port: Port, layout: Layout) -> dict[str, Any]:
     """The bench's counts, for the summary of a run. A kind of trouble is listed only where it occurred."""
     counts = port.messages.array[["frames", *COUNTS]].tolist()
     misfits = list(zip(layout.bindings, port.misfits.array.tolist(), strict=True))

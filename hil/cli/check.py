@@ -14,7 +14,7 @@ from hil.cli.layout_options import ChecksumFile, DbcFile, MapFile
 from hil.errors import InputError
 
 if TYPE_CHECKING:
-    from hil.tools.bus import Checked
+    from hil.api.bus import Checked
 
 
 def check(
@@ -124,7 +124,7 @@ def _describe(checked: "Checked") -> None:
 
 
 def _conclude(checked: "Checked") -> None:
-    from hil.results.summary import EXIT_STATUS
+    from hil.recording.summary import EXIT_STATUS
 
     _table(
         ["message", "id", "frames", "expected ms", "measured ms", "longest gap ms", "status"],

@@ -25,10 +25,10 @@ def compare(
     ] = None,
 ) -> None:
     """Compare runs or suites, or check one against a baseline."""
-    from hil.results import baseline as baselines
-    from hil.results import compare as comparisons
-    from hil.results import terminal
-    from hil.results.summary import EXIT_STATUS
+    from hil.recording.summary import EXIT_STATUS
+    from hil.reports import baseline as baselines
+    from hil.reports import compare as comparisons
+    from hil.reports import terminal
 
     if tolerance is not None and not save_baseline:
         raise InputError(

@@ -14,11 +14,11 @@ def doctor(
     from hil.cli import import_can_quickly
 
     import_can_quickly()
-    from hil.loop.budget import BUDGETS, TimingBudget
-    from hil.loop.doctor import advice, measure_host
-    from hil.loop.host import Grants
-    from hil.results.summary import EXIT_STATUS
-    from hil.results.wording import granted
+    from hil.realtime.budget import BUDGETS, TimingBudget
+    from hil.realtime.doctor import advice, measure_host
+    from hil.realtime.host import Grants
+    from hil.recording.summary import EXIT_STATUS
+    from hil.reports.formatting import granted
 
     timing = measure_host(duration)
     grants = Grants(**timing.host)

@@ -37,12 +37,12 @@ def ecu(
 
     import_can_quickly()
     from hil.ecu.loading import load_controller
-    from hil.ecu.node import new_node
-    from hil.loop.budget import Pace
-    from hil.loop.ecu_end import serve
-    from hil.results.summary import EXIT_STATUS
-    from hil.scenarios.assembly import layout_for
-    from hil.scenarios.recipe import prepare
+    from hil.ecu.node import Node, new_node, start_node
+    from hil.realtime.budget import Pace
+    from hil.realtime.ecu_end import serve
+    from hil.recording.summary import EXIT_STATUS
+    from hil.scenarios.build import Builder
+    from hil.scenarios.source import prepare
     from hil.settings import validate
 
     settings = bus.bus_settings(interface, channel, bitrate, bus_option)
@@ -54,11 +54,12 @@ def ecu(
     scenario = prepare(
         "cruise", {"vehicle": vehicle}, parameters, changes=option.changes_of(changes)
     ).scenario
-    frames = layout_for(scenario, dbc, signal_map, checksum)
-    power_on = functools.partial(
-        new_node, load_controller(controller), frames, scenario.vehicle, scenario.controller
-    )
-    if cause := serve(power_on, settings, frames, pace.slowdown, functools.partial(print, flush=True)):
+    setup = Builder(code := load_controller(controller), dbc, signal_map, checksum).build(scenario)
+
+    def power_on() -> Node:
+        return start_node(new_node(code, setup.layout), scenario.vehicle, scenario.controller)
+
+    if cause := serve(power_on, settings, setup.layout, pace.slowdown, functools.partial(print, flush=True)):
         print(f"hil: {cause}", file=sys.stderr)
         raise typer.Exit(EXIT_STATUS["invalid"])
 

@@ -14,6 +14,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's signals as CSV, one row for each tick."""
-    from hil.results.export import export_csv
+    from hil.recording.export import export_csv
 
     print(f"Wrote {export_csv(run, out, channel or ())} rows to {out}")

@@ -19,7 +19,7 @@ def _scenarios() -> Rows:
 
 
 def _metrics() -> Rows:
-    from hil.scenarios.metrics import MEANINGS
+    from hil.verdicts.metrics import MEANINGS
 
     return MEANINGS.items()
 
@@ -31,7 +31,7 @@ def _channels() -> Rows:
 
 
 def _settings() -> Rows:
-    from hil.scenarios.recipe import load_recipe
+    from hil.scenarios.source import load_source
 
     def flat(key: str, value: Any) -> Rows:
         if isinstance(value, dict) and value:
@@ -39,7 +39,7 @@ def _settings() -> Rows:
         return [(key, "" if value is None else str(value))]
 
     unlisted = {"name", "title", "format_version", "criteria", "metrics"}
-    return flat("", load_recipe("abs-stop").scenario.model_dump(mode="json", exclude=unlisted))
+    return flat("", load_source("abs-stop").scenario.model_dump(mode="json", exclude=unlisted))
 
 
 def _parameters() -> Rows:
@@ -64,7 +64,7 @@ def list_names(
     ] = "scenarios",
 ) -> None:
     """List scenarios, settings, parameters, metrics or channels."""
-    from hil.results.terminal import show, table
+    from hil.reports.terminal import show, table
     from hil.scenarios.suites import CATALOGUE
     from hil.settings import suggest
 

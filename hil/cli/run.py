@@ -12,7 +12,7 @@ from hil.cli import layout_options as layout
 from hil.cli import run_options as option
 
 if TYPE_CHECKING:
-    from hil.scenarios.result import Result
+    from hil.api.result import Result
 
 
 def run(
@@ -135,8 +135,8 @@ def _progress(results: Iterable["Result"], total: int) -> Iterable["Result"]:
 
 
 def conclude(result: "Result", as_json: bool) -> None:
-    from hil.results.summary import EXIT_STATUS
-    from hil.results.terminal import print_summary
+    from hil.recording.summary import EXIT_STATUS
+    from hil.reports.terminal import print_summary
 
     if as_json:
         print(result.summary.to_json())

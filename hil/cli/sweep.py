@@ -11,7 +11,7 @@ from hil.cli import run_options as option
 from hil.errors import InputError
 
 if TYPE_CHECKING:
-    from hil.tuning.findings import Findings
+    from hil.tuning.result import BatchResult
 
 Grid = Annotated[
     list[str] | None,
@@ -157,23 +157,23 @@ def _by_key(name: str, assignments: list[str] | None) -> dict[str, str]:
     return values
 
 
-def _conclude(work: Callable[[], "Findings"], as_json: bool) -> NoReturn:
-    from hil.results.summary import EXIT_STATUS
+def _conclude(work: Callable[[], "BatchResult"], as_json: bool) -> NoReturn:
+    from hil.recording.summary import EXIT_STATUS
 
     try:
         with option.stdout_kept_for(as_json):
-            findings = work()
+            result = work()
     except KeyboardInterrupt:
         raise typer.Exit(EXIT_STATUS["invalid"]) from None
     if as_json:
-        print(findings.summary.to_json())
+        print(result.summary.to_json())
     else:
-        from hil.results.terminal import STYLES, show, table, text
+        from hil.reports.terminal import STYLES, show, table, text
 
-        for title, header, rows in findings.listings:
+        for title, header, rows in result.listings:
             show(text((title, "bold")), table(rows, header), "")
-        verdict = text((findings.verdict.upper(), STYLES[findings.verdict]))
-        show(verdict + text(f"  {findings.summary.title}"))
-        show(*(text(f"  {line}") for line in [*findings.summary.reasons, *findings.notes]))
-        show(text(f"Table: {findings.table}"), text(f"Report: {findings.report}"))
-    raise typer.Exit(EXIT_STATUS[findings.verdict])
+        verdict = text((result.verdict.upper(), STYLES[result.verdict]))
+        show(verdict + text(f"  {result.summary.title}"))
+        show(*(text(f"  {line}") for line in [*result.summary.reasons, *result.notes]))
+        show(text(f"Table: {result.table}"), text(f"Report: {result.report}"))
+    raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -11,8 +11,8 @@ import hil
 from hil.cli.run_options import changes_of
 
 if TYPE_CHECKING:
+    from hil.api.tires import Written
     from hil.tire.tire import Tire
-    from hil.tools.tires import Written
 
 app = typer.Typer(help="Evaluate, plot, fit and convert tires.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -130,10 +130,10 @@ def rig(
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Draw it in place of CSV.")] = None,
 ) -> None:
     """Print one wheel's response to a step of torque on a drum."""
+    from hil.api.tires import write_charts
     from hil.plant.wheel_rig import WheelRig, torque_step
     from hil.settings import validate
     from hil.tire.charts import chart, trace
-    from hil.tools.tires import write_charts
 
     changes = changes or []
     model = _load(tire, [change for change in changes if change.startswith("tire.")])

@@ -32,9 +32,9 @@ def validate(
 
     The exit status is 1 if a target is missed.
     """
-    from hil.results import terminal
-    from hil.results.folder import default_paths, new_file
-    from hil.results.page import write_page
+    from hil.recording.folder import default_paths, new_file
+    from hil.reports import terminal
+    from hil.reports.page import write_page
     from hil.validation.ferrari import ferrari_study
     from hil.validation.m8 import m8_study
 

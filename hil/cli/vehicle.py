@@ -35,7 +35,7 @@ def vehicle(
     json: option.Json = False,
 ) -> None:
     """Summarise a car: balance, lock order and ideal stops."""
-    from hil.results.terminal import show, table, text
+    from hil.reports.terminal import show, table, text
 
     car, estimated, turn, speed_kph, stops = hil.vehicle(name, tire=tire, set=option.changes_of(changes))
     if json:

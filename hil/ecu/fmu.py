@@ -14,14 +14,15 @@ import numpy as np
 from hil.ecu import crash_guard, fmu_step
 from hil.ecu.controller import MAX_PERIOD_MS, Controller, Memory, Started
 from hil.ecu.fmu_archive import Archive
-from hil.ecu.fmu_step import Exchange, Link
-from hil.ecu.fmu_variables import Port, ports_of, settings_of
+from hil.ecu.fmu_step import Exchange, Transfer
+from hil.ecu.fmu_variables import FmuPort, ports_of, settings_of
 from hil.ecu.interface import DEFAULT_PERIOD_MS, coded
 from hil.errors import InputError, located
 from hil.jit import Table
-from hil.quantities import WHEELS
+from hil.quantities import COMMANDS, WHEELS, Role
 
 MAX_STEPS_PER_MS = 1000
+_BRAKES = {quantity.field for quantity in COMMANDS.values() if quantity.role == Role.BRAKE}
 _FMI2_TYPES = {"Real": "float64", "Integer": "int32", "Boolean": "int32"}
 _STATUSES = {
     fmu_step.DISCARD: "Discard",
@@ -66,9 +67,7 @@ class _Model:
             some_wheels = port.slot.per_wheel and fields[field] < len(WHEELS)  # the coding is for all four
             if not (coding.get(f"reads_{field}", 1) or can_tell or some_wheels):
                 return f"reads {port.variable.name}, which this map does not send. Add it to [send]."
-        brakes = [
-            port for port in self.outputs if port.slot.field.startswith(("brake_", "inlet_", "outlet_"))
-        ]
+        brakes = [port for port in self.outputs if port.slot.field in _BRAKES]
         if brakes and not any(coding[f"sends_{port.slot.field}"] for port in brakes):
             return (
                 f"commands {brakes[0].variable.name}, which this map does not receive. "
@@ -103,8 +102,8 @@ class _Model:
             do_step=self._address(fmu, "DoStep"),
             step_s=self.period_ms / 1000 / self.steps_per_period,
             steps_per_period=self.steps_per_period,
-            inputs=Table.of(Link, [self._link(fmu, "Set", port, radius_m) for port in self.inputs]),
-            outputs=Table.of(Link, [self._link(fmu, "Get", port, radius_m) for port in self.outputs]),
+            inputs=Table.of(Transfer, [self._link(fmu, "Set", port, radius_m) for port in self.inputs]),
+            outputs=Table.of(Transfer, [self._link(fmu, "Get", port, radius_m) for port in self.outputs]),
             doubles=Table(float, values),
             singles=Table(np.float32, values.view(np.float32)),
             raw=Table(np.uint8, values.view(np.uint8)),
@@ -152,10 +151,10 @@ class _Model:
     def _address(self, fmu: Any, function: str) -> int:
         return ctypes.cast(fmu.dll[f"fmi{self.archive.version}{function}"], ctypes.c_void_p).value or 0
 
-    def _link(self, fmu: Any, verb: str, port: Port, radius_m: float) -> Link:
+    def _link(self, fmu: Any, verb: str, port: FmuPort, radius_m: float) -> Transfer:
         kind = self._kind(port.variable)
         dtype = np.dtype(_FMI2_TYPES[kind] if self.archive.version == 2 else kind.lower().removesuffix("ean"))
-        link = Link(
+        link = Transfer(
             function=self._address(fmu, verb + kind),
             first=port.slot.first,
             count=port.slot.size,

@@ -16,7 +16,7 @@ WARNING, DISCARD, ERROR, FATAL, PENDING, ASKED_TO_END = range(1, 7)  # FMI's sta
 SETTING, STEPPING, GETTING = range(1, 4)
 
 
-class Link(Struct):
+class Transfer(Struct):
     """One variable of the FMU: a number, or an array of four."""
 
     function: int  # its getter or setter
@@ -36,8 +36,8 @@ class Exchange(Struct):
     step_s: float
     steps_per_period: int
     steps: int
-    inputs: Table[Link]
-    outputs: Table[Link]
+    inputs: Table[Transfer]
+    outputs: Table[Transfer]
     doubles: Table[float]  # three views of the values that are being passed
     singles: Table[np.float32]
     raw: Table[np.uint8]
@@ -87,12 +87,12 @@ def _exchange(inputs: Any, outputs: Any, fmu: Exchange) -> int:
 
 
 @kernel
-def _transfer(fmu: Exchange, link: Link) -> int:
+def _transfer(fmu: Exchange, link: Transfer) -> int:
     return call_c(link.function, (fmu.instance, link.reference, 1, fmu.raw, link.count))
 
 
 @kernel
-def _write(fmu: Exchange, link: Link, index: int, value: float) -> None:
+def _write(fmu: Exchange, link: Transfer, index: int, value: float) -> None:
     if not link.is_float:
         whole = math.floor(min(max(value, link.low), link.high) + 0.5)
         for byte in range(link.size):  # little-endian
@@ -104,7 +104,7 @@ def _write(fmu: Exchange, link: Link, index: int, value: float) -> None:
 
 
 @kernel
-def _read(fmu: Exchange, link: Link, index: int) -> float:
+def _read(fmu: Exchange, link: Transfer, index: int) -> float:
     if link.is_float:
         return float(fmu.singles[index]) if link.size == 4 else fmu.doubles[index]
     whole, spare_bits = 0, 64 - 8 * link.size

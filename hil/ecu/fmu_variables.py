@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.bus import units
+from hil import units
 from hil.ecu.interface import CODING, INPUTS, OUTPUTS, Parameter
 from hil.errors import InputError
-from hil.quantities import UNITS, WHEELS
+from hil.quantities import WHEELS
 from hil.settings import suggest
 
 UNBOUNDED = 1e30  # tools write a type's largest value for "no bound"
-_OTHER_UNITS = {"s": {"s": 1.0, "ms": 1000.0}, "m": {"m": 1.0, "cm": 100.0, "mm": 1000.0}}
 _NOT_NUMBERS = ("String", "Binary", "Clock")
 _SUBSCRIPT = re.compile(r"\[(?:1, ?)?(\d{1,9})(?:, ?1)?\]$")  # Simulink also writes [1,3] and [3,1]
 
@@ -33,7 +32,7 @@ class Slot(NamedTuple):
     unit_in_name: bool
 
 
-class Port(NamedTuple):
+class FmuPort(NamedTuple):
     variable: Any
     slot: Slot
     factor: float  # how many of the variable's unit make one of the bench's
@@ -52,19 +51,14 @@ def _plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-def _split_unit(field: str) -> tuple[str, str]:
-    stem, _, suffix = field.rpartition("_")
-    return (stem, suffix) if suffix in UNITS else (field, "")
-
-
 def _slots(record: np.dtype[Any], prefix: str, age: str = "", start: int = 0) -> Iterator[tuple[str, Slot]]:
     for field, (kind, offset, *_) in (record.fields or {}).items():
         first = start + offset // 8
         if kind.names:
             yield from _slots(kind, "", f"{field}.", first)
             continue
-        stem, suffix = _split_unit(field)
-        unit = "s" if age else UNITS.get(suffix, "")
+        stem, unit = units.split_unit(field)
+        unit, suffix = "s" if age else unit, field.removeprefix(stem)
         places = {"": (first, kind.itemsize // 8)}
         places |= {f"_{wheel}": (first + n, 1) for n, wheel in enumerate(WHEELS) if kind.shape}
         for wheel, place in places.items():
@@ -78,10 +72,10 @@ def _slots(record: np.dtype[Any], prefix: str, age: str = "", start: int = 0) ->
 
 
 _NAMES = {"input": dict(_slots(INPUTS, "sensor")), "output": dict(_slots(OUTPUTS, "command"))}
-_CODING = {_plain(spelling): name for name in CODING for spelling in (name, _split_unit(name)[0])}
+_CODING = {_plain(spelling): name for name in CODING for spelling in (name, units.split_unit(name)[0])}
 
 
-def ports_of(variables: Sequence[Any], causality: str) -> list[Port]:
+def ports_of(variables: Sequence[Any], causality: str) -> list[FmuPort]:
     """Every input must be known. An FMU may have outputs of its own, for debugging."""
     names, ports, unknown = _NAMES[causality], [], []
     variables = [variable for variable in variables if variable.causality == causality]
@@ -130,7 +124,7 @@ def _element(variable: Any, slot: Slot, from_zero: set[str]) -> Slot:
     return slot._replace(first=slot.first + index, size=1) if subscript else slot
 
 
-def _port(variable: Any, slot: Slot) -> Port:
+def _port(variable: Any, slot: Slot) -> FmuPort:
     unit = _attribute(variable, "unit") or ""
     tread = units.factor("m/s", unit) if slot.field == "wheel_speed_radps" else None
     factor = tread or _factor(variable, slot.unit)
@@ -138,17 +132,16 @@ def _port(variable: Any, slot: Slot) -> Port:
         raise InputError(
             f'{variable.name} is named for {slot.unit} but its unit is "{unit}". Correct one of the two.'
         )
-    return Port(variable, slot, factor, through_radius=bool(tread))
+    return FmuPort(variable, slot, factor, through_radius=bool(tread))
 
 
 def _factor(variable: Any, bench_unit: str) -> float:
     unit = (_attribute(variable, "unit") or "").strip()
     if unit in ("", "-") or (unit == "1" and not bench_unit):
         return 1.0
-    other = _OTHER_UNITS.get(bench_unit)
-    if factor := other.get(unit) if other else units.factor(bench_unit, unit):
+    if factor := units.factor(bench_unit, unit):
         return factor
-    known = ", ".join(other or units.units_like(bench_unit))
+    known = ", ".join(units.units_like(bench_unit))
     raise InputError(f'{variable.name} is in "{unit}", which does not fit it. Use one of {known}.')
 
 
@@ -163,7 +156,7 @@ def settings_of(variables: Sequence[Any]) -> list[Setting]:
         if variable.causality != "parameter" or variable.type in _NOT_NUMBERS:
             continue
         if not variable.shape and (name := _look_up(variable.name, _CODING)):
-            factor = _factor(variable, UNITS.get(_split_unit(name)[1], ""))
+            factor = _factor(variable, units.split_unit(name)[1])
             settings.append(Setting(variable, {name: Parameter(0, 0, 0)}, factor))
         elif entries := _calibration(variable):
             for name in entries:

@@ -11,7 +11,7 @@ from hil.ecu.controller import Controller
 from hil.ecu.python_code import from_object, load_file
 from hil.errors import InputError
 
-REFERENCE = "reference"
+REFERENCE, NONE, EXTERNAL = "reference", "none", "external"
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 
 _loaded: dict[Path, tuple[Controller, list[int]]] = {}

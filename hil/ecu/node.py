@@ -3,21 +3,17 @@
 import functools
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hil.bus.layout import Layout
 from hil.bus.port import Port, ecu_port, pack, schedule
 from hil.ecu.controller import Controller, Memory
 from hil.ecu.interface import GEOMETRY, INPUTS, NO_COMMAND, OUTPUTS
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
-from hil.jit.spares import Supply, anew
+from hil.plant.vehicle import Vehicle
 from hil.quantities import COMMANDS, TICK_S, Commands, Sensors
-
-if TYPE_CHECKING:
-    from hil.bus.layout import Layout
-    from hil.plant.vehicle import Vehicle
 
 NO_PRESSURE_LIMIT_BAR = 250.0
 NO_TORQUE_LIMIT_NM = 30_000.0
@@ -46,30 +42,25 @@ class Node(Struct):
     drive_shares: Lanes
 
 
-def new_node(
-    controller: Controller,
-    layout: "Layout",
-    vehicle: "Vehicle",
-    parameters: Mapping[str, float],
-    supply: Supply = anew,
-) -> Node:
+def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) -> Node:
+    """Codes a new node for that car, and powers it on."""
+    controller, layout, memory = node._references["parts"]
     controller.check(parameters)
     front_share = vehicle.torque_share_front
     geometry = {name: getattr(vehicle, name) for name in GEOMETRY} | {"drive_share_front": front_share}
     values = {**_defaults(controller, layout), **parameters}
     values.update((name, geometry[name]) for name in GEOMETRY if name in values)
-    node, memory = supply(_unstarted, controller, layout)
     node.parameters.array[: len(values)] = list(values.values())
     started = controller.start(memory)
     node.function, node.context = started.address, started.context
     front, rear = vehicle.brake_gain_front_nm_per_bar, vehicle.brake_gain_rear_nm_per_bar
     node.brake_nm_per_bar, node.pad_contact_bar = lanes(front, front, rear, rear), vehicle.pad_contact_bar
     node.drive_shares = lanes(front_share, front_share, 1 - front_share, 1 - front_share) / 2
-    node._references.update(controller=controller, started=started)
+    node._references.update(started=started)
     return node
 
 
-def _unstarted(controller: Controller, layout: "Layout") -> tuple[Node, Memory]:
+def new_node(controller: Controller, layout: Layout) -> Node:
     memory = Memory(
         *(np.zeros(1, kind) for kind in (INPUTS, OUTPUTS, controller.parameters_dtype, controller.state))
     )
@@ -87,11 +78,12 @@ def _unstarted(controller: Controller, layout: "Layout") -> tuple[Node, Memory]:
         parameters=Table(float, memory.parameters.view(float)),
         state=Table(np.uint8, memory.state.view(np.uint8)),
     )
-    return node, memory
+    node._references.update(parts=(controller, layout, memory))
+    return node
 
 
 @functools.lru_cache(maxsize=16)
-def _defaults(controller: Controller, layout: "Layout") -> dict[str, float]:
+def _defaults(controller: Controller, layout: Layout) -> dict[str, float]:
     """The controller's parameters, coded for the signals that this layout carries."""
     coding: dict[str, float] = {}
     for verb, group, carried in (("reads", Sensors, layout.sent), ("sends", Commands, layout.received)):
@@ -161,4 +153,4 @@ def failure(node: Node) -> str:
         outputs = {name: node.outputs[quantity.index] for name, quantity in COMMANDS.items()}
         name = next(name for name, value in outputs.items() if not math.isfinite(value))
         cause = f"set {name} to {'NaN' if math.isnan(outputs[name]) else 'infinity'}"
-    return f"at {node.stepped_tick * TICK_S:.3f} s, controller {node._references['controller'].name} {cause}"
+    return f"at {node.stepped_tick * TICK_S:.3f} s, controller {node._references['parts'][0].name} {cause}"

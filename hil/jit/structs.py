@@ -82,7 +82,7 @@ class Table(Generic[Item]):
     def __init__(self, item: type[Item], array: NDArray[Any] | int, holds_state: bool = True) -> None:
         """Lies over a contiguous `array` of any shape, or over that many new items.
 
-        One that is constant, or always written before it is read, holds no state for `Spares` to reset.
+        One that is constant, or always written before it is read, holds no state for `PartCache` to reset.
         """
         self.holds_state = holds_state
         self._struct: Any = item if issubclass(item, Struct) else None

@@ -2,18 +2,18 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hil.bus.layout import Layout
 from hil.bus.message import COUNTS
-from hil.quantities import SENSORS
-from hil.results import charts, wording
-from hil.results.folder import REPORT
-from hil.results.moves import HAND_INPUTS, Controls
-from hil.results.page import COLOURS, INK
-from hil.results.summary import Summary
-from hil.scenarios.by_hand import roads_of
-from hil.scenarios.result import Result
+from hil.quantities import SENSORS, each_wheel
+from hil.recording.folder import REPORT
+from hil.recording.summary import Summary
+from hil.reports import charts, formatting
+from hil.reports.page import COLOURS, INK
+from hil.scenarios.action_file import HAND_INPUTS, ControlPanel
+from hil.scenarios.actions import roads_of
 from hil.scenarios.scenario import Scenario
 
 _INJECTED = {
@@ -26,16 +26,15 @@ _INJECTED = {
 MESSAGE_FIELDS = ("frames", *COUNTS, *_INJECTED)
 MAX_MESSAGES = 256  # in the bus's table
 
-_wheels = charts.each_wheel
 # The least range of the axis, so that noise does not fill a quiet chart; the channels; and their references.
 _CHARTS: dict[str, tuple[tuple[float, float], list[str] | dict[str, str], dict[str, str]]] = {
     "speeds": (
         (0, 20),
-        _wheels("wheel_speed_{}_radps"),
+        each_wheel("wheel_speed_{}_radps"),
         {"vx_mps": "True", "command_speed_estimate_mps": "ECU"},
     ),
-    "slip": ((-20, 5), _wheels("slip_{}"), {}),
-    "pressures": ((0, 40), _wheels("brake_pressure_{}_bar"), {"master_pressure_bar": "Master"}),
+    "slip": ((-20, 5), each_wheel("slip_{}"), {}),
+    "pressures": ((0, 40), each_wheel("brake_pressure_{}_bar"), {"master_pressure_bar": "Master"}),
     "yaw": ((-10, 10), {"sensor_yaw_rate_radps": "Sensor"}, {"yaw_rate_radps": "True"}),
     "jitter": (
         (0, 100),
@@ -48,7 +47,7 @@ _MOTION = ("time_s", "x_m", "y_m", "heading_rad", "speed_mps", "steering_wheel_r
 
 
 def describe(
-    scenario: Scenario, layout: Layout, controls: Controls, summary: Summary, recorded: Sequence[str]
+    scenario: Scenario, layout: Layout, controls: ControlPanel, summary: Summary, recorded: Sequence[str]
 ) -> dict[str, Any]:
     figures = {name: _figure(*chart, summary, recorded) for name, chart in _CHARTS.items()}
     drawn = [trace["channel"] for figure in figures.values() for trace in figure["traces"]]
@@ -100,7 +99,7 @@ def _figure(
     recorded: Sequence[str],
 ) -> dict[str, Any]:
     captions = (
-        channels if isinstance(channels, dict) else {name: wording.caption(name)[-2:] for name in channels}
+        channels if isinstance(channels, dict) else {name: formatting.caption(name)[-2:] for name in channels}
     )
     lines = [{"color": colour} for colour in COLOURS[: len(captions)]]
     lines += [{"color": INK}, {"color": "#6b7280", "dash": "dot"}]
@@ -112,17 +111,19 @@ def _figure(
     return {"least_range": least_range, "traces": traces}
 
 
-def conclusion(result: Result) -> dict[str, Any]:
+def conclusion(summary: Summary, folder: Path) -> dict[str, Any]:
     """It holds the report, because the server will be gone by the time that the user asks for it."""
-    summary, report = result.summary, result.folder / REPORT
-    headline, is_driven = wording.headline(summary, 4), (result.folder / HAND_INPUTS).is_file()
+    report = folder / REPORT
+    headline, is_driven = formatting.headline(summary, 4), (folder / HAND_INPUTS).is_file()
     named = [f"--{option}={value}" for option, value in summary.config["rig"]["named"].items()]
     shown = {
         "verdict": summary.verdict,
-        "reasons": wording.grounds(summary),
-        "figures": [[wording.caption(name), wording.amount(name, value)] for name, value in headline.items()],
-        "folder": str(result.folder),
-        "repeat": shlex.join(["hil", "run", str(result.folder), "--live", *named]) if is_driven else None,
+        "reasons": formatting.grounds(summary),
+        "figures": [
+            [formatting.caption(name), formatting.amount(name, value)] for name, value in headline.items()
+        ],
+        "folder": str(folder),
+        "repeat": shlex.join(["hil", "run", str(folder), "--live", *named]) if is_driven else None,
     }
     has_report = report.is_file() and not summary.runs  # an overview's links would lead nowhere
     return {"result": shown, "report": report.read_text(encoding="utf-8") if has_report else None}

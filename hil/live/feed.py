@@ -1,42 +1,43 @@
-"""One run as the server sees it: it reads the tape, at its own pace, and thins it for the pages."""
+"""One run as the server sees it: it reads the ring buffer, at its own pace, and thins it for the pages."""
 
 import collections
 import contextlib
 import itertools
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.live.desk import TICK, Desk
-from hil.results.moves import Controls
-from hil.results.rings import Layout, Overrun, Rings
+from hil.live.shared_memory import SharedMemory
+from hil.scenarios.action_file import ControlPanel
+from hil.sim.ring_buffer import BufferShape, Overrun, ring_buffer
 
 TICKS_PER_SAMPLE = 5
 SAMPLES_KEPT = 12_000  # for a page that opens late
 JITTER_TICKS = 5000
 
 
-class Job(NamedTuple):
-    layout: Layout
-    moves_path: str
+class FeedJob(NamedTuple):
+    channels: Sequence[str]
+    shape: BufferShape
+    actions_path: str
     message_bytes: int
     count_words: list[int]  # where a message has its counts
     page: dict[str, Any]  # see `description.describe`
 
 
 class Feed:
-    def __init__(self, job: Job, desk: Desk) -> None:
-        self.page, self.controls = job.page, Controls(job.page["controls"])
+    def __init__(self, job: FeedJob, shared: SharedMemory) -> None:
+        self.page, self.controls = job.page, ControlPanel(job.page["controls"])
         self.ended = False
-        self._job, self._desk = job, desk
-        layout = Layout(*job.layout)
-        self._rows = Rings(layout, desk.memory).rows
-        self._columns = [layout.channels.index(name) for name in self.page["channels"]]
+        self._job, self._shared = job, shared
+        self._buffer = ring_buffer(BufferShape(*job.shape), shared.memory)
+        self._columns = [job.channels.index(name) for name in self.page["channels"]]
         self._keeps_peak = np.isin(self.page["channels"], self.page["peaks"])
-        self._late, self._missed = map(layout.channels.index, ("send_late_us", "missed_deadline"))
+        self._late, self._missed = map(job.channels.index, ("send_late_us", "missed_deadline"))
         self._rows_read = self._missed_deadlines = self.sampled = 0
         self._samples: collections.deque[NDArray[np.float64]] = collections.deque(maxlen=SAMPLES_KEPT)
         self._late_us = np.zeros(0)
@@ -45,17 +46,17 @@ class Feed:
 
     def read(self) -> None:
         with contextlib.suppress(OSError, Overrun):  # the run tries again at its end, and reports a failure
-            self._desk.save_moves(Path(self._job.moves_path), self.controls)
+            self._shared.save_actions(Path(self._job.actions_path), self.controls)
         try:
-            self._sample(self._rows.since(self._rows_read))
-        except Overrun:  # the tape never waits for a viewer
-            self._rows_read = self._rows.written
+            self._sample(self._buffer.rows_since(self._rows_read))
+        except Overrun:  # the ring buffer never waits for a viewer
+            self._rows_read = self._buffer.row_ring.written
         late_us = self._late_us[np.isfinite(self._late_us)]
-        wanted = self._desk.wanted[: len(self.controls)].tolist()
-        messages = self._desk.messages[: len(self.page["messages"]) * self._job.message_bytes]
+        wanted = self._shared.wanted[: len(self.controls)].tolist()
+        messages = self._shared.messages[: len(self.page["messages"]) * self._job.message_bytes]
         counts = messages.view(np.int64).reshape(-1, self._job.message_bytes // 8)[:, self._job.count_words]
         self.status = {
-            "tick": int(self._desk.pulse[TICK]),
+            "tick": self._shared.pulse.tick,
             "counts": counts.tolist(),
             "missed_deadlines": self._missed_deadlines,
             "jitter_us": float(np.percentile(late_us, 99, method="higher")) if len(late_us) else None,

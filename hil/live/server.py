@@ -15,10 +15,10 @@ from typing import Any
 
 from tornado import httpserver, httputil, netutil, routing, web, websocket
 
-from hil.live.desk import HANDLED, PORT, SERVER_BEATS, STARTED, Desk
-from hil.live.feed import Feed, Job
-from hil.results.moves import BY_USER, END, THROTTLE
-from hil.results.sidecar import attach
+from hil.live.feed import Feed, FeedJob
+from hil.live.shared_memory import SharedMemory
+from hil.recording.sidecar import attach
+from hil.sim.actions import BY_USER, END, THROTTLE
 
 PERIOD_S = 1 / 30
 THROTTLE_HELD_S = 2.0  # by a page that has stopped drawing
@@ -32,8 +32,8 @@ _PAGE = Path(__file__).with_name("page")
 class Session:
     """What all the pages share."""
 
-    def __init__(self, desk: Desk) -> None:
-        self.desk = desk
+    def __init__(self, shared: SharedMemory) -> None:
+        self.shared = shared
         self.pages: set[Socket] = set()
         self.feed: Feed | None = None
         self.result: dict[str, Any] | None = None
@@ -42,13 +42,13 @@ class Session:
 
     def hear(self, news: dict[str, Any]) -> None:
         if "run" in news:
-            self.feed = Feed(Job(*news["run"]), self.desk)
+            self.feed = Feed(FeedJob(*news["run"]), self.shared)
         elif "result" in news:
             self.result, self.report = news["result"], news["report"]
         elif self.feed:
             self.feed.read()
             self.feed.ended = True
-        self.desk.server[HANDLED] += 1
+        self.shared.server.handled += 1
 
     def obey(self, page: "Socket", command: object) -> None:
         """Raises `ValueError` for anything that the page would not send."""
@@ -57,13 +57,13 @@ class Session:
             case "next":
                 page.is_hungry, page.drew_s = True, time.monotonic()
             case "start":
-                self.desk.server[STARTED] = True
+                self.shared.server.started = True
             case "stop":
                 if feed:
-                    self.desk.wanted[END] = BY_USER
+                    self.shared.wanted[END] = BY_USER
             case {"control": name, "value": value, **more} if not more and name != "end":
                 if feed and feed.page["drivable"]:
-                    number, self.desk.wanted[number] = feed.controls.decode(name, value)
+                    number, self.shared.wanted[number] = feed.controls.decode(name, value)
                     if number == THROTTLE:
                         self._on_throttle = page
             case _:
@@ -71,7 +71,7 @@ class Session:
 
     async def keep_up(self) -> None:
         while True:
-            self.desk.pulse[SERVER_BEATS] += 1
+            self.shared.pulse.server_beats += 1
             if self.feed and not self.feed.ended:
                 self._release_abandoned_throttle()
                 self.feed.read()
@@ -84,8 +84,8 @@ class Session:
         page = self._on_throttle
         if page and (page not in self.pages or time.monotonic() - page.drew_s > THROTTLE_HELD_S):
             self._on_throttle = None
-            if self.desk.wanted[THROTTLE] > 0:
-                self.desk.wanted[THROTTLE] = 0.0
+            if self.shared.wanted[THROTTLE] > 0:
+                self.shared.wanted[THROTTLE] = 0.0
 
     async def say_farewell(self) -> None:
         """The report goes last, since a slow link may not get it across. Then each page closes its socket."""
@@ -138,7 +138,7 @@ class Socket(websocket.WebSocketHandler):
         news: dict[str, Any] = {"result": result} if result else {}
         if feed is not self._feed:
             self._feed, self._sampled, news["run"] = feed, 0, feed.page
-        phase = "ended" if feed.ended else "running" if session.desk.server[STARTED] else "ready"
+        phase = "ended" if feed.ended else "running" if session.shared.server.started else "ready"
         news |= {"phase": phase, "samples": feed.samples_since(self._sampled), **feed.status}
         self.is_hungry, self._sampled = False, feed.sampled
         self.post(news)
@@ -176,8 +176,8 @@ class OwnPage(routing.Matcher):
         return {} if has_token and request.headers.get("Host") in self._hosts else None
 
 
-async def serve(desk: Desk, token: str, plotly: str, style: str) -> None:
-    session, (listener,) = Session(desk), netutil.bind_sockets(0, "127.0.0.1")
+async def serve(shared: SharedMemory, token: str, plotly: str, style: str) -> None:
+    session, (listener,) = Session(shared), netutil.bind_sockets(0, "127.0.0.1")
     port = listener.getsockname()[1]
     routes: list[Any] = [
         (r"/[^/]+/socket", Socket, {"session": session}),
@@ -191,12 +191,12 @@ async def serve(desk: Desk, token: str, plotly: str, style: str) -> None:
         log_function=lambda _: None,
     )
     httpserver.HTTPServer(application, max_body_size=MAX_MESSAGE_BYTES).add_socket(listener)
-    desk.server[PORT] = port
+    shared.server.port = port
     keeping_up = asyncio.create_task(session.keep_up())
     while line := await asyncio.to_thread(sys.stdin.readline):
         session.hear(json.loads(line))
     keeping_up.cancel()
-    if session.feed and not session.feed.ended:  # the run was killed, and its last moves are still there
+    if session.feed and not session.feed.ended:  # the run was killed, and its last actions are still there
         session.feed.read()
     await session.say_farewell()
 
@@ -205,4 +205,4 @@ if __name__ == "__main__":
     greeting, memory = attach()
     if hasattr(os, "nice"):
         os.nice(5)  # the loop and the recorder come first
-    asyncio.run(serve(Desk(memory), **greeting))
+    asyncio.run(serve(SharedMemory(memory), **greeting))

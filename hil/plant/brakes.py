@@ -2,7 +2,7 @@
 
 from hil.jit import Lanes, Struct, any_lane, clamp, kernel, lanes, maximum, minimum, splat, where
 from hil.plant.lag import Delay, bandwidth_gain, delayed, new_delay
-from hil.plant.orders import Orders
+from hil.plant.timed_commands import TimedCommands
 from hil.plant.valves import Valves, build_valves, flow
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Controls, Truth
@@ -48,23 +48,21 @@ def build_brakes(car: Vehicle, has_valves: bool, step_s: float) -> Brakes:
 
 
 @kernel
-def apply_brakes(brakes: Brakes, orders: Orders, controls: Controls, truth: Truth) -> Lanes:
+def apply_brakes(brakes: Brakes, timed: TimedCommands, controls: Controls, truth: Truth) -> Lanes:
     """Advances the pressures, and returns the torque that each brake can hold."""
     master_bar, wheel_bar = controls.master_pressure_bar, truth.brake_pressure_bar
     if brakes.has_valves:
-        wheel_bar = flow(
-            brakes.valves, orders, master_bar, wheel_bar, brakes.inlet_works, brakes.outlet_works
-        )
+        wheel_bar = flow(brakes.valves, timed, master_bar, wheel_bar, brakes.inlet_works, brakes.outlet_works)
     else:
-        wheel_bar = _by_wire(brakes, orders, master_bar, wheel_bar)
+        wheel_bar = _by_wire(brakes, timed, master_bar, wheel_bar)
     truth.brake_pressure_bar = wheel_bar * brakes.line_holds
     clamping_bar = maximum(truth.brake_pressure_bar - brakes.contact_bar, 0.0)
     return brakes.nm_per_bar * brakes.pad_friction * clamping_bar + controls.brake_torque_nm
 
 
 @kernel
-def _by_wire(brakes: Brakes, orders: Orders, master_bar: float, wheel_bar: Lanes) -> Lanes:
-    wanted, stamp, fresh = orders.commands, orders.stamps, orders.fresh_from
+def _by_wire(brakes: Brakes, timed: TimedCommands, master_bar: float, wheel_bar: Lanes) -> Lanes:
+    wanted, stamp, fresh = timed.commands, timed.stamps, timed.fresh_from
     demand_bar, by_torque = splat(master_bar), stamp.brake_torque_nm >= fresh
     if any_lane(by_torque):
         torque_bar = wanted.brake_torque_nm / brakes.nm_per_bar + brakes.contact_bar

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.plant.vehicle import Vehicle
-from hil.quantities import GRAVITY_MPS2, KPH
 from hil.tire.grip import grip_of
 from hil.tire.surface import Surface
 from hil.tire.tire import Tire
+from hil.units import GRAVITY_MPS2, KPH
 
 Axles = NDArray[np.float64]  # front and rear, for one wheel of each
 

@@ -5,7 +5,8 @@ import math
 from hil.jit import Lanes, Struct, kernel, lanes, total
 from hil.plant.road import Road
 from hil.plant.vehicle import Vehicle
-from hil.quantities import GRAVITY_MPS2, Truth
+from hil.quantities import Truth
+from hil.units import GRAVITY_MPS2
 
 AIR_DENSITY_KG_M3 = 1.2
 

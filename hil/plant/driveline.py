@@ -2,7 +2,7 @@
 
 from hil.jit import Lanes, Struct, clamp, kernel, lanes, total, where
 from hil.plant.lag import lag_gain
-from hil.plant.orders import Orders
+from hil.plant.timed_commands import TimedCommands
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Controls, Truth
 
@@ -29,9 +29,9 @@ def build_driveline(car: Vehicle, step_s: float) -> Driveline:
 
 
 @kernel
-def drive(line: Driveline, orders: Orders, controls: Controls, truth: Truth) -> Lanes:
+def drive(line: Driveline, timed: TimedCommands, controls: Controls, truth: Truth) -> Lanes:
     """Advances the torque at each wheel, and returns it."""
-    wanted, stamp, fresh = orders.commands, orders.stamps, orders.fresh_from
+    wanted, stamp, fresh = timed.commands, timed.stamps, timed.fresh_from
     demand_nm = wanted.drive_torque_nm if stamp.drive_torque_nm >= fresh else controls.torque_request_nm
     if stamp.drive_torque_limit_nm >= fresh:
         demand_nm = min(demand_nm, wanted.drive_torque_limit_nm)

@@ -4,8 +4,8 @@ from hil.jit import Struct, cos, kernel, sin, splat
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive
-from hil.plant.orders import Orders, new_orders
 from hil.plant.road import Road, grip_at, over_bumps
+from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
 from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
 from hil.quantities import TICK_S, Controls, Signals, Truth
@@ -16,7 +16,7 @@ class Plant(Struct):
     step_s: float
     truth: Truth
     controls: Controls
-    orders: Orders
+    timed: TimedCommands
     road: Road
     tires: Tires
     chassis: Chassis
@@ -33,7 +33,7 @@ def build_plant(
     speed_mps: float,
     has_valves: bool = False,
     step_s: float = TICK_S,
-    orders: Orders | None = None,
+    timed: TimedCommands | None = None,
 ) -> Plant:
     """A car that rolls straight ahead at `speed_mps`, and keeps its state in `signals.truth`."""
     wheels, truth = build_wheels(car), signals.truth
@@ -44,7 +44,7 @@ def build_plant(
         step_s=step_s,
         truth=truth,
         controls=signals.controls,
-        orders=orders or new_orders(signals.commands),
+        timed=timed or new_timed_commands(signals.commands),
         road=road,
         tires=tires,
         chassis=build_chassis(car),
@@ -76,9 +76,9 @@ def step_plant(plant: Plant) -> None:
         tires, truth, contact(wheels, tires, truth, grip, along_mps, across_mps, step_s), grip
     )
 
-    brake_nm = apply_brakes(plant.brakes, plant.orders, plant.controls, truth)
+    brake_nm = apply_brakes(plant.brakes, plant.timed, plant.controls, truth)
     rolling_nm = rolling_resistance_nm(tires, truth, along_mps, wheels.radius_m)
-    drive_nm = drive(plant.driveline, plant.orders, plant.controls, truth)
+    drive_nm = drive(plant.driveline, plant.timed, plant.controls, truth)
     spin_wheels(wheels, truth, forces, drive_nm, brake_nm + rolling_nm, step_s)
     if tires.ages:
         age_tires(tires, truth, tread_mps - along_mps, across_mps, step_s)

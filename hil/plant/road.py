@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hil.jit import Lanes, Struct, Table, kernel, lanes, maximum, sin, splat, where
-from hil.quantities import GRAVITY_MPS2
 from hil.settings import Settings, suggest
 from hil.tire.formula import Grip
 from hil.tire.surface import SURFACES, Surface
+from hil.units import GRAVITY_MPS2
 
 FAR_M = 1e9
 MAX_PATCHES = 256

@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 
 from hil.jit import Lanes, Struct, any_lane, copysign, floor, kernel, lanes, maximum, minimum, where
 from hil.plant.lag import bandwidth_gain
-from hil.quantities import GRAVITY_MPS2, TICK_S, Controls, Sensors, Truth
+from hil.quantities import TICK_S, Controls, Sensors, Truth
 from hil.settings import Settings
+from hil.units import GRAVITY_MPS2
 
 STANDSTILL_S = 0.737  # without an edge for this long, an active sensor reports zero
 BRAKE_SWITCH_BAR = 0.5

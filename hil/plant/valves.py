@@ -2,7 +2,7 @@
 
 from hil.jit import Lanes, Struct, clamp, kernel, lanes, maximum, minimum, sqrt, where
 from hil.plant.lag import Delay, delayed, lag_gain, new_delay
-from hil.plant.orders import Orders
+from hil.plant.timed_commands import TimedCommands
 from hil.plant.vehicle import Vehicle
 
 ACCUMULATOR_EMPTY_BAR, ACCUMULATOR_FULL_BAR = 2.0, 6.0
@@ -45,10 +45,15 @@ def build_valves(car: Vehicle, step_s: float) -> Valves:
 
 @kernel
 def flow(
-    unit: Valves, orders: Orders, master_bar: float, wheel_bar: Lanes, inlet_works: Lanes, outlet_works: Lanes
+    unit: Valves,
+    timed: TimedCommands,
+    master_bar: float,
+    wheel_bar: Lanes,
+    inlet_works: Lanes,
+    outlet_works: Lanes,
 ) -> Lanes:
     """The wheel pressures one step later. Valves without a fresh command rest, which passes the pedal."""
-    duty, stamp, fresh = orders.commands, orders.stamps, orders.fresh_from
+    duty, stamp, fresh = timed.commands, timed.stamps, timed.fresh_from
     inlet = delayed(unit.inlet_delay, _duty(duty.inlet_valve, stamp.inlet_valve, fresh))
     outlet = delayed(unit.outlet_delay, _duty(duty.outlet_valve, stamp.outlet_valve, fresh))
     cut = _duty(

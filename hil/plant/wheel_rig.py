@@ -9,11 +9,12 @@ from hil.jit import Lanes, Struct, Table, entry, splat
 from hil.plant.road import NamedSurface, Road, RoadSettings, build_road, grip_at
 from hil.plant.vehicle import Vehicle
 from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
-from hil.quantities import KPH, TICK_S, Truth
+from hil.quantities import TICK_S, Truth
 from hil.settings import Settings
 from hil.tire.forces import Tires, age_tires, load_tires, rolling_resistance_nm, start_tires, tire_forces
 from hil.tire.surface import DRY
 from hil.tire.tire import Tire, build_tires
+from hil.units import KPH
 
 SETTLING_STEPS = 2000  # before the record starts
 STEP_AT_S = 0.1

@@ -15,19 +15,19 @@ from typing import Any
 import jinja2
 
 from hil.errors import InputError
-from hil.loop.lockstep import NOBODY, run_ticks
 from hil.plant.road import RoadSettings
 from hil.plant_fmu.image import Image
 from hil.plant_fmu.machine_code import Car, object_code
 from hil.plant_fmu.variables import SWITCHED_ON, UNITS, variables_of
 from hil.quantities import TICK_S
-from hil.results.folder import new_file
-from hil.results.provenance import versions
-from hil.results.tape import new_tape
-from hil.scenarios.assembly import assemble, layout_for
-from hil.scenarios.recipe import prepare
+from hil.recording.folder import new_file
+from hil.recording.provenance import versions
+from hil.scenarios.build import Builder
 from hil.scenarios.scenario import Scenario
+from hil.scenarios.source import prepare
 from hil.settings import suggest
+from hil.sim.lockstep import NOBODY, run_ticks
+from hil.sim.ring_buffer import BufferShape, ring_buffer
 
 IDENTIFIER = "hil_plant"
 PLANT_KEYS = (
@@ -89,11 +89,11 @@ def export_fmu(
 
 def _rolling_car(scenario: Scenario) -> Car:
     """As it stands in the first row of a run, where loads and sensors have their values."""
-    bench = assemble(scenario, layout_for(scenario), has_ecu=False)
-    run_ticks(bench, NOBODY, new_tape(["time_s"], 1), 1)
-    orders = bench.plant.orders
-    orders.fresh_from, orders.stamps.words[:] = SWITCHED_ON, 1
-    return Car(plant=bench.plant, sensing=bench.sensing, sensors=bench.signals.sensors)
+    sim = Builder().build(scenario).sim
+    run_ticks(sim, NOBODY, ring_buffer(BufferShape([0], 1)), 1)
+    timed = sim.plant.timed
+    timed.fresh_from, timed.stamps.words[:] = SWITCHED_ON, 1
+    return Car(plant=sim.plant, sensing=sim.sensing, sensors=sim.signals.sensors)
 
 
 def _fmi_headers() -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hil.ecu.node import NO_PRESSURE_LIMIT_BAR, NO_TORQUE_LIMIT_NM
 from hil.jit.pointers import WORD
 from hil.plant_fmu.machine_code import Car
-from hil.quantities import CHANNELS, COMMANDS, SENSORS, WHEELS, Quantity, Truth
+from hil.quantities import CHANNELS, COMMANDS, SENSORS, WHEELS, Kind, Quantity, Truth
 from hil.scenarios.scenario import SCRIPTED
 
 SWITCHED_ON = 0.5
@@ -69,15 +69,15 @@ def _commands(car: Car) -> Iterator[Variable]:
 
     The switch is the command's stamp: the plant obeys a command whose stamp is at least `SWITCHED_ON`.
     """
-    orders, has_valves = car.plant.orders, car.plant.brakes.has_valves
+    timed, has_valves = car.plant.timed, car.plant.brakes.has_valves
     for stem in _DRIVE if has_valves else (*_BY_WIRE, *_DRIVE):
         quantities = [COMMANDS[stem]] if stem in COMMANDS else [COMMANDS[f"{stem}_{w}"] for w in WHEELS]
-        stamp = orders.stamps.address + WORD * quantities[0].index
+        stamp = timed.stamps.address + WORD * quantities[0].index
         meaning = f"1 to obey command_{stem}, 0 to follow the driver"
         yield Variable(f"use_{stem}", meaning, "", stamp, True, low=0, high=1, copies=len(quantities))
         for quantity in quantities:
-            variable = _variable(quantity, orders.commands.address)
+            variable = _variable(quantity, timed.commands.address)
             yield variable._replace(is_input=True, start=_LIMITS.get(stem, 0))
-    for name, quantity in COMMANDS.items():
-        if has_valves and ("valve" in name or name == "pump"):  # at 0 they rest, so they need no switch
-            yield _variable(quantity, orders.commands.address)._replace(is_input=True, low=0, high=1)
+    for quantity in COMMANDS.values():
+        if has_valves and quantity.kind == Kind.DUTY:  # at 0 they rest, so they need no switch
+            yield _variable(quantity, timed.commands.address)._replace(is_input=True, low=0, high=1)

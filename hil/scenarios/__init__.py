@@ -1,1 +1,1 @@
-"""What a run does and how it is judged."""
+"""Scenario files, the catalogue, and the building of a simulation from them."""

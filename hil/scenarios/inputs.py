@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from hil.errors import InputError
 from hil.quantities import TICK_S
-from hil.scenarios.scenario import MAX_DURATION_S, SCRIPTED, Scenario
+from hil.scenarios.scenario import SCRIPTED, Scenario
 from hil.settings import suggest
+from hil.sim.conditions import MAX_DURATION_S
 from hil.tables import normalised, read_table
 
 DEFAULT_DURATION_S = 10.0

@@ -9,13 +9,14 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.jit import Table
-from hil.loop.driver import DRIFT_GAIN_PER_S, LOOK_AHEAD_S, OFFSET_GAIN_PER_S2, WAYPOINT_SPACING_M, Waypoint
 from hil.plant.vehicle import Vehicle
-from hil.quantities import KPH, TICK_S
-from hil.results.record import Record
-from hil.scenarios.course import lanes_of, path_of
+from hil.quantities import TICK_S
+from hil.recording.record import Record
 from hil.scenarios.scenario import DriverSettings, Scenario
+from hil.sim.course import lanes_of, path_of
+from hil.sim.driver import DRIFT_GAIN_PER_S, LOOK_AHEAD_S, OFFSET_GAIN_PER_S2, WAYPOINT_SPACING_M, Waypoint
 from hil.tire.tire import Tire
+from hil.units import KPH
 
 FEEL_KPH, FEEL_MPS2 = 60.0, 3.0  # where the driver learns how much the car understeers
 RAMP_S = 200

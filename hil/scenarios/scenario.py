@@ -6,19 +6,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from hil.loop.condition import ConditionText, comparison, known_channel
-from hil.loop.faults import Fault
 from hil.plant.road import RoadSettings
 from hil.plant.sensors import SensorSettings
 from hil.plant.vehicle import Vehicle
-from hil.results.folder import folder_name
-from hil.scenarios.course import Course
-from hil.scenarios.metrics import known_metric
+from hil.recording.folder import folder_name
 from hil.scenarios.robot import Robot
 from hil.settings import Settings
+from hil.sim.conditions import MAX_DURATION_S, ConditionText, Time, known_channel
+from hil.sim.course import Course
+from hil.sim.faults import Fault
 from hil.tire.tire import Tire
+from hil.verdicts.criteria import Expectation, Limit, MetricName
 
-MAX_DURATION_S = 86_400
 MAX_ITEMS = 256  # faults, criteria, runs
 
 # The inputs that a scenario or a replay file can script: the channel, and the range of the value.
@@ -41,8 +40,6 @@ Profile = Annotated[
     BeforeValidator(lambda given: [(0, given)] if isinstance(given, int | float) else given),
     AfterValidator(_in_time_order),
 ]
-MetricName = Annotated[str, AfterValidator(known_metric)]
-Time = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
 
 
 class DriverSettings(Settings):
@@ -74,42 +71,6 @@ class DriverSettings(Settings):
         if sum(map(bool, (self.steering_wheel_deg, self.robot, self.course))) > 1:
             raise ValueError("give only one of steering_wheel_deg, robot and course")
         return self
-
-
-class Limit(Settings):
-    """A criterion on a metric."""
-
-    metric: MetricName
-    min: float | None = None
-    max: float | None = None
-    name: str = ""
-    trouble: str = ""  # what a failure means
-    only_if: str | None = None  # a condition on a metric
-    validity: bool = False  # outside the limits, the run proves nothing
-
-    @field_validator("only_if")
-    @classmethod
-    def _is_on_a_metric(cls, text: str | None) -> str | None:
-        if text is not None:
-            known_metric(comparison(text).name)
-        return text
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("give min, max or both")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("min is above max. Swap them")
-        return self
-
-
-class Expectation(Settings):
-    """`then` holds within `within_s` of the first moment that `when` does."""
-
-    name: str
-    when: ConditionText = "faults_active > 0"
-    then: ConditionText
-    within_s: Time
 
 
 class Variant(Settings):
@@ -176,6 +137,10 @@ class Scenario(RoadSettings):
         if self.procedure == "fmvss126" and getattr(self.driver.robot, "shape", None) != "sine-with-dwell":
             raise ValueError('the procedure fmvss126 needs its steering robot. Give base = "fmvss126"')
         return self
+
+    @property
+    def course(self) -> Course | None:
+        return self.driver.course
 
     @property
     def is_series(self) -> bool:

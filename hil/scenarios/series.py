@@ -7,17 +7,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from hil.errors import InputError
-from hil.quantities import GRAVITY_MPS2, KPH, TICK_S
-from hil.results.record import Record
-from hil.results.summary import Summary
-from hil.scenarios.assembly import without_controller
-from hil.scenarios.metrics.braking import LOCKED_SLIP
-from hil.scenarios.metrics.registry import NotMeasurable, falls_to
-from hil.scenarios.recipe import Recipe, dotted, load_recipe
-from hil.scenarios.scenario import DriverSettings, Limit, Scenario
-from hil.scenarios.verdict import Score, conclude, within
+from hil.quantities import TICK_S
+from hil.recording.record import Record
+from hil.recording.summary import Summary
+from hil.scenarios.build import without_controller
+from hil.scenarios.scenario import DriverSettings, Scenario
+from hil.scenarios.source import ScenarioSource, dotted, load_source
+from hil.units import GRAVITY_MPS2, KPH
+from hil.verdicts.criteria import Limit, within
+from hil.verdicts.judge import Score, conclude
+from hil.verdicts.metrics.braking import LOCKED_SLIP
+from hil.verdicts.metrics.registry import NotMeasurable, falls_to
 
-RunOne = Callable[[str, Recipe], Summary]  # takes the name of its folder
+RunOne = Callable[[str, ScenarioSource], Summary]  # takes the name of its folder
 SIDES = ("left", "right")
 _SINGLE: dict[str, Any] = {"runs": [], "procedure": None}
 _OF_THE_CAR = {"vehicle", "tire", "rear_tire", "road", "sensors", "controller", "drive_off"}
@@ -28,38 +30,38 @@ _SET_BY_FMVSS126 = [
 ]
 
 
-def run_series(recipe: Recipe, run_one: RunOne) -> Score:
+def run_series(source: ScenarioSource, run_one: RunOne) -> Score:
     """What the series shows beyond the verdicts of its runs."""
-    if procedure := recipe.scenario.procedure:
-        return {"fmvss126": _fmvss126, "adhesion": _adhesion}[procedure](recipe.changed(_SINGLE), run_one)
-    for name, variant in variants(recipe).items():
+    if procedure := source.scenario.procedure:
+        return {"fmvss126": _fmvss126, "adhesion": _adhesion}[procedure](source.changed(_SINGLE), run_one)
+    for name, variant in variants(source).items():
         run_one(name, variant)
     return conclude([], {})
 
 
-def variants(recipe: Recipe) -> dict[str, Recipe]:
+def variants(source: ScenarioSource) -> dict[str, ScenarioSource]:
     """The runs that a scenario lists, by name. None of them may undo a change of the user's."""
-    scenario, found = recipe.scenario, {}
+    scenario, found = source.scenario, {}
     if scenario.procedure == "fmvss126":
-        _refuse_clash(recipe, _SET_BY_FMVSS126, "Run sine-with-dwell instead.")
+        _refuse_clash(source, _SET_BY_FMVSS126, "Run sine-with-dwell instead.")
     for run in scenario.runs:
         changes = dotted(run.set)
-        _refuse_clash(recipe, changes, "Leave that out, or give --set 'runs=[]' for a single run.")
+        _refuse_clash(source, changes, "Leave that out, or give --set 'runs=[]' for a single run.")
         if "duration_s" in changes:  # the series' own choice cuts nothing short
             changes = {"least_duration_s": 0, **changes}
-        found[run.name] = recipe.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **changes})
+        found[run.name] = source.changed({**_SINGLE, "title": f"{scenario.title}: {run.name}", **changes})
         if found[run.name].scenario.is_series:
-            raise InputError(f"{recipe.source}: its run {run.name} is a series too. Make that a scenario.")
+            raise InputError(f"{source.label}: its run {run.name} is a series too. Make that a scenario.")
     return found
 
 
-def _refuse_clash(recipe: Recipe, keys: Iterable[str], remedy: str) -> None:
-    for own, given in itertools.product(keys, recipe.given):
+def _refuse_clash(source: ScenarioSource, keys: Iterable[str], remedy: str) -> None:
+    for own, given in itertools.product(keys, source.given):
         if all(
             ours == theirs for ours, theirs in zip(own.lower().split("."), given.split("."), strict=False)
         ):
             raise InputError(
-                f"{recipe.source}: its runs set {own}, which undoes the change to {given}. {remedy}"
+                f"{source.label}: its runs set {own}, which undoes the change to {given}. {remedy}"
             )
 
 
@@ -79,9 +81,9 @@ def sine_amplitudes_deg(a_deg: float) -> list[float]:
     return [*itertools.takewhile(lambda step_deg: step_deg < last_deg - 1e-6, steps_deg), last_deg]
 
 
-def _fmvss126(sine: Recipe, run_one: RunOne) -> Score:
+def _fmvss126(sine: ScenarioSource, run_one: RunOne) -> Score:
     scenario = sine.scenario
-    ramp = load_recipe("slowly-increasing-steer").changed(
+    ramp = load_source("slowly-increasing-steer").changed(
         scenario.model_dump(include=_OF_THE_CAR | _OF_THE_BUS)
     )
     angles_deg = []
@@ -138,7 +140,7 @@ def adhesion_utilisation(
     }
 
 
-def _adhesion(stop: Recipe, run_one: RunOne) -> Score:
+def _adhesion(stop: ScenarioSource, run_one: RunOne) -> Score:
     scenario = stop.scenario
     runs = [run_one(f"abs-{n + 1}", stop.changed({"seed": scenario.seed + n})) for n in range(3)]
     limits = [

@@ -26,22 +26,22 @@ _DENSE_NEAR_ZERO = np.sinh(np.linspace(-3, 3, 201)) / np.sinh(3)
 _SWEEPS = {"kappa": _DENSE_NEAR_ZERO, "alpha": np.radians(20) * _DENSE_NEAR_ZERO}
 
 
-class Chart(NamedTuple):
+class TireChart(NamedTuple):
     title: str
     data: list[dict[str, Any]]
     layout: dict[str, Any]
 
 
-class Case(NamedTuple):
+class CurveCase(NamedTuple):
     """One line of each tire."""
 
     label: str
     inputs: dict[str, Any]
 
 
-def chart(title: str, x_title: str, y_title: str, traces: list[dict[str, Any]], **y_axis: Any) -> Chart:
+def chart(title: str, x_title: str, y_title: str, traces: list[dict[str, Any]], **y_axis: Any) -> TireChart:
     axes = {"xaxis": {"title": {"text": x_title}}, "yaxis": {"title": {"text": y_title}, **y_axis}}
-    return Chart(title, traces, {"height": HEIGHT_PX, "legend": {"x": 1.02, "y": 1}, **axes})
+    return TireChart(title, traces, {"height": HEIGHT_PX, "legend": {"x": 1.02, "y": 1}, **axes})
 
 
 def trace(name: str, x: Lanes, y: Lanes, colour: int, dash: int = 0, **more: Any) -> dict[str, Any]:
@@ -57,15 +57,17 @@ def shown(quantity: str, values: Lanes) -> Lanes:
 
 def tire_charts(
     tires: Mapping[str, Tire], loads_n: Sequence[float] = (), cambers_deg: Sequence[float] = ()
-) -> list[Chart]:
+) -> list[TireChart]:
     """All tires are drawn at the same loads: by default, around the first one's nominal load."""
     nominal_n = next(iter(tires.values())).nominal_load_n
     loads_n = sorted(loads_n) or [round(nominal_n * share, -1) for share in (0.5, 1, 1.5)]
     load_n = loads_n[len(loads_n) // 2]
-    by_load = [Case(f"{load:g} N", {"Fz": load}) for load in loads_n]
-    by_camber = [Case(f"γ {g:g}°", {"Fz": load_n, "gamma": np.radians(g)}) for g in cambers_deg or (-4, 0, 4)]
-    by_angle = [Case(f"α {a}°", {"Fz": load_n, "alpha": np.radians(a)}) for a in (-8, -4, -2, 2, 4, 8)]
-    with_straight = [Case("α 0°", {"Fz": load_n}), *by_angle[3:]]
+    by_load = [CurveCase(f"{load:g} N", {"Fz": load}) for load in loads_n]
+    by_camber = [
+        CurveCase(f"γ {g:g}°", {"Fz": load_n, "gamma": np.radians(g)}) for g in cambers_deg or (-4, 0, 4)
+    ]
+    by_angle = [CurveCase(f"α {a}°", {"Fz": load_n, "alpha": np.radians(a)}) for a in (-8, -4, -2, 2, 4, 8)]
+    with_straight = [CurveCase("α 0°", {"Fz": load_n}), *by_angle[3:]]
     at = f"at {load_n:g} N"
     plans = [
         ("Longitudinal force over load", "kappa", "kappa", "Fx", by_load),
@@ -85,7 +87,7 @@ def tire_charts(
     return charts
 
 
-def _lines(tires: Mapping[str, Tire], swept: str, x: str, y: str, cases: list[Case]) -> Iterator[Any]:
+def _lines(tires: Mapping[str, Tire], swept: str, x: str, y: str, cases: list[CurveCase]) -> Iterator[Any]:
     """Colour tells tires apart, or the cases of a single tire. A force that a tire lacks is left out."""
     for (which, (name, tire)), (place, case) in itertools.product(enumerate(tires.items()), enumerate(cases)):
         inputs = {**case.inputs, swept: _SWEEPS[swept]}

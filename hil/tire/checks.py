@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hil.errors import InputError
-from hil.tire.forms.names import TIR_DEFAULTS, TIR_SECTIONS
 from hil.tire.forms.tir import has_weights
 from hil.tire.formula import Curve, pure
 from hil.tire.model import USUAL_RELAXATION_M, factors_of, model_of, own_relaxation_m
+from hil.tire.names import TIR_DEFAULTS, TIR_SECTIONS
 from hil.tire.settings import Tire
 
 MU_RANGE = (0.03, 5.0)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hil.jit import Lanes, Struct, Table, any_lane, clamp, floor, kernel, lanes, where
 from hil.tire.factors import Factors, Running
-from hil.tire.forms.names import struct_of
+from hil.tire.names import struct_of
 
 CAMBER_STEP_RAD = 0.005
 
 
-class Record(NamedTuple):
+class Coefficients(NamedTuple):
     """Everything that is looked up."""
 
     factors: Factors
@@ -53,10 +53,10 @@ def flattened(group: Any, prefix: str = "") -> dict[str, Any]:
 if TYPE_CHECKING:
     RecordLanes = Any
 else:
-    RecordLanes = _as_struct(Record)
+    RecordLanes = _as_struct(Coefficients)
 
 
-class Slot(Struct):
+class CachedLanes(Struct):
     value: Lanes
 
 
@@ -72,7 +72,7 @@ class Corners(Struct):
 
 class Lookup(Struct):
     now: RecordLanes
-    slots: Table[Slot]  # the same memory
+    slots: Table[CachedLanes]  # the same memory
     corners: Table[Corners]
     values: Table[float]  # by axle, load, camber and changing factor
     loads_n: Table[float]
@@ -101,8 +101,8 @@ def build_lookup(grid: Grid) -> Lookup:
     memory, corners = grid.constants.copy(), Table(Corners, len(grid.changing))
     corners.array["slot"] = grid.changing
     return Lookup(
-        now=_laid_over(Record, memory)[0],
-        slots=Table(Slot, memory.view(Slot.dtype)),
+        now=_laid_over(Coefficients, memory)[0],
+        slots=Table(CachedLanes, memory.view(CachedLanes.dtype)),
         corners=corners,
         values=Table(float, grid.values, holds_state=False),
         loads_n=Table(float, grid.loads_n),

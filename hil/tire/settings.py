@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from hil.settings import Settings, suggest
-from hil.tire.forms.names import FORCES, NAMES
+from hil.tire.names import FORCES, NAMES
 
 PA_PER_BAR = 1e5
 USUAL_LOAD_N = 4000.0

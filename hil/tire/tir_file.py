@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hil.errors import InputError
 from hil.settings import read_bytes, suggest
-from hil.tire.forms.names import TIR_DEFAULTS, TIR_SECTIONS
+from hil.tire.names import TIR_DEFAULTS, TIR_SECTIONS
 from hil.tire.settings import Tire
 
 MAX_BYTES = 2_000_000

@@ -11,9 +11,9 @@ from hil.errors import InputError
 from hil.settings import read_toml, validate
 from hil.tire.checks import assumptions_on_a_car, check_can_run
 from hil.tire.forces import Tires
-from hil.tire.forms.names import NAMES
 from hil.tire.grid import grid_of
 from hil.tire.lookup import build_lookup
+from hil.tire.names import NAMES
 from hil.tire.settings import DEFAULT, Tire
 from hil.tire.tir_file import read_tir
 

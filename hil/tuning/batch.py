@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from hil.errors import InputError
-from hil.results.folder import claim_folder, read_summary, write_summary
-from hil.results.provenance import versions
-from hil.results.summary import Summary
+from hil.recording.folder import claim_folder, read_summary, write_summary
+from hil.recording.provenance import versions
+from hil.recording.summary import Summary
 from hil.tuning.case import Case, Outcome
+from hil.tuning.case_runner import load_tick
 from hil.tuning.job import Job, code_digest, input_hashes
 from hil.tuning.plan import Plan
 from hil.tuning.pools import Pool, open_pool
-from hil.tuning.trials import load_tick
 
 JOURNAL = "journal.sqlite"
 CHUNK_S = 0.25  # long enough to hide the messages, short enough to lose little

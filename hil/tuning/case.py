@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from hil.results.summary import Verdict
+    from hil.recording.summary import Verdict
 
 
 class Case(NamedTuple):

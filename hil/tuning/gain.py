@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from hil.results import wording
-from hil.results.page import COLOURS, Figure, Listing, axis, label
+from hil.reports import formatting
+from hil.reports.page import COLOURS, Figure, Listing, axis, label
 from hil.tuning.case import Case, Outcome
 from hil.tuning.search import logarithm
 
@@ -48,7 +48,7 @@ class Gain:
         if math.isnan(self.change_percent):
             return passed
         change = f"{self.change_percent:+.2f}% ± {self.doubt_percent:.2f}% ({CONFIDENCE:.0%} confidence)"
-        return f"{wording.caption(self._metric)} changed by {change}. {passed}"
+        return f"{formatting.caption(self._metric)} changed by {change}. {passed}"
 
     def listing(self) -> Listing:
         rows = []
@@ -58,7 +58,7 @@ class Gain:
             change = f"{_mean_percent(changes):+.1f}%" if changes else "–"
             passed = [f"{sum(o.verdict == 'pass' for o in side)} of {len(side)}" for side in (before, after)]
             rows.append([scenario, self._spread(before), self._spread(after), change, *passed])
-        title = f"{wording.caption(self._metric)} on held-out conditions: mean ± standard deviation"
+        title = f"{formatting.caption(self._metric)} on held-out conditions: mean ± standard deviation"
         return Listing(
             title, ["Scenario", "Before", "After", "Change", "Passed before", "Passed after"], rows
         )
@@ -71,7 +71,7 @@ class Gain:
             if (changes := self._changes_percent(pairs))
         ]
         layout = {"xaxis": axis("Change, %"), "yaxis": {"automargin": True, "autorange": "reversed"}}
-        title = f"{wording.caption(self._metric)}: the change in each held-out run"
+        title = f"{formatting.caption(self._metric)}: the change in each held-out run"
         return Figure(title, traces, {**layout, "showlegend": False, "height": 120 + 32 * len(traces)})
 
     def _by_scenario(self) -> dict[str, list[Pair]]:
@@ -94,8 +94,8 @@ class Gain:
         values = [value for outcome in outcomes if (value := outcome.metrics.get(self._metric)) is not None]
         if len(values) < 2:
             return "–"
-        mean, deviation = wording.number(statistics.fmean(values)), statistics.stdev(values)
-        return f"{mean} ± {deviation:.2g} {wording.unit(self._metric)}"
+        mean, deviation = formatting.number(statistics.fmean(values)), statistics.stdev(values)
+        return f"{mean} ± {deviation:.2g} {formatting.unit(self._metric)}"
 
 
 def _mean_percent(changes: Sequence[float]) -> float:

@@ -11,17 +11,18 @@ from typing import Any
 
 import cloudpickle
 
+from hil.api.rig import Rig
 from hil.ecu.controller import Controller
+from hil.ecu.loading import EXTERNAL
 from hil.errors import InputError
-from hil.results.provenance import hashes, versions
-from hil.rig import EXTERNAL, Rig
-from hil.scenarios.recipe import Recipe
+from hil.recording.provenance import hashes, versions
+from hil.scenarios.source import ScenarioSource
 from hil.tuning.plan import Plan
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    recipes: Mapping[str, Recipe]  # they carry the vehicles and tires that they have loaded
+    sources: Mapping[str, ScenarioSource]  # they carry the vehicles and tires that they have loaded
     rig_options: Mapping[str, Any]
     files: Mapping[Path, tuple[Path, bytes]]  # as named: the absolute path, and the content
     version: str
@@ -55,21 +56,21 @@ def job_of(plan: Plan, rig: Rig, options: Mapping[str, Any]) -> Job:
         key: Path(value) if key != "controller" and isinstance(value, str | os.PathLike) else value
         for key, value in options.items()
     }
-    files = [recipe.scenario.inputs for recipe in plan.checked if recipe.scenario.inputs]
+    files = [source.scenario.inputs for source in plan.checked if source.scenario.inputs]
     if isinstance(rig.controller, Controller) and rig.controller.files:
         options["controller"] = rig.controller.files[0]
         files += rig.controller.files
     elif not isinstance(options.get("controller"), str | None):
         options["controller"] = rig.controller
     if options.get("map"):
-        options["dbc"] = rig.wire(plan.checked[0].scenario)[0].files[0]  # the map may name it
+        options["dbc"] = rig.builder().build(plan.checked[0].scenario).layout.files[0]  # the map may name it
     files += [value for value in options.values() if isinstance(value, Path)]
     contents = {path: (path.resolve(), path.read_bytes()) for path in files}
-    return Job(plan.recipes, options, contents, versions()["hil"])
+    return Job(plan.sources, options, contents, versions()["hil"])
 
 
 def input_hashes(plan: Plan, job: Job) -> dict[str, str]:
-    return hashes(dict.fromkeys([*(path for recipe in plan.checked for path in recipe.files), *job.files]))
+    return hashes(dict.fromkeys([*(path for source in plan.checked for path in source.files), *job.files]))
 
 
 def code_digest(job: Job) -> str:

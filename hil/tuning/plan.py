@@ -9,19 +9,19 @@ from typing import Any, Self
 import pydantic_core
 from pydantic import Field
 
+from hil.api.rig import Rig
 from hil.errors import InputError
-from hil.results.baseline import usually_better
-from hil.results.record import Record
-from hil.rig import Rig
-from hil.scenarios.metrics import known_metric, measure
-from hil.scenarios.recipe import Recipe, dotted, prepare
+from hil.recording.record import Record
+from hil.reports.baseline import usually_better
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import variants
+from hil.scenarios.source import ScenarioSource, dotted, prepare
 from hil.scenarios.suites import scenarios_in
-from hil.scenarios.verdict import metric_names
 from hil.settings import Settings, validate
 from hil.tuning.axes import MAX_RUNS, distribution, grid_values
 from hil.tuning.case import Case
+from hil.verdicts.judge import Judge
+from hil.verdicts.metrics import known_metric, measure
 
 
 class Conditions(Settings):
@@ -79,10 +79,10 @@ class Plan:
                 raise InputError(f"{key}: varying it undoes --{key}. Leave one out.")
         self.seeds_itself = "seed" not in spelt
 
-        self.recipes = recipes_of(conditions)
+        self.sources = sources_of(conditions)
         self.metric = self._choose_metric(conditions.metric)
-        self._scenarios = list(self.recipes)
-        sizes = {"scenarios": len(self.recipes)} | {key: len(values) for key, values in self.grid.items()}
+        self._scenarios = list(self.sources)
+        sizes = {"scenarios": len(self.sources)} | {key: len(values) for key, values in self.grid.items()}
         self.points = math.prod(sizes.values())
         self.runs = self.points * conditions.samples
         if self.runs > MAX_RUNS:
@@ -91,15 +91,13 @@ class Plan:
             raise InputError(f"{factors} is more than the limit of {MAX_RUNS:,} runs. Use fewer values.")
         for key in self.random:
             self._find_whole_numbers(key)
-        self.checked = [self.recipe(case) for case in self._extreme_cases()]
-        for recipe in self.checked:
-            if recipe.scenario.manual or recipe.scenario.hand_inputs:
-                raise InputError(
-                    f"{recipe.source}: it is driven by hand. Name a scenario that drives itself."
-                )
-            if recipe.scenario.is_series:
-                raise InputError(f"{recipe.source}: a row is a single run. Vary neither runs nor procedure.")
-            rig.check(recipe)
+        self.checked = [self.source(case) for case in self._extreme_cases()]
+        for source in self.checked:
+            if source.scenario.manual or source.scenario.hand_inputs:
+                raise InputError(f"{source.label}: it is driven by hand. Name a scenario that drives itself.")
+            if source.scenario.is_series:
+                raise InputError(f"{source.label}: a row is a single run. Vary neither runs nor procedure.")
+            rig.check(source)
 
     def case(self, point: int, sample: int) -> Case:
         """A sample has the same seed and random settings at every point, so that points compare fairly."""
@@ -108,7 +106,7 @@ class Plan:
             point, index = divmod(point, len(options))
             values[key] = options[index]
         scenario = self._scenarios[point]
-        seed = self.recipes[scenario].scenario.seed + sample
+        seed = self.sources[scenario].scenario.seed + sample
         values |= {key: spread.draw(_share(key, seed)) for key, spread in self.random.items()}
         changes = {key: values[key] for key in self.keys}
         return Case(scenario, changes | {"seed": seed} if self.seeds_itself else changes)
@@ -117,46 +115,46 @@ class Plan:
         """Rows count from 1."""
         return self.case(*divmod(number - 1, self.conditions.samples))
 
-    def recipe(self, case: Case) -> Recipe:
-        return self.recipes[case.scenario].changed(case.changes)
+    def source(self, case: Case) -> ScenarioSource:
+        return self.sources[case.scenario].changed(case.changes)
 
     @property
     def metrics(self) -> list[str]:
-        found = (name for recipe in self.checked for name in metrics_of(recipe.scenario))
+        found = (name for source in self.checked for name in metrics_of(source.scenario))
         return list(dict.fromkeys([self.metric, *found]))
 
     @property
     def worse(self) -> int:
         """1 if more of the metric is worse, and -1 if less is."""
-        limits = [c for r in self.recipes.values() for c in r.scenario.criteria if c.metric == self.metric]
+        limits = [c for r in self.sources.values() for c in r.scenario.criteria if c.metric == self.metric]
         has_floor = any(limit.max is None for limit in limits)
         return -1 if has_floor or usually_better(self.metric) == "higher" else 1
 
     def _choose_metric(self, wanted: str | None) -> str:
         """One that no scenario measures is added to all."""
-        measured = [name for recipe in self.recipes.values() for name in metrics_of(recipe.scenario)]
+        measured = [name for source in self.sources.values() for name in metrics_of(source.scenario)]
         try:
             metric = known_metric(wanted or next(iter(measured), "final.speed_mps"))
         except ValueError as error:
             raise InputError(f"--metric {wanted}: {error}") from error
         if metric not in measured:
-            for name, recipe in self.recipes.items():
-                self.recipes[name] = recipe.changed({"metrics": [metric, *recipe.scenario.metrics]})
+            for name, source in self.sources.items():
+                self.sources[name] = source.changed({"metrics": [metric, *source.scenario.metrics]})
         return metric
 
     def _find_whole_numbers(self, key: str) -> None:
         spread, (scenario, changes) = self.random[key], self.case(0, 0)
         if not spread.is_choice:
             try:
-                _ = self.recipe(Case(scenario, {**changes, key: spread.draw(1 / math.pi)})).scenario
+                _ = self.source(Case(scenario, {**changes, key: spread.draw(1 / math.pi)})).scenario
             except InputError as error:
                 if f"{key.lower()} = " in str(error) and "valid integer" in str(error):
                     self.random[key] = spread.whole()
 
     def _extreme_cases(self) -> Iterator[Case]:
         values = {**self.grid, **{key: spread.extremes for key, spread in self.random.items()}}
-        for index in range(len(self.recipes)):
-            scenario, first = self.case(index * self.points // len(self.recipes), 0)
+        for index in range(len(self.sources)):
+            scenario, first = self.case(index * self.points // len(self.sources), 0)
             yield Case(scenario, first)
             for key, options in values.items():
                 are_numbers = all(
@@ -172,27 +170,27 @@ def _share(key: str, seed: int) -> float:
     return int.from_bytes(hashlib.blake2b(f"{key} {seed}".encode(), digest_size=6).digest()) / 2**48
 
 
-def recipes_of(conditions: Conditions) -> dict[str, Recipe]:
+def sources_of(conditions: Conditions) -> dict[str, ScenarioSource]:
     """By name. Each run of a series counts as a scenario."""
     options = {"vehicle": conditions.vehicle, "tire": conditions.tire, "seed": conditions.seed}
-    recipes: dict[str, Recipe] = {}
-    for source in scenarios_in(conditions.scenarios):
-        recipe = prepare(source, options, conditions.parameters, changes=conditions.set)
-        name = recipe.scenario.name
-        if recipe.scenario.procedure:
-            if str(source) in conditions.scenarios:
-                raise InputError(f"{source}: its runs depend on each other. Name a scenario of single runs.")
+    sources: dict[str, ScenarioSource] = {}
+    for file in scenarios_in(conditions.scenarios):
+        source = prepare(file, options, conditions.parameters, changes=conditions.set)
+        name = source.scenario.name
+        if source.scenario.procedure:
+            if str(file) in conditions.scenarios:
+                raise InputError(f"{file}: its runs depend on each other. Name a scenario of single runs.")
             logging.getLogger("hil").warning(f"{name} is left out: its runs depend on each other.")
             continue
-        runs = {f"{name}/{run}": variant for run, variant in variants(recipe).items()} or {name: recipe}
-        if runs.keys() & recipes.keys():
-            raise InputError(f"{source}: another scenario is also called {name}. Rename one.")
-        recipes |= runs
-    if not recipes:
+        runs = {f"{name}/{run}": variant for run, variant in variants(source).items()} or {name: source}
+        if runs.keys() & sources.keys():
+            raise InputError(f"{file}: another scenario is also called {name}. Rename one.")
+        sources |= runs
+    if not sources:
         raise InputError(f"{', '.join(conditions.scenarios)}: no scenario is left. Name one of single runs.")
-    return recipes
+    return sources
 
 
 def metrics_of(scenario: Scenario) -> Mapping[str, float | None]:
     """Those that it names, and those that come with them."""
-    return measure(Record.of({}), scenario, metric_names(scenario))
+    return measure(Record.of({}), scenario, Judge(scenario.metrics, scenario.criteria, ()).metrics)

@@ -36,7 +36,7 @@ class Search:
 
     def __init__(self, plan: Plan, batch: Batch) -> None:
         self._plan, self._batch, self._worse = plan, batch, plan.worse
-        self._scored = {name for name, r in plan.recipes.items() if plan.metric in metrics_of(r.scenario)}
+        self._scored = {name for name, r in plan.sources.items() if plan.metric in metrics_of(r.scenario)}
         self._next_sample = self.runs = self.broken = 0
         self.first_breakage = ""
 

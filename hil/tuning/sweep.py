@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hil.api.result import Result
+from hil.api.rig import File
 from hil.errors import InputError
-from hil.results.folder import SUMMARY, read_summary
-from hil.rig import File
-from hil.scenarios.result import Result
+from hil.recording.folder import SUMMARY, read_summary
 from hil.settings import validate
 from hil.tuning.batch import open_batch
-from hil.tuning.findings import Findings, write_table
 from hil.tuning.job import input_hashes, job_of, lockstep_rig
 from hil.tuning.plan import Conditions, Plan
-from hil.tuning.tally import Tally
+from hil.tuning.result import BatchResult, write_table
+from hil.tuning.statistics import Statistics
 
 DEFAULT_GRID = {"road": "dry,wet,snow,ice", "speed_kph": "40:100:4"}
 SAMPLES_OF_DEFAULT_GRID, SAMPLES_IF_RANDOM = 10, 1000
@@ -35,7 +35,7 @@ def sweep(
     jobs: int = 0,
     scheduler: str | None = None,
     **rig_options: Any,
-) -> Findings:
+) -> BatchResult:
     """The options are those of `hil sweep`. In `random`, a pair is a range and a list holds choices."""
     if not (scenarios or grid or random or samples is not None):
         fixed = {key.lower().partition(".")[0] for key in set or {}}
@@ -57,14 +57,16 @@ def sweep(
     plan = Plan(conditions, rig)
     job, numbers = job_of(plan, rig, rig_options), range(1, plan.runs + 1)
     with open_batch("sweep", plan, job, {"named": rig.named}, plan.runs, out, jobs, scheduler) as batch:
-        tally = Tally(plan)
+        statistics = Statistics(plan)
         rows = zip(numbers, map(plan.row, numbers), batch.run(numbers, plan.row), strict=True)
-        write_table(batch.folder, "row", list(plan.row(1).changes), plan.metrics, tally.counting(rows))
+        write_table(batch.folder, "row", list(plan.row(1).changes), plan.metrics, statistics.counting(rows))
         options = "".join(f" --{option} {value}" for option, value in rig.named.items())
-        again = f"To record a row in full: hil sweep {batch.folder} --row {tally.worst[0].number}{options}"
-        findings = Findings(tally.summary(batch.summary), batch.folder, [again], tally.listings())
-        findings.save(tally.figures())
-    return findings
+        again = (
+            f"To record a row in full: hil sweep {batch.folder} --row {statistics.worst[0].number}{options}"
+        )
+        result = BatchResult(statistics.summary(batch.summary), batch.folder, [again], statistics.listings())
+        result.save(statistics.figures())
+    return result
 
 
 def rerun(folder: File, row: int, *, out: File | None = None, **rig_options: Any) -> Result:
@@ -72,14 +74,12 @@ def rerun(folder: File, row: int, *, out: File | None = None, **rig_options: Any
     stored = read_summary(Path(folder))
     if "sweep" not in stored.config:
         raise InputError(f"{folder}: holds no sweep. Name a folder that `hil sweep` wrote.")
-    for option, value in stored.config.get("named", {}).items():
-        if rig_options.get(option) is None:
-            raise InputError(f"{folder} was run with --{option} {value}. Give that again.")
     with lockstep_rig(rig_options) as rig:
+        rig.check_named(stored.config.get("named", {}), folder)
         plan = Plan(validate(Conditions, stored.config["sweep"], Path(folder) / SUMMARY), rig)
         if not 1 <= row <= plan.runs:
             raise InputError(f"--row {row}: {folder} has rows 1 to {plan.runs}.")
         for path, digest in input_hashes(plan, job_of(plan, rig, rig_options)).items():
             if digest not in stored.files.values():
                 logging.getLogger("hil").warning(f"{path} is not as in the sweep, so the numbers may differ.")
-        return rig.run_recipe(plan.recipe(plan.row(row)), Path(out) if out else None, log=True)
+        return rig.run_source(plan.source(plan.row(row)), Path(out) if out else None, log=True)

@@ -8,21 +8,21 @@ from typing import Any
 
 import tomli_w
 
+from hil.api.rig import File
 from hil.ecu.controller import Controller
 from hil.ecu.loading import REFERENCE
 from hil.errors import InputError
-from hil.results import wording
-from hil.results.folder import whole_or_not_at_all
-from hil.results.page import Listing
-from hil.results.summary import worst
-from hil.rig import File
-from hil.scenarios.recipe import ParameterFile, dotted
+from hil.recording.folder import whole_or_not_at_all
+from hil.recording.summary import worst
+from hil.reports import formatting
+from hil.reports.page import Listing
+from hil.scenarios.source import ParameterFile, dotted
 from hil.tuning import axes
 from hil.tuning.batch import open_batch
-from hil.tuning.findings import Findings, write_table
 from hil.tuning.gain import Gain, Pair
 from hil.tuning.job import job_of, lockstep_rig
-from hil.tuning.plan import Conditions, Plan, range_text, recipes_of
+from hil.tuning.plan import Conditions, Plan, range_text, sources_of
+from hil.tuning.result import BatchResult, write_table
 from hil.tuning.search import HELD_OUT_SAMPLES, Bounds, Calibration, Search, most_runs
 
 PARAMETERS = "parameters.toml"
@@ -33,7 +33,7 @@ GENERATIONS = 60
 
 
 @dataclass(frozen=True, repr=False)
-class Tuning(Findings):
+class Tuning(BatchResult):
     gained: bool
     parameters: Calibration  # where nothing was gained, those that it started from
 
@@ -75,14 +75,14 @@ def tune(
     )
     rig = lockstep_rig(rig_options)
     plan = Plan(conditions if grid or random else _with_loads(conditions), rig)
-    controller = rig.wire(plan.checked[0].scenario)[1]
+    controller = rig.builder().build(plan.checked[0].scenario).controller
     if not (isinstance(controller, Controller) and controller.parameters):
         name = getattr(controller, "name", controller)
         raise InputError(f"Controller {name} declares no parameters. Name one that does with --controller.")
     bounds = _bounds(controller, vary or _usually_varied(controller, are_stops=not scenarios))
     runs = _checked_size(plan, bounds, generations)
     start = {name: parameter.default for name, parameter in controller.parameters.items()}
-    start |= next(iter(plan.recipes.values())).scenario.controller
+    start |= next(iter(plan.sources.values())).scenario.controller
 
     job, config = job_of(plan, rig, rig_options), {"bounds": bounds, "generations": generations}
     with open_batch("tune", plan, job, config, runs, out, jobs, scheduler) as batch:
@@ -127,9 +127,9 @@ def tune(
 
 
 def _with_loads(conditions: Conditions) -> Conditions:
-    recipe = next(iter(recipes_of(conditions).values()))
-    payload_kg = float(recipe.data.get("vehicle", {}).get("payload_kg", 0))  # it is added to any mass
-    mass_kg = recipe.scenario.vehicle.mass_kg - payload_kg
+    source = next(iter(sources_of(conditions).values()))
+    payload_kg = float(source.data.get("vehicle", {}).get("payload_kg", 0))  # it is added to any mass
+    mass_kg = source.scenario.vehicle.mass_kg - payload_kg
     loads = ":".join(f"{share * mass_kg:.4g}" for share in LOAD_SHARES)
     fixed = {key: value for key, value in dotted(conditions.set).items() if key.lower() != MASS}
     return conditions.model_copy(update={"random": {MASS: loads}, "set": fixed})
@@ -173,7 +173,7 @@ def _checked_size(plan: Plan, bounds: Bounds, generations: int) -> int:
 
 def _parameter_listing(start: Calibration, found: Calibration, bounds: Bounds) -> Listing:
     rows = [
-        [name, *map(wording.number, (start[name], found[name])), f"{low:g} to {high:g}"]
+        [name, *map(formatting.number, (start[name], found[name])), f"{low:g} to {high:g}"]
         for name, (low, high) in bounds.items()
     ]
     return Listing("Parameters", ["Name", "Before", "After", "Bounds"], rows)

@@ -32,10 +32,10 @@ def main(spare_folder: Path) -> None:
     logging.getLogger("hil").setLevel(logging.ERROR)  # the job's owner has already warned
     os.environ["TMPDIR"] = tempfile.tempdir = str(spare_folder)  # it is emptied even if the worker is killed
     gc.disable()
-    from hil.tuning.trials import Trials
+    from hil.tuning.case_runner import CaseRunner
 
     try:
-        trials = Trials(pickle.load(requests), spare_folder)
+        runner = CaseRunner(pickle.load(requests), spare_folder)
     except Exception as error:
         _reply(replies, str(error))
         return
@@ -49,7 +49,7 @@ def main(spare_folder: Path) -> None:
         _reply(replies, describe_exit(os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])))
     while requests.peek():
         _end_in(HANG_S)
-        outcomes = [trials.run(case) for case in pickle.load(requests)]
+        outcomes = [runner.run(case) for case in pickle.load(requests)]
         _end_in(0)
         sys.stdout.flush()
         _reply(replies, outcomes)

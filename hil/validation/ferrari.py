@@ -9,9 +9,9 @@ from scipy.optimize import least_squares
 
 from hil.plant.road import RoadSettings
 from hil.plant.vehicle import Vehicle
-from hil.quantities import GRAVITY_MPS2
-from hil.results.charts import line
-from hil.results.page import COLOURS, INK, Figure, axis
+from hil.reports.charts import line
+from hil.reports.page import COLOURS, INK, Figure, axis
+from hil.units import GRAVITY_MPS2
 from hil.validation.open_loop import Array, OpenLoop, proportional_tire
 from hil.validation.study import Finding, Study, read_log, rms
 

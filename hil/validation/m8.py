@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-import hil
 from hil.errors import InputError
 from hil.plant.vehicle_file import vehicle_data
-from hil.quantities import KPH, WHEELS
-from hil.results.charts import each_wheel, line
-from hil.results.page import COLOURS, INK, Figure, axis
-from hil.scenarios.assembly import assemble, run_in_memory
-from hil.scenarios.recipe import load_recipe
+from hil.quantities import WHEELS, each_wheel
+from hil.reports.charts import line
+from hil.reports.page import COLOURS, INK, Figure, axis
+from hil.scenarios.build import Builder
+from hil.scenarios.source import load_source
+from hil.units import KPH
 from hil.validation.open_loop import Array
 from hil.validation.study import Finding, Study, read_log
 
@@ -81,10 +81,9 @@ def _simulate(speed_mps: float, peak_mu: float, rise_s: float) -> Stop:
         "driver.hold_speed_until_s": LEAD_IN_S,
         "driver.master_pressure_bar": [(LEAD_IN_S, 0), (LEAD_IN_S + rise_s, FULL_PEDAL_BAR)],
     }
-    scenario, wheels = load_recipe("abs-stop").changed(changes).scenario, each_wheel("wheel_speed_{}_radps")
-    with hil.Rig(clock="lockstep") as rig:
-        layout, _, node = rig.wire(scenario)
-        record = run_in_memory(assemble(scenario, layout, True), node, ["time_s", "vx_mps", *wheels])
+    scenario, wheels = load_source("abs-stop").changed(changes).scenario, each_wheel("wheel_speed_{}_radps")
+    builder = Builder(controller=None)
+    record = builder.run_in_memory(builder.build(scenario), ["time_s", "vx_mps", *wheels])
     return _stop(record["time_s"] - LEAD_IN_S, record["vx_mps"], np.array([record[name] for name in wheels]))
 
 

@@ -12,9 +12,9 @@ from vehiclemodels.vehicle_parameters import setup_vehicle_parameters
 
 from hil.plant.road import RoadSettings
 from hil.plant.vehicle import Vehicle
-from hil.quantities import GRAVITY_MPS2, KPH
-from hil.results.charts import line
-from hil.results.page import COLOURS, INK, Figure, axis
+from hil.reports.charts import line
+from hil.reports.page import COLOURS, INK, Figure, axis
+from hil.units import GRAVITY_MPS2, KPH
 from hil.validation.open_loop import Array, OpenLoop, proportional_tire
 from hil.validation.study import Finding, Study, rms
 

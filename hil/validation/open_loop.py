@@ -11,8 +11,9 @@ from hil.jit import entry, kernel
 from hil.plant.plant import Plant, build_plant, step_plant
 from hil.plant.road import RoadSettings, build_road
 from hil.plant.vehicle import Vehicle
-from hil.quantities import GRAVITY_MPS2, Controls, Signals, Truth, new_signals
+from hil.quantities import Controls, Signals, Truth, new_signals
 from hil.tire.tire import Tire, build_tires
+from hil.units import GRAVITY_MPS2
 
 Array = NDArray[np.float64]
 

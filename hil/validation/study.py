@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hil.errors import InputError
-from hil.results.page import Figure
+from hil.reports.page import Figure
 from hil.tables import read_table
 
 LOG_LENGTHS_S = (5, 600)

@@ -6,7 +6,7 @@ import pytest
 from bus_ends import Sent, ends, layout_of, message
 
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
-from hil.bus.port import INVALID_VALUE
+from hil.bus.message import INVALID_VALUE
 from hil.errors import InputError
 
 QUANTITIES = [f"wheel_pressure_{wheel}" for wheel in ("fl", "fr", "rl", "rr")]

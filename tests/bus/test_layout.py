@@ -12,7 +12,7 @@ import pytest
 from bus_ends import ends, layout_of, message
 from cantools.database.can.c_source import generate
 
-from hil.bus import units
+from hil import units
 from hil.bus.dbc import Dbc
 from hil.bus.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD

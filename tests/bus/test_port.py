@@ -6,15 +6,14 @@ from bus_ends import Sent, ends
 
 from hil.bus.frame import ERROR, EXTENDED, REMOTE
 from hil.bus.layout import BUILT_IN_MAPS, load_layout
-from hil.bus.port import (
+from hil.bus.message import (
     DELAYED,
     DROPPED,
     FROZEN_COUNTER,
     INVALID_VALUE,
     WRONG_CHECKSUM,
-    continue_counters,
-    set_bus_delay,
 )
+from hil.bus.port import continue_counters, set_bus_delay
 from hil.errors import InputError
 
 MOTION, DRIVER = 0x0C0, 0x0D0

@@ -36,8 +36,8 @@ from fmu_samples import (
 
 import hil
 from hil.ecu.loading import load_controller
-from hil.scenarios.assembly import assemble, run_in_memory
-from hil.scenarios.recipe import load_recipe
+from hil.scenarios.build import Builder
+from hil.scenarios.source import load_source
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
@@ -60,13 +60,16 @@ def make_fmu(build, tmp_path):
 
 
 def wire(controller, /, **changes):
-    scenario = load_recipe("abs-stop").changed(changes).scenario
-    layout, _, node = hil.Rig(clock="lockstep", controller=controller).wire(scenario)
-    return assemble(scenario, layout, True), node
+    scenario = load_source("abs-stop").changed(changes).scenario
+    return hil.Rig(clock="lockstep", controller=controller).builder().build(scenario)
+
+
+def run(setup):
+    return Builder().run_in_memory(setup, CHANNELS)
 
 
 def stop(controller, /, **changes):
-    return run_in_memory(*wire(controller, **changes), CHANNELS)
+    return run(wire(controller, **changes))
 
 
 def assert_same(record, expected):
@@ -141,19 +144,17 @@ def test_an_array_parameter_gives_one_for_each_element(make_fmu, build):
 )
 def test_small_types_carry_their_values(make_fmu, kind, expected):
     echo = [read("master_pressure", ECHO, kind), write("speed_estimate", ECHO, kind)]
-    bench, node = wire(make_fmu(echo, version=3), duration_s=1)
-    run_in_memory(bench, node, CHANNELS)
-    assert node.commands.speed_estimate_mps == pytest.approx(expected)
+    setup = wire(make_fmu(echo, version=3), duration_s=1)
+    run(setup)
+    assert setup.node.commands.speed_estimate_mps == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("kind", "low"), [("Int16", -7), ("UInt8", 0)])
 def test_integers_keep_their_sign_or_saturate(make_fmu, kind, low):
-    bench, node = wire(
-        make_fmu([read("ax", ECHO, kind), write("speed_estimate", ECHO, kind)], 3), duration_s=2
-    )
-    run_in_memory(bench, node, CHANNELS)
-    assert node.sensors.ax_mps2 < -2
-    assert node.commands.speed_estimate_mps == (round(node.sensors.ax_mps2) if low else 0)
+    setup = wire(make_fmu([read("ax", ECHO, kind), write("speed_estimate", ECHO, kind)], 3), duration_s=2)
+    run(setup)
+    assert setup.node.sensors.ax_mps2 < -2
+    assert setup.node.commands.speed_estimate_mps == (round(setup.node.sensors.ax_mps2) if low else 0)
 
 
 @pytest.mark.parametrize(("step_s", "period_ms"), [(None, 5), (0.01, 10), (0.001, 1), (0.00025, 1)])
@@ -172,9 +173,9 @@ def test_each_run_has_an_instance_of_its_own_and_frees_it(make_fmu, tmp_path, mo
     events.write_text("")
     alone = stop(fmu)
     assert events.read_text().split() == ["instantiate", "terminate", "free"]
-    for pair in [wire(fmu), wire(fmu)]:  # alive together, though its state is in globals
-        assert_same(run_in_memory(*pair, CHANNELS), alone)
-    del pair
+    for setup in [wire(fmu), wire(fmu)]:  # alive together, though its state is in globals
+        assert_same(run(setup), alone)
+    del setup
     assert events.read_text().split().count("free") == 3
 
 

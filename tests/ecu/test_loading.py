@@ -17,7 +17,7 @@ from hil.ecu.c_library import HEADER
 from hil.ecu.interface import INPUTS, NO_COMMAND, OUTPUTS, VERSION
 from hil.ecu.loading import load_controller
 from hil.errors import InputError
-from hil.results.folder import open_record
+from hil.recording.folder import open_record
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -10,7 +10,7 @@ from closed_loop import simulate
 from hil.bus.layout import load_layout
 from hil.ecu import NO_COMMAND, coded
 from hil.ecu.loading import load_controller
-from hil.ecu.node import new_node, step_node
+from hil.ecu.node import new_node, start_node, step_node
 from hil.jit import entry
 from hil.plant.vehicle import Vehicle
 
@@ -48,7 +48,7 @@ def test_it_sees_the_bus_and_the_variant_coding_and_nothing_else():
 
 def test_after_a_stall_it_steps_once_and_knows_how_long_it_was():
     listener, layout = Listener(), load_layout(None, None, 0.31)
-    node = new_node(load_controller(listener), layout, Vehicle(), {})
+    node = start_node(new_node(load_controller(listener), layout), Vehicle(), {})
     assert all(_step(node, tick) for tick in (3, 4, 10, 47, 48, 50))
     assert [(each["time_s"], each["dt_s"]) for each in listener.seen] == pytest.approx(
         np.array([(0.003, 0.01), (0.01, 0.007), (0.047, 0.037), (0.05, 0.003)])
@@ -60,7 +60,10 @@ def test_no_command_goes_out_as_the_fault_code():
         outputs.brake_pressure_bar[:2] = NO_COMMAND, 12.5
 
     layout = load_layout(None, None, 0.31)
-    node, bench = new_node(load_controller(step), layout, Vehicle(), {}), End(layout, is_bench=True)
+    node, bench = (
+        start_node(new_node(load_controller(step), layout), Vehicle(), {}),
+        End(layout, is_bench=True),
+    )
     assert _step(node, 0)
     for row in node.port.outbox.array[: node.port.outgoing]:
         bench.receive(Sent(int(row["can_id"]), row["data"][: row["length"]].tobytes()))

@@ -11,7 +11,7 @@ import pytest
 from closed_loop import simulate
 
 import hil
-from hil.results.moves import HAND_INPUTS, Controls, read_moves
+from hil.scenarios.action_file import HAND_INPUTS, ControlPanel, read_actions
 
 BRAKING = {"driver.hold_speed_until_s": 0, "driver.master_pressure_bar": 150, "duration_s": 1.5}
 
@@ -80,7 +80,7 @@ def test_two_signals_of_one_frame_are_spoilt_and_mended_apart(tmp_path):
     spoilt = []
     for moves in ([(0, left, 1), (0, right, 1)], [(0, left, 1), (0, right, 1), (0.1, right, 0)]):
         run = simulate("cruise", {"duration_s": 0.2, "hand_inputs": write_moves(tmp_path, *moves)})
-        spoilt.append(run.bench.port.messages[0].invalid_slots)
+        spoilt.append(run.sim.port.messages[0].invalid_slots)
     assert spoilt == [0b11, 0b01]
 
 
@@ -122,7 +122,7 @@ def test_what_cannot_be_driven_is_refused(tmp_path, options, message):
 
 def test_damaged_lines_give_moves_in_range_or_are_refused(tmp_path):
     rng, outcomes = random.Random(0), collections.Counter()
-    controls = Controls([("pedal_bar", 0, 250), ("road", 0, 1, ["dry", "wet"])])
+    controls = ControlPanel([("pedal_bar", 0, 250), ("road", 0, 1, ["dry", "wet"])])
     path = Path(write_moves(tmp_path, (0.2, "pedal_bar", 10), (0.3, "road", "wet")))
     original = re.split(r'("\w+"|[\d.]+|\W)', path.read_text())
     for _ in range(1000):
@@ -132,7 +132,7 @@ def test_damaged_lines_give_moves_in_range_or_are_refused(tmp_path):
         )
         path.write_text("".join(words))
         try:
-            moves = list(read_moves(path, controls))
+            moves = list(read_actions(path, controls))
         except hil.InputError:
             moves = []
         assert all(0 <= step <= 400 and 0 <= value <= 250 for step, _, value in moves)

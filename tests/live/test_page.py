@@ -6,8 +6,8 @@ import shutil
 import pytest
 from live_runs import PATIENCE_S, LiveRun
 
-from hil.results.folder import open_record
-from hil.results.moves import HAND_INPUTS
+from hil.recording.folder import open_record
+from hil.scenarios.action_file import HAND_INPUTS
 
 pytestmark = pytest.mark.realtime
 playwright = pytest.importorskip("playwright.sync_api")

@@ -9,8 +9,8 @@ import pytest
 from live_runs import LiveRun
 
 import hil
-from hil.results.folder import open_record, read_summary
-from hil.results.moves import HAND_INPUTS
+from hil.recording.folder import open_record, read_summary
+from hil.scenarios.action_file import HAND_INPUTS
 
 pytestmark = pytest.mark.realtime
 

@@ -54,13 +54,13 @@ def test_torque_is_gain_times_pressure_above_pad_contact(bar):
 def test_a_command_holds_until_it_is_stale_and_then_the_driver_passes_through(commands, expected_bar):
     car = Car().command(**commands)
     assert pressures(car, 1, 50)[-1] == approx(expected_bar)
-    car.plant.orders.fresh_from = 1
+    car.plant.timed.fresh_from = 1
     assert pressures(car, 1, 50)[-1] == approx(50)
 
 
 def test_only_the_wheel_whose_command_is_stale_follows_the_driver():
     car = Car().command(brake_pressure_bar=10)
-    car.plant.orders.stamps.brake_pressure_bar = (0, 0, -1, 0)
+    car.plant.timed.stamps.brake_pressure_bar = (0, 0, -1, 0)
     assert pressures(car, 1, 50)[-1] == approx((10, 10, 50, 10))
 
 
@@ -136,5 +136,5 @@ def test_the_pedal_pushes_past_a_closed_cut_valve_which_then_traps_the_pressure(
 def test_stale_valves_rest_and_pass_the_driver_through():
     car = valve_block().command(inlet_valve=(0, 1, 1, 1), outlet_valve=(0, 1, 1, 1), **ESC_BUILD)
     assert pressures(car, 1, 50)[-1] == approx((140, 0, 0, 0), abs=3)
-    car.plant.orders.fresh_from = 1
+    car.plant.timed.fresh_from = 1
     assert pressures(car, 2, 50)[-1] == approx(50)

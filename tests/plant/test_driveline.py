@@ -52,5 +52,5 @@ def test_torque_and_then_power_limit_the_drive():
 def test_a_command_holds_until_it_is_stale_and_then_the_driver_passes_through(commands, expected_nm):
     car = Car(10, vehicle=FRICTIONLESS).command(**commands)
     assert wheel_torques_nm(car, 600) == approx(expected_nm, abs=0.01)
-    car.plant.orders.fresh_from = 1
+    car.plant.timed.fresh_from = 1
     assert wheel_torques_nm(car, 600) == approx((300, 300, 0, 0), abs=0.01)

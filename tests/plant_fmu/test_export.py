@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from closed_loop import simulate
 from typer.testing import CliRunner
 
 import hil
 from hil.cli import app
-from hil.quantities import CHANNELS
-from hil.scenarios.assembly import assemble, run_in_memory
-from hil.scenarios.recipe import load_recipe
+from hil.scenarios.source import load_source
 
 fmpy = pytest.importorskip("fmpy", reason="the extra fmi is not installed")
 validation = pytest.importorskip("fmpy.validation")
@@ -47,9 +46,7 @@ class Car:
 
 
 def direct(controller="none", **changes):
-    scenario = load_recipe("replay").changed({"name": "direct", "duration_s": 2, **changes}).scenario
-    layout, _, node = hil.Rig(clock="lockstep", controller=controller).wire(scenario)
-    return run_in_memory(assemble(scenario, layout, controller != "none"), node, list(CHANNELS))
+    return simulate("replay", {"name": "direct", "duration_s": 2, **changes}, controller=controller).record
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +140,7 @@ def test_the_command_takes_the_options_of_a_run(tmp_path):
     speed_mps, left_n, right_n = car.get("speed_mps", "peak_fx_fl_n", "peak_fx_fr_n")
     assert speed_mps == pytest.approx(10, abs=0.01)
     assert max(left_n, right_n) > 2 * min(left_n, right_n)
-    van = load_recipe("replay").changed({"vehicle": "van"}).scenario.vehicle
+    van = load_source("replay").changed({"vehicle": "van"}).scenario.vehicle
     loads_n = car.get(*(f"load_{wheel}_n" for wheel in ("fl", "fr", "rl", "rr")))
     assert sum(loads_n) == pytest.approx(van.mass_kg * 9.81, rel=0.01)
 

@@ -10,7 +10,7 @@ from hil.controllers import reference
 
 import hil
 from hil.plant.vehicle_file import NAMES
-from hil.scenarios.recipe import load_recipe
+from hil.scenarios.source import load_source
 from hil.scenarios.suites import SUITES
 
 
@@ -172,7 +172,7 @@ class Forgiving:
 
 def test_a_lamp_may_go_out_once_a_delay_can_no_longer_be_seen():
     changes = next(
-        run.set for run in load_recipe("frame-faults").scenario.runs if run.name == "wheels-delayed"
+        run.set for run in load_source("frame-faults").scenario.runs if run.name == "wheels-delayed"
     )
     run = simulate("frame-faults", changes, controller=Forgiving)
     assert (run.verdict, run.metrics["final.command_warning_lamp"]) == ("pass", 0)

@@ -66,11 +66,11 @@ def test_draws_follow_their_distributions_and_are_independent():
     assert abs(np.corrcoef(mass_kg, mu)[0, 1]) < 0.05
     assert np.bincount(column(drawn, "bus_delay_ms")) == pytest.approx([1000] * 4, rel=0.1)
     assert column(drawn, "road").count("wet") == pytest.approx(2000, rel=0.05)
-    assert all(drawn.recipe(drawn.row(n)).scenario.road.peak_mu == mu[n - 1] for n in range(1, 9))
+    assert all(drawn.source(drawn.row(n)).scenario.road.peak_mu == mu[n - 1] for n in range(1, 9))
 
 
 def test_each_run_of_a_series_is_a_scenario():
-    assert list(plan(scenarios=["high-to-low"]).recipes) == ["high-to-low/fast", "high-to-low/slow"]
+    assert list(plan(scenarios=["high-to-low"]).sources) == ["high-to-low/fast", "high-to-low/slow"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hil.tire.charts import AXES, COLOURS, Chart, chart, shown, trace
+from hil.tire.charts import AXES, COLOURS, TireChart, chart, shown, trace
 from hil.tire.evaluate import evaluate_tire
 from hil.tire.fit.data import OTHER_SLIP, SLIP_OF, Rows
 from hil.tire.fit.fit import Fit
@@ -17,7 +17,7 @@ MAX_POINTS = 400  # of each sweep
 _RESOLUTION = {"gamma": np.radians(1), "alpha": np.radians(1), "kappa": 0.02, "pressure": 2e4}
 
 
-def fit_charts(fit: Fit) -> Iterator[Chart]:
+def fit_charts(fit: Fit) -> Iterator[TireChart]:
     for output in fit.errors:
         rows, slip = fit.data.rows.having(output), SLIP_OF[output]
         is_pure = rows.is_pure(output)
@@ -30,7 +30,7 @@ def fit_charts(fit: Fit) -> Iterator[Chart]:
         yield chart(f"Error in {output}", AXES[slip], AXES[output], [points])
 
 
-def _over_points(title: str, tire: Tire, rows: Rows, slip: str, output: str) -> Iterator[Chart]:
+def _over_points(title: str, tire: Tire, rows: Rows, slip: str, output: str) -> Iterator[TireChart]:
     """Rows that share their other inputs form a sweep. Some are drawn, from the first to the last."""
     if not len(rows.Fz):
         return

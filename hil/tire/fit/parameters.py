@@ -8,7 +8,7 @@ from hil.jit import Lanes
 from hil.tire.fit.data import NO_SLIP, SLIP_OF, Rows
 
 
-class Parameter(NamedTuple):
+class Unknown(NamedTuple):
     start: float
     spread: float  # among real tires; where the data say nothing, the value stays near its start
     needs: str = ""
@@ -20,7 +20,7 @@ class Parameter(NamedTuple):
         return max(self.low, self.start - 20 * self.spread), min(self.high, self.start + 20 * self.spread)
 
 
-P = Parameter
+P = Unknown
 PURE = {
     "Fx": {
         "PCX1": P(1.6, 0.3, "", 0.5, 2.5),

@@ -14,8 +14,8 @@ from hil.tire.evaluate import dry_contact
 from hil.tire.fit.data import OTHER_SLIP, SLIP_OF, Rows
 from hil.tire.fit.parameters import COMBINED, PARAMETERS, PURE, covered
 from hil.tire.forms import tir
-from hil.tire.forms.names import TIR_DEFAULTS, TIR_NAMES
 from hil.tire.formula import LAST_KNEE, pure
+from hil.tire.names import TIR_DEFAULTS, TIR_NAMES
 from hil.tire.steady import aligning_nm, induced_mu, steady_forces, weight
 
 SEARCH_ROWS = 1500  # enough to find the valley

@@ -4,8 +4,8 @@ from typing import Any
 
 from hil.jit import Lanes, exp, kernel, maximum
 from hil.tire.factors import Factors, of_curves
-from hil.tire.forms.names import NAMES, struct_of
 from hil.tire.formula import TINY, with_slope
+from hil.tire.names import NAMES, struct_of
 from hil.tire.settings import Tire
 
 _TERMS = [*NAMES["polynomial"], "c21", "per_n", "per_slip", "per_rad"]

@@ -4,8 +4,8 @@ import numpy as np
 
 from hil.jit import Lanes, Struct, Table, clamp, copysign, kernel
 from hil.tire.factors import Factors, of_curves
-from hil.tire.forms.names import FORCES
 from hil.tire.formula import Curve
+from hil.tire.names import FORCES
 from hil.tire.settings import Tire
 
 
@@ -20,13 +20,13 @@ class Row(Struct):
     sv: float
 
 
-class Rows(Struct):
+class ForceTables(Struct):
     fx: Table[Row]
     fy: Table[Row]
     mz: Table[Row]
 
 
-def rows(tire: Tire) -> Rows:
+def rows(tire: Tire) -> ForceTables:
     tables = {}
     for force in FORCES:
         table = np.zeros(len(tire.loads_n), Row.dtype)
@@ -37,7 +37,7 @@ def rows(tire: Tire) -> Rows:
         table["b"] *= per_unit
         table["sh"] /= per_unit
         tables[force] = Table(Row, np.sort(table, order="load_n"))
-    return Rows(**tables)
+    return ForceTables(**tables)
 
 
 @kernel
@@ -57,5 +57,5 @@ def _curve(table: Table[Row], load_n: Lanes) -> Curve:
 
 
 @kernel
-def table_factors(p: Rows, load_n: Lanes, _camber_rad: Lanes, _pressure_pa: Lanes) -> Factors:
+def table_factors(p: ForceTables, load_n: Lanes, _camber_rad: Lanes, _pressure_pa: Lanes) -> Factors:
     return of_curves(_curve(p.fx, load_n), _curve(p.fy, load_n), _curve(p.mz, load_n), 0.0 * load_n)

@@ -11,8 +11,8 @@ import numpy as np
 
 from hil.jit import Lanes, any_lane, atan, cos, exp, kernel, sin, where
 from hil.tire.factors import Aligning, Factors, Induced, Overturning, Rule, Weight, general_rule
-from hil.tire.forms.names import TIR_DEFAULTS, TIR_NAMES, struct_of
 from hil.tire.formula import TINY, Curve, with_slope
+from hil.tire.names import TIR_DEFAULTS, TIR_NAMES, struct_of
 from hil.tire.settings import Tire
 
 Coefficients = struct_of("Coefficients", __name__, dict.fromkeys(TIR_NAMES, float))

@@ -1,0 +1,43 @@
+"""What drives the tick: the interface of a clock, and the one that runs as fast as it can."""
+
+from typing import Protocol
+
+from hil.bus.layout import Layout
+from hil.ecu.node import Node
+from hil.realtime.host import stop_requests
+from hil.realtime.wall_clock import INTERRUPTED, Driven
+from hil.recording.recording import FLUSH_TICKS, Recording
+from hil.sim.lockstep import run_ticks
+from hil.sim.tick import RUNNING, Simulation
+
+
+class Clock(Protocol):
+    @property
+    def recording(self) -> type[Recording]: ...
+
+    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
+        """Refuses a run, if it must, before that has a folder. After the `last`, the bus is closed."""
+
+    def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven: ...
+
+    def close(self) -> None: ...
+
+
+class Lockstep:
+    recording = Recording
+
+    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
+        pass
+
+    def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven:
+        with stop_requests() as stops:  # a KeyboardInterrupt would land inside a Python controller
+            while run_ticks(sim, node, recording.buffer, FLUSH_TICKS) == RUNNING and not recording.failure:
+                recording.flush()
+                if stops:
+                    break
+        if stops:
+            return Driven([f"{INTERRUPTED}."], interrupted=True)
+        return Driven()
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,66 @@
+"""What `hil.run` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hil.errors import InputError
+from hil.recording.folder import REPORT, SUMMARY, open_record
+from hil.recording.record import Record
+from hil.recording.summary import Summary, Verdict
+from hil.scenarios.source import load_source
+from hil.settings import validate
+from hil.verdicts.criteria import Limit, within
+from hil.verdicts.metrics import measure
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: Summary
+    folder: Path
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.summary.verdict
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        return self.summary.metrics
+
+    @property
+    def record(self) -> Record:
+        return open_record(self.folder)
+
+    @property
+    def report(self) -> Path:
+        """The report or, for a run that kept no log, its summary."""
+        return self.folder / REPORT if (self.folder / REPORT).is_file() else self.folder / SUMMARY
+
+    def assert_verdict(self, expected: str = "pass") -> None:
+        __tracebackhide__ = True
+        if self.verdict != expected:
+            runs = self.summary.descendants()
+            below = (f"{run.folder}: {reason}" for run in runs for reason in run.summary.reasons)
+            self._fail(f"the verdict is {self.verdict}, not {expected}", *self.summary.reasons, *below)
+
+    def assert_metric(self, metric: str, *, min: float | None = None, max: float | None = None) -> None:
+        """Any metric, whether or not the scenario lists it."""
+        __tracebackhide__ = True
+        if min is None and max is None:
+            raise InputError(f"assert_metric: nothing is asserted of {metric}. Give min, max or both.")
+        if metric in self.metrics:
+            limit, metrics = Limit.model_construct(metric=metric, min=min, max=max), self.metrics
+        else:
+            limit = validate(Limit, {"metric": metric, "min": min, "max": max}, "assert_metric")
+            metrics = measure(self.record, load_source(self.folder).scenario, [limit.metric])
+        if self.verdict == "invalid":
+            self._fail("the run is invalid", *self.summary.reasons)
+        if not (judged := within(limit, metrics)).criterion.passed:
+            self._fail(judged.reason)
+
+    def _fail(self, headline: str, *details: str) -> None:
+        __tracebackhide__ = True
+        lines = [f"{self.summary.scenario}: {headline}", *details[:20], f"Report: {self.report.absolute()}"]
+        raise AssertionError("\n  ".join(lines))
+
+    def __repr__(self) -> str:
+        return f"<{self.summary.scenario}: {self.verdict}, report at {self.report}>"

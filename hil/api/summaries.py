@@ -1,0 +1,57 @@
+"""What is kept of a run: its channels, and its summary as it starts and as it ends."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hil.quantities import CHANNELS, COMMANDS, SENSORS, Role
+from hil.realtime.budget import TimingBudget
+from hil.realtime.wall_clock import Driven
+from hil.recording.provenance import hashes, versions
+from hil.recording.record import Record
+from hil.recording.summary import Bus, Summary
+from hil.recording.timing import timing_of
+from hil.scenarios.build import Setup
+from hil.scenarios.conduct import bus_counters, conduct_of, events
+from hil.scenarios.source import ScenarioSource
+from hil.sim.course import cones_of
+
+
+def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
+    """Everything, except signals that are not on this bus and a wall clock's figures where there is none."""
+    idle = {quantity.channel for quantity in (*SENSORS.values(), *COMMANDS.values())}
+    idle -= {quantity.channel for quantity in (*setup.layout.sent, *setup.layout.received)}
+    idle |= {name for name, quantity in CHANNELS.items() if quantity.role == Role.WALL_CLOCK and not is_paced}
+    idle -= {*setup.judge.channels, *(name for plot in setup.scenario.plots for name in plot)}
+    return [name for name in CHANNELS if name not in idle]
+
+
+def provisional(source: ScenarioSource, rig_config: Mapping[str, Any], rig_files: Iterable[Path]) -> Summary:
+    """It holds all that repeats the run, and says that the run did not finish."""
+    scenario, course = source.scenario, source.scenario.driver.course
+    return Summary(
+        scenario=scenario.name,
+        title=scenario.title,
+        config=scenario.model_dump(mode="json") | {"rig": rig_config},
+        seed=scenario.seed,
+        files=hashes([*source.files, *rig_files]),
+        versions=versions(),
+        plots=[list(plot) for plot in scenario.plots],
+        cones=[cone[:2] for cone in cones_of(course, scenario.vehicle.width_m)] if course else [],
+    )
+
+
+def scored(
+    summary: Summary, setup: Setup, record: Record, driven: Driven, budget: TimingBudget | None, load: float
+) -> Summary:
+    """Only a run on the wall clock has a `budget`."""
+    timing = timing_of(record, driven.host)
+    incidents = driven.invalidities + (budget.invalidities(timing) if budget else [])
+    conduct = conduct_of(setup, record, timing if budget else None, incidents)
+    return summary.replace(
+        **setup.judge.score(record, setup.scenario, conduct)._asdict(),
+        conduct=conduct,
+        timing=timing,
+        bus=Bus(counters=bus_counters(setup) | driven.counters, load_percent=100 * load),
+        events=events(setup, record),
+    )

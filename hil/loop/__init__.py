@@ -1,1 +1,0 @@
-"""The tick, and the clocks that drive it."""

@@ -1,0 +1,1 @@
+"""The tick on the wall clock: the pacer, the host and the live bus."""

@@ -1,0 +1,62 @@
+"""The wall clock's settings, and how unsteady it may be before a run proves nothing."""
+
+from typing import Any
+
+import pydantic
+
+from hil.recording.summary import Timing
+from hil.settings import Settings, suggest
+
+LONGEST_STALL_TICKS = 900  # after a longer one, a sound ECU would seem dead
+HARMFUL_STALL_TICKS = 30  # a controller that is this late locks wheels
+BUDGETS: dict[str, dict[str, float]] = {
+    "default": {},
+    "strict": {"missed_percent": 0, "longest_miss_run": 0, "send_late_p99_us": 100},
+}
+
+
+class TimingBudget(Settings):
+    """Given by name or by its limits. A laptop without privileges, or a shared VM, meets the default."""
+
+    missed_percent: float = pydantic.Field(20, ge=0, le=100)
+    longest_miss_run: int = pydantic.Field(100, ge=0, le=LONGEST_STALL_TICKS)
+    send_late_p99_us: pydantic.PositiveFloat | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _by_name(cls, given: Any) -> Any:
+        if isinstance(given, str) and given not in BUDGETS:
+            raise ValueError(f"there is no such timing budget. {suggest(given, BUDGETS)}")
+        return BUDGETS[given] if isinstance(given, str) else given
+
+    def breach(self, timing: Timing) -> str | None:
+        """The first limit that `timing` exceeds, in words."""
+        missed_percent = 100 * timing.missed_deadlines / max(timing.ticks, 1)
+        late_us = (timing.send_late_us and timing.send_late_us.p99) or 0
+        if missed_percent > self.missed_percent:
+            return f"{missed_percent:.3g}% of the deadlines were missed, and {self.missed_percent:g}% may be"
+        if (in_a_row := timing.longest_miss_run) > self.longest_miss_run:
+            return f"{in_a_row} deadlines in a row were missed, and {self.longest_miss_run} may be"
+        if self.send_late_p99_us and late_us > self.send_late_p99_us:
+            return f"frames left {late_us:.0f} µs late at p99, and {self.send_late_p99_us:g} µs is allowed"
+        return None
+
+    def invalidities(self, timing: Timing) -> list[str]:
+        return [_outside(problem)] if (problem := self.breach(timing)) else []
+
+
+def doubt(timing: Timing) -> str:
+    """Why a failure would prove nothing, under any budget."""
+    if (ticks := timing.longest_miss_run) < HARMFUL_STALL_TICKS:
+        return ""
+    return _outside(f"the host stalled for {ticks} ticks, so the failure may not be the controller's")
+
+
+def _outside(problem: str) -> str:
+    return f"The timing is outside its budget: {problem}. `hil doctor` says what would help."
+
+
+class Pace(Settings):
+    slowdown: float = pydantic.Field(1, ge=1, le=1000)  # wall-clock seconds for each of the bench's
+    ready_timeout_s: float = pydantic.Field(5, ge=0.2, le=3600)
+    timing_budget: TimingBudget = pydantic.Field(default_factory=TimingBudget)

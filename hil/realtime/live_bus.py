@@ -1,0 +1,140 @@
+"""The bus that real-time runs share. Between two runs it stays alive, with the car parked."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from hil.bus.adapter import Adapter, BusSettings
+from hil.bus.frame import EXTENDED, FD
+from hil.bus.layout import Layout
+from hil.bus.plan import MessagePlan
+from hil.bus.port import Port, bench_port, continue_counters
+from hil.quantities import TICK_S, Commands, Sensors
+from hil.realtime.host import Grants, realtime_thread
+from hil.realtime.paced_tick import pack_due
+from hil.realtime.pacer import Pacer
+
+PARKED_NS = 120_000_000  # the least after a run, on the wall clock
+
+
+def open_adapter(bus: BusSettings, layout: Layout, ours: Iterable[MessagePlan]) -> Adapter:
+    """A bus on which nobody else sends `ours`."""
+    with contextlib.ExitStack() as on_refusal:
+        adapter = on_refusal.enter_context(Adapter(bus, fd=any(m.flags & FD for m in layout.messages)))
+        adapter.claimed = names_by_id(ours)
+        if not bus.is_private:
+            adapter.listen_first()
+        on_refusal.pop_all()
+    return adapter
+
+
+def names_by_id(messages: Iterable[MessagePlan]) -> dict[tuple[int, bool], str]:
+    return {(message.can_id, bool(message.flags & EXTENDED)): message.name for message in messages}
+
+
+class LiveBus:
+    """Opens its bus for the first run, and keeps it until it is closed.
+
+    Parked means that every quantity is zero: at rest, pedals released and ignition off. A thread sends that
+    while no run has the bus, and it is the last that the ECU hears however a run ends.
+    """
+
+    def __init__(self, settings: BusSettings, slowdown: float) -> None:
+        self.settings = settings
+        self.pacer = Pacer(TICK_S * slowdown)
+        self.stays_alive = True  # after the next run
+        self._adapter: Adapter | None = None
+        self._parked: Port | None = None
+        self._parked_ticks = 0
+        self._keeper: threading.Thread | None = None
+        self._turn = threading.Lock()  # held by the thread that paces the bus
+        self._idle = threading.Event()
+        self._closed = False
+
+    def close(self) -> None:
+        self._closed = True
+        self._idle.set()
+        if self._keeper:
+            self._keeper.join()
+        if self._adapter:
+            self._adapter.close()
+        self._adapter = self._parked = self._keeper = None
+        self._closed = False
+
+    def connect(self, layout: Layout, has_controller: bool) -> Adapter:
+        """Opens the bus if need be, or refuses it. No real ECU may be on a wire beside a built-in one."""
+        both_ends = has_controller and self.settings.is_physical
+        ours = layout.messages if both_ends else layout.messages[layout.from_bench]
+        self._adapter = self._adapter or open_adapter(self.settings, layout, ours)
+        self._adapter.claimed = names_by_id(ours)
+        return self._adapter
+
+    @contextlib.contextmanager
+    def driven_by(self, port: Port, layout: Layout) -> Iterator[Grants]:
+        """Hands the bus and the pacer to the calling thread, with no gap in frames or counters."""
+        assert self._adapter
+        pack_due(_parked_port(layout), 0)  # loads its machine code while nothing waits for it
+        if self.stays_alive and not (self._keeper or self.settings.is_private):
+            self._start_keeper()
+        with realtime_thread() as grants, self._taking_turn():
+            self.pacer.privileged = grants.realtime_priority
+            if self._parked:
+                _continue(port, self._parked)
+            else:
+                self._adapter.discard_waiting()
+                self._adapter.load(port.outbox, 0)  # in place of the last run's unsent frames
+                self.pacer.restart()
+            try:
+                yield grants
+            finally:
+                if not self.settings.is_private:
+                    self._parked, self._parked_ticks = _continue(_parked_port(layout), port), 0
+                    mapped_ms = [m.period_ms * m.pages_sent for m in layout.messages if m.direction == "send"]
+                    for _ in range(max([PARKED_NS // self.pacer.period_ns, *(ms + 1 for ms in mapped_ms)])):
+                        self._parked_tick()
+
+    @contextlib.contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        self._idle.clear()
+        with self._turn:
+            try:
+                yield
+            finally:
+                self._idle.set()
+
+    def _start_keeper(self) -> None:
+        favoured = threading.Event()
+
+        def keep_alive() -> None:
+            with realtime_thread(exclusive=False):
+                favoured.set()
+                while self._idle.wait() and not self._closed:
+                    with self._turn:
+                        self._parked_tick()
+
+        self._keeper = threading.Thread(target=keep_alive, name="hil bus", daemon=True)
+        self._keeper.start()
+        favoured.wait()
+
+    def _parked_tick(self) -> None:
+        adapter, port = self._adapter, self._parked
+        self._parked_ticks += self.pacer.steps_due(self.pacer.wait())
+        if adapter and port and not adapter.trouble.clash:
+            adapter.send()
+            adapter.receive()
+            adapter.load(port.outbox, pack_due(port, self._parked_ticks))
+
+
+def _parked_port(layout: Layout) -> Port:
+    return bench_port(layout, Sensors(), Commands(), Commands())
+
+
+def _continue(port: Port, previous: Port) -> Port:
+    """A new port, whose next tick is 1, takes the counters and rhythm of one with the same messages."""
+    new, old = port.sending.array, previous.sending.array
+    if np.array_equal(new["key"], old["key"]):
+        continue_counters(port, previous)
+        new["phase_ticks"] = (old["due_tick"] - previous.tick) % new["period_ticks"]
+    return port

@@ -1,0 +1,196 @@
+"""Wall-clock time: the bench ticks every millisecond, and whatever is on the bus answers."""
+
+import contextlib
+import dataclasses
+import math
+import signal
+from time import perf_counter_ns
+from typing import Any
+
+from hil.bus.adapter import Adapter, BusSettings, Trouble
+from hil.bus.layout import Layout
+from hil.bus.port import port_report
+from hil.ecu.node import Node
+from hil.quantities import COMMANDS, TICK_S
+from hil.realtime.budget import LONGEST_STALL_TICKS, Pace
+from hil.realtime.ecu_end import EcuEnd
+from hil.realtime.host import stop_requests
+from hil.realtime.live_bus import LiveBus, names_by_id
+from hil.realtime.paced_tick import Paced, catch_up, end_tick, pack_due
+from hil.recording.recording import RealTimeRecording, Recording
+from hil.sim.tick import CONTROLLER_FAILED, RUNNING, Simulation
+
+READY_TICKS = 100  # for so long an ECU must answer before the run starts
+FLOODED_TICKS = 200
+LOST_FRAMES_TO_STOP = 100
+TICKS_PER_CHECK = 20
+INTERRUPTED = "The run was interrupted"
+
+
+@dataclasses.dataclass
+class Driven:
+    """What a clock has to say about a run."""
+
+    invalidities: list[str] = dataclasses.field(default_factory=list)
+    host: dict[str, Any] = dataclasses.field(default_factory=dict)
+    counters: dict[str, int] = dataclasses.field(default_factory=dict)
+    interrupted: bool = False
+
+
+class RealTime:
+    """The ECU is a built-in controller's node, whatever answers on the bus, or nobody."""
+
+    recording = RealTimeRecording
+
+    def __init__(self, bus: BusSettings, pace: Pace) -> None:
+        self._live, self._pace = LiveBus(bus, pace.slowdown), pace
+
+    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
+        self._live.stays_alive = not last
+        self._live.connect(layout, has_controller=bool(node.function))
+
+    def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven:
+        with contextlib.ExitStack() as handles:
+            if not self._live.stays_alive:
+                handles.callback(self.close)
+            wire = near = self._live.connect(layout, has_controller=bool(node.function))
+            ecu = None
+            if node.function:
+                if wire.settings.is_physical:  # a device has one handle, so the wire only gets a copy
+                    near = handles.enter_context(Adapter(BusSettings()))
+                ecu = EcuEnd(node, handles.enter_context(Adapter(near.settings)))
+                ecu.adapter.claimed = names_by_id(layout.messages[layout.from_ecu])
+            return _Run(self._live, self._pace, sim, layout, recording, wire, near, ecu).to_its_end()
+
+    def close(self) -> None:
+        self._live.close()
+
+
+@dataclasses.dataclass
+class _Run:
+    live: LiveBus
+    pace: Pace
+    sim: Simulation
+    layout: Layout
+    recording: Recording
+    wire: Adapter
+    near: Adapter  # where the commands come from
+    ecu: EcuEnd | None
+    ready_from: int = READY_TICKS
+    flooded_from: int = FLOODED_TICKS
+
+    def to_its_end(self) -> Driven:
+        sim, wire = self.sim, self.wire
+        speeds = (m for m in self.layout.messages for b in m.bindings if b.quantity.wheel)
+        paced = Paced(
+            sim=sim,
+            buffer=self.recording.buffer,
+            inbox=self.near.inbox,
+            period_ns=self.live.pacer.period_ns,
+            obeys=len(sim.watchdog.watched) > 0,
+            answers_at_once=bool(self.ecu),
+            wheel_speed_id=next((message.can_id for message in speeds if message.direction == "send"), -1),
+            wheel_speed_s=math.nan,
+        )
+        sim.waiting = paced.obeys and not self.ecu
+        catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
+        end_tick(paced, 0, 0)
+        with stop_requests() as stops, self.live.driven_by(sim.port, self.layout) as grants:
+            wire.trouble = Trouble(failure=wire.trouble.failure, clash=wire.trouble.clash)
+            cause = self._tick_until_ended(paced, stops)
+            trouble = dataclasses.replace(wire.trouble)
+        causes = [trouble.failure, trouble.clash, _lost(trouble), cause]
+        counters = {name: count for name, count in vars(trouble).items() if isinstance(count, int)}
+        return Driven(list(filter(None, causes)), dataclasses.asdict(grants), counters, bool(stops))
+
+    def _tick_until_ended(self, paced: Paced, stops: list[signal.Signals]) -> str | None:
+        sim, port, pacer, ecu = self.sim, self.sim.port, self.live.pacer, self.ecu
+        wire, near, copied = self.wire, self.near, self.near is not self.wire
+        next_check = 0
+        while not stops:
+            deadline_ns = pacer.deadline_ns
+            woke_ns = pacer.wait()
+            sent_ns = wire.send()
+            steps = pacer.steps_due(woke_ns)
+            if steps > LONGEST_STALL_TICKS:
+                culprit = "host or the controller" if ecu else "host"
+                return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s."
+            if copied:
+                wire.receive()
+                near.send()
+            if ecu and not ecu.step(sim.tick):
+                sim.status = CONTROLLER_FAILED
+                return None
+            received = near.drain()
+            woke_ns, sent_ns, drained_ns = (t - deadline_ns for t in (woke_ns, sent_ns, perf_counter_ns()))
+            status = catch_up(paced, received, steps, woke_ns, sent_ns, drained_ns)
+            outgoing = pack_due(port, tick := sim.tick)
+            wire.load(port.outbox, outgoing)
+            if copied:
+                near.load(port.outbox, outgoing)
+            end_tick(paced, woke_ns, perf_counter_ns() - deadline_ns)
+
+            if status != RUNNING:
+                return None
+            if not (near.backlog and paced.obeys):
+                self.flooded_from = tick + FLOODED_TICKS
+            if tick >= next_check:
+                next_check = tick + TICKS_PER_CHECK
+                if (cause := self._reason_to_stop()) is not None:
+                    return cause
+        return f"{INTERRUPTED} by {stops[0].name}."
+
+    def _reason_to_stop(self) -> str | None:
+        """An empty reason is one that the adapter or the recording gives by itself."""
+        sim, trouble = self.sim, self.wire.trouble
+        if trouble.failure or trouble.clash or self.recording.failure:
+            return ""
+        if self.ecu and self.ecu.adapter.trouble.clash:
+            return f"{self.ecu.adapter.trouble.clash} If it is the ECU under test, use --controller external."
+        if sim.tick >= self.flooded_from:
+            return (
+                "Frames arrived faster than the bench can read them, so commands were stale. Stop the flood."
+            )
+        if sim.waiting:
+            return self._await_ecu()
+        return "" if trouble.lost_frames >= LOST_FRAMES_TO_STOP else None
+
+    def _await_ecu(self) -> str | None:
+        sim, dog, timeout_s = self.sim, self.sim.watchdog, self.pace.ready_timeout_s
+        answers = all(dog.stamps[index] >= sim.plant.timed.fresh_from for index in dog.watched)
+        says_ready = sim.signals.commands.ecu_ready > 0.5 or COMMANDS["ecu_ready"] not in self.layout.received
+        if not (answers and says_ready):
+            self.ready_from = sim.tick + READY_TICKS
+            if sim.tick * TICK_S >= timeout_s:
+                why = "It answers, but ecu_ready stays 0." if answers else self._why_no_command()
+                return f"The ECU was not ready within {timeout_s:g} s. {why}"
+        elif sim.tick >= self.ready_from:
+            sim.waiting, dog.timeouts = False, 0
+            self.wire.trouble.lost_frames = 0  # an ECU that is still starting acknowledges nothing
+        return None
+
+    def _why_no_command(self) -> str:
+        report = port_report(self.sim.port, self.layout)
+        if self.live.settings.is_private:
+            return "No ECU can reach a private virtual bus. Name a bus with --interface and --channel."
+        if not report["frames_received"] + report["foreign_frames"] - self.wire.trouble.error_frames:
+            return f"Nothing was heard on {self.wire.name}. Check its power, the wiring and the bitrate."
+        heard = {m.name: report["messages"][m.name] for m in self.layout.messages[self.layout.from_ecu]}
+        found = [
+            f"{name}: " + ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in counts.items())
+            for name, counts in heard.items()
+        ]
+        found += [f"{name}: {count} fault codes" for name, count in report["fault_codes"].items()]
+        return (
+            f"No steady, valid command came ({'; '.join(found)}; {report['foreign_frames']} other frames). "
+            "Check the signal map against the ECU with `hil check`."
+        )
+
+
+def _lost(trouble: Trouble) -> str:
+    if not trouble.lost_frames:
+        return ""
+    return (
+        f"{trouble.lost_frames} frames could not be sent ({trouble.send_error}). That happens when no node "
+        "acknowledges them: check the ECU's power, the bitrate and the termination."
+    )

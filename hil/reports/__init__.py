@@ -1,0 +1,1 @@
+"""Results for people and for CI: pages, charts, terminal text and comparisons."""

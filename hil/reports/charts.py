@@ -1,0 +1,199 @@
+"""The charts of a report, in the units that brake engineers read."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.quantities import CHANNELS, WHEELS, Kind, each_wheel
+from hil.recording.record import Column, Record
+from hil.recording.summary import Summary
+from hil.reports import formatting
+from hil.reports.page import COLOURS, INK, Figure, axis, label, packed
+from hil.reports.thinning import Series
+from hil.units import KPH, UNITS, shown
+
+_DRAWN_IN = {"m/s": UNITS["km/h"], "rad": UNITS["deg"], "rad/s": UNITS["deg/s"]}
+_POINTS_PER_PEAK = 20
+_HISTOGRAM_EDGES_US = np.logspace(-1, 8, 181)
+_HISTOGRAM_LABELS_US = [step * 10**power for power in range(-1, 8) for step in (1, 3)]
+
+
+class Chart(NamedTuple):
+    title: str
+    channels: Sequence[str]
+    references: Sequence[str] = ()  # drawn in black and grey, if they move
+    always: bool = False  # otherwise a chart in which nothing moves is left out
+
+
+class Route(NamedTuple):
+    name: str
+    x_m: Column
+    y_m: Column
+    colour: str
+
+
+CAR_CHARTS = (
+    Chart(
+        "Wheel speeds against true speed",
+        each_wheel("wheel_speed_{}_radps"),
+        ["vx_mps", "command_speed_estimate_mps"],
+        always=True,
+    ),
+    Chart("Wheel slip", each_wheel("slip_{}"), always=True),
+    Chart("Brake pressures", each_wheel("brake_pressure_{}_bar"), ["master_pressure_bar"], always=True),
+    Chart("Acceleration", ["ax_mps2", "ay_mps2"]),
+    Chart("Steering and yaw rate", ["steering_wheel_rad", "yaw_rate_radps"]),
+    Chart("Drive torque", ["drive_torque_nm"], ["torque_request_nm"]),
+)
+LATENESS_CHART = Chart("Jitter over time", ["send_late_us", "wake_late_us", "compute_us"])
+COMMAND_CHART = Chart("Peaks of latency and command age", ["latency_ms", "command_age_ms"])
+FLAGS = {
+    "command_abs_active": "ABS active",
+    "command_tcs_active": "TCS active",
+    "command_esc_active": "ESC active",
+    "command_warning_lamp": "Warning lamp",
+    "faults_active": "Fault injected",
+    "command_timeout": "Command timeout",
+}
+_CAPTIONS = {
+    "vx_mps": "True speed",
+    "command_speed_estimate_mps": "ECU's estimate",
+}
+
+
+def shown_in(channel: str, summary: Summary) -> tuple[str, float]:
+    """The unit in which a channel is drawn, and the factor that leads there."""
+    if channel in each_wheel("slip_{}"):
+        return "%", 100
+    if CHANNELS[channel].kind == Kind.WHEEL_SPEED:
+        radius_m = dict(formatting.dotted(summary.config)).get("vehicle.wheel_radius_m")
+        return ("km/h", radius_m / KPH) if radius_m else ("rad/s", 1)
+    unit = formatting.unit(channel)
+    return (shown(other.symbol), other.per_base) if (other := _DRAWN_IN.get(unit)) else (unit, 1)
+
+
+def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str, Any]:
+    style = {"color": colour, "width": 1.3, **style}
+    is_even = len(x) > 2 and x[1] > x[0] and np.ptp(np.diff(x)) < 1e-6 * (x[1] - x[0])  # that halves a page
+    along = {"x0": float(x[0]), "dx": float(x[1] - x[0])} if is_even else {"x": packed(x)}
+    return {"name": label(name), **along, "y": packed(y), "mode": "lines", "line": style}
+
+
+def moves(values: Column) -> bool:
+    """In the units shown, less than a tenth is only noise."""
+    return bool((np.abs(values) > 0.1).any())
+
+
+def _peaks(curve: Series) -> Series:
+    starts = np.arange(0, len(curve.values), _POINTS_PER_PEAK)
+    return Series(curve.time_s[starts], np.fmax.reduceat(curve.values, starts))
+
+
+def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) -> Figure | None:
+    """A second unit gets an axis of its own, on the right."""
+    channels = [name for name in chart.channels if name in curves]
+    moving = {
+        name
+        for name in (*channels, *chart.references)
+        if name in curves and moves(curves[name].values * shown_in(name, summary)[1])
+    }
+    if not chart.always and moving.isdisjoint(channels):
+        return None
+    styles: dict[str, dict[str, Any]] = {
+        # The left wheels are drawn wider, or the right ones would hide them in a straight stop.
+        name: {
+            "colour": COLOURS[index % len(COLOURS)],
+            "width": 2.6 if re.search("_[fr]l(_|$)", name) else 1.3,
+        }
+        for index, name in enumerate(channels)
+    }
+    for name, style in zip(
+        chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
+    ):
+        if name in moving:
+            styles[name] = style
+    units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
+    data = []
+    for name, style in styles.items():
+        unit, factor = shown_in(name, summary)
+        caption = _CAPTIONS.get(name) or formatting.caption(name)
+        if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
+            caption = caption[-2:]
+        curve = _peaks(curves[name]) if chart is COMMAND_CHART else curves[name]  # age is a dense sawtooth
+        time_s, values = (column[~np.isnan(curve.values)] for column in curve)
+        trace = line(
+            f"{caption}, {unit}" if len(units) > 1 and unit else caption, time_s, values * factor, **style
+        )
+        data.append(trace | {"yaxis": "y" if unit == units[0] else "y2"})
+    layout = {"yaxis": axis("".join(units[:1]))}
+    if units[1:]:
+        layout["yaxis2"] = axis(
+            ", ".join(units[1:]), overlaying="y", side="right", showgrid=False, tickmode="auto"
+        )
+    return Figure(chart.title, data, layout, follows_time=True)
+
+
+def flags_figure(curves: Mapping[str, Series]) -> Figure | None:
+    """One track for each flag that was ever raised."""
+    raised = [name for name in FLAGS if name in curves and moves(curves[name].values)]
+    data = []
+    for track, name in enumerate(raised):
+        time_s, values = curves[name]
+        height = np.where(values > 0, 0.3, -0.3) - track
+        data.append(line(FLAGS[name], time_s, height, COLOURS[track], shape="hv") | {"hoverinfo": "x"})
+    labels = {
+        "tickvals": [-track for track in range(len(raised))],
+        "ticktext": [FLAGS[n].replace(" ", "<br>") for n in raised],
+    }
+    tracks = {"range": [0.5 - len(raised), 0.5], "fixedrange": True, "showgrid": False, "zeroline": False}
+    layout = {"yaxis": labels | tracks, "showlegend": False, "height": 70 + 36 * len(raised)}
+    return Figure("Flags", data, layout, follows_time=True) if raised else None
+
+
+def path_figure(routes: Sequence[Route], cones: Sequence[tuple[float, float]]) -> Figure:
+    """To scale, unless the path is so straight that its drift would not show."""
+    data = [line(*route, width=2) for route in routes]
+    points = np.hstack([*([r.x_m, r.y_m] for r in routes), np.reshape(cones, (-1, 2)).T, np.zeros((2, 1))])
+    low, high = np.nanmin(points, axis=1), np.nanmax(points, axis=1)
+    length_m, width_m = high - low
+    across = {"scaleanchor": "x"} if width_m > length_m / 5 else {"range": [low[1] - 1, high[1] + 1]}
+    if cones:
+        x_m, y_m = zip(*cones, strict=True)
+        marker = {"symbol": "triangle-up", "color": "#ea580c", "size": 9}
+        data.append({"name": "Cones", "x": x_m, "y": y_m, "mode": "markers", "marker": marker})
+    layout = {"xaxis": axis("x, m"), "yaxis": axis("y to the left, m", **across), "height": 320}
+    return Figure("Path from above", data, layout)
+
+
+def jitter_histogram(record: Record) -> Figure | None:
+    """Both axes are logarithmic, so that a single late tick shows beside a million good ones."""
+    edges = _HISTOGRAM_EDGES_US
+    counts = {name: np.zeros(len(edges) - 1) for name in LATENESS_CHART.channels if name in record}
+    for chunk in record.chunks(counts) if counts else ():
+        for name, values in chunk.items():
+            counts[name] += np.histogram(np.clip(values[~np.isnan(values)], edges[0], edges[-1]), edges)[0]
+    used = np.flatnonzero(np.sum(list(counts.values()), axis=0))
+    if not used.any():
+        return None
+    bins = np.arange(used[0], used[-1] + 1)
+    steps_us = np.repeat(edges[used[0] : used[-1] + 2], 2)
+    floor = 0.5  # stands for an empty bin
+    data = [
+        line(
+            formatting.caption(name),
+            steps_us,
+            np.r_[floor, np.repeat(np.maximum(count[bins], floor), 2), floor],
+            colour,
+        )
+        | {"fill": "tozeroy", "fillcolor": colour + "22"}
+        for (name, count), colour in zip(counts.items(), COLOURS, strict=False)
+    ]
+    ticks = axis("Ticks", type="log", range=[-0.2, math.log10(record.rows) + 0.1], dtick=1)
+    return Figure(
+        "Jitter histogram",
+        data,
+        {"xaxis": axis("µs", type="log", tickvals=_HISTOGRAM_LABELS_US), "yaxis": ticks},
+    )

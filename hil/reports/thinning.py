@@ -1,0 +1,46 @@
+"""Cuts a record of any length down to what a chart can hold, in one pass, and keeps every peak."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from hil.recording.record import CHUNK_ROWS, Column, Record
+
+
+class Series(NamedTuple):
+    time_s: Column
+    values: Column
+
+
+class Thinned(NamedTuple):
+    curves: dict[str, Series]
+    path: tuple[Column, Column]  # x and y at the same, evenly spaced instants
+    ticks_per_point: int
+
+
+def thin(record: Record, channels: Iterable[str], points: int) -> Thinned:
+    """About that many points for each channel: all rows, or the lowest and highest of each bucket of rows."""
+    names = [name for name in dict.fromkeys(channels) if name in record]
+    bucket = 1 if record.rows <= points else -(-2 * record.rows // points)
+    nothing = np.empty(0)
+    pieces = {name: [Series(nothing, nothing)] for name in names}
+    path = [(nothing, nothing)]
+    for chunk in record.chunks({"time_s", "x_m", "y_m", *names}, bucket * max(CHUNK_ROWS // bucket, 1)):
+        for name in names:
+            kept = slice(None) if bucket == 1 else _extremes(chunk[name], bucket)
+            pieces[name].append(Series(chunk["time_s"][kept], chunk[name][kept]))
+        even = np.append(np.arange(0, len(chunk["x_m"]) - 1, bucket), -1)
+        path.append((chunk["x_m"][even], chunk["y_m"][even]))
+    curves = {name: Series(*map(np.concatenate, zip(*pieces[name], strict=True))) for name in names}
+    x_m, y_m = map(np.concatenate, zip(*path, strict=True))
+    return Thinned(curves, (x_m, y_m), bucket)
+
+
+def _extremes(values: Column, bucket: int) -> np.ndarray:
+    buckets = np.pad(values, (0, -len(values) % bucket), mode="edge").reshape(-1, bucket)
+    gaps = np.isnan(buckets)
+    lowest = np.where(gaps, np.inf, buckets).argmin(axis=1)
+    highest = np.where(gaps, -np.inf, buckets).argmax(axis=1)
+    starts = np.arange(0, len(values), bucket)
+    return np.union1d(starts + lowest, starts + highest)

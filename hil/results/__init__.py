@@ -1,1 +1,0 @@
-"""What a run leaves behind: record, summary, files and report."""

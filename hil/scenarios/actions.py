@@ -1,0 +1,139 @@
+"""What can be worked by hand in a scenario, and what doing so means for its verdict."""
+
+import contextlib
+import functools
+import itertools
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hil.bus.layout import Layout
+from hil.bus.message import MAX_DELAY_TICKS
+from hil.errors import InputError
+from hil.jit import Table
+from hil.plant.road import Area, Patch, build_area
+from hil.quantities import TICK_S
+from hil.recording.summary import Event, Summary
+from hil.scenarios.action_file import HAND_INPUTS, Control, ControlPanel, Taken, append_actions, read_actions
+from hil.scenarios.scenario import SCRIPTED, Scenario
+from hil.sim.actions import ABANDONED, BY_USER, END, FIRST_FAULT, ROAD, Action
+from hil.sim.faults import (
+    FRAME_KINDS,
+    SENSOR_KINDS,
+    WHEEL_KINDS,
+    WHEEL_SETS,
+    Fault,
+    Injector,
+    build_injector,
+)
+from hil.sim.inbox import Inbox
+from hil.sim.tick import Simulation
+from hil.tire.surface import SURFACES, Surface
+
+MAX_EVENTS = 1000
+_AMOUNTS = {"offset": (-1e5, 1e5), "noisy": (0, 1e5), "delayed": (0, MAX_DELAY_TICKS)}
+
+
+def roads_of(scenario: Scenario) -> dict[str, Surface]:
+    return SURFACES if scenario.road in SURFACES.values() else {"scenario": scenario.road, **SURFACES}
+
+
+def controls_of(scenario: Scenario, layout: Layout) -> ControlPanel:
+    return ControlPanel(
+        [
+            Control("end", BY_USER, ABANDONED),
+            Control("pedal_bar", *SCRIPTED["master_pressure_bar"][1:]),
+            Control("throttle_percent", 0, 100),
+            Control("steering_deg", *SCRIPTED["steering_wheel_deg"][1:]),
+            Control("road", choices=list(roads_of(scenario))),
+            *_switches(layout),
+        ]
+    )
+
+
+def fit_inbox(sim: Simulation, scenario: Scenario, layout: Layout) -> None:
+    """The inbox has a switch for every fault and the actions that the scenario repeats."""
+    controls = controls_of(scenario, layout)
+    actions = np.fromiter(
+        read_actions(scenario.hand_inputs, controls) if scenario.hand_inputs else (), Action.dtype
+    )
+    if scenario.manual and scenario.hand_inputs:  # a run that was killed has no move that ends it
+        sim.last_step = min(sim.last_step, actions["step"].max(initial=0) + 1)
+    sim.faults = Table.of(Injector, [*sim.faults, *_switches(layout).values()])
+    sim.has_inbox = True
+    sim.inbox = Inbox(
+        wanted=Table(float, np.full(len(controls), math.nan)),
+        applied=Table(float, np.full(len(controls), math.nan)),
+        switches=Table(Injector, sim.faults.array[len(scenario.faults) :]),
+        roads=Table.of(Area, [build_area(Patch(road=road)) for road in roads_of(scenario).values()]),
+        nm_per_percent=scenario.vehicle.max_drive_torque_nm / 100,
+        actions=Table(Action, actions),
+        in_charge=scenario.manual and not scenario.hand_inputs,
+    )
+
+
+@functools.lru_cache(4)
+def _switches(layout: Layout) -> dict[Control, Injector]:
+    sensors, messages = [q.name for q in layout.sent], [message.name for message in layout.messages]
+    pairs: Iterable[tuple[Any, str]] = itertools.chain(
+        itertools.product(SENSOR_KINDS, sensors),
+        itertools.product(FRAME_KINDS, messages),
+        itertools.product(["invalid_value"], sensors),
+        itertools.product(WHEEL_KINDS, WHEEL_SETS),
+    )
+    switches = {}
+    for kind, target in pairs:
+        with contextlib.suppress(InputError):  # such as a wrong checksum in a message that has none
+            amount = 1 if kind in (*_AMOUNTS, "fade") else None
+            injector = build_injector(Fault(kind=kind, target=target, amount=amount), layout)
+            injector.at_s = math.inf
+            switches[Control(f"{kind} on {target}", *_AMOUNTS.get(kind, (0, 1)))] = injector
+    return switches
+
+
+def keep_actions(
+    summary: Summary, sim: Simulation, scenario: Scenario, layout: Layout, folder: Path
+) -> Summary:
+    """Completes the folder's file of actions, and returns the summary as they leave it."""
+    inbox, controls, path = sim.inbox, controls_of(scenario, layout), folder / HAND_INPUTS
+    if not sim.started and inbox.wanted[END] > 0:
+        summary = summary.invalidated("The run was ended before it began.")
+    is_touched = not np.isnan(inbox.applied.array).all()
+    if not (is_touched or scenario.manual or scenario.hand_inputs):
+        return summary
+    actions = [] if inbox.is_live else inbox.actions.array[: inbox.next_action].tolist()
+    if (is_touched or scenario.manual) and math.isnan(inbox.applied[END]):
+        actions.append((max(sim.step - 1, 0), END, BY_USER))
+    try:
+        append_actions(path, controls, actions)
+        events, causes = _judged(read_actions(path, controls), controls, scenario)
+    except (OSError, InputError) as error:
+        return summary.invalidated(f"The hand inputs could not be saved: {error}")
+    summary = summary.replace(
+        config=summary.config | {"hand_inputs": HAND_INPUTS},
+        events=sorted([*summary.events, *events], key=lambda event: event.time_s),
+    )
+    return functools.reduce(Summary.invalidated, causes, summary)
+
+
+def _judged(
+    actions: Iterable[Taken], controls: ControlPanel, scenario: Scenario
+) -> tuple[list[Event], list[str]]:
+    """The events among the actions, and why they make the run invalid, if they do."""
+    events: list[Event] = []
+    causes: list[str] = []
+    for step, number, value in actions:
+        time_s, (name, shown) = step * TICK_S, controls.encode(number, value)
+        if number == END and value == ABANDONED:
+            causes.append("The live view's server stopped answering, so the run was ended.")
+        elif not (scenario.manual or causes):
+            what = "stopped by hand" if number == END else f"overridden by hand ({name})"
+            causes.append(f"The script was {what} at {time_s:.3f} s, so this is no run of {scenario.name}.")
+        if number >= ROAD and len(events) < MAX_EVENTS:
+            state = "off" if not value else "on" if value == 1 else f"on, by {value:g}"
+            text = f"Fault {name} switched {state}" if number >= FIRST_FAULT else f"Road changed to {shown}"
+            events.append(Event(time_s=time_s, text=text))
+    return events, causes

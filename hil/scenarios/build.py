@@ -1,0 +1,178 @@
+"""Turns a scenario into the memory that the tick works on."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hil.bus.layout import BUILT_IN_MAPS, Layout, load_layout
+from hil.bus.port import Port, bench_port, port_report, set_bus_delay
+from hil.ecu.controller import Controller
+from hil.ecu.loading import NONE, REFERENCE, load_controller
+from hil.ecu.node import Node, new_node, start_node
+from hil.errors import InputError
+from hil.jit import Table
+from hil.jit.reuse import PartCache
+from hil.plant.plant import build_plant
+from hil.plant.road import build_road
+from hil.plant.sensors import build_sensing
+from hil.plant.timed_commands import TimedCommands, new_timed_commands
+from hil.quantities import CHANNELS, TICK_S, Role, Signals, new_signals
+from hil.recording.record import Record
+from hil.scenarios.actions import fit_inbox
+from hil.scenarios.driving import build_driver
+from hil.scenarios.inputs import last_step
+from hil.scenarios.practice import Skill, practise
+from hil.scenarios.scenario import Scenario
+from hil.sim.conditions import build_condition
+from hil.sim.faults import Fault, Injector, build_injector
+from hil.sim.lockstep import NOBODY, run_ticks
+from hil.sim.ring_buffer import BufferShape, ring_buffer
+from hil.sim.tick import RUNNING, Simulation
+from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
+from hil.tire.tire import build_tires
+from hil.units import KPH
+from hil.verdicts.judge import Judge
+
+TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
+_VALVES = {"inlet_valve", "outlet_valve"}
+_COMMANDS_OF_MODE = {"valve": _VALVES, "torque": {"brake_torque_nm"}}  # pressure is the default
+
+
+@dataclass
+class Setup:
+    """All that one run consists of."""
+
+    scenario: Scenario
+    layout: Layout
+    controller: Controller | str
+    node: Node
+    sim: Simulation
+    judge: Judge
+
+    @functools.cached_property
+    def bus_report(self) -> dict[str, Any]:
+        """Read it once the run is over."""
+        return port_report(self.sim.port, self.layout)
+
+
+@dataclass
+class Builder:
+    """It reuses the memory of its last run, so it serves one run at a time, and reads each file once."""
+
+    controller: Controller | str | None = NONE  # None stands for the scenario's usual one
+    dbc: Path | None = None
+    signal_map: Path | None = None
+    checksum: Any = None
+    _reuse: PartCache = field(default_factory=PartCache, init=False)
+
+    def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
+        """Refuses whatever does not fit together."""
+        reuse, car, layout = self._reuse, scenario.vehicle, self._layout(scenario)
+        controller, node = self._node(scenario, layout)
+        signals, timed, port, watchdog, has_valves = reuse(
+            _harness, layout, controller != NONE, scenario.command_timeout_ms
+        )
+        if scenario.bus_delay_ms:
+            set_bus_delay(port, scenario.bus_delay_ms)
+        plant = build_plant(
+            car,
+            reuse(build_tires, scenario.tire, scenario.rear_tire, car.rolling_resistance),
+            build_road(scenario),
+            signals,
+            speed_mps=0.0 if scenario.drive_off else scenario.speed_kph * KPH,
+            has_valves=has_valves,
+            timed=timed,
+        )
+        sim = Simulation(
+            signals=signals,
+            plant=plant,
+            sensing=build_sensing(scenario.sensors, signals.truth, scenario.seed),
+            driver=build_driver(scenario, plant, skill or practise(scenario, without_controller), reuse),
+            faults=reuse(_injectors, scenario.faults, layout),
+            port=port,
+            watchdog=watchdog,
+            entry_mps=scenario.speed_kph * KPH,
+            end_when=reuse(build_condition, scenario.end_when, otherwise=False),
+            end_after_ticks=round(scenario.end_after_s / TICK_S),
+            last_step=last_step(scenario),
+        )
+        if scenario.hand_inputs:
+            fit_inbox(sim, scenario, layout)
+        judge = reuse(Judge, scenario.metrics, scenario.criteria, scenario.expectations)
+        return Setup(scenario, layout, controller, node, sim, judge)
+
+    def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
+        """The record lasts until the next run."""
+        sim, columns = setup.sim, [CHANNELS[name].column for name in channels]
+        buffer = self._reuse(ring_buffer, BufferShape(columns, sim.last_step + sim.end_after_ticks + 1))
+        while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL) == RUNNING:
+            pass
+        return Record.of_rows(channels, buffer.all_rows())
+
+    def _layout(self, scenario: Scenario) -> Layout:
+        signal_map = self.signal_map or BUILT_IN_MAPS[scenario.brake_mode]
+        layout = self._reuse(
+            load_layout, self.dbc, signal_map, scenario.vehicle.wheel_radius_m, self.checksum
+        )
+        self._reuse(_check_commands, layout, scenario.brake_mode, scenario.command_timeout_ms)
+        for checksum in layout.user_checksums:
+            checksum.failure = None  # that was another run's
+        return layout
+
+    def _node(self, scenario: Scenario, layout: Layout) -> tuple[Controller | str, Node]:
+        controller = self.controller
+        if controller is None:
+            controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
+        if isinstance(controller, Controller):
+            node = self._reuse(new_node, controller, layout)
+            return controller, start_node(node, scenario.vehicle, scenario.controller)
+        if scenario.controller:
+            raise InputError(
+                f"controller.{min(scenario.controller)}: controller {controller} takes no parameters."
+            )
+        return controller, NOBODY
+
+
+def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill | None = None) -> Record:
+    """A measurement of the car itself, which needs no ECU and so no wall clock."""
+    alone: dict[str, Any] = {"hand_inputs": None, "command_timeout_ms": DEAD_TICKS, "controller": {}}
+    builder = Builder()
+    return builder.run_in_memory(builder.build(scenario.model_copy(update=alone), skill), channels)
+
+
+def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:
+    fields = _COMMANDS_OF_MODE.get(brake_mode)
+    if fields and not any(quantity.field in fields for quantity in layout.received):
+        raise InputError(
+            f"{layout.files[1]}: it receives no commands for brake_mode = {brake_mode}. "
+            "A map decides the mode, so leave out one of the two."
+        )
+    for message in layout.messages[layout.from_ecu]:
+        roles = {binding.quantity.role for binding in message.bindings}
+        if message.period_ms >= timeout_ms and roles & {Role.BRAKE, Role.VALVE, Role.DRIVE}:
+            raise InputError(
+                f"{layout.files[1]}: {message.name} comes every {message.period_ms} ms, so its commands "
+                "would time out. Shorten its period, or raise command_timeout_ms."
+            )
+
+
+def _harness(
+    layout: Layout, has_ecu: bool, timeout_ms: int
+) -> tuple[Signals, TimedCommands, Port, Watchdog, bool]:
+    """What joins a car to the bus, and whether its brakes have valves."""
+    signals = new_signals()
+    signals.sensors.ignition = 1.0
+    timed = new_timed_commands(signals.commands)
+    return (
+        signals,
+        timed,
+        bench_port(layout, signals.sensors, signals.commands, timed.stamps),
+        build_watchdog(timed, layout.received if has_ecu else (), timeout_ms),
+        any(quantity.field in _VALVES for quantity in layout.received),
+    )
+
+
+def _injectors(faults: Sequence[Fault], layout: Layout) -> Table[Injector]:
+    return Table.of(Injector, [build_injector(fault, layout) for fault in faults])

@@ -1,0 +1,110 @@
+"""How a run ended and what happened on the way, apart from its criteria."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hil.ecu.loading import NONE
+from hil.ecu.node import failure
+from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands, Role
+from hil.realtime.budget import doubt
+from hil.recording.record import Record
+from hil.recording.summary import Conduct, Event, Timing
+from hil.scenarios.build import Setup
+from hil.sim import tick
+
+MAX_TIMEOUT_EVENTS = 100
+
+
+def conduct_of(
+    setup: Setup, record: Record, timing: Timing | None = None, incidents: Sequence[str] = ()
+) -> Conduct:
+    """A run on the wall clock brings its `timing`. A clock may have `incidents` of its own."""
+    duration_s, least_s = setup.scenario.duration_s or math.inf, setup.scenario.least_duration_s or 0
+    is_short = setup.sim.status == tick.OUT_OF_TIME and duration_s < least_s
+    return Conduct(
+        incidents=[*incidents, *filter(None, [setup.layout.checksum_failure, *_incidents(setup)])],
+        doubt=doubt(timing) if timing and setup.controller != NONE else "",
+        cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
+        unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
+    )
+
+
+def _incidents(setup: Setup) -> list[str]:
+    sim, scenario = setup.sim, setup.scenario
+    if sim.status == tick.CONTROLLER_FAILED:
+        return [failure(setup.node)]
+    if sim.status == tick.TOO_SLOW:
+        return [f"The car did not reach its entry speed of {scenario.speed_kph:g} km/h."]
+    if silence := _silence(setup):
+        return [silence]
+    return [
+        f"The fault {fault.kind} on {fault.target} never started."
+        for fault, injector in zip(scenario.faults, sim.faults, strict=False)
+        if math.isinf(injector.started_s) and sim.status != tick.RUNNING
+    ]
+
+
+def _unobserved(setup: Setup, channel: str, is_paced: bool) -> str | None:
+    """A criterion on something that is never observed can neither pass nor fail."""
+    quantity = CHANNELS[channel]
+    if quantity.role == Role.WALL_CLOCK and not is_paced:
+        return f"{channel}, which lockstep does not measure"
+    if quantity.group is not Commands:
+        return None
+    if quantity not in setup.layout.received:
+        return f"{quantity.name}, which the signal map does not receive"
+    if setup.controller != NONE and setup.sim.watchdog.stamps[quantity.index] < 0:
+        return f"{quantity.name}, of which the ECU never sent a valid value"
+    return None
+
+
+def _silence(setup: Setup) -> str | None:
+    sim, dog = setup.sim, setup.sim.watchdog
+    if not len(dog.watched):
+        return None
+    stamps = dog.stamps.array[dog.watched.array]
+    name = list(COMMANDS)[dog.watched[int(stamps.argmin())]]
+    if stamps.min() < 0 and not dog.excused_until:
+        problem = f"The ECU never sent a valid {name}."
+    elif sim.status == tick.SILENT_ECU:
+        problem = f"The ECU sent no valid {name} for {sim.signals.health.command_age_ms / 1000:.2g} s."
+    else:
+        return None
+    seen = ", ".join(
+        f"{kind.replace('_', ' ')}: {count}"
+        for kind, count in bus_counters(setup).items()
+        if count and not kind.startswith("frames_") and "timeout" not in kind
+    )
+    return f"{problem} {f'Seen instead: {seen}.' if seen else '`hil check` shows what is on the bus.'}"
+
+
+def bus_counters(setup: Setup) -> dict[str, int]:
+    report = setup.bus_report
+    counters = Counter({name: count for name, count in report.items() if isinstance(count, int)})
+    for counts in report["messages"].values():
+        counters.update({kind: count for kind, count in counts.items() if kind != "frames"})
+    counters.update({kind: sum(report[kind].values()) for kind in ("saturations", "fault_codes")})
+    return {**counters, "command_timeouts": setup.sim.watchdog.timeouts}
+
+
+def events(setup: Setup, record: Record) -> list[Event]:
+    sim, scenario, end_s = setup.sim, setup.scenario, max(record.rows - 1, 0) * TICK_S
+    found = []
+    for fault, injector in zip(scenario.faults, sim.faults, strict=False):
+        moments = {"starts": injector.started_s, "ends": injector.started_s + injector.for_s}
+        what = f"Fault {fault.kind} on {fault.target}"
+        found += [
+            Event(time_s=time_s, text=f"{what} {verb}") for verb, time_s in moments.items() if time_s <= end_s
+        ]
+    if sim.watchdog.timeouts:
+        rows = np.flatnonzero(np.diff(record["command_timeout"], prepend=0) > 0)[:MAX_TIMEOUT_EVENTS]
+        found += [
+            Event(time_s=row * TICK_S, text="Command timeout: the driver's input passes through")
+            for row in rows
+        ]
+    for signal, count in setup.bus_report["saturations"].items():
+        found.append(Event(time_s=end_s, text=f"{signal} was at the end of its range in {count} frames"))
+    return sorted(found, key=lambda event: event.time_s)

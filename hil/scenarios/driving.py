@@ -1,0 +1,95 @@
+"""Builds the tick's driver from a scenario's settings."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from hil.jit import Table
+from hil.jit.reuse import PartCache
+from hil.plant.lag import new_delay
+from hil.plant.plant import Plant
+from hil.quantities import CHANNELS, TICK_S
+from hil.scenarios.inputs import Points, scripted_points
+from hil.scenarios.practice import Skill
+from hil.scenarios.scenario import SCRIPTED, Profile, Scenario
+from hil.sim.conditions import Condition, build_condition
+from hil.sim.driver import Driver, PathFollower, Point, SpeedController, Track, Waypoint
+from hil.units import KPH
+
+FISHHOOK_TRIGGER_RADPS = math.radians(1.5)
+_NO_PATH = PathFollower(path=Table(Waypoint, 0))
+
+
+def build_driver(scenario: Scenario, plant: Plant, skill: Skill, reuse: PartCache) -> Driver:
+    settings, points = scenario.driver, scripted_points(scenario)
+    wait_at_s, wait_for = math.inf, None
+    if robot := settings.robot:
+        if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked
+            robot = robot.model_copy(update={"dwell_s": 0})
+            wait_at_s, relation = robot.first_peak_s(skill.amplitude_deg), "<" if robot.sign > 0 else ">"
+            wait_for = f"roll_rate_radps {relation} {robot.sign * FISHHOOK_TRIGGER_RADPS}"
+        points["steering_wheel_deg"] = robot.program(skill.amplitude_deg)
+    if "steering_wheel_deg" in points:
+        points["steering_wheel_deg"] = points["steering_wheel_deg"] * (1, math.radians(1))
+    return Driver(
+        tracks=reuse(_tracks, {name: line.tobytes() for name, line in points.items()}),
+        cruise=_speed_controller(scenario, plant, reuse),
+        follower=_path_follower(scenario, skill) if settings.course else _NO_PATH,
+        wait_at_s=wait_at_s,
+        wait_for=reuse(_waiting, wait_for),
+    )
+
+
+def _tracks(lines: Mapping[str, bytes]) -> Table[Track]:
+    """The points come as bytes, which compare as a whole."""
+    columns = (CHANNELS[SCRIPTED[name][0]].column for name in lines)
+    return Table.of(Track, list(map(_track, map(np.frombuffer, lines.values()), columns)))
+
+
+def _track(points: Points, column: int = 0) -> Track:
+    return Track(column=column, points=Table(Point, points.view(Point.dtype), holds_state=False))
+
+
+def _speed_track(points_kph: Profile) -> Track:
+    return _track(np.array(points_kph, float) * (1, KPH))
+
+
+def _waiting(condition: str | None) -> Condition:
+    return build_condition(condition, otherwise=True)
+
+
+def _speed_controller(scenario: Scenario, plant: Plant, reuse: PartCache) -> SpeedController:
+    """A driver who holds the speed has already found the torque for it."""
+    car, settings, speed_mps = scenario.vehicle, scenario.driver, plant.truth.vx_mps
+    direction = (speed_mps > 0) - (speed_mps < 0)
+    rolling_mps2 = car.rolling_resistance * plant.road.gravity_normal_mps2 * direction
+    drag_n = plant.chassis.drag_kg_per_m * speed_mps * abs(speed_mps)
+    resistance_nm = car.wheel_radius_m * (drag_n + car.mass_kg * (rolling_mps2 - plant.road.gravity_x_mps2))
+    if settings.hold_speed_until_s:
+        plant.driveline.torque_nm = plant.driveline.shares * min(resistance_nm, car.max_drive_torque_nm)
+    return SpeedController(
+        target_mps=reuse(_speed_track, settings.speed_kph or ((0, scenario.speed_kph),)),
+        waiting_mps=speed_mps,
+        until_s=min(settings.hold_speed_until_s, _release_s(scenario)),
+        nm_per_mps2=car.mass_kg * car.wheel_radius_m,
+        resistance_nm=resistance_nm,
+    )
+
+
+def _release_s(scenario: Scenario) -> float:
+    """ISO 3888-2 lifts the throttle once the nose is 2 m into the first lane."""
+    course = scenario.driver.course
+    if not (course and course.kind == "iso3888-2" and scenario.speed_kph > 0):
+        return math.inf
+    return (course.start_m + 2 - scenario.vehicle.length_m / 2) / (scenario.speed_kph * KPH)
+
+
+def _path_follower(scenario: Scenario, skill: Skill) -> PathFollower:
+    return PathFollower(
+        path=skill.path,
+        until_s=scenario.driver.follow_until_s,
+        rad_per_curvature=scenario.vehicle.steering_ratio * scenario.vehicle.wheelbase_m,
+        understeer_rad_per_mps2=skill.understeer_rad_per_mps2,
+        reaction=new_delay(scenario.driver.reaction_s, TICK_S),
+    )

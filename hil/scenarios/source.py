@@ -1,0 +1,258 @@
+"""From names, files and overrides to one resolved scenario."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from hil.errors import InputError
+from hil.plant.vehicle_file import VehicleData, changed_vehicle, vehicle_data
+from hil.recording.folder import SUMMARY, read_summary
+from hil.scenarios.action_file import HAND_INPUTS
+from hil.scenarios.scenario import Scenario
+from hil.scenarios.suites import CATALOGUE
+from hil.settings import Settings, merged, read_toml, revalidated, suggest, validate
+from hil.tire.surface import SURFACES
+from hil.tire.tire import tire_data
+
+MAX_DEPTH = 8  # of bases, and of tables within tables
+PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
+AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
+REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
+ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots")
+AMPLITUDES = {"amplitude_deg": None, "amplitude_mps2": None}  # of the robot: giving one clears the other
+
+Loaded = TypeVar("Loaded")
+
+
+class ParameterFile(Settings):
+    """A controller's calibration, as `hil tune` writes it."""
+
+    format_version: Literal[1] = 1
+    controller: dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class ScenarioSource:
+    """A scenario before validation, so that it can still be changed by key."""
+
+    label: str  # for messages
+    data: Mapping[str, Any]
+    parts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    scenario_files: tuple[Path, ...] = ()
+    changes: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()  # the dotted keys that the user changed
+    repeats: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the rig options of a stored run
+    # A sweep makes thousands of changed copies. They share the files read, and keep the settings validated.
+    loaded: dict[tuple[str, str], Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    origin: Scenario | None = dataclasses.field(default=None, compare=False, repr=False)
+    stale: frozenset[str] = frozenset()  # the settings that have changed since `origin`
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """Keys are dotted, as in `vehicle.mass_kg` or `faults.0.at_s`."""
+        data, parts = dict(self.data), dict(self.parts)
+        origin, stale = (self.scenario, set()) if "scenario" in vars(self) else (self.origin, {*self.stale})
+        for key, value in changes.items():
+            path = key.strip().split(".")
+            path = path if path[0] == "controller" else [part.lower() for part in path]
+            if len(path) > MAX_DEPTH:
+                raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
+            names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
+            stale.update(PARTS if names_part or path[0] in AXLES else path[:1])
+            if path[0] == "duration_s" and data.get("least_duration_s") is None:
+                data["least_duration_s"] = data.get("duration_s") or 0
+                stale.add("least_duration_s")
+            if names_part:
+                for replaced in REPLACES[path[0]]:  # another tire's coefficients would not fit
+                    data.pop(replaced, None)
+                    parts.pop(replaced, None)
+                parts[path[0]] = str(value)
+            else:
+                data = _assigned(data, path, value, key)
+        return dataclasses.replace(
+            self,
+            data=data,
+            parts=parts,
+            changes=(*self.changes, *changes),
+            origin=origin,
+            stale=frozenset(stale),
+        )
+
+    @property
+    def files(self) -> list[Path]:
+        inputs = filter(None, [self.scenario.inputs, self.scenario.hand_inputs])
+        tires = [path for key in AXLES for path in self._tire(key)[1]]
+        return list(dict.fromkeys([*self.scenario_files, *self._car.files, *tires, *inputs]))
+
+    @functools.cached_property
+    def scenario(self) -> Scenario:
+        if self.origin:
+            with contextlib.suppress(ValueError):  # validating the whole gives the better message
+                return revalidated(
+                    self.origin, {key: self._setting(key) for key in sorted(self.stale, reverse=True)}
+                )
+        changed = f" with {', '.join(dict.fromkeys(self.changes))} changed" if self.changes else ""
+        return validate(
+            Scenario, {key: self._setting(key) for key in (*self.data, *PARTS)}, self.label + changed
+        )
+
+    def _setting(self, key: str) -> Any:
+        if key not in PARTS:
+            return self.data[key]
+        if not isinstance(self.data.get(key, {}), Mapping):
+            raise InputError(f"{self.label}: {key} must be a name, a file or a table.")
+        if key == "vehicle":
+            return changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
+        return self._tire(key)[0]
+
+    @property
+    def _car(self) -> VehicleData:
+        return self._load(vehicle_data, self.parts.get("vehicle", "default"))
+
+    def _tire(self, key: str) -> tuple[dict[str, Any], list[Path]]:
+        source = self.parts.get(key) or self.parts.get("tire") or self._car.tires.get(AXLES[key], "default")
+        tire, files = (source, []) if isinstance(source, Mapping) else self._load(tire_data, source)
+        for table in map(_lowered, (self.data.get("tire", {}), self.data.get(key, {}))):
+            tire = table if "form" in table else {**_lowered(tire), **table}
+        return dict(tire), files
+
+    def _load(self, read: Callable[[Any], Loaded], source: str | Path) -> Loaded:
+        if (key := (read.__name__, str(source))) not in self.loaded:
+            self.loaded[key] = read(source)
+        return self.loaded[key]
+
+
+def prepare(
+    scenario: str | Path,
+    options: Mapping[str, Any],
+    parameters: str | Path | Mapping[str, float] | None = None,
+    faults: Sequence[Any] = (),
+    changes: Mapping[str, Any] | None = None,
+) -> ScenarioSource:
+    """A scenario with, in this order, the options that are not None, parameters, faults and changes."""
+    source = load_source(scenario)
+    options = {key: value for key, value in options.items() if value is not None}
+    given = [key.strip().lower() for key in dotted({**options, **(changes or {})})]
+    if "vehicle" in given and isinstance(car := source.data.get("vehicle"), Mapping) and "mass_kg" in car:
+        raise InputError(
+            f"{source.label}: it describes a car of its own, which would hide the one named. "
+            "Change that car with --set vehicle.KEY=VALUE, or name a scenario without vehicle.mass_kg."
+        )
+    source = source.changed(options)
+    if isinstance(parameters, str | Path):
+        source = dataclasses.replace(source, scenario_files=(*source.scenario_files, Path(parameters)))
+        parameters = validate(ParameterFile, read_toml(Path(parameters)), parameters).controller
+    if parameters:
+        source = source.changed({"controller": parameters})
+        given += [f"controller.{name.lower()}" for name in parameters]
+    if faults:
+        given.append(f"faults.{len(source.data.get('faults', ()))}")
+        source = source.changed({"faults": [*source.data.get("faults", ()), *faults]})
+    whole_first = sorted(
+        (changes or {}).items(), key=lambda change: change[0].count(".")
+    )  # road, road.peak_mu
+    return dataclasses.replace(source.changed(dict(whole_first)), given=tuple(given))
+
+
+def dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML turns `patches.0.road = "ice"` into tables within tables."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def load_source(scenario: str | Path, depth: int = 0) -> ScenarioSource:
+    """A name from the catalogue, a TOML file, or the folder of a run to repeat."""
+    name, path = str(scenario).lower(), Path(scenario)
+    if name in CATALOGUE:
+        return dataclasses.replace(_read(CATALOGUE[name], depth), label=name)
+    if path.name == SUMMARY or (path / SUMMARY).is_file():
+        folder = path.parent if path.name == SUMMARY else path
+        if "rig" not in (config := dict(read_summary(folder).config)):
+            raise InputError(f"{folder}: holds no scenario to repeat. Name one of the runs in it.")
+        named = config.pop("rig").get("named", {})
+        if config.get("hand_inputs") or (folder / HAND_INPUTS).is_file():
+            config["hand_inputs"] = str(folder / HAND_INPUTS)
+        return ScenarioSource(str(folder / SUMMARY), config, repeats=named)
+    if not path.suffix and not path.is_file():
+        raise InputError(f"{scenario}: no such scenario or file. {suggest(name, CATALOGUE)}")
+    return _read(path, depth)
+
+
+def _read(path: Path, depth: int) -> ScenarioSource:
+    """Files that it names are found from its own folder."""
+    if depth > MAX_DEPTH:
+        raise InputError(
+            f"{path}: its bases go round in a circle, or more than {MAX_DEPTH} deep. Remove one."
+        )
+    if not (data := _lowered(read_toml(path))):
+        raise InputError(f"{path}: it is empty. `hil list abs-stop` shows a scenario to start from.")
+
+    def beside(name: Any) -> str:
+        return str(path.parent / name) if isinstance(name, str) and Path(name).suffix else str(name)
+
+    base = load_source(beside(data.pop("base")), depth + 1) if "base" in data else ScenarioSource("", {})
+    parts = dict(base.parts)
+    for part in PARTS:
+        if isinstance(data.get(part), str):
+            parts[part] = beside(data.pop(part))
+        elif isinstance(data.get(part), dict) and "base" in data[part]:
+            parts[part] = beside(data[part].pop("base"))
+    for key in ("inputs", "hand_inputs"):
+        if isinstance(data.get(key), str):
+            data[key] = str(path.parent / data[key])
+    for key in ADDED_TO_THE_BASE:
+        if isinstance(data.get(key), list) and data[key]:
+            data[key] = [*base.data.get(key, ()), *data[key]]
+    inherited = {**base.data, "name": path.stem}
+    if isinstance(data.get("road"), dict):
+        inherited["road"] = _as_table(inherited.get("road", "dry"))
+    return ScenarioSource(str(path), merged(inherited, data), parts, (*base.scenario_files, path))
+
+
+def _lowered(data: Any, depth: int = 0) -> Any:
+    """Keys in any letter case mean the same, except the names of a controller's own parameters."""
+    if depth > MAX_DEPTH:
+        return data
+    if isinstance(data, list):
+        return [_lowered(item, depth + 1) for item in data]
+    if not isinstance(data, Mapping):
+        return data
+    table = {
+        key.lower(): item if key.lower() == "controller" else _lowered(item, depth + 1)
+        for key, item in data.items()
+    }
+    gives_amplitude = depth == 2 and AMPLITUDES.keys() & table.keys()  # in driver.robot
+    return AMPLITUDES | table if gives_amplitude else table
+
+
+def _as_table(named: Any) -> Any:
+    """`road.peak_mu` changes the road that is named, and `sensors.teeth` the sensors."""
+    name = named.lower() if isinstance(named, str) else None
+    if name in SURFACES:
+        return SURFACES[name].model_dump()
+    return {"ideal": name == "ideal"} if name in ("ideal", "real") else named
+
+
+def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy of `container` with the value at that path."""
+    if not path:
+        both_tables = isinstance(value, Mapping) and isinstance(container, Mapping)
+        return merged(container, value) if both_tables else value
+    head, *rest = path
+    if isinstance(container, list | tuple):
+        if not head.isdecimal() or int(head) >= len(container):
+            raise InputError(
+                f"{key}: {head} is not a place in that list. Count from 0 to {len(container) - 1}."
+            )
+        return [
+            _assigned(item, rest, value, key) if str(n) == head else item for n, item in enumerate(container)
+        ]
+    table = _as_table({} if container is None else container)
+    if not isinstance(table, Mapping):
+        raise InputError(f"{key}: there is no {head} within {container!r}. Check the key.")
+    table = {**table, **AMPLITUDES} if head in AMPLITUDES else table
+    return {**table, head: _assigned(table.get(head, "dry" if head == "road" else None), rest, value, key)}

@@ -1,0 +1,1 @@
+"""The tick and all that it does. It knows no clock, process or file."""

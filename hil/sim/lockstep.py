@@ -1,0 +1,45 @@
+"""Simulated time: the bench and a controller take turns, through the same frames as on a wire."""
+
+from hil.bus.frame import RECEIVED
+from hil.bus.port import pack, unpack
+from hil.ecu.node import Node, step_node
+from hil.jit import entry
+from hil.sim.ring_buffer import RingBuffer
+from hil.sim.ring_writer import write_frame, write_row
+from hil.sim.tick import CONTROLLER_FAILED, RUNNING, Simulation, advance
+
+NOBODY = Node()  # stands in where there is no controller
+
+
+@entry
+def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int) -> int:
+    """Runs that many ticks, or fewer if the run ends, and returns the bench's status."""
+    port, truth = sim.port, sim.signals.truth
+    logs_frames = len(buffer.frames) > 0
+    for _ in range(ticks):
+        for index in range(port.outgoing):
+            frame = port.outbox[index]
+            if logs_frames and sim.started:
+                frame.time_s = truth.time_s
+                write_frame(buffer, frame)
+            if node.function:
+                unpack(node.port, frame, sim.tick)
+
+        if node.function:
+            if not step_node(node, sim.tick):
+                sim.status = CONTROLLER_FAILED
+                break
+            for index in range(node.port.outgoing):
+                frame = node.port.outbox[index]
+                unpack(port, frame, sim.tick)
+                if logs_frames and sim.started:
+                    frame.time_s, frame.flags = truth.time_s, frame.flags | RECEIVED
+                    write_frame(buffer, frame)
+
+        advance(sim)
+        pack(port, sim.tick)
+        if sim.started:
+            write_row(buffer, sim.signals.values)
+        if sim.status != RUNNING:
+            break
+    return sim.status

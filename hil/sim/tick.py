@@ -1,0 +1,101 @@
+"""One millisecond of the bench. It knows no clock, bus or file.
+
+A run has a lead-in, which is not recorded: the car is kept at the origin, as on a treadmill, until the
+clock says that the ECU is ready and the driver has reached the entry speed.
+"""
+
+from hil.bus.port import Port, schedule
+from hil.jit import Struct, Table, kernel
+from hil.plant.plant import Plant, step_plant
+from hil.plant.sensors import Sensing, sense
+from hil.quantities import TICK_S, Signals
+from hil.sim.actions import END
+from hil.sim.conditions import Condition, holds
+from hil.sim.driver import Driver, drive_by_script
+from hil.sim.faults import Injector, inject
+from hil.sim.inbox import REPORT_TICKS, Inbox, keep_in_touch, take_actions
+from hil.sim.watchdog import Watchdog, has_fallen_silent, watch
+
+RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW = range(6)
+ENTRY_TOLERANCE_MPS = 0.05
+LONGEST_DRIVE_OFF_TICKS = 180_000
+
+
+class Simulation(Struct):
+    signals: Signals
+    plant: Plant
+    sensing: Sensing
+    driver: Driver
+    faults: Table[Injector]
+    port: Port
+    watchdog: Watchdog
+    entry_mps: float
+    end_when: Condition
+    end_after_ticks: int
+    last_step: int
+    has_inbox: bool
+    inbox: Inbox  # only if by_hand
+
+    tick: int  # on the bus, so it counts the lead-in too
+    waiting: bool  # set by a clock while the ECU is not ready
+    lead_in_ticks: int
+    started: bool  # from then on each tick is a row of the record
+    step: int  # that row's number
+    ending: bool
+    status: int
+
+
+@kernel
+def advance(sim: Simulation) -> None:
+    """Takes the commands that have been unpacked, and leaves the messages that are due for `pack`."""
+    signals, plant = sim.signals, sim.plant
+    alive = watch(sim.watchdog, plant.timed, signals.health, sim.tick)
+    drive_by_script(sim.driver, signals, plant.chassis, sim.started, sim.waiting)
+    if sim.has_inbox:
+        _open_inbox(sim)
+    step_plant(plant)
+    if sim.started:
+        sim.step += 1
+    else:
+        _lead_in(sim)
+    signals.truth.time_s = sim.step / round(1 / TICK_S)
+    sense(sim.sensing, signals.truth, signals.controls, signals.sensors)
+    if len(sim.faults) and sim.started:
+        inject(sim.faults, signals, sim.sensing, plant.brakes, sim.port)
+    sim.tick += 1
+    schedule(sim.port, sim.tick)
+
+    if sim.started and not sim.ending and holds(sim.end_when, signals.values):
+        sim.ending = True
+        sim.last_step = sim.step + sim.end_after_ticks
+    if not alive and not sim.waiting:
+        sim.status = SILENT_ECU
+    elif sim.started and sim.step >= sim.last_step:
+        sim.status = ENDED if sim.ending else OUT_OF_TIME
+        if has_fallen_silent(sim.watchdog, signals.health, sim.tick):
+            sim.status = SILENT_ECU
+
+
+@kernel
+def _open_inbox(sim: Simulation) -> None:
+    inbox = sim.inbox
+    if inbox.is_live and sim.tick % REPORT_TICKS == 0:
+        keep_in_touch(inbox, sim.port, sim.tick)
+    if sim.started:
+        take_actions(inbox, sim.signals, sim.driver, sim.plant.road, sim.step)
+        if inbox.applied[END] > 0.0:
+            sim.ending, sim.last_step = True, sim.step + 1
+    elif inbox.wanted[END] > 0.0:
+        sim.status = ENDED
+
+
+@kernel
+def _lead_in(sim: Simulation) -> None:
+    truth, body = sim.signals.truth, sim.plant.chassis
+    truth.x_m = truth.y_m = truth.heading_rad = truth.distance_m = 0.0
+    body.cos_heading, body.sin_heading = 1.0, 0.0
+    if not sim.waiting:
+        sim.lead_in_ticks += 1
+        sim.started = abs(truth.vx_mps - sim.entry_mps) < ENTRY_TOLERANCE_MPS
+        if sim.lead_in_ticks > LONGEST_DRIVE_OFF_TICKS:
+            sim.status = TOO_SLOW

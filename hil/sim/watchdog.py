@@ -1,0 +1,48 @@
+"""Decides which commands are still obeyed, and when an ECU counts as dead."""
+
+from collections.abc import Sequence
+
+from hil.jit import Struct, Table, kernel
+from hil.plant.timed_commands import TimedCommands
+from hil.quantities import Health, Quantity, Role
+
+DEAD_TICKS = 1000
+DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
+
+
+class Watchdog(Struct):
+    timeout_ticks: int
+    stamps: Table[float]  # the words of `TimedCommands.stamps`
+    watched: Table[int]  # which of them
+    excused_until: int  # silence up to this tick is not held against the ECU
+    timeouts: int
+
+
+def build_watchdog(timed: TimedCommands, received: Sequence[Quantity], timeout_ticks: int) -> Watchdog:
+    """Watches the brake commands or, in a map without any, whatever it does receive."""
+    brakes = [quantity for quantity in received if quantity.role == Role.BRAKE]
+    watched = Table.of(int, [quantity.index for quantity in brakes or received])
+    return Watchdog(timeout_ticks=timeout_ticks, stamps=Table(float, timed.stamps.words), watched=watched)
+
+
+@kernel
+def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> bool:
+    """False once a command has been missing for a second through no fault that the scenario injected."""
+    timed.fresh_from = tick - dog.timeout_ticks
+    oldest = float(tick)
+    for index in dog.watched:
+        oldest = min(oldest, dog.stamps[index])
+    health.command_age_ms = tick - max(oldest, 0.0)
+    overdue = health.command_age_ms > dog.timeout_ticks
+    if overdue and not health.command_timeout:
+        dog.timeouts += 1
+    health.command_timeout = 1.0 if overdue else 0.0
+    if health.faults_active:
+        dog.excused_until = tick
+    return tick - max(oldest, dog.excused_until) < DEAD_TICKS
+
+
+@kernel
+def has_fallen_silent(dog: Watchdog, health: Health, tick: int) -> bool:
+    """Whether a run that ends now would end without its ECU."""
+    return min(health.command_age_ms, tick - dog.excused_until) > dog.timeout_ticks + DEAD_AT_THE_END_TICKS

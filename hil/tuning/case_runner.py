@@ -1,0 +1,63 @@
+"""Runs cases in memory, through the same builder, tick and verdict as `hil run`."""
+
+import math
+from pathlib import Path
+
+from hil.errors import InputError
+from hil.quantities import TICK_S
+from hil.recording.provenance import versions
+from hil.recording.summary import Criterion
+from hil.scenarios.build import without_controller
+from hil.scenarios.conduct import conduct_of
+from hil.scenarios.scenario import Scenario
+from hil.scenarios.source import load_source
+from hil.sim.tick import CONTROLLER_FAILED
+from hil.tuning.case import Case, Outcome
+from hil.tuning.job import Job, lockstep_rig
+
+
+class CaseRunner:
+    def __init__(self, job: Job, spare_folder: Path) -> None:
+        if job.version != versions()["hil"]:
+            raise InputError(f"It has hil {versions()['hil']}. Install version {job.version} there.")
+        self._sources, self._places = job.sources, job.placed_files(spare_folder)
+        self._builder = lockstep_rig(
+            {
+                key: self._places[value] if isinstance(value, Path) else value
+                for key, value in job.rig_options.items()
+            }
+        ).builder()
+
+    def run(self, case: Case) -> Outcome:
+        try:
+            scenario = self._sources[case.scenario].changed(case.changes).scenario
+            if scenario.inputs:
+                scenario = scenario.model_copy(update={"inputs": self._places[scenario.inputs]})
+            return self._run(scenario)
+        except InputError as error:  # values that are good alone may clash together
+            return Outcome.of_failure(str(error))
+
+    def _run(self, scenario: Scenario) -> Outcome:
+        setup = self._builder.build(scenario)
+        record = self._builder.run_in_memory(setup, setup.judge.channels)
+        verdict, reasons, criteria, metrics = setup.judge.score(record, scenario, conduct_of(setup, record))
+        return Outcome(
+            verdict=verdict,
+            reason=next(iter(reasons), ""),
+            failed=setup.sim.status == CONTROLLER_FAILED,
+            metrics=metrics,
+            simulated_s=record.rows / round(1 / TICK_S),
+            shortfall=sum(_shortfall(criterion) for criterion in criteria if not criterion.passed),
+        )
+
+
+def load_tick() -> None:
+    """Before any worker starts, so that it is compiled at most once."""
+    without_controller(load_source("abs-stop").changed({"duration_s": TICK_S}).scenario, ["time_s"])
+
+
+def _shortfall(criterion: Criterion) -> float:
+    """It levels off, so that one wild run does not outweigh all others."""
+    value, low, high = criterion.value, criterion.min, criterion.max
+    limit = low if value is not None and low is not None and value < low else high
+    return 1.0 if value is None or limit is None else math.log1p(abs(value - limit) / (abs(limit) or 1))

@@ -1,0 +1,110 @@
+"""The one table of units: their sizes, and how names, files and pages spell them."""
+
+import math
+import re
+from typing import NamedTuple
+
+GRAVITY_MPS2 = 9.81
+KPH = 1 / 3.6  # in m/s
+
+
+class Unit(NamedTuple):
+    symbol: str
+    base: str
+    per_base: float = 1.0  # how many of it make one of its base
+    suffix: str = ""  # at the end of a name
+    shown: str = ""  # to people, where that is not its symbol
+
+
+_TABLE = [
+    Unit("s", "s", suffix="s"),
+    Unit("ms", "s", 1e3, "ms"),
+    Unit("us", "s", 1e6, "us", "µs"),
+    Unit("Hz", "Hz", suffix="hz"),
+    Unit("m", "m", suffix="m"),
+    Unit("cm", "m", 100.0),
+    Unit("mm", "m", 1000.0),
+    Unit("km", "m", 0.001),
+    Unit("m/s", "m/s", suffix="mps"),
+    Unit("km/h", "m/s", 3.6, "kph"),
+    Unit("mph", "m/s", 1 / 0.44704),
+    Unit("cm/s", "m/s", 100.0),
+    Unit("mm/s", "m/s", 1000.0),
+    Unit("m/s^2", "m/s^2", 1.0, "mps2", "m/s²"),
+    Unit("g", "m/s^2", 1 / GRAVITY_MPS2, "g"),
+    Unit("mg", "m/s^2", 1000 / GRAVITY_MPS2),
+    Unit("rad", "rad", suffix="rad"),
+    Unit("deg", "rad", math.degrees(1), "deg", "°"),
+    Unit("mrad", "rad", 1000.0),
+    Unit("rad/s", "rad/s", suffix="radps"),
+    Unit("deg/s", "rad/s", math.degrees(1), "degps", "°/s"),
+    Unit("rpm", "rad/s", 60 / math.tau),
+    Unit("mrad/s", "rad/s", 1000.0),
+    Unit("N", "N", suffix="n"),
+    Unit("kN", "N", 0.001),
+    Unit("Nm", "Nm", suffix="nm"),
+    Unit("kNm", "Nm", 0.001),
+    Unit("cNm", "Nm", 100.0),
+    Unit("bar", "bar", suffix="bar"),
+    Unit("mbar", "bar", 1000.0),
+    Unit("Pa", "bar", 1e5),
+    Unit("hPa", "bar", 1000.0),
+    Unit("kPa", "bar", 100.0),
+    Unit("MPa", "bar", 0.1),
+    Unit("psi", "bar", 14.5037738),
+    Unit("degC", "degC", 1.0, "degc", "°C"),
+    Unit("1", ""),
+    Unit("%", "", 100.0, "percent"),
+]
+UNITS = {unit.symbol: unit for unit in _TABLE} | {"": Unit("", "")}
+_BY_SUFFIX = {unit.suffix: unit.symbol for unit in _TABLE if unit.suffix}
+# Applied in order, to lower case without spaces.
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in {
+        r"^unit_|[\s\[\]()*·._-]": "",
+        r"^(per|pro)[cz]ent(dutycycle)?$|^pct$": "%",
+        r"^forceofgravi$": "g",
+        r"^minutinver$|^(1|r|u|rev)/min$": "rpm",
+        r"^kph$|^kmp?h$|^km\^h$": "km/h",
+        r"^mps": "m/s",
+        r"^dps$": "deg/s",
+        r"per": "/",
+        r"kilo": "k",
+        r"milli": "m",
+        r"mega": "m",
+        r"centi": "c",
+        r"pascals?": "pa",
+        r"newton?": "n",
+        r"met(er|re)s?": "m",
+        r"degreofarc|degrees?|grad|[°º˚]": "deg",
+        r"radians?": "rad",
+        r"sec(on(ds?)?)?": "s",
+        r"hours?|hr": "h",
+        r"/s(2|²|squar(ed)?|/s|s)$": "/s^2",
+        r"^miles?/h$": "mph",
+    }.items()
+]
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`speed_mps` is `speed`, in m/s."""
+    stem, _, suffix = name.rpartition("_")
+    return (stem, _BY_SUFFIX[suffix]) if stem and suffix in _BY_SUFFIX else (name, "")
+
+
+def shown(symbol: str) -> str:
+    return UNITS[symbol].shown or symbol if symbol in UNITS else symbol
+
+
+def units_like(symbol: str) -> list[str]:
+    return [unit.symbol for unit in _TABLE if unit.base == UNITS[symbol].base]
+
+
+def factor(symbol: str, spelling: str) -> float | None:
+    """How many of the spelled unit make one of `symbol`, or None if that is not known."""
+    spelling = spelling.lower()
+    for pattern, plain in _SPELLINGS:
+        spelling = pattern.sub(plain, spelling)
+    sizes = (UNITS[other].per_base for other in units_like(symbol) if other.lower() == spelling)
+    return next((size / UNITS[symbol].per_base for size in sizes), None)

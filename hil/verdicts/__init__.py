@@ -1,0 +1,1 @@
+"""How a run is judged, from what is stored of it alone."""

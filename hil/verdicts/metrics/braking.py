@@ -1,0 +1,208 @@
+"""Metrics of a stop."""
+
+import math
+
+import numpy as np
+
+from hil.quantities import TICK_S, each_wheel
+from hil.recording.record import Record
+from hil.units import GRAVITY_MPS2, KPH
+from hil.verdicts.metrics.registry import (
+    Figures,
+    Manoeuvre,
+    NotMeasurable,
+    at,
+    falls_to,
+    first,
+    forwards,
+    longest_s,
+    measures,
+    rows,
+    wheels,
+)
+
+STANDSTILL_MPS = 0.05
+LOCKED_SLIP, LOCK_MATTERS_MPS = -0.9, 15 * KPH
+BUILD_UP_S = 0.3
+SLIP, PRESSURE, PEAK, LOAD = "slip_{}", "brake_pressure_{}_bar", "peak_fx_{}_n", "load_{}_n"
+_SLIPS = each_wheel(SLIP)
+PEDAL = ["master_pressure_bar", "speed_mps"]
+
+
+def pedal_row(record: Record) -> int:
+    """The last row before the pedal moves."""
+    return max(first(record["master_pressure_bar"] > 0) - 1, 0)
+
+
+@measures(
+    [*PEDAL, "distance_m", "peak_braking_mps2"],
+    stopping_distance_m="From the first pedal movement to standstill",
+    stopping_time_s="From the first pedal movement to standstill",
+    braking_efficiency="Mean deceleration from 80% to 10% of entry speed, over that with all tires at peak",
+    mfdd_mps2="Mean fully developed deceleration, over the distance from 80% to 10% of the entry speed",
+    entry_speed_kph="Speed at the first pedal movement",
+)
+def _stop(record: Record, _: Manoeuvre) -> Figures:
+    speed_mps, distance_m, pedal = record["speed_mps"], record["distance_m"], pedal_row(record)
+    entry_mps = speed_mps[pedal]
+    try:
+        begin, end = falls_to(speed_mps, 0.8 * entry_mps, pedal), falls_to(speed_mps, 0.1 * entry_mps, pedal)
+        stopped = first(speed_mps < STANDSTILL_MPS, math.ceil(end))
+    except NotMeasurable:
+        return {"entry_speed_kph": entry_mps / KPH}
+    low, high = int(begin), math.ceil(end)
+    lost_mps = speed_mps[low:high] - speed_mps[low + 1 : high + 1]
+    ideal_s = (lost_mps / record["peak_braking_mps2"][low + 1 : high + 1]).sum()
+    return {
+        "stopping_distance_m": distance_m[stopped] - distance_m[pedal],
+        "stopping_time_s": (stopped - pedal) * TICK_S,
+        "braking_efficiency": ideal_s / ((high - low) * TICK_S),
+        "mfdd_mps2": (0.8**2 - 0.1**2) * entry_mps**2 / (2 * (at(distance_m, end) - at(distance_m, begin))),
+        "entry_speed_kph": entry_mps / KPH,
+    }
+
+
+@measures(
+    [*PEDAL, "distance_m", "peak_braking_mps2"],
+    type_0_distance_ratio="Stopping distance over the 0.1·v + 0.006·v² that a Type-0 stop may take",
+)
+def _type_0(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    stop = _stop(record, manoeuvre)
+    if "stopping_distance_m" not in stop:
+        raise NotMeasurable
+    entry_kph = stop["entry_speed_kph"]
+    return {"type_0_distance_ratio": stop["stopping_distance_m"] / (0.1 * entry_kph + 0.006 * entry_kph**2)}
+
+
+@measures(PEDAL, entry_speed_error_percent="How far the speed at the first pedal movement is from speed_kph")
+def _entry(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    wanted_mps = abs(manoeuvre.speed_kph) * KPH
+    error_mps = abs(record["speed_mps"][pedal_row(record)] - wanted_mps)
+    return {"entry_speed_error_percent": 100 * error_mps / wanted_mps} if wanted_mps else {}
+
+
+@measures(
+    ["speed_mps", *_SLIPS],
+    longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h",
+)
+def _locks(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    if not (fast := record["speed_mps"] > LOCK_MATTERS_MPS).any():
+        raise NotMeasurable
+    locked = (forwards(record[slip], manoeuvre) <= LOCKED_SLIP for slip in _SLIPS)
+    return {"longest_lock_s": max(longest_s(wheel & fast) for wheel in locked)}
+
+
+@measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")
+def _road(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    return {"road_locked_ratio": manoeuvre.road.locked_ratio}
+
+
+@measures(
+    [*PEDAL, "ax_mps2", "peak_braking_mps2"],
+    longest_underbraking_s="Longest time above 15 km/h at under a third of the possible deceleration",
+)
+def _underbraking(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    since = slice(pedal_row(record) + rows(BUILD_UP_S), None)
+    weak = forwards(record["ax_mps2"][since], manoeuvre) * -3 < record["peak_braking_mps2"][since]
+    return {"longest_underbraking_s": longest_s(weak & (record["speed_mps"][since] > LOCK_MATTERS_MPS))}
+
+
+def _rate_window(record: Record) -> tuple[slice, float]:
+    """The rows from 45 to 15 km/h, and the braking rate over them, in g."""
+    begin, end = (falls_to(record["speed_mps"], kph * KPH, pedal_row(record)) for kph in (45, 15))
+    return slice(int(begin), int(end)), 30 * KPH / ((end - begin) * TICK_S) / GRAVITY_MPS2
+
+
+@measures(PEDAL, braking_rate="Mean deceleration from 45 to 15 km/h, in g")
+def _rate(record: Record, _: Manoeuvre) -> Figures:
+    return {"braking_rate": _rate_window(record)[1]}
+
+
+@measures(
+    [
+        *PEDAL,
+        "y_m",
+        "heading_rad",
+        "steering_wheel_rad",
+        *each_wheel(PEAK),
+        *each_wheel(LOAD),
+        *each_wheel(PRESSURE),
+    ],
+    split_rate_ratio="Braking rate over the larger of 0.75·(4·k_L + k_H)/5 and k_L",
+    split_friction_ratio="k_H over k_L, under the front wheels as braking begins",
+    low_side_pressure_ratio="Front pressure on the slippery side over that on the other, in the first second",
+    boundary_margin_m="How near a tire came to the line y = 0 between the surfaces",
+    early_steering_deg="Largest steering-wheel angle in the first 2 s of braking",
+)
+def _split(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    pedal, car = pedal_row(record), manoeuvre.vehicle
+    k_left, k_right = wheels(record, PEAK)[:2, pedal] / wheels(record, LOAD)[:2, pedal]
+    k_low, k_high = sorted((k_left, k_right))
+    left_bar, right_bar = wheels(record, PRESSURE)[:2, pedal + rows(BUILD_UP_S) : pedal + rows(1)].sum(axis=1)
+    low_bar, high_bar = (left_bar, right_bar) if k_left < k_right else (right_bar, left_bar)
+    y_m, heading_rad = record["y_m"], record["heading_rad"]
+    axles = (car.cg_to_front_m, car.track_front_m), (-car.cg_to_rear_m, car.track_rear_m)
+    margins_m = [
+        track_m / 2 * np.cos(heading_rad) - np.abs(y_m + x_m * np.sin(heading_rad)) for x_m, track_m in axles
+    ]
+    early_rad = record["steering_wheel_rad"][pedal : pedal + rows(2)]
+    return {
+        "split_rate_ratio": _rate_window(record)[1] / max(0.75 * (4 * k_low + k_high) / 5, k_low),
+        "split_friction_ratio": k_high / k_low,
+        "low_side_pressure_ratio": low_bar / max(high_bar, 1e-9),
+        "boundary_margin_m": float(np.min(margins_m)),
+        "early_steering_deg": math.degrees(np.abs(early_rad).max()),
+    }
+
+
+def _crossing(record: Record, wheel: str, factor: float) -> int:
+    """The row at which a braked wheel's friction has fallen or risen by that factor."""
+    pedal = pedal_row(record)
+    mu = record[PEAK.format(wheel)] / np.maximum(record[LOAD.format(wheel)], 1)
+    return first(mu > factor * mu[pedal] if factor > 1 else mu < factor * mu[pedal], pedal)
+
+
+@measures(
+    [*PEDAL, "peak_fx_fl_n", "load_fl_n", "brake_pressure_fl_bar"],
+    release_time_ms="From the front wheel reaching the slippery surface until its pressure is 25% down",
+)
+def _high_to_low(record: Record, _: Manoeuvre) -> Figures:
+    crossing, pressure_bar = _crossing(record, "fl", 0.6), record["brake_pressure_fl_bar"]
+    released = np.append(pressure_bar[crossing:] < 0.75 * pressure_bar[crossing], True)
+    return {"release_time_ms": first(released) * (TICK_S * 1000)}
+
+
+@measures(
+    [*PEDAL, "peak_fx_rl_n", "load_rl_n", "ax_mps2", "peak_braking_mps2"],
+    recovery_time_s="From the rear axle reaching the better surface until 75% of its deceleration",
+    edge_speed_kph="Speed as the rear axle reaches the better surface",
+)
+def _low_to_high(record: Record, _: Manoeuvre) -> Figures:
+    since = slice(_crossing(record, "rl", 1.6), None)
+    recovered = np.append(-record["ax_mps2"][since] > 0.75 * record["peak_braking_mps2"][since], True)
+    return {
+        "recovery_time_s": first(recovered) * TICK_S,
+        "edge_speed_kph": record["speed_mps"][since][0] / KPH,
+    }
+
+
+@measures(
+    [*PEDAL, "yaw_rate_radps", "ay_mps2", "ax_mps2"],
+    yaw_rate_excess_degps="Yaw rate 1 s after braking, less that of the original circle at the same speed",
+    yaw_rate_ratio="The same two as a ratio",
+    lateral_acceleration_ratio="Lateral acceleration 1 s after braking, over that of the original circle",
+    first_second_deceleration_mps2="Mean deceleration in that second",
+)
+def _in_a_turn(record: Record, _: Manoeuvre) -> Figures:
+    speed_mps, yaw_radps, pedal = record["speed_mps"], record["yaw_rate_radps"], pedal_row(record)
+    later = pedal + rows(1)
+    reference_radps = at(speed_mps, later) * yaw_radps[pedal] / max(speed_mps[pedal], STANDSTILL_MPS)
+    if abs(reference_radps) < 1e-3:
+        raise NotMeasurable
+    ratio = yaw_radps[later] / reference_radps
+    return {
+        "yaw_rate_excess_degps": math.degrees((ratio - 1) * abs(reference_radps)),
+        "yaw_rate_ratio": ratio,
+        "lateral_acceleration_ratio": record["ay_mps2"][later] / (reference_radps * speed_mps[later]),
+        "first_second_deceleration_mps2": speed_mps[pedal] - speed_mps[later],
+    }

@@ -1,0 +1,150 @@
+"""Which function gives which metrics, from which channels."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.plant.vehicle import Vehicle
+from hil.quantities import TICK_S, each_wheel
+from hil.recording.record import Column, Record
+from hil.settings import suggest
+from hil.sim.conditions import known_channel
+from hil.sim.course import Course
+from hil.tire.surface import Surface
+
+
+class Manoeuvre(Protocol):
+    """What a metric may know of a run beside its record."""
+
+    @property
+    def vehicle(self) -> Vehicle: ...
+    @property
+    def road(self) -> Surface: ...
+    @property
+    def speed_kph(self) -> float: ...
+    @property
+    def course(self) -> Course | None: ...
+
+
+Figures = Mapping[str, float]
+Function = Callable[[Record, Manoeuvre], Figures]
+
+
+class _Group(NamedTuple):
+    function: Function
+    channels: Sequence[str]
+    names: Sequence[str]
+
+
+class NotMeasurable(Exception):
+    """The run never did what these metrics are about."""
+
+
+MEANINGS: dict[str, str] = {}
+_GROUPS: dict[str, _Group] = {}
+_OF_ANY_CHANNEL: dict[str, Callable[[Column], float]] = {
+    "max": np.nanmax,
+    "min": np.nanmin,
+    "peak": lambda column: np.nanmax(np.abs(column)),
+    "final": lambda column: column[-1],
+}
+
+
+def measures(channels: Sequence[str], **meanings: str) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        MEANINGS.update(meanings)
+        _GROUPS.update(dict.fromkeys(meanings, _Group(function, channels, list(meanings))))
+        return function
+
+    return register
+
+
+def known_metric(name: str) -> str:
+    """One of `MEANINGS`, or max., min., peak. or final. before any channel."""
+    name = name.lower()
+    reduction, _, channel = name.partition(".")
+    if reduction in _OF_ANY_CHANNEL:
+        known_channel(channel)
+    elif name not in MEANINGS:
+        raise ValueError(f"there is no metric {name}. {suggest(name, MEANINGS)}")
+    return name
+
+
+def channels_for(metrics: Iterable[str]) -> list[str]:
+    needed = (_GROUPS[name].channels if name in _GROUPS else [name.partition(".")[2]] for name in metrics)
+    return list(dict.fromkeys(channel for channels in needed for channel in channels))
+
+
+def measure(record: Record, manoeuvre: Manoeuvre, metrics: Iterable[str]) -> dict[str, float | None]:
+    """Those metrics and whichever come with them. One that the run does not yield is None."""
+    found: dict[str, float | None] = {}
+    for name in metrics:
+        if name not in found:
+            names = _GROUPS[name].names if name in _GROUPS else [name]
+            figures = _figures(record, manoeuvre, name)
+            found |= {
+                n: float(figures[n]) if math.isfinite(figures.get(n, math.nan)) else None for n in names
+            }
+    return found
+
+
+def _figures(record: Record, manoeuvre: Manoeuvre, name: str) -> Figures:
+    if record.rows < 2:
+        return {}
+    if name not in _GROUPS:
+        reduction, _, channel = name.partition(".")
+        reduce = _OF_ANY_CHANNEL[reduction]
+        return {name: reduce(np.array([reduce(chunk[channel]) for chunk in record.chunks([channel])]))}
+    try:
+        return _GROUPS[name].function(record, manoeuvre)
+    except NotMeasurable:
+        return {}
+
+
+def forwards(column: Column, manoeuvre: Manoeuvre) -> Column:
+    """A channel along x, with its sign turned in a scenario that drives in reverse."""
+    return -column if manoeuvre.speed_kph < 0 else column
+
+
+def wheels(record: Mapping[str, Column], pattern: str) -> NDArray[np.float64]:
+    """One row for each wheel."""
+    return np.array([record[channel] for channel in each_wheel(pattern)])
+
+
+def first(mask: NDArray[np.bool_], start: int = 0) -> int:
+    """The first row from `start` on where the mask is true."""
+    rest = mask[start:]
+    if not len(rest) or not rest[row := int(rest.argmax())]:
+        raise NotMeasurable
+    return start + row
+
+
+def falls_to(column: Column, level: float, start: int = 0) -> float:
+    """The row, with its fraction, at which a column first comes down to a level."""
+    row = first(column <= level, start)
+    if row == start:
+        raise NotMeasurable
+    return row - (level - column[row]) / (column[row - 1] - column[row])
+
+
+def at(column: Column, row: float) -> float:
+    """Between rows, on a straight line."""
+    whole = math.floor(row)
+    if not 0 <= whole < len(column) - 1:
+        raise NotMeasurable
+    return column[whole] + (row - whole) * (column[whole + 1] - column[whole])
+
+
+def longest_s(mask: NDArray[np.bool_]) -> float:
+    """The longest unbroken stretch for which the mask is true."""
+    if not np.count_nonzero(mask):
+        return 0.0
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return (edges[1::2] - edges[::2]).max() * TICK_S
+
+
+def rows(duration_s: float) -> int:
+    return round(duration_s / TICK_S)

@@ -1,0 +1,58 @@
+"""Metrics of what an ECU did when it should have done nothing. They judge its effect, not its flags."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hil.quantities import TICK_S, each_wheel
+from hil.recording.record import CHUNK_ROWS, Column, Record
+from hil.units import KPH
+from hil.verdicts.metrics.registry import Figures, Manoeuvre, measures, rows, wheels
+
+PRESSURE_TOLERANCE_BAR, TORQUE_TOLERANCE_NM = 3.0, 50.0
+PRESSURE_LAG_S, TORQUE_LAG_S = 0.2, 0.6  # what the actuators and the bus may take to follow the driver
+_CHANNELS = [
+    "master_pressure_bar",
+    "torque_request_nm",
+    "drive_torque_nm",
+    "speed_mps",
+    *each_wheel("brake_pressure_{}_bar"),
+]
+
+
+def _recent(column: Column, lag_s: float) -> Iterator[Column]:
+    """The column as it was at several moments of the last `lag_s`."""
+    for shift in range(0, rows(lag_s) + 1, rows(lag_s / 10)):
+        yield np.pad(column, (shift, 0))[: len(column)]
+
+
+@measures(
+    _CHANNELS,
+    intervention_s="Time for which a wheel pressure or the drive torque was not what the driver asked for",
+)
+def _intervention(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    car, ticks = manoeuvre.vehicle, 0
+    for start in range(0, record.rows, CHUNK_ROWS):
+        history = min(start, rows(TORQUE_LAG_S))
+        part = record.window(start - history, start + CHUNK_ROWS, _CHANNELS)
+        pedal_bar = np.array(list(_recent(part["master_pressure_bar"], PRESSURE_LAG_S)))
+        wheel_bar = wheels(part, "brake_pressure_{}_bar")
+        off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar).max(axis=0)
+        by_power_nm = car.max_power_kw * 1000 * car.wheel_radius_m / np.maximum(part["speed_mps"], 1)
+        asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), by_power_nm], axis=0)
+        least_nm = 0.8 * np.minimum(asked_nm, car.max_drive_torque_nm) - TORQUE_TOLERANCE_NM
+        cut = part["drive_torque_nm"] < least_nm
+        ticks += int(((off_bar > PRESSURE_TOLERANCE_BAR) | (cut & (asked_nm > 0)))[history:].sum())
+    return {"intervention_s": ticks * TICK_S}
+
+
+@measures(["vx_mps"], speed_error_kph="Largest difference from speed_kph")
+def _speed_held(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    speeds_kph = (part["vx_mps"] / KPH for part in record.chunks(["vx_mps"]))
+    return {"speed_error_kph": max(np.abs(part - manoeuvre.speed_kph).max() for part in speeds_kph)}
+
+
+@measures(["command_warning_lamp"], lamp_on_s="Time for which the warning lamp was lit")
+def _lamp(record: Record, _: Manoeuvre) -> Figures:
+    lit = (part["command_warning_lamp"] > 0.5 for part in record.chunks(["command_warning_lamp"]))
+    return {"lamp_on_s": sum(map(np.count_nonzero, lit)) * TICK_S}

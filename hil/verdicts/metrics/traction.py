@@ -1,0 +1,49 @@
+"""Metrics of a launch."""
+
+import numpy as np
+
+from hil.quantities import each_wheel
+from hil.recording.record import Record
+from hil.units import KPH
+from hil.verdicts.metrics.registry import (
+    Figures,
+    Manoeuvre,
+    NotMeasurable,
+    first,
+    longest_s,
+    measures,
+    rows,
+    wheels,
+)
+
+SETTLE_S = 1.0
+SPIN_MPS, SPIN_SLIP = 3.0, 0.4
+DRIVEN = {"front": slice(0, 2), "rear": slice(2, 4), "all": slice(0, 4)}
+
+
+@measures(
+    [
+        "torque_request_nm",
+        "vx_mps",
+        *each_wheel("wheel_speed_{}_radps"),
+        *each_wheel("fx_{}_n"),
+        *each_wheel("peak_fx_{}_n"),
+    ],
+    traction_ratio="Drive force from 1 s on, over the most that open differentials pass unbraked",
+    longest_spin_s="Longest time that a wheel outran the car by 3 m/s and by 40%",
+    final_speed_kph="Forward speed at the end",
+)
+def _launch(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    car, vx_mps = manoeuvre.vehicle, record["vx_mps"]
+    settled = slice(first(record["torque_request_nm"] > car.max_drive_torque_nm / 2) + rows(SETTLE_S), None)
+    if settled.start >= record.rows:
+        raise NotMeasurable
+    driven = DRIVEN[car.drive]
+    peaks_n = wheels(record, "peak_fx_{}_n")[driven, settled]
+    weaker_n = np.minimum(peaks_n[::2], peaks_n[1::2])  # on each driven axle
+    ahead_mps = wheels(record, "wheel_speed_{}_radps") * car.wheel_radius_m - vx_mps
+    return {
+        "traction_ratio": wheels(record, "fx_{}_n")[driven, settled].sum() / (2 * weaker_n.sum()),
+        "longest_spin_s": max(map(longest_s, ahead_mps > np.maximum(SPIN_MPS, SPIN_SLIP * vx_mps))),
+        "final_speed_kph": vx_mps[-1] / KPH,
+    }
