@@ -1,1 +1,1 @@
-"""The ECU side: the reference controller, which starts at reference.py, and the C ECU."""
+"""The ECU side: the reference controller, which starts at reference.py, a classic ABS and the C ECU."""

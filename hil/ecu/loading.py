@@ -12,24 +12,25 @@ from hil.ecu.python_code import from_object, load_file
 from hil.errors import InputError
 
 REFERENCE, NONE, EXTERNAL = "reference", "none", "external"
+BUILT_IN = (REFERENCE, "classic")  # modules of hil.controllers
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 
 _loaded: dict[Path, tuple[Controller, list[int]]] = {}
 
 
 def load_controller(source: Any) -> Controller:
-    """From "reference", the path of a Python file, a shared library or an FMU, or a Python object."""
+    """From a built-in name, the path of a Python file, a shared library or an FMU, or a Python object."""
     if isinstance(source, Controller):
         return source
     if not isinstance(source, str | os.PathLike):
         return from_object(source)
-    if isinstance(source, str) and source.lower() == REFERENCE:
-        return _reference()
+    if isinstance(source, str) and source.lower() in BUILT_IN:
+        return _built_in(source.lower())
     path = Path(source).expanduser()
     if path.suffix.lower() not in (".py", ".fmu", *LIBRARY_SUFFIXES):
         raise InputError(
-            f"{source}: not a controller. Name {REFERENCE}, none, external, a .py file, a .fmu file "
-            f"or a shared library ({', '.join(LIBRARY_SUFFIXES)})."
+            f"{source}: not a controller. Name {', '.join(BUILT_IN)}, none, external, a .py file, "
+            f"a .fmu file or a shared library ({', '.join(LIBRARY_SUFFIXES)})."
         )
     if not path.is_file():
         raise InputError(f"{source}: no such file. Check the controller's path.")
@@ -37,8 +38,8 @@ def load_controller(source: Any) -> Controller:
 
 
 @functools.cache
-def _reference() -> Controller:
-    return from_object(importlib.import_module("hil.controllers.reference"), REFERENCE, built_in=True)
+def _built_in(name: str) -> Controller:
+    return from_object(importlib.import_module(f"hil.controllers.{name}"), name, built_in=True)
 
 
 def _from_file(path: Path) -> Controller:

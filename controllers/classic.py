@@ -1,0 +1,254 @@
+"""A classic ABS: on/off valves, switched by thresholds on each wheel's deceleration and slip.
+
+It has three channels: one for each front wheel, and one for the rear axle. It uses no model of the car.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hil.ecu import Parameter, Record, coded
+from hil.jit import entry, kernel
+
+DRIVER, HOLD, DUMP, RECOVER, BUILD = range(5)  # a channel's phases
+OPEN, SHUT, DRAIN = range(3)  # what its two valves do for one step
+REAR = 2  # the channel of wheels 2 and 3
+
+PARAMETERS = {
+    "deceleration_mps2": Parameter(18, 10, 60, "Rim deceleration at which pressure is held (-a)"),
+    "acceleration_mps2": Parameter(3, 1, 30, "Rim acceleration that shows a wheel recovering (+a)"),
+    "high_acceleration_mps2": Parameter(50, 20, 200, "Rim acceleration that shows a grippy road (+A)"),
+    "slip": Parameter(0.07, 0.03, 0.3, "Slip at which a front wheel's pressure is dumped"),
+    "rear_slip": Parameter(0.04, 0.02, 0.3, "The same for the rear axle"),
+    "refill": Parameter(0.35, 0, 1, "Quick build pulses for each dump pulse, on a grippy road"),
+    "pulse_pause_s": Parameter(0.045, 0.01, 0.3, "Time between the first pulses of a stepped build"),
+    "yaw_pause_s": Parameter(0.12, 0.01, 0.5, "The same on the grippy side of a split road"),
+    **coded("wheel_radius_m"),
+}
+WHEEL = {
+    "speed_mps": float,  # of the rim, whichever way it turns
+    "smooth_mps": float,
+    "rim_mps2": float,
+    "reference_mps": float,  # what it would be without slip
+    "same_s": float,  # since the reading last changed
+    "doubt_s": float,
+}
+CHANNEL = {
+    "phase": int,
+    "phase_s": float,
+    "pause_s": float,  # since the inlet was last open
+    "futile_s": float,  # for how long dumping has not changed the wheel's pace
+    "best_mps2": float,  # the rim's greatest acceleration since the last dump
+    "owed": float,  # quick build pulses
+    "yaw_delay": bool,
+}
+STATE = {
+    "wheels": (np.dtype(list(WHEEL.items())), 4),
+    "channels": (np.dtype(list(CHANNEL.items()), align=True), 3),
+    "grade_mps2": float,  # deceleration that the accelerometer does not show
+    "pump_s": float,  # left to run
+    "awake_s": float,
+    "failed": bool,
+}
+
+SMOOTHING_S_PER_MPS = 0.0005  # the teeth's pitch error makes noise in proportion to speed
+REFERENCE_RISE_S = 0.05
+MARGIN_MPS2, STEEPEST_MPS2 = 0.4, 3.0
+ACTS_ABOVE_MPS, LEAST_SLIP_MPS = 1.5, 0.3
+SETTLING_S, RELEASED_S = 0.015, 0.15
+QUICKENS_S, BUILT_UP_S = 0.2, 1.2
+TURNING_MPS2 = 3.0
+PUMP_OVERRUN_S = 0.8
+TIMEOUT_S, START_UP_S = 0.1, 0.3
+JUDGED_ABOVE_MPS, MOST_DOUBT_S = 4.0, 0.12
+LONGEST_DUMP_S = 0.6
+
+
+def missing_signals(coding: Mapping[str, float]) -> str | None:
+    needed = ("reads_wheel_speed_radps", "reads_brake_switch", "reads_ax_mps2")
+    if all(coding[name] for name in (*needed, "sends_inlet_valve", "sends_outlet_valve", "sends_pump")):
+        return None
+    return (
+        "works only with valves. Add --set brake_mode=valve. A map of your own must send the four wheel "
+        "speeds, ax and brake_switch, and receive the four inlet valves, the four outlet valves and pump."
+    )
+
+
+@entry
+def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
+    _read_wheels(inputs, parameters, state)
+    outputs.speed_estimate_mps = _follow_references(inputs, state)
+    outputs.warning_lamp = _has_fault(inputs, state)
+    acts = inputs.brake_switch and not outputs.warning_lamp
+    state.pump_s = max(state.pump_s - inputs.dt_s, 0.0)
+    for index in range(3):
+        channel, wheel = state.channels[index], state.wheels[index]
+        if index == REAR and _slip_mps(state.wheels[3]) > _slip_mps(wheel):
+            wheel = state.wheels[3]  # select-low: the wheel with less grip speaks for the axle
+        threshold = parameters.rear_slip if index == REAR else parameters.slip
+        slip = _slip_mps(wheel) / (threshold * wheel.reference_mps + LEAST_SLIP_MPS)
+        _watch(channel, wheel, parameters, inputs.dt_s)
+        phase = DRIVER
+        if acts and wheel.reference_mps > ACTS_ABOVE_MPS:
+            phase = _next_phase(channel, wheel, slip, parameters)
+        if channel.phase <= HOLD <= phase and index < REAR and abs(inputs.ay_mps2) < TURNING_MPS2:
+            _delay_yaw_moment(state, index)
+        _enter(channel, phase, parameters)
+
+        valves = _valves(channel, wheel, slip, parameters)
+        for served in range(index, 4 if index == REAR else index + 1):
+            outputs.inlet_valve[served], outputs.outlet_valve[served] = valves != OPEN, valves == DRAIN
+        if phase > HOLD:
+            outputs.abs_active, state.pump_s = 1.0, PUMP_OVERRUN_S
+    outputs.pump = state.pump_s > 0.0
+    return 0
+
+
+@kernel
+def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
+    for index in range(4):
+        wheel = state.wheels[index]
+        speed_mps = abs(inputs.wheel_speed_radps[index]) * parameters.wheel_radius_m
+        wheel.same_s = wheel.same_s + inputs.dt_s if speed_mps == wheel.speed_mps else 0.0
+        wheel.speed_mps = speed_mps
+        if not wheel.reference_mps:
+            wheel.smooth_mps = wheel.reference_mps = wheel.speed_mps
+        smoothing_s = SMOOTHING_S_PER_MPS * wheel.smooth_mps + inputs.dt_s
+        wheel.rim_mps2 = (wheel.speed_mps - wheel.smooth_mps) / smoothing_s
+        wheel.smooth_mps += inputs.dt_s * wheel.rim_mps2
+
+
+@kernel
+def _follow_references(inputs: Record, state: Record) -> float:
+    """Each follows its wheel, but falls little faster than the car slows. Returns their mean."""
+    wheels, dt_s = state.wheels, inputs.dt_s
+    front_mps = max(wheels[0].reference_mps, wheels[1].reference_mps)
+    rear_mps = max(wheels[2].reference_mps, wheels[3].reference_mps)
+    spinning_mps = 1.1 * min(front_mps, rear_mps) + 0.5
+    state.grade_mps2 *= inputs.brake_switch
+    mean_mps = 0.0
+    for index in range(4):
+        wheel, channel = wheels[index], state.channels[min(index, REAR)]
+        gap_mps = min(wheel.smooth_mps, spinning_mps) - wheel.reference_mps
+        if not inputs.brake_switch:
+            wheel.reference_mps += gap_mps
+        elif channel.futile_s > RELEASED_S:  # a released wheel that gains nothing rolls with the car
+            wheel.reference_mps += gap_mps
+            state.grade_mps2 += min(max(-gap_mps, 0.0), 1.0)
+        else:
+            hidden_mps2 = STEEPEST_MPS2 if channel.phase == DRIVER else MARGIN_MPS2
+            fall_mps = dt_s * (abs(inputs.ax_mps2) + state.grade_mps2 + hidden_mps2)
+            rise_mps = gap_mps * dt_s / (REFERENCE_RISE_S + dt_s)
+            wheel.reference_mps += rise_mps if gap_mps > 0.0 else max(gap_mps, -fall_mps)
+        mean_mps += wheel.reference_mps / 4
+    return mean_mps if inputs.wheel_speed_radps.sum() >= 0.0 else -mean_mps
+
+
+@kernel
+def _has_fault(inputs: Record, state: Record) -> bool:
+    """A missing input counts while it is missing. A wheel speed that cannot be true counts for good."""
+    age_s = inputs.age_s
+    state.awake_s += inputs.dt_s
+    if max(age_s.wheel_speed_radps.max(), age_s.brake_switch, age_s.ax_mps2) > TIMEOUT_S:
+        return state.failed or state.awake_s > START_UP_S
+    for index in range(4):
+        wheel = state.wheels[index]
+        change_s = inputs.dt_s if _is_implausible(inputs, state, index) else -inputs.dt_s
+        wheel.doubt_s = max(wheel.doubt_s + change_s, 0.0)
+        state.failed |= wheel.doubt_s > MOST_DOUBT_S
+    return state.failed
+
+
+@kernel
+def _is_implausible(inputs: Record, state: Record, index: int) -> bool:
+    wheel, channel, other = state.wheels[index], state.channels[min(index, REAR)], state.wheels[index ^ 1]
+    if min(other.speed_mps, state.wheels[index ^ 2].speed_mps) < JUDGED_ABOVE_MPS:
+        return False
+    turns = inputs.wheel_speed_radps
+    backwards = max(turns[index] * turns[index ^ 1], turns[index] * turns[index ^ 2]) < 0.0
+    if inputs.brake_switch:
+        stays_locked = channel.phase == DUMP and channel.phase_s > LONGEST_DUMP_S and _is_locking(wheel)
+        frozen = wheel.same_s > TIMEOUT_S > other.same_s and wheel.speed_mps > JUDGED_ABOVE_MPS
+        return backwards or stays_locked or frozen
+    lags = wheel.speed_mps < 0.5 * min(
+        other.speed_mps, state.wheels[index ^ 2].speed_mps, state.wheels[index ^ 3].speed_mps
+    )
+    return backwards or (lags and wheel.rim_mps2 < 1.0)
+
+
+@kernel
+def _slip_mps(wheel: Record) -> float:
+    return wheel.reference_mps - wheel.speed_mps
+
+
+@kernel
+def _is_locking(wheel: Record) -> bool:
+    return wheel.speed_mps < 0.5 * wheel.reference_mps
+
+
+@kernel
+def _watch(channel: Record, wheel: Record, parameters: Record, dt_s: float) -> None:
+    channel.phase_s += dt_s
+    channel.pause_s += dt_s
+    channel.best_mps2 = max(channel.best_mps2, wheel.rim_mps2)
+    steady = -parameters.deceleration_mps2 < wheel.rim_mps2 < parameters.acceleration_mps2
+    futile = channel.phase in (DUMP, RECOVER) and steady and not _is_locking(wheel)
+    channel.futile_s = channel.futile_s + dt_s if futile else 0.0
+
+
+@kernel
+def _next_phase(channel: Record, wheel: Record, slip: float, parameters: Record) -> int:
+    """`slip` is 1 at the threshold."""
+    dives = wheel.rim_mps2 < -parameters.deceleration_mps2
+    gains = wheel.rim_mps2 > parameters.acceleration_mps2
+    if channel.phase == DUMP:
+        return DUMP if dives or (_is_locking(wheel) and not gains) else RECOVER
+    if channel.phase == RECOVER:
+        if gains or channel.phase_s < SETTLING_S:
+            return RECOVER
+        recovered = channel.best_mps2 > parameters.acceleration_mps2
+        return BUILD if slip < (1.0 if recovered else 0.5) else DUMP
+    if slip > (0.75 if dives and channel.phase == BUILD else 1.0):
+        return DUMP
+    if channel.phase == BUILD:
+        return BUILD if channel.phase_s < BUILT_UP_S else DRIVER
+    return HOLD if dives and slip > 0.1 else DRIVER
+
+
+@kernel
+def _enter(channel: Record, phase: int, parameters: Record) -> None:
+    if phase == channel.phase:
+        return
+    if channel.phase == BUILD or (phase == BUILD and channel.best_mps2 < parameters.high_acceleration_mps2):
+        channel.owed = 0.0
+    channel.phase, channel.phase_s, channel.best_mps2, channel.yaw_delay = phase, 0.0, 0.0, False
+
+
+@kernel
+def _delay_yaw_moment(state: Record, index: int) -> None:
+    """If only this front wheel skids, the other gains pressure slowly enough to steer against it."""
+    other = state.channels[1 - index]
+    alone = _slip_mps(state.wheels[index]) > 2.0 * max(_slip_mps(state.wheels[1 - index]), LEAST_SLIP_MPS / 2)
+    if alone and other.phase <= HOLD:
+        other.phase, other.phase_s, other.pause_s, other.owed, other.yaw_delay = BUILD, 0.0, 0.0, 0.0, True
+
+
+@kernel
+def _valves(channel: Record, wheel: Record, slip: float, parameters: Record) -> int:
+    if channel.phase == DUMP:
+        channel.owed += parameters.refill
+        return DRAIN
+    if channel.phase == RECOVER:
+        opens = wheel.rim_mps2 > parameters.high_acceleration_mps2 and slip < 1.0
+    elif channel.phase == BUILD:
+        pause_s = parameters.pulse_pause_s / (1.0 + (channel.phase_s / QUICKENS_S) ** 2)
+        if channel.yaw_delay:
+            pause_s = parameters.yaw_pause_s
+        elif channel.owed >= 1.0:
+            pause_s = SETTLING_S / 2
+        opens = channel.pause_s > pause_s and wheel.rim_mps2 > -parameters.deceleration_mps2
+    else:
+        opens = channel.phase == DRIVER
+    if opens:
+        channel.pause_s, channel.owed = 0.0, max(channel.owed - 1.0, 0.0)
+    return OPEN if opens else SHUT
