@@ -5,10 +5,12 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .direction import direction
 from .state import FL, FR, RL, STEP_S
 
 EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
 EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
+VEER_BAND_RAD, VEER_HALVES_AT_RAD = 0.02, 0.015
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
@@ -18,7 +20,13 @@ REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side fo
 def even_sliding_mps(parameters: Record, state: Record) -> float:
     """The most that a rear wheel may slide: a little more than the front, until ABS acts there."""
     left, right = state.wheels[FL], state.wheels[FR]
-    if left.antilock or right.antilock or not state.master_bar or state.speed_mps < EBD_ABOVE_MPS:
+    if (
+        left.antilock
+        or right.antilock
+        or not state.master_bar
+        or state.speed_mps < EBD_ABOVE_MPS
+        or state.reversing
+    ):
         return math.inf
     slip = parameters.ebd_slip * (1.0 + (state.master_bar / EBD_YIELDS_AT_BAR) ** 2)
     # Straight ahead, a failed front brake must not hold the rear back. In a turn, side force comes first.
@@ -28,15 +36,26 @@ def even_sliding_mps(parameters: Record, state: Record) -> float:
 
 
 @kernel
+def veer_share(index: int, state: Record) -> float:
+    """Of the slip target. A bank turns a car too slowly for ESC to see, so the side that it turns to yields."""
+    towards_rad = direction(state) * state.veer_rad * (1.0 - 2.0 * (index % 2))
+    return 1.0 / (1.0 + min(max(towards_rad - VEER_BAND_RAD, 0.0) / VEER_HALVES_AT_RAD, 6.0))
+
+
+@kernel
 def limit_yaw_moment(parameters: Record, state: Record) -> None:
     """On split friction the grippy side gains pressure slowly enough for the driver to steer against it."""
     for side in range(2):
         if not state.abs_active:
             state.split_bar[side] = 0.0
             continue
-        towards = 1.0 - 2.0 * side  # the sign of the yaw that braking this side causes
+        towards = 1.0 - 2.0 * side  # the sign of the yaw that braking this side causes, going forwards
         allowed_bar = parameters.split_step_bar + state.split_bar[side]
-        allowed_bar -= parameters.split_yaw_bar_per_radps * max(towards * state.yaw_error_radps, 0.0)
+        # It may take away this side's lead, but gives the other side one only against yaw that is real.
+        error_radps = max(direction(state) * towards * state.yaw_error_radps, 0.0)
+        real_radps = max(direction(state) * towards * state.yaw_rate_radps, 0.0)
+        gain = parameters.split_yaw_bar_per_radps
+        allowed_bar = max(allowed_bar - gain * error_radps, -gain * real_radps)
         outer_bar = TURN_BAR_PER_MPS2 * max(-towards * state.ay_mps2 - 1.0, 0.0)
         for index in (side, side + RL):
             wheel, other = state.wheels[index], state.wheels[index ^ 1]

@@ -10,6 +10,8 @@ from .state import FL, FR, RELEASED_BAR, RL, RR, STEP_S
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
 MAX_JUMPS, JUMPS_FORGOTTEN_PER_S = 3.5, 1.0
+MAX_SPIKE_MPS, TOOTH_STEP_M2PS2 = 1.0, 20.0
+MAX_AX_STEP_MPS2, RIM_PER_BODY = 1.5, 60.0
 MAX_FROZEN_MPS = 0.5
 MAX_ASTRAY_S = 0.15
 MAX_YAW_RADPS2 = 10.0
@@ -54,6 +56,22 @@ def _check_pedal(inputs: Record, state: Record) -> None:
     both_arrive = max(inputs.age_s.brake_switch, inputs.age_s.master_pressure_bar) < TIMEOUT_S
     state.pedal_doubt_s = _evidence_s(state.pedal_doubt_s, disagree and both_arrive)
     state.pedal_failed |= state.pedal_doubt_s > TIMEOUT_S
+
+
+@kernel
+def check_continuity(wheel: Record, speed_mps: float) -> None:
+    """A wheel has inertia, so one change in its reading cannot stand far out from those before and after."""
+    step_mps, middle_mps, older_mps = speed_mps - wheel.read_mps, wheel.step_mps, wheel.older_step_mps
+    spike_mps = max(middle_mps - max(step_mps, older_mps), min(step_mps, older_mps) - middle_mps)
+    # A slow wheel's reading moves in steps, one for each tooth.
+    faster_mps = max(abs(wheel.read_mps), abs(wheel.read_mps - middle_mps), 0.1)
+    wheel.failed |= spike_mps > MAX_SPIKE_MPS * (wheel.unread_s / STEP_S) ** 2 + TOOTH_STEP_M2PS2 / faster_mps
+    wheel.read_mps, wheel.unread_s, wheel.step_mps, wheel.older_step_mps = (
+        speed_mps,
+        0.0,
+        step_mps,
+        middle_mps,
+    )
 
 
 @kernel
@@ -116,6 +134,20 @@ def check_speed(state: Record, middle_mps: float) -> None:
 
 
 @kernel
+def check_ax(inputs: Record, state: Record) -> None:
+    """The body feels no jolt that the rolling wheels do not feel many times more, a step later at most."""
+    possible_mps2, slowest_mps = MAX_AX_STEP_MPS2 * inputs.dt_s / STEP_S, math.inf
+    for index in range(4):
+        wheel = state.wheels[index]
+        possible_mps2 += abs(wheel.rim_mps2) / RIM_PER_BODY
+        slowest_mps = min(slowest_mps, wheel.speed_mps)
+    state.ax_failed |= abs(state.ax_step_mps2) > possible_mps2 and slowest_mps > JUDGED_ABOVE_MPS
+    every_step = state.started and state.ax_age_s < STEP_S
+    state.ax_step_mps2 = (inputs.ax_mps2 - state.ax_read_mps2) * every_step
+    state.ax_read_mps2, state.ax_age_s = inputs.ax_mps2, inputs.age_s.ax_mps2
+
+
+@kernel
 def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     """Four sources tell the yaw rate: its sensor, lateral acceleration, the rear wheels and the steering."""
     state.yaw_unseen_s += inputs.dt_s
@@ -123,7 +155,7 @@ def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         jumps = abs(inputs.yaw_rate_radps - state.yaw_read_radps) > 0.06 + MAX_YAW_RADPS2 * state.yaw_unseen_s
         state.yaw_failed |= jumps and state.awake_s > START_UP_S
         state.yaw_read_radps, state.yaw_unseen_s = inputs.yaw_rate_radps, 0.0
-    if state.has_yaw and state.speed_mps > JUDGED_ABOVE_MPS and not state.failed_wheels:
+    if state.has_yaw and state.speed_mps > JUDGED_ABOVE_MPS and not (state.failed_wheels or state.reversing):
         surplus_mps2 = state.ay_mps2 - state.yaw_rate_radps * state.speed_mps
         state.yaw_doubt_s = _evidence_s(state.yaw_doubt_s, _yaw_is_outvoted(surplus_mps2, parameters, state))
         state.ay_doubt_s = _evidence_s(state.ay_doubt_s, _ay_is_outvoted(surplus_mps2, state))
@@ -163,7 +195,11 @@ def _ay_is_outvoted(surplus_mps2: float, state: Record) -> bool:
 def _steering_is_outvoted(surplus_mps2: float, state: Record) -> bool:
     """The car holds a steady course that is not the steered one, and no slippery road explains it."""
     yaw_radps, wanted_radps = state.yaw_rate_radps, state.wanted_yaw_radps
-    steady = abs(surplus_mps2) < 0.3 and not (state.abs_active or state.tcs_active or state.master_bar > 0.0)
+    left, right = state.wheels[FL], state.wheels[FR]
+    if state.abs_active:  # braked evenly, rolling front wheels still steer
+        even = left.antilock and right.antilock and abs(left.road_bar - right.road_bar) < 0.2 * left.road_bar
+        return even and abs(state.steer_rad) > 0.04 and abs(yaw_radps) < 0.01 and abs(state.ay_mps2) < 0.3
+    steady = abs(surplus_mps2) < 0.3 and not (state.tcs_active or state.master_bar > 0.0)
     least_grip_mps2 = 0.25 + 0.04 * max(state.wheels[RL].pressure_bar, state.wheels[RR].pressure_bar)
     ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > least_grip_mps2
     return steady and not ploughs and abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)

@@ -5,10 +5,12 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .direction import direction
 from .state import GRAVITY_MPS2, STEP_S
 
 MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
-MOST_UNDERSTEER_ERROR = 2e-3
+MOST_UNDERSTEER_ERROR, MOST_STEER_RAD = 2e-3, 1.3
+VEER_MEMORY_S = 20.0
 DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
 
 
@@ -24,13 +26,17 @@ def estimate_friction(state: Record) -> None:
 def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     if not state.has_yaw:
         state.steer_rad = state.yaw_rate_radps = state.yaw_error_radps = state.ay_mps2 = state.drift_rad = 0.0
+        state.veer_rad = 0.0
         return
-    state.steer_rad = min(max(inputs.steering_wheel_rad / parameters.steering_ratio, -1.0), 1.0)
+    state.steer_rad = min(
+        max(inputs.steering_wheel_rad / parameters.steering_ratio, -MOST_STEER_RAD), MOST_STEER_RAD
+    )
     speed_mps, understeer = (
         max(state.speed_mps, 1.0),
         parameters.understeer_s2_per_m2 + state.understeer_error,
     )
     linear_radps = speed_mps * state.steer_rad / (parameters.wheelbase_m * (1.0 + understeer * speed_mps**2))
+    linear_radps *= direction(state)
     state.wanted_yaw_radps += STEP_S / parameters.yaw_lag_s * (linear_radps - state.wanted_yaw_radps)
     if abs(state.wanted_yaw_radps) < 0.003 and abs(inputs.yaw_rate_radps) < 0.03 and not state.abs_active:
         state.straight_s = min(state.straight_s + STEP_S, YAW_BIAS_MEMORY_S)
@@ -45,12 +51,16 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     if abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05:
         pull_per_s += 6.0  # the car runs straight as steered, so lateral acceleration is the road's bank
     state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
-    state.drift_rad = min(max(state.drift_rad, -0.7), 0.7)
+    state.drift_rad = 0.0 if state.reversing else min(max(state.drift_rad, -0.7), 0.7)
     state.yaw_rate_radps = yaw_rate_radps
     _learn_understeer(parameters, state)
 
     possible_radps = (state.mu * GRAVITY_MPS2 + 1.0) / speed_mps
     state.yaw_error_radps = yaw_rate_radps - min(max(state.wanted_yaw_radps, -possible_radps), possible_radps)
+    if state.abs_active and abs(state.steer_rad) < 0.002:
+        state.veer_rad += STEP_S * (state.yaw_error_radps - state.veer_rad / VEER_MEMORY_S)
+    else:
+        state.veer_rad *= 0.98
 
 
 @kernel
@@ -59,7 +69,11 @@ def _learn_understeer(parameters: Record, state: Record) -> None:
     speed_mps, ay_mps2 = state.speed_mps, state.ay_mps2
     steady = abs(ay_mps2 - speed_mps * state.yaw_rate_radps) < 0.2 * abs(ay_mps2)
     moderate = 1.5 < abs(ay_mps2) < 5.5 and speed_mps > 10.0 and ay_mps2 * state.wanted_yaw_radps > 0.0
-    if steady and moderate and not (state.master_bar or state.esc_active or state.tcs_active):
+    if (
+        steady
+        and moderate
+        and not (state.master_bar or state.esc_active or state.tcs_active or state.reversing)
+    ):
         surplus = min(state.wanted_yaw_radps / state.yaw_rate_radps - 1.0, 0.3)
         learnt = state.understeer_error + STEP_S * surplus / speed_mps**2
         state.understeer_error = min(max(learnt, -parameters.understeer_s2_per_m2), MOST_UNDERSTEER_ERROR)

@@ -8,8 +8,9 @@ from hil.jit import entry, kernel
 
 from .antilock import limit_slip
 from .calibration import PARAMETERS
+from .direction import direction, follow_direction
 from .hydraulics import nm_per_bar, remember
-from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_speed, check_wheels, check_yaw
+from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_ax, check_speed, check_wheels, check_yaw
 from .motion import estimate_friction, estimate_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
@@ -49,6 +50,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     pressed = state.has_pedal and inputs.master_pressure_bar > IDLE_BAR
     state.master_bar = inputs.master_pressure_bar if pressed else 0.0
 
+    follow_direction(state)
     estimate_yaw(inputs, parameters, state)
     place_wheels(parameters, state)
     observe_wheels(inputs, parameters, state)
@@ -58,6 +60,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
+    check_ax(inputs, state)
     check_yaw(inputs, parameters, state)
     state.started = True
 
@@ -68,7 +71,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     _command_drive(outputs, state)
     outputs.abs_active = state.abs_active and not state.failed_wheels
     outputs.tcs_active, outputs.esc_active = state.tcs_active, state.esc_active
-    outputs.speed_estimate_mps = state.speed_mps
+    outputs.speed_estimate_mps = direction(state) * state.speed_mps
     return 0
 
 
@@ -84,11 +87,12 @@ def _demand(inputs: Record, parameters: Record, state: Record, can_brake: bool) 
     state.torque_limit_nm = math.inf
     for index in range(4):
         state.wheels[index].demand_bar, state.wheels[index].slip_ratio = state.master_bar, 1.0
-    if state.has_yaw and not state.failed_wheels:
+    assists = not (state.failed_wheels or state.reversing)
+    if state.has_yaw and assists:
         control_stability(inputs, parameters, state, can_brake)
     else:
         state.esc_active = False
-    if state.has_torque and not state.failed_wheels:
+    if state.has_torque and assists:
         control_traction(inputs, parameters, state, can_brake)
     else:
         state.tcs_active = False

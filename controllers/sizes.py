@@ -36,6 +36,7 @@ def learn_sizes(state: Record) -> None:
         change_mps = wheel.speed_mps * (size_error - wheel.size_error)
         wheel.size_error = size_error
         wheel.speed_mps += change_mps
+        wheel.read_mps += change_mps
         wheel.observed_mps += change_mps
         wheel.vehicle_mps += change_mps
 

@@ -5,6 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .direction import direction
 from .hydraulics import sliding_to_come_mps
 from .monitor import lost_mps
 from .state import COASTING_NM, FL, FR, RL, RR, STEP_S
@@ -90,7 +91,7 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     if state.has_ax:
         outward_mps = state.drift_rad * state.speed_mps - 0.5 * parameters.wheelbase_m * state.yaw_rate_radps
         sideways_mps2 = state.yaw_rate_radps * outward_mps
-        measured_mps2 = inputs.ax_mps2 - sideways_mps2
+        measured_mps2 = direction(state) * (inputs.ax_mps2 - sideways_mps2)
         speed_noise, bias_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2, 2e-4
     else:
         front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar

@@ -43,6 +43,10 @@ WHEEL = {
     "oldest_bar": float,
     "pressure_bar": float,  # modelled, as is the next
     "valve_bar": float,
+    "read_mps": float,  # the last reading, credible or not
+    "unread_s": float,
+    "step_mps": float,  # its change from the one before, and the change before that
+    "older_step_mps": float,
     "jumps": float,
     "frozen_mps": float,  # by how much the car's speed has changed while this signal has not
     "astray_s": float,
@@ -64,6 +68,7 @@ STATE = {
     "wheels": (np.dtype(list(WHEEL.items()), align=True), 4),
     "awake_s": float,
     "started": bool,
+    "reversing": bool,  # speeds, accelerations and drive torque are then positive backwards
     "master_bar": float,
     "drive_nm": float,
     "left_faster": (float, 2),  # on each axle, as a share
@@ -91,6 +96,7 @@ STATE = {
     "wanted_yaw_radps": float,
     "yaw_error_radps": float,
     "drift_rad": float,  # the rear axle's slip angle
+    "veer_rad": float,  # how far the car has turned under ABS while steered straight
     # Interventions
     "split_bar": (float, 2),  # how far each side's allowance over the other has grown
     "abs_active": bool,
@@ -116,6 +122,9 @@ STATE = {
     "pedal_doubt_s": float,
     "after_esc_s": float,  # left until the wheels that it braked have recovered
     "lost_s": float,
+    "ax_read_mps2": float,
+    "ax_age_s": float,
+    "ax_step_mps2": float,  # its last change
     "yaw_read_radps": float,
     "yaw_unseen_s": float,
     "yaw_mismatch_radps": float,

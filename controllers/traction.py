@@ -15,7 +15,7 @@ TORQUE_MEMORY_S = 1.0
 def control_traction(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
     if not state.tcs_active:
         state.ceiling_nm, state.recent_nm, state.gripping_s = math.inf, 0.0, 1.0
-    if inputs.torque_request_nm <= 0.0 or state.abs_active or state.speed_mps < -2.0:
+    if inputs.torque_request_nm <= 0.0 or state.abs_active:
         state.tcs_active = False
         return
     target_mps = max(parameters.spin_slip * state.speed_mps, parameters.spin_floor_mps)

@@ -5,8 +5,9 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .direction import direction
 from .hydraulics import advance_pressure, nm_per_bar
-from .monitor import is_credible
+from .monitor import check_continuity, is_credible
 from .state import RELEASED_BAR, RL, STEP_S
 
 TOOTH_M = 0.04
@@ -17,7 +18,8 @@ SETTLED_MPS2 = 5.0
 @kernel
 def place_wheels(parameters: Record, state: Record) -> None:
     """What tells one wheel from another: its axle, and how its hub moves in a turn."""
-    sin_steer = state.steer_rad * (1.0 - state.steer_rad * state.steer_rad / 6.0)
+    square = state.steer_rad * state.steer_rad
+    sin_steer = state.steer_rad * (1.0 - square / 6.0 * (1.0 - square / 20.0))
     cos_steer = math.sqrt(1.0 - sin_steer * sin_steer)
     front_sideways_mps = state.yaw_rate_radps * parameters.wheelbase_m - state.drift_rad * state.speed_mps
     # A reading is about one tooth old, and the car's speed has changed since.
@@ -34,13 +36,17 @@ def place_wheels(parameters: Record, state: Record) -> None:
             wheel.drive_share = (1.0 - parameters.drive_share_front) / 2
             wheel.hub_per_speed = 1.0
             turn_mps = outward_radps * parameters.track_rear_m
-        wheel.hub_offset_mps = turn_mps - stale_mps
+        wheel.hub_offset_mps = direction(state) * turn_mps - stale_mps
 
 
 @kernel
 def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
     """A critically damped observer of rim' = mps2_per_bar · (grip − pressure)."""
-    more_drive_nm, state.drive_nm = inputs.drive_torque_nm - state.drive_nm, inputs.drive_torque_nm
+    drive_nm, radius_m = (
+        direction(state) * inputs.drive_torque_nm,
+        direction(state) * parameters.wheel_radius_m,
+    )
+    more_drive_nm, state.drive_nm = drive_nm - state.drive_nm, drive_nm
     for index in range(4):
         wheel = state.wheels[index]
         before_bar = wheel.pressure_bar
@@ -51,12 +57,15 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         wheel.observed_mps += STEP_S * wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
 
         wheel.unseen_s += inputs.dt_s
-        speed_mps = inputs.wheel_speed_radps[index] * parameters.wheel_radius_m * (1.0 + wheel.size_error)
+        wheel.unread_s += inputs.dt_s
+        speed_mps = inputs.wheel_speed_radps[index] * radius_m * (1.0 + wheel.size_error)
         is_new = inputs.age_s.wheel_speed_radps[index] < inputs.dt_s - 1e-6
         if not state.started:
-            wheel.speed_mps = wheel.observed_mps = speed_mps
-        elif is_new and is_credible(wheel, speed_mps, state):
-            _correct(wheel, speed_mps, parameters.observer_gain)
+            wheel.speed_mps = wheel.observed_mps = wheel.read_mps = speed_mps
+        elif is_new:
+            check_continuity(wheel, speed_mps)
+            if is_credible(wheel, speed_mps, state):
+                _correct(wheel, speed_mps, parameters.observer_gain)
         wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_offset_mps) / wheel.hub_per_speed
 
         wheel.driven = abs(state.drive_nm) * wheel.drive_share > LIGHT_DRIVE_NM
