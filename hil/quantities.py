@@ -142,6 +142,7 @@ class Health(Struct):
     command_timeout: Annotated[
         float, "1 while a command is overdue and the driver's input passes through", Kind.FLAG
     ]
+    stale_commands: Annotated[float, "A bit for each brake command or lamp that is overdue, in their order"]
     latency_ms: Annotated[
         float, "From the last wheel-speed frame before a command to its application", Role.WALL_CLOCK
     ]

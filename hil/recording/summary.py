@@ -62,6 +62,30 @@ class Event(Part):
     text: str
 
 
+class FaultSpan(Part):
+    kind: str
+    target: str
+    amount: Figure = None
+    start_s: float
+    end_s: Figure = None  # None: it lasted to the end
+    channels: list[str] = []  # the signals that it spoils
+
+
+class Finding(Part):
+    """A time for which a monitor was missed."""
+
+    name: str  # of the monitor
+    text: str
+    start_s: float
+    end_s: float
+    wheel: str = ""
+    channels: list[str] = []  # that show it
+
+    def __str__(self) -> str:
+        where = f" ({self.wheel.upper()})" * bool(self.wheel)
+        return f"{self.text}{where}, from {self.start_s:.2f} to {self.end_s:.2f} s (monitor {self.name})."
+
+
 class Conduct(Part):
     """What the bench noticed beside the record. With the two, a run can be judged again."""
 
@@ -69,6 +93,8 @@ class Conduct(Part):
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
     unobserved: dict[str, str] = {}  # such a reason for each channel, if that is judged
+    on_bus: list[str] = []  # the channels that the controller read and wrote; without any, no monitor applies
+    faults: list[FaultSpan] = []
 
 
 class ChildRun(Part):
@@ -88,6 +114,8 @@ class Summary(Part):
     verdict: Verdict = "invalid"
     reasons: list[str] = ["The run did not finish."]
     criteria: list[Criterion] = []
+    findings: list[Finding] = []
+    waived: list[str] = []  # the monitors that were not judged
     metrics: dict[str, Figure] = {}
     timing: Timing = pydantic.Field(default_factory=Timing)
     bus: Bus = pydantic.Field(default_factory=Bus)

@@ -34,6 +34,7 @@ from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.tire.tire import build_tires
 from hil.units import KPH
 from hil.verdicts.judge import Judge
+from hil.verdicts.monitors.sample import monitored_channels
 
 TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
 _VALVES = {"inlet_valve", "outlet_valve"}
@@ -50,6 +51,17 @@ class Setup:
     node: Node
     sim: Simulation
     judge: Judge
+
+    @property
+    def on_bus(self) -> list[str]:
+        """The channels that a controller reads and writes. Without one, there are none."""
+        quantities = (*self.layout.sent, *self.layout.received) if self.controller != NONE else ()
+        return [quantity.channel for quantity in quantities]
+
+    @property
+    def judged_channels(self) -> list[str]:
+        monitored = monitored_channels(self.on_bus) if self.on_bus else []
+        return list(dict.fromkeys([*self.judge.channels, *monitored]))
 
     @functools.cached_property
     def bus_report(self) -> dict[str, Any]:
@@ -169,7 +181,7 @@ def _harness(
         signals,
         timed,
         bench_port(layout, signals.sensors, signals.commands, timed.stamps),
-        build_watchdog(timed, layout.received if has_ecu else (), timeout_ms),
+        build_watchdog(timed, layout, has_ecu, timeout_ms),
         any(quantity.field in _VALVES for quantity in layout.received),
     )
 

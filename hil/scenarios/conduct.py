@@ -13,6 +13,7 @@ from hil.realtime.budget import doubt
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.build import Setup
+from hil.scenarios.fault_spans import fault_spans
 from hil.sim import tick
 
 MAX_TIMEOUT_EVENTS = 100
@@ -29,6 +30,8 @@ def conduct_of(
         doubt=doubt(timing) if timing and setup.controller != NONE else "",
         cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
+        on_bus=setup.on_bus,
+        faults=fault_spans(setup),
     )
 
 

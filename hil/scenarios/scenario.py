@@ -17,6 +17,7 @@ from hil.sim.course import Course
 from hil.sim.faults import Fault
 from hil.tire.tire import Tire
 from hil.verdicts.criteria import Expectation, Limit, MetricName
+from hil.verdicts.monitors.checks import MonitorName
 
 MAX_ITEMS = 256  # faults, criteria, runs
 
@@ -109,6 +110,7 @@ class Scenario(RoadSettings):
     metrics: tuple[MetricName, ...] = Field((), max_length=MAX_ITEMS)
     criteria: tuple[Limit, ...] = Field((), max_length=MAX_ITEMS)
     expectations: tuple[Expectation, ...] = Field((), max_length=MAX_ITEMS)
+    waive: tuple[MonitorName, ...] = Field((), max_length=MAX_ITEMS)  # monitors that do not apply
     plots: tuple[tuple[Annotated[str, AfterValidator(known_channel)], ...], ...] = Field((), max_length=20)
 
     runs: tuple[Variant, ...] = Field((), max_length=MAX_ITEMS)  # makes it a series

@@ -21,7 +21,7 @@ MAX_DEPTH = 8  # of bases, and of tables within tables
 PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
 AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
 REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
-ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots")
+ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots", "waive")
 AMPLITUDES = {"amplitude_deg": None, "amplitude_mps2": None}  # of the robot: giving one clears the other
 
 Loaded = TypeVar("Loaded")

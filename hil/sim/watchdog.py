@@ -1,28 +1,43 @@
 """Decides which commands are still obeyed, and when an ECU counts as dead."""
 
-from collections.abc import Sequence
-
+from hil.bus.layout import Layout
 from hil.jit import Struct, Table, kernel
 from hil.plant.timed_commands import TimedCommands
-from hil.quantities import Health, Quantity, Role
+from hil.quantities import Health, Role
 
 DEAD_TICKS = 1000
 DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
+
+
+class Heeded(Struct):
+    index: int  # in `TimedCommands.stamps`
+    timeout_ticks: int
 
 
 class Watchdog(Struct):
     timeout_ticks: int
     stamps: Table[float]  # the words of `TimedCommands.stamps`
     watched: Table[int]  # which of them
+    heeded: Table[Heeded]  # for `stale_commands`
     excused_until: int  # silence up to this tick is not held against the ECU
     timeouts: int
 
 
-def build_watchdog(timed: TimedCommands, received: Sequence[Quantity], timeout_ticks: int) -> Watchdog:
+def build_watchdog(timed: TimedCommands, layout: Layout, has_ecu: bool, timeout_ticks: int) -> Watchdog:
     """Watches the brake commands or, in a map without any, whatever it does receive."""
+    received = layout.received if has_ecu else ()
     brakes = [quantity for quantity in received if quantity.role == Role.BRAKE]
     watched = Table.of(int, [quantity.index for quantity in brakes or received])
-    return Watchdog(timeout_ticks=timeout_ticks, stamps=Table(float, timed.stamps.words), watched=watched)
+    heeded = [  # a lamp may come in a slow message
+        Heeded(index=q.index, timeout_ticks=max(timeout_ticks, 3 * message.period_ms * (q.role == Role.LAMP)))
+        for message in layout.messages[layout.from_ecu]
+        for q in (binding.quantity for binding in message.bindings)
+        if q.role in (Role.BRAKE, Role.LAMP) and has_ecu
+    ]
+    stamps = Table(float, timed.stamps.words)
+    return Watchdog(
+        timeout_ticks=timeout_ticks, stamps=stamps, watched=watched, heeded=Table.of(Heeded, heeded)
+    )
 
 
 @kernel
@@ -37,6 +52,10 @@ def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> boo
     if overdue and not health.command_timeout:
         dog.timeouts += 1
     health.command_timeout = 1.0 if overdue else 0.0
+    stale = 0
+    for each in dog.heeded:
+        stale |= (tick - dog.stamps[each.index] > each.timeout_ticks) << each.index
+    health.stale_commands = float(stale)
     if health.faults_active:
         dog.excused_until = tick
     return tick - max(oldest, dog.excused_until) < DEAD_TICKS

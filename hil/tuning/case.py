@@ -1,6 +1,6 @@
 """What goes to a worker, and what comes back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     metrics: Mapping[str, float | None]
     simulated_s: float = 0.0
     shortfall: float = 0.0  # by how much its criteria are missed, as a share of their limits
+    monitors: Sequence[str] = ()  # those with a finding, the earliest first
 
     @classmethod
     def of_failure(cls, reason: str) -> "Outcome":

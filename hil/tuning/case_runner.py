@@ -39,15 +39,16 @@ class CaseRunner:
 
     def _run(self, scenario: Scenario) -> Outcome:
         setup = self._builder.build(scenario)
-        record = self._builder.run_in_memory(setup, setup.judge.channels)
-        verdict, reasons, criteria, metrics = setup.judge.score(record, scenario, conduct_of(setup, record))
+        record = self._builder.run_in_memory(setup, setup.judged_channels)
+        score = setup.judge.score(record, scenario, conduct_of(setup, record))
         return Outcome(
-            verdict=verdict,
-            reason=next(iter(reasons), ""),
+            verdict=score.verdict,
+            reason=next(iter(score.reasons), ""),
             failed=setup.sim.status == CONTROLLER_FAILED,
-            metrics=metrics,
+            metrics=score.metrics,
             simulated_s=record.rows / round(1 / TICK_S),
-            shortfall=sum(_shortfall(criterion) for criterion in criteria if not criterion.passed),
+            shortfall=sum(_shortfall(criterion) for criterion in score.criteria if not criterion.passed),
+            monitors=list(dict.fromkeys(finding.name for finding in score.findings)),
         )
 
 

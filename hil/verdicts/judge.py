@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hil.recording.record import Record
-from hil.recording.summary import Conduct, Criterion, Verdict
+from hil.recording.summary import Conduct, Criterion, Finding, Verdict
 from hil.sim.conditions import comparison
 from hil.verdicts.criteria import Expectation, Judged, Limit, applies, in_time, within
 from hil.verdicts.metrics import channels_for, measure
 from hil.verdicts.metrics.registry import Manoeuvre
+from hil.verdicts.monitors.verdict import missed, monitor
 
 
 class Score(NamedTuple):
@@ -16,6 +17,8 @@ class Score(NamedTuple):
     reasons: list[str]
     criteria: list[Criterion]
     metrics: dict[str, float | None]
+    findings: Sequence[Finding] = ()
+    waived: Sequence[str] = ()
 
 
 class Judge:
@@ -34,7 +37,8 @@ class Judge:
         metrics = measure(record, manoeuvre, self.metrics)
         judged = [within(limit, metrics) for limit in self._criteria if applies(limit, metrics)]
         judged += [in_time(expectation, record) for expectation in self._expectations]
-        score = conclude(judged, metrics)
+        findings, waived = monitor(record, manoeuvre, conduct)
+        score = conclude([*judged, *missed(findings)], metrics)._replace(findings=findings, waived=waived)
         causes = [
             *conduct.incidents,
             score.verdict == "fail" and conduct.doubt,

@@ -1,0 +1,133 @@
+"""What the injected faults and the ignition explain, and so what is not held against the ECU."""
+
+import math
+from collections.abc import Iterable
+
+from hil.jit import Lanes, Struct, Table, kernel, minimum, splat, total
+from hil.quantities import CHANNELS, COMMANDS, WHEELS, Commands, Kind, Role, Sensors
+from hil.recording.summary import FaultSpan
+from hil.sim.faults import WHEEL_SETS
+from hil.verdicts.monitors.evidence import SAMPLE_S
+from hil.verdicts.monitors.sample import Sample
+
+AFTERMATH_S = 1.0  # what an ECU may take to recover from a fault
+MISLED_TRUST = 1 / 3  # an ECU that has yet to notice a wrong reading gets three times the patience
+LAMP_BIT = 1 << COMMANDS["warning_lamp"].index
+_PEDAL = {"sensor_master_pressure_bar", "sensor_brake_switch"}
+_LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value"}
+
+
+class Impairment(Struct):
+    """What one fault does, while it lasts."""
+
+    start_s: float
+    end_s: float
+    braking: Lanes  # the share of its force that each brake is sure to keep
+    releases: Lanes  # 0 where the ECU cannot lower the pressure
+    trust: float  # in what the ECU reads, until it lights the lamp
+    spoils: int  # commands, as bits of `stale_commands`
+    hides_pedal: bool
+    hides_torque: bool
+    is_delay: bool
+    loses_frames: bool  # of a wheel's speed
+    loses_wheel: Lanes  # 1 where the reading is far off whenever the wheel turns
+
+
+class Excuses(Struct):
+    faults: Table[Impairment]
+    brake_bits: int
+    control_bits: int  # all that work the brakes, valves and pump included
+    has_lamp: bool
+
+    on_s: float  # since the ignition came on
+    lit: bool  # a stale lamp is neither lit nor dark
+    dark: bool
+    has_failed: bool  # any fault has begun
+    active: int  # faults that an ECU could go on seeing
+    since_repair_s: float
+    braking: Lanes
+    releases: Lanes
+    trust: float  # from 0 to 1: how far the ECU answers for what the car does
+    may_be_silent: int
+    blind_to_pedal: bool
+    blind_to_torque: bool
+    must_warn: bool
+
+
+def _bits(channels: Iterable[str], *roles: Role) -> int:
+    quantities = (CHANNELS[name] for name in channels if name in CHANNELS)
+    return sum(1 << q.index for q in quantities if q.group is Commands and (q.role in roles or not roles))
+
+
+def build_excuses(faults: Iterable[FaultSpan], on_bus: list[str]) -> Excuses:
+    return Excuses(
+        faults=Table.of(Impairment, [_impairment(fault) for fault in faults]),
+        brake_bits=_bits(on_bus, Role.BRAKE),
+        control_bits=_bits(on_bus, Role.BRAKE, Role.VALVE, Role.PUMP),
+        has_lamp=bool(_bits(on_bus, Role.LAMP)),
+    )
+
+
+def _impairment(fault: FaultSpan) -> Impairment:
+    kind = fault.kind
+    struck = [wheel in WHEEL_SETS.get(fault.target.lower(), ()) for wheel in WHEELS]
+    lost = {"lost_circuit": 1.0, "stuck_inlet": 1.0, "fade": fault.amount or 0.0}.get(kind, 0.0)
+    readings = [q for name in fault.channels if (q := CHANNELS.get(name)) and q.group is Sensors]
+    wheels = [reading.wheel for reading in readings if reading.kind == Kind.WHEEL_SPEED]
+    misleads = bool(readings) or kind == "missing_tooth"
+    return Impairment(
+        start_s=fault.start_s,
+        end_s=math.inf if fault.end_s is None else fault.end_s,
+        braking=[1.0 - lost * each for each in struck],
+        releases=[not (each and kind == "stuck_outlet") for each in struck],
+        trust=1.0 if not misleads else 0.0 if kind == "delayed" else MISLED_TRUST,
+        spoils=_bits(fault.channels),
+        hides_pedal=not _PEDAL.isdisjoint(fault.channels),
+        hides_torque="sensor_torque_request_nm" in fault.channels,
+        is_delay=kind == "delayed",
+        loses_frames=bool(wheels) and kind in _LOSS_OF_FRAMES,
+        loses_wheel=[wheel in wheels and kind in ("silent", "reversed") for wheel in WHEELS],
+    )
+
+
+@kernel
+def review(excuses: Excuses, now: Sample, turning: Lanes) -> None:
+    """`turning` is 1 for each wheel that turns fast enough for a wrong reading to show."""
+    stale = int(now.stale_commands)
+    excuses.on_s = excuses.on_s + SAMPLE_S if now.sensor_ignition > 0.5 else 0.0
+    is_fresh = excuses.has_lamp and not stale & LAMP_BIT
+    excuses.lit = is_fresh and now.command_warning_lamp > 0.5
+    excuses.dark = is_fresh and not excuses.lit
+    if excuses.dark:  # an ECU may distrust a signal for good, as long as it says so
+        excuses.blind_to_pedal = excuses.blind_to_torque = False
+    excuses.braking = excuses.releases = splat(1.0)
+    excuses.trust, excuses.since_repair_s = 1.0, math.inf
+    excuses.may_be_silent = excuses.active = 0
+    excuses.must_warn = False
+    for fault in excuses.faults:
+        if now.time_s >= fault.start_s:
+            _allow_for(fault, excuses, now.time_s - fault.end_s, turning)
+    if excuses.may_be_silent & excuses.control_bits or not excuses.on_s:
+        excuses.trust = 0.0
+    if excuses.blind_to_pedal:
+        excuses.may_be_silent |= excuses.brake_bits
+
+
+@kernel
+def _allow_for(fault: Impairment, excuses: Excuses, over_for_s: float, turning: Lanes) -> None:
+    excuses.has_failed = True
+    if over_for_s >= 0.0:
+        excuses.since_repair_s = min(excuses.since_repair_s, over_for_s)
+    elif fault.is_delay:  # after the gap, late frames look like any others
+        excuses.since_repair_s = 0.0
+    else:
+        excuses.active += 1
+        excuses.must_warn |= fault.loses_frames or total(fault.loses_wheel * turning) > 0.0
+    if over_for_s < AFTERMATH_S:
+        excuses.braking = excuses.braking * fault.braking
+        excuses.releases = minimum(excuses.releases, fault.releases)
+        excuses.may_be_silent |= fault.spoils
+        excuses.blind_to_pedal |= fault.hides_pedal
+        excuses.blind_to_torque |= fault.hides_torque
+        if not excuses.lit:
+            excuses.trust = min(excuses.trust, fault.trust)

@@ -1,0 +1,126 @@
+"""The monitors of what the ECU does to the car. They compare forces, so any blend of brakes and motors will do."""
+
+from hil.jit import Lanes, any_lane, kernel, maximum, minimum, splat, sqrt, total, where
+from hil.units import KPH
+from hil.verdicts.monitors import checks
+from hil.verdicts.monitors.evidence import Ledger, suspicion, weigh
+from hil.verdicts.monitors.excuses import Excuses
+from hil.verdicts.monitors.sample import Sample
+from hil.verdicts.monitors.situation import PRESSED_BAR, SLIPPING, Situation, lowest, other_side
+
+LEAST_SHARE, MOST_SHARE = 0.75, 1.25  # of what a pedal asks for
+GRIP_SHARE, GRIP_SHARE_AT_LIMIT = 0.7, 0.5
+SHARE_LEFT_BY_YAW_CONTROL = 0.5
+TOLERANCE_MPS2, TOLERANCE_BAR = 0.15, 4.0
+SKIDDING, LOCKED_SLIP, LOCK_MATTERS_MPS, SIDEWAYS_RAD = 0.1, 0.9, 15 * KPH, 0.5
+CAUSE_LASTS_S, CAUSE_OF_CUT_LASTS_S = 1.0, 2.0
+OWN_DOING = 0.4  # of the patience: from then on a slide is the intervention's result, and not its cause
+CRAWL_MPS = 0.5
+
+
+@kernel
+def watch_motion(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+    weak = _underbraking(car, excuses, now) * excuses.trust
+    weigh(ledger, checks.WEAK, weak * (not car.has_stood))
+    weigh(ledger, checks.ROLLS, weak * car.has_stood)
+    _watch_overbraking(ledger, car, excuses, now)
+    _watch_wheels(ledger, car, excuses, now)
+    _watch_drive(ledger, car, excuses, now)
+
+
+@kernel
+def _force_n(car: Situation, pressure_bar: Lanes) -> Lanes:
+    return car.n_per_bar * maximum(pressure_bar - car.contact_bar, 0.0)
+
+
+@kernel
+def _asked_drive_nm(car: Situation, direction: float) -> float:
+    """The most that the driver asks for in that direction."""
+    return max(car.torque_nm.low * direction, car.torque_nm.high * direction, 0.0)
+
+
+@kernel
+def _underbraking(car: Situation, excuses: Excuses, now: Sample) -> float:
+    """The severity: 1 where half of the braking that is due is missing."""
+    if car.pedal_bar.low <= car.contact_bar or not car.direction:
+        return 0.0
+    asked_n = LEAST_SHARE * _force_n(car, splat(car.pedal_bar.low)) * excuses.braking
+    beside_side_force = SLIPPING / sqrt(SLIPPING * SLIPPING + now.slip_angle_rad * now.slip_angle_rad)
+    share = GRIP_SHARE if lowest(car.limit_s) > CAUSE_LASTS_S else GRIP_SHARE_AT_LIMIT
+    allowed_n = share * beside_side_force * car.grip_n
+    if car.slide_s < CAUSE_LASTS_S or any_lane(excuses.braking < other_side(excuses.braking)):
+        asked_n = asked_n * SHARE_LEFT_BY_YAW_CONTROL
+    drive_n = car.drive_shares * (_asked_drive_nm(car, car.direction) / car.radius_m)
+    drive_n = minimum(drive_n, car.drive_shares * (abs(now.drive_torque_nm) / car.radius_m))
+    due_n, braking_n = minimum(asked_n - drive_n, allowed_n), -car.direction * now.fx_n
+    due_n = where(abs(now.slip) > SKIDDING, minimum(due_n, braking_n), due_n)  # the road gives no more
+    missing_n, whole_n = total(due_n - braking_n), total(minimum(asked_n, allowed_n))
+    return 2.0 * missing_n / whole_n if missing_n > TOLERANCE_MPS2 * car.mass_kg and whole_n > 0.0 else 0.0
+
+
+@kernel
+def _is_called_for(ledger: Ledger, check: int, wheel: int, has_cause: bool, excuses: Excuses) -> bool:
+    return has_cause and (suspicion(ledger, check, wheel) < OWN_DOING or excuses.trust < 1.0)
+
+
+@kernel
+def _watch_overbraking(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+    # A spinning wheel may be braked, and a sound brake may make up for a failed one.
+    friction_n = where(
+        car.spin_s < CAUSE_LASTS_S, 0.0, _force_n(car, now.brake_pressure_bar) * excuses.braking
+    )
+    motor_nm = max(-car.direction * now.drive_torque_nm - _asked_drive_nm(car, -car.direction), 0.0)
+    braking_n = total(minimum(friction_n + car.drive_shares * (motor_nm / car.radius_m), now.peak_fx_n))
+    surplus_n = braking_n - MOST_SHARE * total(_force_n(car, splat(car.pedal_bar.high)))
+    called_for = _is_called_for(ledger, checks.OVERBRAKED, 0, car.slide_s < CAUSE_LASTS_S, excuses)
+    is_over = surplus_n > TOLERANCE_MPS2 * car.mass_kg and not called_for
+    weigh(ledger, checks.OVERBRAKED, is_over * excuses.trust)
+
+
+@kernel
+def _watch_wheels(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+    bar, other_bar = now.brake_pressure_bar, other_side(now.brake_pressure_bar)
+    are_sound = lowest(excuses.braking * excuses.releases) == 1.0
+    is_calm = min(lowest(car.limit_s), car.turn_s) > CAUSE_LASTS_S and are_sound and car.direction != 0.0
+    # With the lamp on, the ABS may be off.
+    has_abs = excuses.brake_bits != 0 and not int(now.stale_commands) & excuses.brake_bits
+    has_abs = has_abs and (excuses.dark or not excuses.has_failed)
+    for wheel in range(4):
+        weak = is_calm and bar[wheel] < 0.5 * min(other_bar[wheel], car.pedal_bar.low) - TOLERANCE_BAR
+        weigh(ledger, checks.WEAK_WHEEL, weak * excuses.trust, wheel)
+
+        has_cause = min(car.slide_s, car.spin_s[wheel]) < CAUSE_LASTS_S
+        over = bar[wheel] > MOST_SHARE * max(other_bar[wheel], car.pedal_bar.high) + TOLERANCE_BAR
+        over = over and (are_sound or car.pedal_bar.high < PRESSED_BAR)
+        over = over and not _is_called_for(ledger, checks.OVERBRAKED_WHEEL, wheel, has_cause, excuses)
+        weigh(ledger, checks.OVERBRAKED_WHEEL, over * excuses.trust, wheel)
+
+        locked = -car.direction * now.slip[wheel] > LOCKED_SLIP and abs(now.vx_mps) > LOCK_MATTERS_MPS
+        locked = locked and abs(now.slip_angle_rad[wheel]) < SIDEWAYS_RAD
+        held = bar[wheel] > car.contact_bar + PRESSED_BAR and _force_n(car, bar)[wheel] > 0.8 * abs(
+            now.fx_n[wheel]
+        )
+        weigh(
+            ledger,
+            checks.LOCKED,
+            (has_abs and locked and held) * excuses.releases[wheel] * excuses.trust,
+            wheel,
+        )
+
+
+@kernel
+def _watch_drive(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+    torque_nm, tolerance_nm = now.drive_torque_nm, TOLERANCE_MPS2 * car.mass_kg * car.radius_m
+    sense = 1.0 if torque_nm > 0.0 else -1.0
+    drives = sense * now.vx_mps > -CRAWL_MPS  # otherwise it brakes
+    surplus_nm = abs(torque_nm) - MOST_SHARE * _asked_drive_nm(car, sense)
+    weigh(ledger, checks.DRIVEN, (drives and surplus_nm > tolerance_nm) * excuses.trust)
+
+    sense = 1.0 if car.torque_nm.low > 0.0 else -1.0
+    asked_nm = max(car.torque_nm.low, -car.torque_nm.high, 0.0)
+    asked_nm = min(asked_nm, car.max_power_w * car.radius_m / max(now.speed_mps, CRAWL_MPS))
+    has_cause = min(car.slide_s, lowest(car.limit_s)) < CAUSE_OF_CUT_LASTS_S
+    # The brake pedal may override the throttle.
+    has_cause = has_cause or car.pressed_s < CAUSE_LASTS_S or excuses.blind_to_torque
+    is_cut = asked_nm > 0.0 and sense * torque_nm < LEAST_SHARE * asked_nm - tolerance_nm
+    weigh(ledger, checks.CUT, (is_cut and not has_cause) * excuses.trust)

@@ -1,0 +1,87 @@
+"""One compiled pass over a record, chunk by chunk, that yields the monitors' findings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hil.jit import Struct, Table, entry, where
+from hil.plant.vehicle import Vehicle
+from hil.quantities import WHEELS
+from hil.recording.record import Record
+from hil.recording.summary import Conduct, Finding
+from hil.verdicts.monitors import checks
+from hil.verdicts.monitors.checks import CHECKS
+from hil.verdicts.monitors.evidence import PLACES, SAMPLE_ROWS, SPANS_KEPT, Evidence, Ledger, Span
+from hil.verdicts.monitors.excuses import Excuses, build_excuses, review
+from hil.verdicts.monitors.health import History, watch_health
+from hil.verdicts.monitors.motion import LOCK_MATTERS_MPS, watch_motion
+from hil.verdicts.monitors.sample import Sample, monitored_channels, sources
+from hil.verdicts.monitors.situation import Situation, assess, brake_lag_s, build_situation
+
+CHUNK_ROWS = 1600 * SAMPLE_ROWS
+FULL_PEDAL_BAR = 160.0
+
+
+class Scan(Struct):
+    samples: Table[Sample]
+    situation: Situation
+    excuses: Excuses
+    history: History
+    ledger: Ledger
+
+
+@entry
+def _watch(scan: Scan) -> None:
+    for now in scan.samples:
+        scan.ledger.time_s = now.time_s
+        assess(scan.situation, now)
+        tread_mps = abs(now.vx_mps + abs(now.vx_mps) * now.slip)
+        review(scan.excuses, now, where(tread_mps > LOCK_MATTERS_MPS, 1.0, 0.0))
+        watch_motion(scan.ledger, scan.situation, scan.excuses, now)
+        watch_health(scan.ledger, scan.history, scan.excuses, now)
+
+
+def findings_in(record: Record, car: Vehicle, bus_delay_s: float, conduct: Conduct) -> list[Finding]:
+    """In order of time."""
+    ledger = _new_ledger(car, bus_delay_s)
+    scan = Scan(
+        situation=build_situation(car, bus_delay_s),
+        excuses=build_excuses(conduct.faults, conduct.on_bus),
+        history=History(),
+        ledger=ledger,
+    )
+    columns = sources(conduct.on_bus)
+    for chunk in record.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
+        rows = np.empty((len(chunk["time_s"][::SAMPLE_ROWS]), len(columns)))
+        for index, source in enumerate(columns):
+            rows[:, index] = chunk[source][::SAMPLE_ROWS] if isinstance(source, str) else source
+        scan.samples = Table(Sample, rows.view(Sample.dtype))
+        _watch(scan)
+    return sorted(_findings(ledger), key=lambda finding: finding.start_s)
+
+
+def _new_ledger(car: Vehicle, bus_delay_s: float) -> Ledger:
+    """Slow brakes and a slow bus are not the ECU's doing, so they add to the patience."""
+    patience_s = np.array([check.patience_s for check in CHECKS])
+    patience_s[: checks.FALSE_LAMP] += brake_lag_s(car, bus_delay_s)
+    patience_s[checks.LOCKED] += FULL_PEDAL_BAR / car.brake_fall_bar_per_s
+    patience_s[checks.FALSE_LAMP :] += 2 * bus_delay_s
+    evidence = Table(Evidence, len(CHECKS) * PLACES)
+    evidence.array["patience_s"] = patience_s.repeat(PLACES)
+    return Ledger(evidence=evidence, spans=Table(Span, len(evidence) * SPANS_KEPT))
+
+
+def _findings(ledger: Ledger) -> Iterator[Finding]:
+    counts, spans = ledger.evidence.array["findings"], ledger.spans.array.reshape(-1, SPANS_KEPT)
+    for place in np.flatnonzero(counts):
+        check = CHECKS[place // PLACES]
+        wheels = [WHEELS[place % PLACES]] if check.per_wheel else WHEELS
+        for start_s, end_s in spans[place, : counts[place]].tolist():
+            yield Finding(
+                name=check.monitor,
+                text=check.trouble,
+                start_s=start_s,
+                end_s=end_s,
+                wheel=wheels[0] if check.per_wheel else "",
+                channels=list(dict.fromkeys(name.format(w) for name in check.channels for w in wheels)),
+            )

@@ -1,0 +1,34 @@
+"""What the monitors' findings mean for a run's verdict."""
+
+from collections.abc import Iterator, Sequence
+
+from hil.quantities import TICK_S
+from hil.recording.record import Record
+from hil.recording.summary import Conduct, Criterion, Finding
+from hil.verdicts.criteria import Judged
+from hil.verdicts.metrics.registry import Manoeuvre
+from hil.verdicts.monitors.checks import ALIVE
+from hil.verdicts.monitors.scan import findings_in
+
+
+def monitor(record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> tuple[list[Finding], list[str]]:
+    """The findings, and the monitors that were waived."""
+    if not (conduct.on_bus and record.rows):
+        return [], []
+    found = findings_in(record, manoeuvre.vehicle, manoeuvre.bus_delay_ms * TICK_S, conduct)
+    return [each for each in found if each.name not in manoeuvre.waive], list(dict.fromkeys(manoeuvre.waive))
+
+
+def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
+    """One for each monitor that has findings. Silence may be the wiring's fault, so it blames nobody."""
+    for name in dict.fromkeys(finding.name for finding in findings):
+        own = [finding for finding in findings if finding.name == name]
+        criterion = Criterion(
+            name=f"Monitor {name}",
+            metric="longest_finding_s",
+            value=max(finding.end_s - finding.start_s for finding in own),
+            max=0,
+            passed=False,
+            description=own[0].text,
+        )
+        yield Judged(criterion, "invalid" if name == ALIVE else "fail", str(own[0]))
