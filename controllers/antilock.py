@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .distribution import even_sliding_mps, limit_yaw_moment, veer_share
+from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment
 from .hydraulics import assume_pressure
 from .peak_search import search_peak
 from .state import MAX_BAR, RL, RR, STEP_S
@@ -27,7 +27,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
     for index in range(4):
         wheel = state.wheels[index]
         target_mps = front_mps * wheel.slip_ratio if index < RL else min(rear_mps, even_mps)
-        limit_bar = _limit_bar(wheel, target_mps * veer_share(index, state), parameters, state)
+        limit_bar = _limit_bar(wheel, target_mps, parameters, state)
         if wheel.since_probe_s < RESUME_S:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
 
@@ -46,6 +46,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
             wheel.road_bar += STEP_S / memory_s * (wheel.hold_bar - wheel.road_bar)
 
     limit_yaw_moment(parameters, state)
+    hold_heading(state)
     for index in (RL, RR):
         if state.wheels[index].failed:
             state.wheels[index].command_bar = state.wheels[index ^ 1].command_bar

@@ -6,11 +6,11 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .direction import direction
-from .state import FL, FR, RL, STEP_S
+from .state import FL, FR, RL, STEP_S, VEER_BAND_RAD
 
 EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
 EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
-VEER_BAND_RAD, VEER_HALVES_AT_RAD = 0.02, 0.015
+VEER_SHARE_PER_RAD, MOST_VEER_SHARE = 6.0, 0.5
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
@@ -36,13 +36,6 @@ def even_sliding_mps(parameters: Record, state: Record) -> float:
 
 
 @kernel
-def veer_share(index: int, state: Record) -> float:
-    """Of the slip target. A bank turns a car too slowly for ESC to see, so the side that it turns to yields."""
-    towards_rad = direction(state) * state.veer_rad * (1.0 - 2.0 * (index % 2))
-    return 1.0 / (1.0 + min(max(towards_rad - VEER_BAND_RAD, 0.0) / VEER_HALVES_AT_RAD, 6.0))
-
-
-@kernel
 def limit_yaw_moment(parameters: Record, state: Record) -> None:
     """On split friction the grippy side gains pressure slowly enough for the driver to steer against it."""
     for side in range(2):
@@ -63,3 +56,15 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)
+
+
+@kernel
+def hold_heading(state: Record) -> None:
+    """A bank turns a car on ice too slowly for ESC to see. The front wheel that it turns towards yields."""
+    veer_rad = direction(state) * state.veer_rad
+    inner, outer = (
+        (state.wheels[FL], state.wheels[FR]) if veer_rad > 0.0 else (state.wheels[FR], state.wheels[FL])
+    )
+    share = min(VEER_SHARE_PER_RAD * (abs(veer_rad) - VEER_BAND_RAD), MOST_VEER_SHARE)
+    if share > 0.0 and outer.antilock:
+        inner.command_bar = min(inner.command_bar, (1.0 - share) * outer.road_bar)

@@ -8,12 +8,20 @@ from .state import RL, STEP_S
 # A by-wire unit acts two steps after its command, through a lag and a rate limit. Valves act after one.
 BY_WIRE_GAIN, BY_WIRE_LAG_S, BY_WIRE_BAR_PER_S = 0.38, 0.011, 800.0
 VALVE_LAG_S = 0.004
+TYPICAL_WHEELBASE_M, TYPICAL_RADIUS_M = 2.7, 0.31
 
 
 @kernel
-def nm_per_bar(index: int) -> float:
-    """A typical car's brake at that wheel."""
-    return 24.0 if index < RL else 10.0
+def size(parameters: Record) -> float:
+    """The torques of this vehicle over those of a typical car, guessed from its geometry."""
+    length = parameters.wheelbase_m / TYPICAL_WHEELBASE_M
+    return length * length * length * parameters.wheel_radius_m / TYPICAL_RADIUS_M
+
+
+@kernel
+def nm_per_bar(index: int, parameters: Record) -> float:
+    """A typical brake at that wheel."""
+    return (24.0 if index < RL else 10.0) * size(parameters)
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import FL, FR
+from .state import FL, FR, VEER_BAND_RAD
 
 TRIAL_STEPS, SETTLING_STEPS = 50, 25
 FACTOR = 1.2
@@ -19,6 +19,7 @@ def search_peak(state: Record) -> float:
     search, left, right = state.search, state.wheels[FL], state.wheels[FR]
     slowest_mps = 7.0 + 9.0 * state.mu  # below it, a wheel past the peak cannot be held there
     undisturbed = left.antilock and right.antilock and not state.probe and abs(state.drift_rad) < 0.02
+    undisturbed &= abs(state.veer_rad) < VEER_BAND_RAD
     if not (undisturbed and state.has_ax and state.speed_mps > slowest_mps):
         search.level = max(search.level - (search.last_slip > 0.0), 0.0) * state.abs_active
         search.steps, search.slip, search.deceleration, search.last_slip = 0, 0.0, 0.0, 0.0

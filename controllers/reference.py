@@ -109,7 +109,7 @@ def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
         remember(wheel, wheel.valve_bar if parameters.sends_outlet_valve else command_bar)
         if wheel.command_bar == state.master_bar and not wheel.antilock:
             continue
-        gain = nm_per_bar(index)
+        gain = nm_per_bar(index, parameters)
         if state.master_bar > 10 * PAD_CONTACT_BAR:  # scales the torque that the pedal asks for
             gain = outputs.brake_torque_nm[index] / (state.master_bar - PAD_CONTACT_BAR)
         outputs.brake_torque_nm[index] = gain * max(command_bar - PAD_CONTACT_BAR, 0.0)

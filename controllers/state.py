@@ -7,6 +7,7 @@ FL, FR, RL, RR = range(4)
 GRAVITY_MPS2 = 9.81
 MAX_BAR = 250.0
 COASTING_NM = 30.0  # less drive torque causes no slip to speak of, even on ice
+VEER_BAND_RAD = 0.025  # a smaller change of heading is left alone
 RELEASED_BAR = 3.5  # a brake below this hardly drags
 
 # A wheel's speeds are those of its rim. Torques are given as the pressure that balances them.

@@ -5,6 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .hydraulics import size
 from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
@@ -40,7 +41,7 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         state.tcs_active |= -fast.sliding_mps > 1.5 * target_mps + 0.3
 
     if state.tcs_active:
-        change_nm = -parameters.spin_gain_nm_per_mps * excess_mps
+        change_nm = -parameters.spin_gain_nm_per_mps * size(parameters) * excess_mps
         change_nm *= parameters.spin_rise_ratio if change_nm > 0.0 else 1.0
         limit_nm = max(inputs.drive_torque_nm + change_nm, 0.0)
         limit_nm = min(limit_nm, _ceiling_nm(inputs, parameters, state, breaking_away))
@@ -53,7 +54,7 @@ def _ceiling_nm(inputs: Record, parameters: Record, state: Record, breaking_away
     """At low speed a tire gives no warning, so the torque creeps up from just below where it last let go."""
     state.recent_nm = max(inputs.drive_torque_nm, state.recent_nm * (1.0 - STEP_S / TORQUE_MEMORY_S))
     if breaking_away and state.gripping_s > 0.1:
-        state.ceiling_nm = max(parameters.spin_retreat * state.recent_nm, 100.0)
+        state.ceiling_nm = max(parameters.spin_retreat * state.recent_nm, 100.0 * size(parameters))
     state.gripping_s = 0.0 if breaking_away else state.gripping_s + STEP_S
     state.ceiling_nm *= 1.0 + STEP_S * parameters.spin_creep_per_s2 * state.gripping_s
     return state.ceiling_nm

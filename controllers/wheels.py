@@ -53,7 +53,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         advance_pressure(wheel, parameters)
         wheel.grip_bar += parameters.tire_follows * wheel.reserve * (wheel.pressure_bar - before_bar)
         if wheel.sliding_mps < -parameters.spin_floor_mps:  # a spinning tire takes none of the extra drive
-            wheel.grip_bar += wheel.drive_share * more_drive_nm / nm_per_bar(index)
+            wheel.grip_bar += wheel.drive_share * more_drive_nm / nm_per_bar(index, parameters)
         wheel.observed_mps += STEP_S * wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
 
         wheel.unseen_s += inputs.dt_s
