@@ -10,8 +10,8 @@ from .state import FL, FR, RELEASED_BAR, RL, RR, STEP_S
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
 MAX_JUMPS, JUMPS_FORGOTTEN_PER_S = 3.5, 1.0
-MAX_SPIKE_MPS, TOOTH_STEP_M2PS2 = 1.0, 20.0
-MAX_AX_STEP_MPS2, RIM_PER_BODY = 1.5, 60.0
+MAX_SPIKE_MPS, MAX_SPIKE_SHARE, TOOTH_STEP_M2PS2 = 0.7, 0.02, 20.0
+MAX_JOLT_MPS2, RIM_PER_BODY, JOLT_MPS2_PER_RAD, EXPLAINED_WITHIN_S = 1.3, 80.0, 70.0, 0.022
 MAX_FROZEN_MPS = 0.5
 MAX_ASTRAY_S = 0.15
 MAX_YAW_RADPS2 = 10.0
@@ -26,7 +26,9 @@ def check_arrivals(inputs: Record, parameters: Record, state: Record) -> None:
     age_s = inputs.age_s
     state.awake_s += inputs.dt_s
     _check_pedal(inputs, state)
-    state.has_pedal = age_s.master_pressure_bar < TIMEOUT_S and not state.pedal_failed
+    # Wheels that locked while the driver had the brakes show no speed, so they stay the driver's until released.
+    state.handed_back &= age_s.master_pressure_bar > TIMEOUT_S or inputs.master_pressure_bar > RELEASED_BAR
+    state.has_pedal = age_s.master_pressure_bar < TIMEOUT_S and not (state.pedal_failed or state.handed_back)
     state.has_torque = max(age_s.torque_request_nm, age_s.drive_torque_nm) < TIMEOUT_S
     state.has_ax = age_s.ax_mps2 < TIMEOUT_S and not state.ax_failed
     oldest_s = max(age_s.yaw_rate_radps, age_s.ay_mps2, age_s.steering_wheel_rad)
@@ -65,7 +67,8 @@ def check_continuity(wheel: Record, speed_mps: float) -> None:
     spike_mps = max(middle_mps - max(step_mps, older_mps), min(step_mps, older_mps) - middle_mps)
     # A slow wheel's reading moves in steps, one for each tooth.
     faster_mps = max(abs(wheel.read_mps), abs(wheel.read_mps - middle_mps), 0.1)
-    wheel.failed |= spike_mps > MAX_SPIKE_MPS * (wheel.unread_s / STEP_S) ** 2 + TOOTH_STEP_M2PS2 / faster_mps
+    possible_mps = MAX_SPIKE_MPS * (wheel.unread_s / STEP_S) ** 2 + MAX_SPIKE_SHARE * faster_mps
+    wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
     wheel.read_mps, wheel.unread_s, wheel.step_mps, wheel.older_step_mps = (
         speed_mps,
         0.0,
@@ -77,7 +80,8 @@ def check_continuity(wheel: Record, speed_mps: float) -> None:
 @kernel
 def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     """Whether a new reading may be used. A wheel that neither slips nor carries torque cannot jump."""
-    if speed_mps != wheel.speed_mps or abs(speed_mps) < 1.5:
+    spins = abs(speed_mps) > 2.0 * abs(state.speed_mps) + 10.0  # perhaps beyond its signal's range
+    if speed_mps != wheel.speed_mps or abs(speed_mps) < 1.5 or spins:
         wheel.frozen_mps = 0.0
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
@@ -106,15 +110,27 @@ def check_wheels(state: Record) -> None:
         apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - state.wheels[index ^ 1].sliding_mps))
         astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
         astray &= not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps
-        wheel.astray_s = _evidence_s(wheel.astray_s, astray and not state.lost_s)
+        wheel.astray_s = _evidence_s(wheel.astray_s, (astray and not state.lost_s) or _is_dead(index, state))
         wheel.failed |= wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS
         wheel.failed |= wheel.astray_s > MAX_ASTRAY_S
 
 
 @kernel
+def _is_dead(index: int, state: Record) -> bool:
+    """It gives no pulse while it is free and the other three turn."""
+    wheels = state.wheels
+    if wheels[index].read_mps or not (wheels[index].free and state.has_pedal):
+        return False
+    return (
+        min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps), abs(wheels[index ^ 3].read_mps))
+        > 1.5
+    )
+
+
+@kernel
 def lost_mps(state: Record) -> float:
     """An error in the speed estimate that drift cannot explain."""
-    return 1.0 + 3.0 * math.sqrt(state.speed_variance)
+    return 2.0 + 3.0 * math.sqrt(state.speed_variance)
 
 
 @kernel
@@ -134,17 +150,34 @@ def check_speed(state: Record, middle_mps: float) -> None:
 
 
 @kernel
-def check_ax(inputs: Record, state: Record) -> None:
-    """The body feels no jolt that the rolling wheels do not feel many times more, a step later at most."""
-    possible_mps2, slowest_mps = MAX_AX_STEP_MPS2 * inputs.dt_s / STEP_S, math.inf
+def check_jolts(inputs: Record, parameters: Record, state: Record) -> None:
+    """The body feels no jolt that rolling wheels do not feel many times more, or slip angles explain."""
+    rims_mps2, slowest_mps = 0.0, math.inf
     for index in range(4):
         wheel = state.wheels[index]
-        possible_mps2 += abs(wheel.rim_mps2) / RIM_PER_BODY
+        rims_mps2 += abs(wheel.step_mps) / STEP_S
         slowest_mps = min(slowest_mps, wheel.speed_mps)
-    state.ax_failed |= abs(state.ax_step_mps2) > possible_mps2 and slowest_mps > JUDGED_ABOVE_MPS
-    every_step = state.started and state.ax_age_s < STEP_S
-    state.ax_step_mps2 = (inputs.ax_mps2 - state.ax_read_mps2) * every_step
-    state.ax_read_mps2, state.ax_age_s = inputs.ax_mps2, inputs.age_s.ax_mps2
+    rolls = state.started and slowest_mps > JUDGED_ABOVE_MPS and inputs.dt_s < 1.5 * STEP_S
+    along_mps2 = MAX_JOLT_MPS2 + rims_mps2 / RIM_PER_BODY if rolls else math.inf
+    state.ax_failed |= _is_unexplained(state.ax_jolt, inputs.ax_mps2, inputs.age_s.ax_mps2, along_mps2)
+    ploughing_rad = state.steer_rad - parameters.wheelbase_m * state.yaw_rate_radps / max(
+        state.speed_mps, 1.0
+    )
+    across_mps2 = along_mps2 + JOLT_MPS2_PER_RAD * (abs(ploughing_rad) + abs(state.drift_rad))
+    if not state.has_yaw or state.reversing:
+        across_mps2 = math.inf
+    state.yaw_failed |= _is_unexplained(state.ay_jolt, inputs.ay_mps2, inputs.age_s.ay_mps2, across_mps2)
+
+
+@kernel
+def _is_unexplained(jolt: Record, read_mps2: float, age_s: float, possible_mps2: float) -> bool:
+    """Only between readings one step apart. The explanation may come a little later."""
+    size_mps2 = max(jolt.size_mps2, abs(read_mps2 - jolt.read_mps2) * (jolt.age_s < STEP_S))
+    jolt.read_mps2, jolt.age_s = read_mps2, age_s
+    jolt.size_mps2, jolt.waited_s = (
+        (size_mps2, jolt.waited_s + STEP_S) if size_mps2 > possible_mps2 else (0.0, 0.0)
+    )
+    return jolt.waited_s > EXPLAINED_WITHIN_S
 
 
 @kernel
@@ -156,13 +189,15 @@ def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         state.yaw_failed |= jumps and state.awake_s > START_UP_S
         state.yaw_read_radps, state.yaw_unseen_s = inputs.yaw_rate_radps, 0.0
     if state.has_yaw and state.speed_mps > JUDGED_ABOVE_MPS and not (state.failed_wheels or state.reversing):
-        surplus_mps2 = state.ay_mps2 - state.yaw_rate_radps * state.speed_mps
+        surplus_mps2 = state.ay_mps2 - state.bank_mps2 - state.yaw_rate_radps * state.speed_mps
         state.yaw_doubt_s = _evidence_s(state.yaw_doubt_s, _yaw_is_outvoted(surplus_mps2, parameters, state))
         state.ay_doubt_s = _evidence_s(state.ay_doubt_s, _ay_is_outvoted(surplus_mps2, state))
         state.steering_doubt_s = _evidence_s(
             state.steering_doubt_s, _steering_is_outvoted(surplus_mps2, state)
         )
-        state.yaw_failed |= state.yaw_doubt_s > 0.08 or state.ay_doubt_s > 0.6 or state.steering_doubt_s > 1.5
+        recovery_s = 0.6 + 0.03 * state.speed_mps  # a car that comes out of a slide looks like that too
+        state.yaw_failed |= state.yaw_doubt_s > 0.08 or state.ay_doubt_s > recovery_s
+        state.yaw_failed |= state.steering_doubt_s > 1.5
 
 
 @kernel

@@ -10,7 +10,8 @@ from .state import GRAVITY_MPS2, STEP_S
 
 MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
 MOST_UNDERSTEER_ERROR, MOST_STEER_RAD = 2e-3, 1.3
-VEER_MEMORY_S = 20.0
+VEER_MEMORY_S, BANK_MEMORY_S = 20.0, 1.0
+STEEPEST_MPS2 = 3.0
 DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
 
 
@@ -46,13 +47,17 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
 
     # Kinematics give the change in drift. A pull towards the linear tire's keeps offsets from adding up.
     swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
-    state.drift_rad += STEP_S * yaw_rate_radps + (swing_mps - STEP_S * inputs.ay_mps2) / speed_mps
+    state.drift_rad += (
+        STEP_S * yaw_rate_radps + (swing_mps - STEP_S * (inputs.ay_mps2 - state.bank_mps2)) / speed_mps
+    )
     pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
-    if abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05:
-        pull_per_s += 6.0  # the car runs straight as steered, so lateral acceleration is the road's bank
+    straight = abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05
+    if straight or state.drift_rad * state.ay_mps2 < -abs(state.drift_rad):  # a sliding tire pushes back
+        pull_per_s += 6.0
     state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
     state.drift_rad = 0.0 if state.reversing else min(max(state.drift_rad, -0.7), 0.7)
     state.yaw_rate_radps = yaw_rate_radps
+    _follow_gravity(straight, state)
     _learn_understeer(parameters, state)
 
     possible_radps = (state.mu * GRAVITY_MPS2 + 1.0) / speed_mps
@@ -61,6 +66,19 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         state.veer_rad += STEP_S * (state.yaw_error_radps - state.veer_rad / VEER_MEMORY_S)
     else:
         state.veer_rad *= 0.98
+
+
+@kernel
+def _follow_gravity(straight: bool, state: Record) -> None:
+    """As the car turns on a hill, slope becomes bank and bank becomes slope."""
+    if straight and abs(state.speed_mps * state.yaw_rate_radps) < 0.5 and abs(state.drift_rad) < 0.02:
+        turning_mps2 = direction(state) * state.speed_mps * state.yaw_rate_radps
+        state.bank_mps2 += STEP_S / BANK_MEMORY_S * (state.ay_mps2 - turning_mps2 - state.bank_mps2)
+        state.bank_mps2 = min(max(state.bank_mps2, -STEEPEST_MPS2), STEEPEST_MPS2)
+    turned_rad = STEP_S * direction(state) * state.yaw_rate_radps
+    if state.has_ax:
+        state.bias_mps2 += turned_rad * state.bank_mps2
+        state.bank_mps2 -= turned_rad * state.bias_mps2
 
 
 @kernel

@@ -10,7 +10,7 @@ from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
 from .hydraulics import nm_per_bar, remember
-from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_ax, check_speed, check_wheels, check_yaw
+from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_jolts, check_speed, check_wheels, check_yaw
 from .motion import estimate_friction, estimate_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
@@ -41,7 +41,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     outputs.warning_lamp = state.lamp
     by_wire = parameters.sends_brake_pressure_bar + parameters.sends_brake_torque_nm > 0.0
     if by_wire and state.lamp and not state.has_pedal:
-        state.started = False
+        state.handed_back, state.started = state.handed_back or state.started, False
         for index in range(4):  # blind to the pedal, it must leave the brakes to it
             outputs.brake_pressure_bar[index] = outputs.brake_torque_nm[index] = NO_COMMAND
         return 0
@@ -60,7 +60,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
-    check_ax(inputs, state)
+    check_jolts(inputs, parameters, state)
     check_yaw(inputs, parameters, state)
     state.started = True
 

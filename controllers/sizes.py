@@ -7,6 +7,7 @@ from .state import COASTING_NM, FL, FR, RL, RR, STEP_S
 
 SIZE_MEMORY_S = 20.0
 MAX_SIZE_ERROR = 0.25
+MOST_STEER_RAD, MOST_AY_MPS2 = 0.1, 4.0  # in a harder turn, the hubs' speeds are known too roughly
 
 
 @kernel
@@ -15,6 +16,8 @@ def learn_sizes(state: Record) -> None:
 
     Drive slip looks like a small wheel, so the axles are compared only while the car coasts.
     """
+    if abs(state.steer_rad) > MOST_STEER_RAD or abs(state.ay_mps2) > MOST_AY_MPS2:
+        return
     wheels = state.wheels
     for index in range(4):
         if not (wheels[index].free and wheels[index].steady_s and wheels[index].vehicle_mps > 2.0):

@@ -17,6 +17,7 @@ STANDING_MPS = 0.15
 MOST_DOUBT_MPS = 0.25
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
+BRAKING_LAG_S, RESUMED_S, FADED_SHARE = 0.1, 0.1, 0.88
 PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
 # A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
@@ -30,7 +31,8 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         state.covariance = 0.0
     _predict(inputs, parameters, state)
     _measure(state)
-    _schedule_probe(parameters, state)
+    fades = _doubt_fading(state)
+    _schedule_probe(parameters, state, fades)
 
 
 @kernel
@@ -92,7 +94,10 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         outward_mps = state.drift_rad * state.speed_mps - 0.5 * parameters.wheelbase_m * state.yaw_rate_radps
         sideways_mps2 = state.yaw_rate_radps * outward_mps
         measured_mps2 = direction(state) * (inputs.ax_mps2 - sideways_mps2)
-        speed_noise, bias_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2, 2e-4
+        speed_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2
+        bias_noise = (
+            2e-4 + 0.1 * state.yaw_rate_radps * state.yaw_rate_radps
+        )  # the bank is known only roughly
     else:
         front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
@@ -121,7 +126,21 @@ def _correct(state: Record, measured_mps: float, noise_mps: float) -> None:
 
 
 @kernel
-def _schedule_probe(parameters: Record, state: Record) -> None:
+def _doubt_fading(state: Record) -> bool:
+    """An estimate that is too high looks like slip, so the brakes fade. True if a probe must settle it."""
+    braking_mps2 = -state.acceleration_mps2 - state.bias_mps2 * state.has_ax
+    state.braking_mps2 += STEP_S / BRAKING_LAG_S * (braking_mps2 - state.braking_mps2)
+    if not state.abs_active or state.probe or state.probe_s < RESUMED_S:
+        state.best_braking_mps2 = 0.0
+    state.best_braking_mps2 = max(state.best_braking_mps2, state.braking_mps2)
+    if not state.best_braking_mps2 or state.braking_mps2 >= FADED_SHARE * state.best_braking_mps2:
+        return False
+    state.speed_variance = max(state.speed_variance, MOST_DOUBT_MPS * MOST_DOUBT_MPS)
+    return True
+
+
+@kernel
+def _schedule_probe(parameters: Record, state: Record, fades: bool) -> None:
     """Under ABS all four wheels slip, so the rear ones take turns to roll freely and show the true speed."""
     state.probe_s += STEP_S
     for index in range(4):
@@ -136,5 +155,5 @@ def _schedule_probe(parameters: Record, state: Record) -> None:
     elif state.abs_active and state.probe_s > PROBE_PAUSE_S:
         stops_soon = state.speed_mps + 1.2 * state.acceleration_mps2 < 2.5
         tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
-        if state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon:
+        if fades or (state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon):
             state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0

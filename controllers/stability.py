@@ -11,6 +11,7 @@ ACTS_ABOVE_MPS = 4.0
 MOST_BAR = 140.0
 USEFUL_BAR, LEAST_KEPT = 100.0, 0.2
 BAND_SHARE = 0.15  # of the wanted yaw rate, since one reference serves cars that differ
+STEERING_DOUBTED_S = 0.15
 TORQUE_GONE_AT_RADPS = 0.1
 
 
@@ -20,11 +21,13 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
     drift_band_rad = parameters.drift_band_rad * (0.6 + 0.4 * state.mu)
     # Positive: the car turns too much to the left.
     oversteer_radps = parameters.drift_gain_per_s * _beyond(state.drift_rad, drift_band_rad)
-    if state.yaw_error_radps * yaw_radps > 0.0:
+    trusts_steering = state.steering_doubt_s < STEERING_DOUBTED_S
+    if state.yaw_error_radps * yaw_radps > 0.0 and trusts_steering:
         band_radps = parameters.yaw_band_radps + BAND_SHARE * abs(yaw_radps - state.yaw_error_radps)
         oversteer_radps += _beyond(state.yaw_error_radps, band_radps)
     understeer_radps = 0.0
-    if not oversteer_radps and abs(state.drift_rad) < drift_band_rad / 2 and wanted_radps * yaw_radps > 0.0:
+    grips = not oversteer_radps and abs(state.drift_rad) < drift_band_rad / 2
+    if grips and wanted_radps * yaw_radps > 0.0 and trusts_steering:
         band_radps = parameters.plough_band_radps + 2 * BAND_SHARE * abs(wanted_radps)
         understeer_radps = max(abs(wanted_radps) - abs(yaw_radps) - band_radps, 0.0)
 

@@ -64,6 +64,9 @@ SEARCH = {
     "last_deceleration": float,
 }
 
+# A sudden change in an accelerometer's reading that waits for an explanation.
+JOLT = {"read_mps2": float, "age_s": float, "size_mps2": float, "waited_s": float}
+
 STATE = {
     "search": np.dtype(list(SEARCH.items())),
     "wheels": (np.dtype(list(WHEEL.items()), align=True), 4),
@@ -87,12 +90,15 @@ STATE = {
     "probe": int,  # the rear wheel that is let roll, or 0
     "last_probe": int,
     "probe_s": float,
+    "braking_mps2": float,  # smoothed
+    "best_braking_mps2": float,  # since the speed was last seen
     # Lateral motion
     "steer_rad": float,
     "yaw_rate_radps": float,
     "yaw_bias_radps": float,
     "straight_s": float,
     "ay_mps2": float,
+    "bank_mps2": float,  # the part of it that only holds the car against gravity
     "understeer_error": float,  # learnt, in s²/m²
     "wanted_yaw_radps": float,
     "yaw_error_radps": float,
@@ -116,6 +122,7 @@ STATE = {
     "has_ax": bool,
     "has_yaw": bool,
     "has_torque": bool,
+    "handed_back": bool,  # the brakes, to the driver
     "pedal_failed": bool,
     "ax_failed": bool,
     "yaw_failed": bool,  # or lateral acceleration, or steering
@@ -123,9 +130,8 @@ STATE = {
     "pedal_doubt_s": float,
     "after_esc_s": float,  # left until the wheels that it braked have recovered
     "lost_s": float,
-    "ax_read_mps2": float,
-    "ax_age_s": float,
-    "ax_step_mps2": float,  # its last change
+    "ax_jolt": np.dtype(list(JOLT.items())),
+    "ay_jolt": np.dtype(list(JOLT.items())),
     "yaw_read_radps": float,
     "yaw_unseen_s": float,
     "yaw_mismatch_radps": float,
