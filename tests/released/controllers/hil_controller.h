@@ -1,0 +1,72 @@
+/* A controller as a shared library for hil. Wheels are in the order FL, FR, RL, RR; axes are ISO 8855.
+ *
+ *     cc -O2 -shared -fPIC -I "$(hil include)" my_abs.c -o my_abs.so
+ *     hil run --controller my_abs.so
+ */
+#ifndef HIL_CONTROLLER_H
+#define HIL_CONTROLLER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HIL_VERSION 1
+#define HIL_NO_COMMAND (-1e300) /* an output with this value is sent as its signal's fault code */
+
+typedef struct {
+    double wheel_speed_radps[4], wheel_pulses[4], wheel_pressure_bar[4];
+    double yaw_rate_radps, ax_mps2, ay_mps2, steering_wheel_rad;
+    double master_pressure_bar, brake_switch, torque_request_nm, drive_torque_nm, ignition;
+} hil_sensors;
+
+typedef struct {
+    double wheel_speed_radps[4], wheel_pulses[4], wheel_pressure_bar[4];
+    double yaw_rate_radps, ax_mps2, ay_mps2, steering_wheel_rad;
+    double master_pressure_bar, brake_switch, torque_request_nm, drive_torque_nm, ignition;
+    hil_sensors age_s; /* time since each arrived intact; infinite if it never has */
+    double time_s, dt_s;
+} hil_inputs;
+
+/* Before each step these follow the driver, so set only what you control. */
+typedef struct {
+    double brake_pressure_bar[4], brake_pressure_limit_bar[4], brake_torque_nm[4];
+    double inlet_valve[4], outlet_valve[4], wheel_torque_nm[4];
+    double cut_valve_1, cut_valve_2, suction_valve_1, suction_valve_2, pump;
+    double drive_torque_nm, drive_torque_limit_nm;
+    double abs_active, tcs_active, esc_active, warning_lamp, ecu_ready, speed_estimate_mps;
+} hil_outputs;
+
+/* A table of these ends with {0}. The step function gets their values as doubles, in the same order.
+ * Names of the variant coding, such as "wheel_radius_m", are filled in by the bench. */
+typedef struct {
+    const char *name;
+    double initial, low, high;
+    const char *meaning;
+} hil_parameter;
+
+/* Returns 0, or a status that ends the run. Keep all memory in `state`: it is zeroed for each run. */
+typedef int32_t hil_step(const hil_inputs *inputs, hil_outputs *outputs, const void *parameters, void *state);
+
+typedef struct {
+    int32_t version, period_ms;
+    size_t state_bytes;
+    const hil_parameter *parameters;
+    hil_step *step;
+} hil_description;
+
+#ifdef _WIN32
+#define HIL_EXPORT __declspec(dllexport)
+#else
+#define HIL_EXPORT __attribute__((visibility("default")))
+#endif
+#ifdef __cplusplus
+extern "C"
+#else
+extern
+#endif
+HIL_EXPORT const hil_description hil_controller;
+
+/* Write this once, after the step function. `parameters` may be NULL. */
+#define HIL_CONTROLLER(step, state_type, period_ms, parameters) \
+    const hil_description hil_controller = {HIL_VERSION, period_ms, sizeof(state_type), parameters, step}
+
+#endif

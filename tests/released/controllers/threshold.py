@@ -1,0 +1,40 @@
+"""A threshold ABS in plain Python. Run it with `hil run --controller THIS_FILE`."""
+
+from hil.ecu import Parameter, coded
+
+PARAMETERS = {
+    "slip": Parameter(0.1, 0.03, 0.3, "Slip at which pressure is dumped"),
+    "dump_per_s": Parameter(14, 1, 40, "Share of the pressure that is dumped each second"),
+    "build_bar_per_s": Parameter(150, 20, 1000, "Rate at which it is built up again"),
+    **coded("wheel_radius_m"),
+}
+
+
+class Abs:
+    def __init__(self):
+        self.speed_mps = 0.0
+        self.last_mps = [0.0] * 4
+        self.limits_bar = [None] * 4
+
+    def step(self, inputs, outputs, parameters):
+        pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
+        wheels_mps = (inputs.wheel_speed_radps * parameters.wheel_radius_m).tolist()
+        # The estimate errs low on purpose, and each wheel that recovers pulls it up again.
+        fastest_mps = max(wheels_mps)
+        self.speed_mps = self.speed_mps + (inputs.ax_mps2 - 0.3) * dt_s if pedal_bar > 0 else fastest_mps
+        self.speed_mps += 0.2 * max(fastest_mps - self.speed_mps, 0.0)
+        outputs.speed_estimate_mps = self.speed_mps
+
+        for wheel, speed_mps in enumerate(wheels_mps):
+            soon_mps = speed_mps + 0.02 * (speed_mps - self.last_mps[wheel]) / dt_s
+            limit_bar = self.limits_bar[wheel]
+            if pedal_bar <= 0 or self.speed_mps < 2:
+                limit_bar = None
+            elif soon_mps < (1 - parameters.slip) * self.speed_mps - 0.3:
+                limit_bar = (limit_bar or 0.7 * pedal_bar) * (1 - parameters.dump_per_s * dt_s)
+            elif limit_bar is not None:
+                limit_bar = min(limit_bar + parameters.build_bar_per_s * dt_s, pedal_bar)
+            self.last_mps[wheel], self.limits_bar[wheel] = speed_mps, limit_bar
+            if limit_bar is not None:  # otherwise the output follows the driver
+                outputs.brake_pressure_bar[wheel] = limit_bar
+                outputs.abs_active = 1
