@@ -54,12 +54,22 @@ def written(tmp_path, text):
         ("mf62", {}),
         ("mf61", {"PEX1": 1.1, "PEY1": 1.2, "QEZ1": 0.9, "REX1": 1.6, "REY1": 1.3}),  # E stops at 1
         ("mf61", {"PDY1": -1.02, "PDY2": 0.13, "PKY1": 21, "PKY4": -1.9}),  # a fit may end on these signs
+        ("mf61", {"PCX1": -1.6, "PCY1": -1.3, "QDZ1": -0.09}),
         ("mf61", {"PCX1": 0, "PDX1": 0, "PDX2": 0, "PKX1": 0, "PKX2": 0}),  # measured in cornering only
     ],
     ids=str,
 )
 def test_forces_and_moments(name, changes, compiled):
     assert_agrees(load_tire(TIR_FILES[name], **changes), tir_values(TIR_FILES[name], **changes), compiled)
+
+
+@pytest.mark.parametrize("point", [(4300, -0.1, 0.05, -0.08), (4300, 0.1, -0.05, 0.08)])
+@pytest.mark.parametrize("changes", [{}, {"QDZ1": 0, "QDZ2": 0}, {"QDZ1": -0.09}], ids=str)
+def test_a_point_alone_takes_no_short_cut_that_changes_mz(point, changes):
+    """Terms are left out where no point of a batch needs them."""
+    wanted_nm = TirPoint(tir_values(TIR_FILES["mf61"], **changes), *point).Mz()
+    found = evaluate_tire(load_tire(TIR_FILES["mf61"], **changes), *point, compiled=False)
+    assert found.Mz == pytest.approx(wanted_nm, abs=TOLERANCE)
 
 
 @pytest.mark.parametrize("name", TIR_FILES)

@@ -35,6 +35,23 @@ def test_without_combined_slip_terms_a_locked_wheel_opposes_its_sliding(missing)
     assert np.degrees(np.arctan2(-run["fy_n"][-1], -run["fx_n"][-1])) == pytest.approx(15, abs=0.1)
 
 
+def test_a_weight_that_turns_negative_stops_at_0():
+    changes = {"RCY1": 1.4, "LVYKA": 0}
+    assert TirPoint(tir_values(TIR_FILES["mf61"], **changes), 4400, -1, np.radians(3), 0).Gyk() < -0.1
+    run = torque_step(load_tire(TIR_FILES["mf61"], **changes), WheelRig(torque_nm=-3000, slip_angle_deg=3))
+    assert (run["slip"][-1], run["fy_n"][-1]) == pytest.approx((-1, 0), abs=0.01)
+
+
+@pytest.mark.parametrize("speed_mps", [25, -25])
+def test_my_replaces_the_cars_rolling_resistance(speed_mps):
+    tire = load_tire(TIR_FILES["mf61"])
+    car = Car(speed_mps, vehicle={"drag_area_m2": 0, "rolling_resistance": 0.2}, tires=(tire, tire))
+    run, values = car.drive(1), tir_values(TIR_FILES["mf61"], QSY2=0)  # Fx is near 0
+    my_nm = sum(TirPoint(values, load_n, 0, 0, 0).My(run.vx_mps[-1]) for load_n in run.load_n[-1])
+    rolling_kg = 1500 + 4 * 1.2 / 0.31**2
+    assert run.ax_mps2[-1] * rolling_kg == pytest.approx(np.sign(speed_mps) * my_nm / 0.31, rel=0.01)
+
+
 @pytest.mark.parametrize(("front", "rear"), [("mf52", "mf62"), ("mf61", "mf52"), ("mf62", "mf61")])
 def test_each_wheel_of_a_car_has_its_tires_forces_mirrored_cambered_and_inflated(front, rear):
     def changes(name):
@@ -94,6 +111,13 @@ def test_a_car_runs_straight_stops_and_stays_at_rest(name, speed_mps):
     for pressure_bar in (50, 0):
         car.drive(10, master_pressure_bar=pressure_bar)
         assert np.ptp(car.drive(5, master_pressure_bar=pressure_bar).x_m) < 1e-6
+
+
+def test_braking_in_reverse_reads_the_curve_as_braking_forward_does():
+    tire = load_tire(TIR_FILES["mf61"])
+    run = Car(-15, tires=(tire, tire)).drive(1, brake_torque_nm=400)
+    point = TirPoint(tir_values(TIR_FILES["mf61"]), run.load_n[-1, 0], -run.slip[-1, 0], 0, 0)
+    assert -run.fx_n[-1, 0] == pytest.approx(point.Fx(), abs=PLANT_ERROR * run.peak_fx_n[-1, 0])
 
 
 def test_an_abs_stop_passes(tmp_path):
