@@ -8,30 +8,22 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from hil.errors import HilError
+from hil.options import REPEATED, RigOptions, flags_of, parsed
 
 if TYPE_CHECKING:
     from hil.api.result import Result
     from hil.api.rig import Rig
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "clock": {"choices": ("lockstep", "realtime"), "help": "default: lockstep, or realtime on hardware"},
-    "controller": {"help": "reference, none, external, or a file"},
-    "interface": {"help": "a python-can interface, such as socketcan"},
-    "channel": {"help": "its channel, such as can0"},
-    "bitrate": {"type": int, "help": "in bit/s"},
-    "slowdown": {"type": float, "help": "slows the wall clock by this factor"},
-    "ready_timeout": {"type": float, "help": "the seconds that an ECU may take to start"},
-    "timing_budget": {"choices": ("default", "strict"), "help": "how steady the wall clock must be"},
-    "dbc": {"help": "the DBC"},
-    "map": {"help": "the signal map"},
-    "checksum": {"help": "a Python file that computes the map's custom checksums"},
-}
+_FLAGS = flags_of(RigOptions)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("hil", "the hil test bench")
-    for name, settings in _OPTIONS.items():
-        group.addoption(f"--hil-{name.replace('_', '-')}", **settings)
+    for key, flag in _FLAGS.items():
+        kind = {"action": "append"} if flag.kind == REPEATED else {"type": flag.kind}
+        group.addoption(
+            f"--hil-{flag.spelled(key)}", dest=f"hil_{key}", metavar=flag.metavar, help=flag.help, **kind
+        )
     group.addoption("--hil-out", default="runs", help="where run folders go; default: runs")
 
 
@@ -84,9 +76,9 @@ def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
 @pytest.fixture
 def bench(request: pytest.FixtureRequest, hil_options: dict[str, Any], _hil_rig_for: Any) -> Bench:
     """The test bench: `bench.run("abs-stop", set={"road": "snow"})`."""
-    given = {name: value for name in _OPTIONS if (value := request.config.getoption(f"hil_{name}"))}
-    on_hardware = {"controller": "external"} if given.get("interface", "virtual") != "virtual" else {}
     try:
+        given = parsed(_FLAGS, {key: request.config.getoption(f"hil_{key}") for key in _FLAGS})
+        on_hardware = {"controller": "external"} if given.get("interface", "virtual") != "virtual" else {}
         rig = _hil_rig_for({"clock": "lockstep", **hil_options, **on_hardware, **given})
     except HilError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None

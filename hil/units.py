@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 GRAVITY_MPS2 = 9.81
 KPH = 1 / 3.6  # in m/s
+MM_PER_INCH = 25.4
+PA_PER_BAR = 1e5
 
 
 class Unit(NamedTuple):
@@ -47,7 +49,7 @@ _TABLE = [
     Unit("cNm", "Nm", 100.0),
     Unit("bar", "bar", suffix="bar"),
     Unit("mbar", "bar", 1000.0),
-    Unit("Pa", "bar", 1e5),
+    Unit("Pa", "bar", PA_PER_BAR),
     Unit("hPa", "bar", 1000.0),
     Unit("kPa", "bar", 100.0),
     Unit("MPa", "bar", 0.1),
@@ -56,6 +58,18 @@ _TABLE = [
     Unit("1", ""),
     Unit("%", "", 100.0, "percent"),
 ]
+# Only tire files and rig data have these, and they round the psi.
+_OF_TIRES = {
+    "in inch": Unit("in", "m", 1 / 0.0254),
+    "ft foot": Unit("ft", "m", 1 / 0.3048),
+    "dan dekanewton": Unit("daN", "N", 0.1),
+    "lbf lb pound_force": Unit("lbf", "N", 1 / 4.4482216152605),
+    "kg_force": Unit("kgf", "N", 1 / 9.80665),
+    "nmm": Unit("Nmm", "Nm", 1000.0),
+    "lbft lbfft ftlb": Unit("lbft", "Nm", 1 / 1.355818),
+    "psi": Unit("psi", "bar", PA_PER_BAR / 6894.757),
+    "ratio none -": Unit("1", ""),
+}
 UNITS = {unit.symbol: unit for unit in _TABLE} | {"": Unit("", "")}
 _BY_SUFFIX = {unit.suffix: unit.symbol for unit in _TABLE if unit.suffix}
 # Applied in order, to lower case without spaces.
@@ -103,8 +117,20 @@ def units_like(symbol: str) -> list[str]:
 
 def factor(symbol: str, spelling: str) -> float | None:
     """How many of the spelled unit make one of `symbol`, or None if that is not known."""
+    plain = _plain(spelling)
+    sizes = (UNITS[other].per_base for other in units_like(symbol) if other.lower() == plain)
+    return next((size / UNITS[symbol].per_base for size in sizes), None)
+
+
+def sizes_in(symbol: str, spellings: str) -> dict[str, float]:
+    """The size of each unit that a reader of tires or vehicles knows, by its spelling there."""
+    units = {other.lower(): UNITS[other] for other in units_like(symbol)}
+    units |= {_plain(word): unit for words, unit in _OF_TIRES.items() for word in words.split()}
+    return {word: UNITS[symbol].per_base / units[_plain(word)].per_base for word in spellings.split()}
+
+
+def _plain(spelling: str) -> str:
     spelling = spelling.lower()
     for pattern, plain in _SPELLINGS:
         spelling = pattern.sub(plain, spelling)
-    sizes = (UNITS[other].per_base for other in units_like(symbol) if other.lower() == spelling)
-    return next((size / UNITS[symbol].per_base for size in sizes), None)
+    return spelling

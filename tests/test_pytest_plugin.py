@@ -40,6 +40,17 @@ def test_a_failure_gives_the_value_the_limit_and_the_report(starter):
     assert f"Report: {next(starter.glob('runs/test_short*/report.html'))}" in output
 
 
+def test_bus_options_and_budget_limits_reach_the_rig(tmp_path):
+    (tmp_path / "test_rig.py").write_text(
+        "def test_it(bench):\n"
+        "    assert bench.rig.bus.options == {'data_bitrate': 4000000, 'rx_queue_size': 5}\n"
+        "    assert bench.rig._pace.timing_budget.missed_percent == 3\n"
+    )
+    options = ["--hil-bus-option=data_bitrate=4000000", "--hil-bus-option=rx_queue_size=5"]
+    options += ["--hil-interface=virtual", "--hil-timing-budget=missed_percent=3"]
+    assert "1 passed" in pytest_in(tmp_path, *options)
+
+
 def test_the_starter_overwrites_nothing(starter):
     (starter / "controller.py").write_text("mine")
     with pytest.raises(hil.InputError, match="never overwritten"):

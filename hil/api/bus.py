@@ -1,8 +1,9 @@
 """`hil check` and `hil doctor`: whether the files, the bus and the host are fit for a run."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from hil.bus.adapter import Adapter, BusSettings
 from hil.bus.frame import FD
@@ -10,6 +11,7 @@ from hil.bus.layout import Layout, load_layout
 from hil.bus.load import DEFAULT_BITRATE, check_load, message_loads
 from hil.bus.survey import Heard, survey
 from hil.errors import InputError
+from hil.options import WiringOptions, check_keywords
 from hil.realtime.doctor import measure_host
 from hil.recording.summary import Timing
 from hil.settings import validate
@@ -25,27 +27,28 @@ class Checked(NamedTuple):
     faults: list[str]  # none if the bus is ready for a run
 
 
-def check(
-    *,
-    dbc: str | Path | None = None,
-    map: str | Path | None = None,
-    checksum: str | Path | None = None,
-    interface: str | None = None,
-    channel: str | int | None = None,
-    bitrate: int | None = None,
-    bus_options: Mapping[str, Any] | None = None,
-    duration: float | None = None,
-) -> Checked:
+def bus_settings(options: Mapping[str, Any]) -> BusSettings:
+    given = {key: options.get(key) for key in ("interface", "channel", "bitrate")}
+    return validate(BusSettings, given | {"options": options.get("bus_options") or {}}, "bus")
+
+
+def layout_files(options: Mapping[str, Any]) -> list[Any]:
+    """The DBC, the map and the checksum, which may also be a function."""
+    files = (options.get(key) or None for key in ("dbc", "map", "checksum"))
+    return [Path(file) if isinstance(file, str | os.PathLike) else file for file in files]
+
+
+def check(*, duration: float | None = None, **options: Unpack[WiringOptions]) -> Checked:
     """Raises if the map does not fit the DBC or the bus. With `interface` it listens, and sends nothing."""
-    given = {"interface": interface, "channel": channel, "bitrate": bitrate, "options": bus_options or {}}
-    bus = validate(BusSettings, given, "bus")
+    check_keywords(WiringOptions, options)
+    bus = bus_settings(options)
     if duration is not None and not 0 < duration <= MAX_LISTEN_S:
         raise InputError(f"--duration {duration}: give more than 0 and at most {MAX_LISTEN_S} seconds.")
-    dbc, map, checksum = (Path(file) if file else None for file in (dbc, map, checksum))
+    dbc, map, checksum = layout_files(options)
     layout = load_layout(dbc, map, 1.0, checksum)  # nothing here depends on the wheel radius
     bitrate = bus.bitrate or DEFAULT_BITRATE
     check_load(layout, bitrate, bus.data_bitrate)
-    heard, faults = _listen(layout, bus, duration) if interface else ([], [])
+    heard, faults = _listen(layout, bus, duration) if bus.interface else ([], [])
     return Checked(layout, bitrate, message_loads(layout, bitrate, bus.data_bitrate), heard, faults)
 
 

@@ -3,16 +3,17 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from hil.api.bus import bus_settings, layout_files
 from hil.api.clock import Clock, Lockstep
 from hil.api.result import Result
 from hil.api.summaries import channels_to_record, provisional, scored
-from hil.bus.adapter import BusSettings
 from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
 from hil.ecu.controller import Controller
 from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
 from hil.errors import InputError
+from hil.options import File, RigOptions, check_keywords
 from hil.realtime.budget import Pace
 from hil.realtime.wall_clock import RealTime
 from hil.recording.folder import claim_folder, folder_name, write_summary
@@ -31,35 +32,18 @@ if TYPE_CHECKING:
 
 CLOCKS = ("realtime", "lockstep")
 
-File = str | Path
-
 
 class Rig:
     """Use it in a `with` block: a real bus stays alive from the first run until the block ends."""
 
-    def __init__(
-        self,
-        *,
-        clock: str = "realtime",
-        controller: Any = None,
-        interface: str | None = None,
-        channel: str | int | None = None,
-        bitrate: int | None = None,
-        bus_options: Mapping[str, Any] | None = None,
-        dbc: File | None = None,
-        map: File | None = None,
-        checksum: Any = None,
-        slowdown: float | None = None,
-        ready_timeout: float | None = None,
-        timing_budget: str | Mapping[str, float] | None = None,
-    ) -> None:
+    def __init__(self, **options: Unpack[RigOptions]) -> None:
+        check_keywords(RigOptions, options)
+        clock, controller = options.get("clock", "realtime"), options.get("controller")
         if clock.lower() not in CLOCKS:
             raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
-        bus = {"interface": interface, "channel": channel, "bitrate": bitrate, "options": bus_options or {}}
-        self.bus = validate(BusSettings, bus, "bus")
+        self.bus = bus_settings(options)
         self._bitrates = self.bus.bitrate or DEFAULT_BITRATE, self.bus.data_bitrate
-        self._dbc, self._map = (Path(file) if file else None for file in (dbc, map))
-        self._checksum = Path(checksum) if isinstance(checksum, str) else checksum
+        self._dbc, self._map, self._checksum = layout_files(options)
 
         self.controller: Controller | str | None = EXTERNAL if self.bus.is_physical else None
         if isinstance(controller, str) and controller.lower() in (NONE, EXTERNAL):
@@ -68,10 +52,13 @@ class Rig:
             self.controller = load_controller(controller)
         self.clock_name = "realtime" if self.controller == EXTERNAL else clock.lower()
         if self.clock_name == "lockstep" and self.bus.is_physical:
-            raise InputError(f"lockstep opens no bus, so it cannot use {interface}. Use --clock realtime.")
-        named = {"controller": getattr(self.controller, "name", self.controller), "dbc": dbc, "map": map}
+            raise InputError(
+                f"lockstep opens no bus, so it cannot use {self.bus.interface}. Use --clock realtime."
+            )
+        named = {"controller": getattr(self.controller, "name", self.controller)}
+        named |= {key: options.get(key) for key in ("dbc", "map")}
         self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
-        pace = {"slowdown": slowdown, "ready_timeout_s": ready_timeout, "timing_budget": timing_budget}
+        pace = {key: options.get(key.removesuffix("_s")) for key in Pace.model_fields}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
         self._clock: Clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
         self._live: LiveView | None = None

@@ -1,80 +1,73 @@
 """`hil run` and `hil suite` as functions."""
 
-import concurrent.futures
-import inspect
-import multiprocessing
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import contextlib
+import functools
+import pickle
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import as_completed
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from hil.api.progress import progress_bar
 from hil.api.result import Result
-from hil.api.rig import File, Rig
+from hil.api.rig import Rig
+from hil.api.worker import Crash
+from hil.api.workers import local_workers, process_count
 from hil.errors import InputError
-from hil.recording.folder import claim_folder, folder_name, write_summary
+from hil.options import File, RecordedOptions, RigOptions, RunOptions, check_keywords, part
+from hil.recording.folder import SUMMARY, claim_folder, folder_name, read_summary, write_summary
 from hil.recording.summary import ChildRun, Summary
 from hil.reports.overview import finish_runs, suite_summary
 from hil.scenarios.source import ScenarioSource, prepare
 from hil.scenarios.suites import scenarios_in
 
-_RIG_OPTIONS = inspect.signature(Rig).parameters.keys()
 
-
-def run(scenario: File = "abs-stop", **options: Any) -> Result:
+def run(scenario: File = "abs-stop", **options: Unpack[RunOptions]) -> Result:
     """One scenario on a rig of its own. It takes the options of `Rig` and of `Rig.run`."""
-    with Rig(**{key: options.pop(key) for key in _RIG_OPTIONS & options.keys()}) as rig:
+    check_keywords(RunOptions, options)
+    rest: dict[str, Any] = {
+        key: value for key, value in options.items() if key not in RigOptions.__annotations__
+    }
+    with Rig(**part(RigOptions, options)) as rig:
         rig.keeps_bus = False
-        return rig.run(scenario, **options)
+        return rig.run(scenario, **rest)
 
 
-def suite(
-    *names: File,
-    vehicle: File | None = None,
-    tire: File | None = None,
-    parameters: File | Mapping[str, float] | None = None,
-    set: Mapping[str, Any] | None = None,
-    duration: float | None = None,
-    seed: int | None = None,
-    out: File | None = None,
-    log: bool = True,
-    jobs: int = 1,
-    progress: Callable[[Iterable[Result], int], Iterable[Result]] = lambda results, _: results,
-    **rig_options: Any,
-) -> Result:
+def suite(*names: File, jobs: int = 1, **options: Unpack[RecordedOptions]) -> Result:
     """Suites, scenarios, or folders of scenario files: by default the whole catalogue, in lockstep.
 
-    In lockstep, `jobs` processes share the work (0: one for each core). They import the caller's main module.
+    In lockstep, `jobs` processes share the work (0: one for each core).
     A controller that is a Python object, and not a file, runs in this process.
     """
-    rig_options = {"clock": "lockstep", **rig_options}
-    options = {"vehicle": vehicle, "tire": tire, "duration_s": duration, "seed": seed}
+    check_keywords(RecordedOptions, options)
+    rig_options = {"clock": "lockstep", **part(RigOptions, options)}
+    out, log = options.get("out"), options.get("log", True)
+    settings = {key: options.get(key.removesuffix("_s")) for key in ("vehicle", "tire", "duration_s", "seed")}
     work = _by_folder(
-        prepare(each, options, parameters, changes=set) for each in scenarios_in(names or ["all"])
+        prepare(each, settings, options.get("parameters"), changes=options.get("set"))
+        for each in scenarios_in(names or ["all"])
     )
+    jobs = min(process_count(jobs), len(work))
     title = " ".join(Path(name).stem for name in names) or "all"
     with Rig(**rig_options) as rig:
         _check(work.values(), rig)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))
-        jobs = min(jobs or os.cpu_count() or 1, len(work))
         is_named = all(isinstance(rig_options.get(code), File | None) for code in ("controller", "checksum"))
         if jobs > 1 and rig.clock_name == "lockstep" and is_named:
             results = _in_processes(work, folder, log, rig_options, jobs)
         else:
             results = _in_turn(work, folder, log, rig)
         done: dict[str, Summary] = {}
-        cause = ""
-        try:
-            for result in progress(results, len(work)):
+        bar = progress_bar("suite", len(work), threaded=False)
+        with contextlib.suppress(KeyboardInterrupt), bar as advance, contextlib.closing(results):
+            for result in results:
                 done[result.folder.name] = result.summary
-        except KeyboardInterrupt:
-            pass
-        except concurrent.futures.BrokenExecutor:
-            cause = " One of its processes died, as when a controller exits."
+                advance(1)
     runs = [ChildRun(folder=name, summary=done[name]) for name in work if name in done]
     summary = suite_summary(title, runs)
     if len(done) < len(work):
-        summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.{cause}")
+        summary = summary.invalidated(f"The suite stopped after {len(done)} of {len(work)} scenarios.")
     finish_runs(folder, summary, log=log)
     return Result(summary, folder)
 
@@ -102,7 +95,9 @@ def _by_folder(sources: Iterable[ScenarioSource]) -> dict[str, ScenarioSource]:
     return found
 
 
-def _in_turn(work: Mapping[str, ScenarioSource], folder: Path, log: bool, rig: Rig) -> Iterator[Result]:
+def _in_turn(
+    work: Mapping[str, ScenarioSource], folder: Path, log: bool, rig: Rig
+) -> Generator[Result, None, None]:
     for name, source in work.items():
         if not rig.interrupted:
             yield rig.run_source(source, folder / name, log, suite=folder)
@@ -110,18 +105,24 @@ def _in_turn(work: Mapping[str, ScenarioSource], folder: Path, log: bool, rig: R
 
 def _in_processes(
     work: Mapping[str, ScenarioSource], folder: Path, log: bool, rig_options: Mapping[str, Any], jobs: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     longest_first = sorted(work, key=lambda name: work[name].scenario.procedure != "fmvss126")
-    pool = concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
-    try:
-        futures = [
-            pool.submit(_run_alone, work[name], folder / name, log, rig_options) for name in longest_first
-        ]
-        yield from (future.result() for future in concurrent.futures.as_completed(futures))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    job = pickle.dumps(functools.partial(_runner, rig_options, folder, log))
+    with local_workers(job, jobs) as (workers, threads):
+        names = {threads.submit(workers.ask, (name, work[name])): name for name in longest_first}
+        for future in as_completed(names):
+            name, (answer, _) = names[future], future.result()
+            yield _crashed(work[name], folder / name, answer) if isinstance(answer, Crash) else answer
 
 
-def _run_alone(source: ScenarioSource, out: Path, log: bool, rig_options: Mapping[str, Any]) -> Result:
-    with Rig(**rig_options) as rig:
-        return rig.run_source(source, out, log, suite=out.parent)
+def _runner(rig_options: Mapping[str, Any], folder: Path, log: bool, _spare: Path) -> Callable[[Any], Result]:
+    rig = Rig(**rig_options)
+    return lambda named: rig.run_source(named[1], folder / named[0], log, suite=folder)
+
+
+def _crashed(source: ScenarioSource, folder: Path, cause: Crash) -> Result:
+    """What it had recorded is left for `hil report`."""
+    folder.mkdir(exist_ok=True)
+    started = read_summary(folder) if (folder / SUMMARY).is_file() else Summary(scenario=source.scenario.name)
+    write_summary(folder, summary := started.replace(verdict="invalid", reasons=[str(cause)]))
+    return Result(summary, folder)

@@ -1,6 +1,5 @@
 """The `hil` command. Each command imports what it needs when it runs, so that help is quick."""
 
-import importlib
 import sys
 
 import typer
@@ -69,14 +68,6 @@ def _options(
     version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
     pass
-
-
-def import_can_quickly() -> None:
-    """Imports python-can without its MDF logger, which hil does not use and which loads pandas."""
-    if "asammdf" not in sys.modules:
-        sys.modules["asammdf"] = None  # type: ignore[assignment]
-        importlib.import_module("can")
-        del sys.modules["asammdf"]
 
 
 def main() -> None:

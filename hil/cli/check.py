@@ -1,70 +1,59 @@
 """`hil check`: the DBC, the map, the bus load and the wiring, before a run."""
 
-import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import hil
-from hil.cli.bus_options import Bitrate, BusOption, Channel, Interface, bus_settings
-from hil.cli.layout_options import ChecksumFile, DbcFile, MapFile
+from hil.cli.flags import takes
 from hil.errors import InputError
+from hil.options import LayoutOptions, WiringOptions, part
 
 if TYPE_CHECKING:
     from hil.api.bus import Checked
 
 
+@takes(WiringOptions)
 def check(
-    dbc: DbcFile = None,
-    signal_map: MapFile = None,
-    checksum: ChecksumFile = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draft a map for --dbc into this new file.")
     ] = None,
-    interface: Interface = None,
-    channel: Channel = None,
-    bitrate: Bitrate = None,
-    bus_option: BusOption = None,
     duration: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="How long to listen. Default: 2, or three periods."),
     ] = None,
+    **options: Any,
 ) -> None:
     """Check a DBC, its signal map, the bus load and the wiring.
 
     With --dbc alone it drafts a map. With --interface it listens to that bus, and sends nothing.
     """
-    from hil.cli import import_can_quickly
-
-    import_can_quickly()
+    from hil.api.bus import bus_settings
     from hil.bus.layout import NeedsMapError
 
+    dbc, is_mapped, interface = options.get("dbc"), "map" in options, options.get("interface")
     if out:
-        if not dbc or signal_map or interface:
+        if not dbc or is_mapped or interface:
             raise InputError("--out drafts a map. Give it with --dbc, and without --map and --interface.")
         return _draft(dbc, out)
-    bus = bus_settings(interface, channel, bitrate, bus_option)
-    check_bus = functools.partial(
-        hil.check,
-        dbc=dbc,
-        map=signal_map,
-        checksum=checksum,
-        bitrate=bitrate,
-        bus_options={"data_bitrate": bus.data_bitrate} if bus.data_bitrate else {},
-        duration=duration,
-    )
+    bus = bus_settings(options)
+    rates = {"data_bitrate": bus.data_bitrate} if bus.data_bitrate else {}
     try:
-        _describe(check_bus())
+        _describe(
+            hil.check(
+                **part(LayoutOptions, options), bitrate=bus.bitrate, bus_options=rates, duration=duration
+            )
+        )
     except NeedsMapError:
-        if interface or signal_map or not dbc:
+        if interface or is_mapped or not dbc:
             raise
         return _draft(dbc, None)
     if interface:
-        typer.echo(f"\nListening to {interface} {channel or ''}\n")
-        _conclude(check_bus(interface=interface, channel=channel, bus_options=bus.options))
+        typer.echo(f"\nListening to {interface} {bus.channel or ''}\n")
+        _conclude(hil.check(duration=duration, **options))
     return None
 
 

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from hil.imports import import_can_quickly
+
 
 def doctor(
     duration: Annotated[
@@ -11,8 +13,6 @@ def doctor(
     ] = 3.0,
 ) -> None:
     """Measure this host's fitness for real time, with advice."""
-    from hil.cli import import_can_quickly
-
     import_can_quickly()
     from hil.realtime.budget import BUDGETS, TimingBudget
     from hil.realtime.doctor import advice, measure_host

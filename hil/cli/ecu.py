@@ -3,39 +3,28 @@
 import functools
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from hil.cli import bus_options as bus
-from hil.cli import layout_options as layout
-from hil.cli import run_options as option
+from hil.cli.flags import takes
 from hil.errors import InputError
+from hil.imports import import_can_quickly
+from hil.options import WiringOptions
 
 
+@takes("parameters", "vehicle", "set", WiringOptions, "slowdown")
 def ecu(
     controller: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="reference, or your own file.")
     ] = "reference",
-    parameters: option.Parameters = None,
-    vehicle: option.Vehicle = None,
-    changes: option.Changes = None,
-    interface: bus.Interface = None,
-    channel: bus.Channel = None,
-    bitrate: bus.Bitrate = None,
-    bus_option: bus.BusOption = None,
-    slowdown: bus.Slowdown = None,
-    dbc: layout.DbcFile = None,
-    signal_map: layout.MapFile = None,
-    checksum: layout.ChecksumFile = None,
+    **options: Any,
 ) -> None:
     """Run a controller by itself on a bus, as an ECU.
 
     It runs until Ctrl-C. Give it the same vehicle, map and slowdown as the bench.
     """
-    from hil.cli import import_can_quickly
-
-    import_can_quickly()
+    from hil.api.bus import bus_settings, layout_files
     from hil.ecu.loading import load_controller
     from hil.ecu.node import Node, new_node, start_node
     from hil.realtime.budget import Pace
@@ -45,16 +34,15 @@ def ecu(
     from hil.scenarios.source import prepare
     from hil.settings import validate
 
-    settings = bus.bus_settings(interface, channel, bitrate, bus_option)
+    settings = bus_settings(options)
     if not settings.is_physical:
         raise InputError(
             "no other process can reach a virtual bus. Name a bus with --interface and --channel."
         )
-    pace = validate(Pace, {} if slowdown is None else {"slowdown": slowdown}, "command line")
-    scenario = prepare(
-        "cruise", {"vehicle": vehicle}, parameters, changes=option.changes_of(changes)
-    ).scenario
-    setup = Builder(code := load_controller(controller), dbc, signal_map, checksum).build(scenario)
+    pace = validate(Pace, {"slowdown": options.get("slowdown", 1)}, "command line")
+    car = {"vehicle": options.get("vehicle")}
+    scenario = prepare("cruise", car, options.get("parameters"), changes=options.get("set")).scenario
+    setup = Builder(code := load_controller(controller), *layout_files(options)).build(scenario)
 
     def power_on() -> Node:
         return start_node(new_node(code, setup.layout), scenario.vehicle, scenario.controller)
@@ -70,8 +58,6 @@ def build_ecu(
     ] = Path("c_ecu"),
 ) -> None:
     """Build the example ECU in C, a template for your firmware."""
-    from hil.cli import import_can_quickly
-
     import_can_quickly()
     from hil.controllers import c_ecu  # type: ignore[import-not-found]  # mypy knows it as controllers
 

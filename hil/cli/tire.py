@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hil
-from hil.cli.run_options import changes_of
+from hil.options import changes_of
 
 if TYPE_CHECKING:
     from hil.api.tires import Written
@@ -153,7 +153,7 @@ def rig(
 
 
 def _load(name: str, changes: list[str] | None) -> "Tire":
-    changed = {key.removeprefix("tire."): value for key, value in changes_of(changes).items()}
+    changed = {key.removeprefix("tire."): value for key, value in changes_of(changes or []).items()}
     return hil.load_tire(name, **changed)
 
 

@@ -1,12 +1,12 @@
 """hil vehicle"""
 
 import json as json_format
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import hil
-from hil.cli import run_options as option
+from hil.cli.flags import Json, takes
 
 if TYPE_CHECKING:
     from hil.plant.capability import Braking, Cornering
@@ -23,6 +23,7 @@ _BRAKING_HEADER = (
 )
 
 
+@takes("tire", "set")
 def vehicle(
     name: Annotated[
         str,
@@ -30,14 +31,13 @@ def vehicle(
             metavar="NAME|FILE", help="A vehicle file, or compact, saloon, van or ev, also with -laden."
         ),
     ] = "default",
-    tire: option.Tire = None,
-    changes: option.Changes = None,
-    json: option.Json = False,
+    json: Json = False,
+    **options: Any,
 ) -> None:
     """Summarise a car: balance, lock order and ideal stops."""
     from hil.reports.terminal import show, table, text
 
-    car, estimated, turn, speed_kph, stops = hil.vehicle(name, tire=tire, set=option.changes_of(changes))
+    car, estimated, turn, speed_kph, stops = hil.vehicle(name, **options)
     if json:
         summary = {"vehicle": car.model_dump(), "estimated": estimated, **turn._asdict()}
         braked = {"speed_kph": speed_kph, "roads": {key: stop._asdict() for key, stop in stops.items()}}

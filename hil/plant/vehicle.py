@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hil.settings import Settings
+from hil.units import PA_PER_BAR, sizes_in
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]
 Drive = Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: str(word).lower())]
@@ -16,15 +17,15 @@ Drive = Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: 
 _UNIT_SLIPS = {
     "_kg": {"tonnes": 1e3, "grams": 1e-3},
     "_kgm2": {"t·m²": 1e3, "kg·mm²": 1e-6},
-    "_m": {"mm": 1e-3, "cm": 1e-2},
+    "_m": sizes_in("m", "mm cm"),
     "_m2": {"cm²": 1e-4},
     "_per_s": {},
-    "_s": {"ms": 1e-3},
+    "_s": sizes_in("s", "ms"),
     "_kw": {"W": 1e-3},
-    "_per_bar": {"N·m/Pa": 1e5},
-    "_bar": {"kPa": 1e-2, "Pa": 1e-5},
-    "_share_front": {"percent": 1e-2},
-    "_resistance": {"percent": 1e-2},
+    "_per_bar": {"N·m/Pa": PA_PER_BAR},
+    "_bar": sizes_in("bar", "kPa Pa"),
+    "_share_front": sizes_in("1", "percent"),
+    "_resistance": sizes_in("1", "percent"),
 }
 
 

@@ -11,6 +11,7 @@ from hil.errors import InputError
 from hil.plant.vehicle import Parameters, Vehicle
 from hil.settings import read_toml, suggest, validate
 from hil.tire.tire import Tire
+from hil.units import MM_PER_INCH
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 NAMES = ("default", *PRESETS)
@@ -143,7 +144,7 @@ def _rolling_radius_m(tire_size: str) -> float:
     if not (size := _TIRE_SIZE.fullmatch(tire_size.strip())):
         raise ValueError('write it as on the sidewall, such as "205/55 R16", or give wheel_radius_m')
     width_mm, aspect_percent, rim_inches = map(float, size.groups())
-    return ROLLING_RADIUS_RATIO * (width_mm * aspect_percent / 100 + rim_inches * 25.4 / 2) / 1000
+    return ROLLING_RADIUS_RATIO * (width_mm * aspect_percent / 100 + rim_inches * MM_PER_INCH / 2) / 1000
 
 
 def _estimates(car: Vehicle) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Tables of operating points and rig data: their column names and their stated units."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -12,12 +11,13 @@ from hil.jit import Lanes
 from hil.settings import Settings
 from hil.tables import DataTable
 from hil.tire.settings import spelled
+from hil.units import sizes_in
 
-_FORCE = {"n": 1.0, "kn": 1e3, "dan": 10.0, "lbf": 4.4482216152605, "lb": 4.4482216152605}
-_ANGLE = {"rad": 1.0, "radian": 1.0, "deg": math.pi / 180, "degree": math.pi / 180, "°": math.pi / 180}
-_SLIP = {"ratio": 1.0, "-": 1.0, "1": 1.0, "none": 1.0, "percent": 0.01, "pct": 0.01, "%": 0.01}
-_PRESSURE = {"pa": 1.0, "kpa": 1e3, "mpa": 1e6, "bar": 1e5, "psi": 6894.757}
-_MOMENT = {"nm": 1.0, "knm": 1e3, "nmm": 1e-3, "ftlb": 1.355818, "lbft": 1.355818, "lbfft": 1.355818}
+_FORCE = sizes_in("N", "n kn dan lbf lb")
+_ANGLE = sizes_in("rad", "rad radian deg degree °")
+_SLIP = sizes_in("1", "ratio - 1 none percent pct %")
+_PRESSURE = sizes_in("Pa", "pa kpa mpa bar psi")
+_MOMENT = sizes_in("Nm", "nm knm nmm ftlb lbft lbfft")
 
 
 class Kind(NamedTuple):

@@ -8,8 +8,8 @@ from pydantic import ConfigDict, Field, model_validator
 
 from hil.settings import Settings, suggest
 from hil.tire.names import FORCES, NAMES
+from hil.units import PA_PER_BAR, UNITS
 
-PA_PER_BAR = 1e5
 USUAL_LOAD_N = 4000.0
 MAX_COEFFICIENT = 1e12
 MAX_LOADS = 64
@@ -114,11 +114,11 @@ class Tire(Settings):
 
     @property
     def per_rad(self) -> float:
-        return math.degrees(1) if self.angle_unit == "deg" else 1.0
+        return UNITS[self.angle_unit or "rad"].per_base
 
     @property
     def per_slip(self) -> float:
-        return 100.0 if self.slip_unit == "percent" else 1.0
+        return UNITS["%" if self.slip_unit == "percent" else "1"].per_base
 
     @property
     def loads_n(self) -> tuple[float, ...]:

@@ -11,6 +11,7 @@ from hil.errors import InputError
 from hil.settings import read_bytes, suggest
 from hil.tire.names import TIR_DEFAULTS, TIR_SECTIONS
 from hil.tire.settings import Tire
+from hil.units import sizes_in
 
 MAX_BYTES = 2_000_000
 
@@ -18,13 +19,11 @@ _SECTION_OF = {name: section for section, names in TIR_SECTIONS.items() for name
 _ADAMS_NAMES = {"IP": "INFLPRES", "IP_NOM": "NOMPRES"}
 _VERSIONS = {"5": 6, "6": 6, "21": 6, "50": 6, "52": 6, "2002": 6, "61": 61, "612": 61, "62": 62}
 _UNITS = {
-    "LENGTH": {"meter": 1, "metre": 1, "m": 1, "millimeter": 1e-3, "millimetre": 1e-3, "mm": 1e-3}
-    | {"centimeter": 0.01, "cm": 0.01, "inch": 0.0254, "in": 0.0254, "foot": 0.3048, "ft": 0.3048},
-    "FORCE": {"newton": 1, "n": 1, "knewton": 1e3, "kilonewton": 1e3, "kn": 1e3, "dekanewton": 10, "dan": 10}
-    | {"pound_force": 4.4482216152605, "lbf": 4.4482216152605, "kg_force": 9.80665},
-    "ANGLE": {"radian": 1, "rad": 1, "degree": math.pi / 180, "deg": math.pi / 180},
-    "TIME": {"second": 1, "sec": 1, "s": 1, "millisecond": 1e-3, "ms": 1e-3},
-    "PRESSURE": {"pascal": 1, "pa": 1, "kpascal": 1e3, "kpa": 1e3, "mpa": 1e6, "bar": 1e5, "psi": 6894.757},
+    "LENGTH": sizes_in("m", "meter metre m millimeter millimetre mm centimeter cm inch in foot ft"),
+    "FORCE": sizes_in("N", "newton n knewton kilonewton kn dekanewton dan pound_force lbf kg_force"),
+    "ANGLE": sizes_in("rad", "radian rad degree deg"),
+    "TIME": sizes_in("s", "second sec s millisecond ms"),
+    "PRESSURE": sizes_in("Pa", "pascal pa kpascal kpa mpa bar psi"),
 }
 # All other coefficients have no dimension, or are for radians whatever the file's units.
 _DIMENSIONS = {

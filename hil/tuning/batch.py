@@ -7,19 +7,20 @@ import json
 import logging
 import math
 import sqlite3
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any
 
+from hil.api.progress import progress_bar
 from hil.errors import InputError
+from hil.options import BatchOptions
 from hil.recording.folder import claim_folder, read_summary, write_summary
 from hil.recording.provenance import versions
 from hil.recording.summary import Summary
 from hil.tuning.case import Case, Outcome
-from hil.tuning.case_runner import load_tick
+from hil.tuning.case_runner import for_workers, load_tick
 from hil.tuning.job import Job, code_digest, input_hashes
 from hil.tuning.plan import Plan
 from hil.tuning.pools import Pool, open_pool
@@ -86,25 +87,19 @@ class Batch:
 
 @contextlib.contextmanager
 def open_batch(
-    kind: str,
-    plan: Plan,
-    job: Job,
-    config: Mapping[str, Any],
-    runs: int,
-    out: str | Path | None,
-    jobs: int,
-    scheduler: str | None,
+    kind: str, plan: Plan, job: Job, config: Mapping[str, Any], runs: int, options: BatchOptions
 ) -> Iterator[Batch]:
     """Write the results inside the block: the journal is deleted once that has ended well."""
     config, files = {kind: plan.conditions.model_dump(), **config}, input_hashes(plan, job)
     identity = hashlib.sha256(json.dumps([config, files, code_digest(job)]).encode()).hexdigest()
     summary = Summary(scenario=kind, config=config | {"identity": identity}, files=files, versions=versions())
+    out, scheduler = options.get("out"), options.get("scheduler")
     if not scheduler:
         load_tick()
-    with open_pool(job.pickled(), jobs, scheduler) as pool:
+    with open_pool(for_workers(job), options.get("jobs", 0), scheduler) as pool:
         folder = _folder(summary, Path(out) if out else None)
         try:
-            with _journal(folder) as journal, _progress_bar(kind, runs) as advance:
+            with _journal(folder) as journal, progress_bar(kind, runs) as advance:
                 for left_by_a_kill in folder.glob(".*.partial.*"):
                     left_by_a_kill.unlink()
                 batch = Batch(folder, summary, journal, pool)
@@ -150,17 +145,3 @@ def _journal(folder: Path) -> Iterator[sqlite3.Connection]:
             remedy = "If this job is still running, wait for it. Otherwise choose a new folder with --out."
             raise InputError(f"{folder / JOURNAL}: {error}. {remedy}") from error
         yield journal
-
-
-@contextlib.contextmanager
-def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _runs: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task(title.capitalize(), total=total)
-        yield lambda runs: bar.advance(task, runs)

@@ -1,7 +1,12 @@
 """Runs cases in memory, through the same builder, tick and verdict as `hil run`."""
 
+import functools
 import math
+import pickle
+from collections.abc import Iterable
 from pathlib import Path
+
+import cloudpickle
 
 from hil.errors import InputError
 from hil.quantities import TICK_S
@@ -28,6 +33,9 @@ class CaseRunner:
             }
         ).builder()
 
+    def __call__(self, cases: Iterable[Case]) -> list[Outcome]:
+        return [self.run(case) for case in cases]
+
     def run(self, case: Case) -> Outcome:
         try:
             scenario = self._sources[case.scenario].changed(case.changes).scenario
@@ -49,6 +57,13 @@ class CaseRunner:
             simulated_s=record.rows / round(1 / TICK_S),
             shortfall=sum(_shortfall(criterion) for criterion in criteria if not criterion.passed),
         )
+
+
+def for_workers(job: Job) -> bytes:
+    try:
+        return cloudpickle.dumps(functools.partial(CaseRunner, job))
+    except (pickle.PicklingError, TypeError, ValueError) as error:
+        raise InputError(f"The controller cannot be sent to a worker: {error}. Name its file.") from error
 
 
 def load_tick() -> None:

@@ -4,17 +4,15 @@ import dataclasses
 import hashlib
 import importlib.resources
 import os
-import pickle
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import cloudpickle
 
 from hil.api.rig import Rig
 from hil.ecu.controller import Controller
 from hil.ecu.loading import EXTERNAL
 from hil.errors import InputError
+from hil.options import EcuOptions, part
 from hil.recording.provenance import hashes, versions
 from hil.scenarios.source import ScenarioSource
 from hil.tuning.plan import Plan
@@ -26,12 +24,6 @@ class Job:
     rig_options: Mapping[str, Any]
     files: Mapping[Path, tuple[Path, bytes]]  # as named: the absolute path, and the content
     version: str
-
-    def pickled(self) -> bytes:
-        try:
-            return cloudpickle.dumps(self)
-        except (pickle.PicklingError, TypeError, ValueError) as error:
-            raise InputError(f"The controller cannot be sent to a worker: {error}. Name its file.") from error
 
     def placed_files(self, spare_folder: Path) -> dict[Path, Path]:
         """Where each file is on this machine: in its own place or, failing that, copied into that folder."""
@@ -48,13 +40,13 @@ class Job:
 def lockstep_rig(options: Mapping[str, Any]) -> Rig:
     if str(options.get("controller")).lower() == EXTERNAL:
         raise InputError("An external controller runs only in real time. Name its code with --controller.")
-    return Rig(clock="lockstep", **options)
+    return Rig(clock="lockstep", **part(EcuOptions, options))
 
 
 def job_of(plan: Plan, rig: Rig, options: Mapping[str, Any]) -> Job:
     options = {
         key: Path(value) if key != "controller" and isinstance(value, str | os.PathLike) else value
-        for key, value in options.items()
+        for key, value in part(EcuOptions, options).items()
     }
     files = [source.scenario.inputs for source in plan.checked if source.scenario.inputs]
     if isinstance(rig.controller, Controller) and rig.controller.files:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import pydantic_core
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from hil.api.rig import Rig
 from hil.errors import InputError
+from hil.options import File
 from hil.recording.record import Record
 from hil.reports.baseline import usually_better
 from hil.scenarios.scenario import Scenario
@@ -39,8 +40,11 @@ class Conditions(Settings):
     metric: str | None
 
     @classmethod
-    def of(cls, **given: Any) -> Self:
+    def of(cls, scenarios: Sequence[File], options: Mapping[str, Any], usual_samples: int) -> Self:
         """In plain JSON values from the start, so that the stored copy makes the very same runs."""
+        given: dict[str, Any] = {key: options.get(key) for key in cls.model_fields} | {"scenarios": scenarios}
+        given |= {key: given[key] or {} for key in ("grid", "random", "set")}
+        given["samples"] = usual_samples if given["samples"] is None else given["samples"]
         given["random"] = {key: range_text(value) for key, value in given["random"].items()}
         try:
             plain = pydantic_core.to_jsonable_python(given, fallback=_plain)

@@ -1,16 +1,15 @@
 """Where the workers run: on this machine's cores, or under a Dask scheduler."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import NamedTuple
 
+from hil.api.worker import Crash
+from hil.api.workers import Workers, local_workers, process_count
 from hil.errors import InputError
 from hil.tuning.case import Case, Outcome
-from hil.tuning.workers import Workers
 
-MAX_JOBS = 1024
 CONNECT_S = 10
 
 
@@ -20,17 +19,23 @@ class Pool(NamedTuple):
 
 
 def open_pool(job: bytes, jobs: int, scheduler: str | None) -> contextlib.AbstractContextManager[Pool]:
-    if not 0 <= jobs <= MAX_JOBS:
-        raise InputError(f"--jobs {jobs}: it must be from 1 to {MAX_JOBS}, or 0 for every core.")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return _on_cluster(job, scheduler) if scheduler else _on_cores(job, jobs or cores)
+    count = process_count(jobs)
+    return _on_cluster(job, scheduler) if scheduler else _on_cores(job, count)
+
+
+def _run(workers: Workers, cases: Sequence[Case]) -> tuple[list[Outcome], float]:
+    """The outcomes, and the seconds that they took. After a crash each case is tried again alone."""
+    answer, seconds = workers.ask(list(cases))
+    if isinstance(answer, Crash):
+        answers = (workers.ask([case])[0] for case in cases)
+        answer = [Outcome.of_failure(str(each)) if isinstance(each, Crash) else each[0] for each in answers]
+    return answer, seconds
 
 
 @contextlib.contextmanager
 def _on_cores(job: bytes, count: int) -> Iterator[Pool]:
-    with ThreadPoolExecutor(count) as threads, contextlib.closing(Workers(job)) as workers:
-        workers.fork_if_safe(count)
-        yield Pool(lambda cases: threads.submit(workers.run, cases), lambda: count + 1)
+    with local_workers(job, count) as (workers, threads):
+        yield Pool(lambda cases: threads.submit(_run, workers, cases), lambda: count + 1)
 
 
 @contextlib.contextmanager
@@ -48,7 +53,7 @@ def _on_cluster(job: bytes, address: str) -> Iterator[Pool]:
         workers, executor = client.submit(Workers, job, pure=False), client.get_executor(pure=False)
         try:
             yield Pool(
-                lambda cases: executor.submit(Workers.run, workers, _Opaque(cases)),
+                lambda cases: executor.submit(_run, workers, _Opaque(cases)),
                 lambda: 2 * max(sum(client.nthreads().values()), 1),
             )
         except (

@@ -1,13 +1,12 @@
 """`hil sweep`: grids and Monte Carlo, and any one of their rows again as a recorded run."""
 
 import logging
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from hil.api.result import Result
-from hil.api.rig import File
 from hil.errors import InputError
+from hil.options import BatchOptions, EcuOptions, File, check_keywords
 from hil.recording.folder import SUMMARY, read_summary
 from hil.settings import validate
 from hil.tuning.batch import open_batch
@@ -20,66 +19,41 @@ DEFAULT_GRID = {"road": "dry,wet,snow,ice", "speed_kph": "40:100:4"}
 SAMPLES_OF_DEFAULT_GRID, SAMPLES_IF_RANDOM = 10, 1000
 
 
-def sweep(
-    *scenarios: File,
-    grid: Mapping[str, Any] | None = None,
-    random: Mapping[str, Any] | None = None,
-    samples: int | None = None,
-    metric: str | None = None,
-    vehicle: File | None = None,
-    tire: File | None = None,
-    parameters: File | Mapping[str, float] | None = None,
-    set: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    out: File | None = None,
-    jobs: int = 0,
-    scheduler: str | None = None,
-    **rig_options: Any,
-) -> BatchResult:
+def sweep(*scenarios: File, **options: Unpack[BatchOptions]) -> BatchResult:
     """The options are those of `hil sweep`. In `random`, a pair is a range and a list holds choices."""
-    if not (scenarios or grid or random or samples is not None):
-        fixed = {key.lower().partition(".")[0] for key in set or {}}
-        grid = {key: values for key, values in DEFAULT_GRID.items() if key not in fixed}
+    check_keywords(BatchOptions, options)
+    samples = SAMPLES_IF_RANDOM if options.get("random") else 1
+    if not (scenarios or options.get("grid") or options.get("random") or options.get("samples") is not None):
+        fixed = {key.lower().partition(".")[0] for key in options.get("set") or {}}
+        options["grid"] = {key: values for key, values in DEFAULT_GRID.items() if key not in fixed}
         samples = SAMPLES_OF_DEFAULT_GRID
-    conditions = Conditions.of(
-        scenarios=scenarios or ["abs-stop"],
-        grid=grid or {},
-        random=random or {},
-        samples=(SAMPLES_IF_RANDOM if random else 1) if samples is None else samples,
-        vehicle=vehicle,
-        tire=tire,
-        parameters=parameters,
-        set=set or {},
-        seed=seed,
-        metric=metric,
-    )
-    rig = lockstep_rig(rig_options)
+    conditions = Conditions.of(scenarios or ["abs-stop"], options, samples)
+    rig = lockstep_rig(options)
     plan = Plan(conditions, rig)
-    job, numbers = job_of(plan, rig, rig_options), range(1, plan.runs + 1)
-    with open_batch("sweep", plan, job, {"named": rig.named}, plan.runs, out, jobs, scheduler) as batch:
+    job, numbers = job_of(plan, rig, options), range(1, plan.runs + 1)
+    with open_batch("sweep", plan, job, {"named": rig.named}, plan.runs, options) as batch:
         statistics = Statistics(plan)
         rows = zip(numbers, map(plan.row, numbers), batch.run(numbers, plan.row), strict=True)
         write_table(batch.folder, "row", list(plan.row(1).changes), plan.metrics, statistics.counting(rows))
-        options = "".join(f" --{option} {value}" for option, value in rig.named.items())
-        again = (
-            f"To record a row in full: hil sweep {batch.folder} --row {statistics.worst[0].number}{options}"
-        )
+        named = "".join(f" --{option} {value}" for option, value in rig.named.items())
+        again = f"To record a row in full: hil sweep {batch.folder} --row {statistics.worst[0].number}{named}"
         result = BatchResult(statistics.summary(batch.summary), batch.folder, [again], statistics.listings())
         result.save(statistics.figures())
     return result
 
 
-def rerun(folder: File, row: int, *, out: File | None = None, **rig_options: Any) -> Result:
+def rerun(folder: File, row: int, *, out: File | None = None, **options: Unpack[EcuOptions]) -> Result:
     """One row of a sweep as a recorded run. Code is never loaded unasked, so name the controller again."""
+    check_keywords(EcuOptions, options)
     stored = read_summary(Path(folder))
     if "sweep" not in stored.config:
         raise InputError(f"{folder}: holds no sweep. Name a folder that `hil sweep` wrote.")
-    with lockstep_rig(rig_options) as rig:
+    with lockstep_rig(options) as rig:
         rig.check_named(stored.config.get("named", {}), folder)
         plan = Plan(validate(Conditions, stored.config["sweep"], Path(folder) / SUMMARY), rig)
         if not 1 <= row <= plan.runs:
             raise InputError(f"--row {row}: {folder} has rows 1 to {plan.runs}.")
-        for path, digest in input_hashes(plan, job_of(plan, rig, rig_options)).items():
+        for path, digest in input_hashes(plan, job_of(plan, rig, options)).items():
             if digest not in stored.files.values():
                 logging.getLogger("hil").warning(f"{path} is not as in the sweep, so the numbers may differ.")
         return rig.run_source(plan.source(plan.row(row)), Path(out) if out else None, log=True)

@@ -4,14 +4,14 @@ import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import tomli_w
 
-from hil.api.rig import File
 from hil.ecu.controller import Controller
 from hil.ecu.loading import REFERENCE
 from hil.errors import InputError
+from hil.options import BatchOptions, File, check_keywords
 from hil.recording.folder import whole_or_not_at_all
 from hil.recording.summary import worst
 from hil.reports import formatting
@@ -45,36 +45,14 @@ class Tuning(BatchResult):
 def tune(
     *scenarios: File,
     vary: Iterable[str] | Mapping[str, Any] = (),
-    grid: Mapping[str, Any] | None = None,
-    random: Mapping[str, Any] | None = None,
-    samples: int = 1,
     generations: int = GENERATIONS,
-    metric: str | None = None,
-    vehicle: File | None = None,
-    tire: File | None = None,
-    parameters: File | Mapping[str, float] | None = None,
-    set: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    out: File | None = None,
-    jobs: int = 0,
-    scheduler: str | None = None,
-    **rig_options: Any,
+    **options: Unpack[BatchOptions],
 ) -> Tuning:
     """The options are those of `hil tune`. `vary` holds names, or maps them to (low, high) or to None."""
-    conditions = Conditions.of(
-        scenarios=scenarios or STOPS,
-        grid=grid or {},
-        random=random or {},
-        samples=samples,
-        vehicle=vehicle,
-        tire=tire,
-        parameters=parameters,
-        set=set or {},
-        seed=seed,
-        metric=metric,
-    )
-    rig = lockstep_rig(rig_options)
-    plan = Plan(conditions if grid or random else _with_loads(conditions), rig)
+    check_keywords(BatchOptions, options)
+    conditions = Conditions.of(scenarios or STOPS, options, usual_samples=1)
+    rig = lockstep_rig(options)
+    plan = Plan(conditions if conditions.grid or conditions.random else _with_loads(conditions), rig)
     controller = rig.builder().build(plan.checked[0].scenario).controller
     if not (isinstance(controller, Controller) and controller.parameters):
         name = getattr(controller, "name", controller)
@@ -84,8 +62,8 @@ def tune(
     start = {name: parameter.default for name, parameter in controller.parameters.items()}
     start |= next(iter(plan.sources.values())).scenario.controller
 
-    job, config = job_of(plan, rig, rig_options), {"bounds": bounds, "generations": generations}
-    with open_batch("tune", plan, job, config, runs, out, jobs, scheduler) as batch:
+    job, config = job_of(plan, rig, options), {"bounds": bounds, "generations": generations}
+    with open_batch("tune", plan, job, config, runs, options) as batch:
         search = Search(plan, batch)
         varied = search.with_effect(start, bounds)
         found = search.best(start, varied, generations) if varied else start

@@ -121,10 +121,3 @@ def test_a_suite_with_several_jobs_takes_a_local_class(tmp_path):
             pass
 
     hil.suite("cruise", "gentle-braking", controller=Idle, jobs=2, log=False, out=tmp_path).assert_verdict()
-
-
-def test_a_controller_that_ends_its_process_makes_the_suite_invalid(tmp_path):
-    (tmp_path / "quits.py").write_text("import os\ndef step(i, o, p, s): os._exit(0)")
-    result = hil.suite("cruise", "tight-turn", controller=tmp_path / "quits.py", jobs=2, out=tmp_path / "out")
-    assert result.verdict == "invalid"
-    assert "processes died" in result.summary.reasons[0]

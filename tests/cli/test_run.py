@@ -31,6 +31,8 @@ def test_the_exit_status_follows_the_verdict(hil, options, status, verdict):
         (["run", "replay"], "--inputs"),
         (["run", "--set", "vehicle.mass_kg=-1"], "vehicle.mass_kg"),
         (["run", "--interface", "slcan", "--channel", "no-such-port"], "no-such-port"),
+        (["run", "--bus-option", "fd"], "--bus-option fd: write it as KEY=VALUE"),
+        (["sweep", "--grid=road=dry", "--grid=road=wet"], "give each key once"),
         (["suite", "breaking"], "Did you mean braking?"),
     ],
 )

@@ -15,10 +15,7 @@ NAME, PARAMETER = next(iter(load_controller("reference").parameters.items()))
 
 
 def plan(grid=None, random=None, samples=1, scenarios=("abs-stop",)):
-    unset = dict.fromkeys(["vehicle", "tire", "parameters", "seed", "metric"])
-    given = Conditions.of(
-        scenarios=scenarios, grid=grid or {}, random=random or {}, samples=samples, set={}, **unset
-    )
+    given = Conditions.of(scenarios, {"grid": grid, "random": random}, samples)
     return Plan(given, hil.Rig(clock="lockstep"))
 
 

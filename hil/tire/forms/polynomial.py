@@ -7,6 +7,7 @@ from hil.tire.factors import Factors, of_curves
 from hil.tire.formula import TINY, with_slope
 from hil.tire.names import NAMES, struct_of
 from hil.tire.settings import Tire
+from hil.units import UNITS
 
 _TERMS = [*NAMES["polynomial"], "c21", "per_n", "per_slip", "per_rad"]
 Polynomials = struct_of("Polynomials", __name__, dict.fromkeys(_TERMS, float))
@@ -29,7 +30,7 @@ _OWN_NAMES = {
 def polynomials(tire: Tire) -> Any:
     names = _OWN_NAMES[tire.form]
     terms = {names.get(name, name): value for name, value in tire.coefficients.items()}
-    per_n = 0.001 if tire.force_unit == "kN" else 1.0
+    per_n = UNITS[tire.force_unit or "N"].per_base
     return Polynomials(per_n=per_n, per_slip=tire.per_slip, per_rad=tire.per_rad, **terms)
 
 
