@@ -21,6 +21,7 @@ from .sim.faults import Fault as Fault
 from .tire.evaluate import evaluate_tire as evaluate_tire
 from .tire.tire import Tire as Tire
 from .tire.tire import load_tire as load_tire
+from .tuning.explore import explore as explore
 from .tuning.sweep import rerun as rerun
 from .tuning.sweep import sweep as sweep
 from .tuning.tune import tune as tune

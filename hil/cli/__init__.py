@@ -15,7 +15,7 @@ from hil.cli.init import init
 from hil.cli.listing import list_names
 from hil.cli.report import report
 from hil.cli.run import run, suite
-from hil.cli.sweep import sweep, tune
+from hil.cli.sweep import explore, sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import vehicle
@@ -36,6 +36,7 @@ for command in (
     run,
     suite,
     sweep,
+    explore,
     tune,
     init,
     check,

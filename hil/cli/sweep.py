@@ -1,4 +1,4 @@
-"""`hil sweep` and `hil tune`."""
+"""`hil sweep`, `hil explore` and `hil tune`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -32,13 +32,39 @@ def sweep(
     """Run a grid or Monte Carlo samples on every core. By default, stops on four roads from four speeds."""
     if row is None:
         _conclude(lambda: hil.sweep(*scenarios or [], **options), json)
-    if not scenarios or scenarios[1:] or options.keys() - {"controller", "dbc", "map", "checksum", "out"}:
+    _repeat_row(scenarios or [], row, json, options)
+
+
+@takes(BatchOptions)
+def explore(
+    folder: Annotated[
+        str | None, typer.Argument(metavar="DIR", help="With --row, an exploration's folder.")
+    ] = None,
+    runs: Annotated[
+        int | None, typer.Option(metavar="N", help="The number of drives. Default: 2000.")
+    ] = None,
+    row: Annotated[
+        int | None, typer.Option(metavar="N", help="Repeat this drive as a full recorded run.")
+    ] = None,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Search random drives for one that trips a monitor, and shrink it to a short scenario file."""
+    if row is not None:
+        _repeat_row([folder] if folder else [], row, json, options)
+    if folder:
+        raise InputError(f"{folder}: the drives are drawn at random. Name a folder only with --row.")
+    _conclude(lambda: hil.explore(runs=runs, **options), json)
+
+
+def _repeat_row(folders: list[str], row: int, as_json: bool, options: dict[str, Any]) -> None:
+    if len(folders) != 1 or options.keys() - {"controller", "dbc", "map", "checksum", "out"}:
         raise InputError(
             "--row takes a sweep's folder, and only --controller, --dbc, --map, --checksum and --out."
         )
-    with stdout_kept_for(json):
-        result = hil.rerun(scenarios[0], row, **options)
-    conclude(result, json)
+    with stdout_kept_for(as_json):
+        result = hil.rerun(folders[0], row, **options)
+    conclude(result, as_json)
 
 
 @takes(BatchOptions)

@@ -9,11 +9,12 @@ from hil.bus.layout import Layout
 from hil.errors import InputError
 from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS, Role
+from hil.scenarios.inputs import duration_s
+from hil.scenarios.scenario import Scenario
 from hil.sim.faults import Fault, build_injector
 from hil.tire.surface import SURFACES
 from hil.units import GRAVITY_MPS2, KPH
 
-DURATION_S = 10
 SPEEDS_KPH = {(0, 0): 10, (-50, -3): 13, (3, 30): 12, (30, 130): 35, (130, 250): 30}  # and how often
 ROADS = {"dry": 40, "wet": 18, "snow": 18, "ice": 12, "gravel": 7, "deep_snow": 5}
 PEDALS = {"brake": 50, "coast": 15, "throttle": 25, "both": 10}
@@ -73,10 +74,10 @@ def _fits(trouble: Trouble, layout: Layout) -> bool:
 
 
 def random_drive(
-    seed: int, car: Vehicle, troubles: Sequence[Sequence[Trouble]], speed_kph: float | None = None
+    seed: int, base: Scenario, troubles: Sequence[Sequence[Trouble]], speed_kph: float | None = None
 ) -> dict[str, Any]:
     """As changes for --set. The steering and the road suit the speed, which is drawn unless it is given."""
-    dice = random.Random(seed)
+    dice, car, end_s = random.Random(seed), base.vehicle, duration_s(base)
     drawn_kph = round(dice.uniform(*_choice(dice, SPEEDS_KPH)))
     speed_mps, road = (drawn_kph if speed_kph is None else speed_kph) * KPH, _choice(dice, ROADS)
     direction = math.copysign(1, speed_mps or dice.uniform(-1, 3))
@@ -84,7 +85,7 @@ def random_drive(
     least_mu = min(SURFACES[name].peak_mu for name in (road, *(patch["road"] for patch in patches)))
     steepest_percent = min(MOST_SLOPE_PERCENT, 50 * least_mu)  # one on which the car can stand
     pedal_bar, torque_nm = _pedals(
-        dice, car.max_drive_torque_nm * (1 if direction > 0 else -REVERSE_THROTTLE)
+        dice, end_s, car.max_drive_torque_nm * (1 if direction > 0 else -REVERSE_THROTTLE)
     )
     is_sloped, is_steered = dice.random() < (0.7 if abs(speed_mps) < 10 else 0.3), dice.random() < 0.5
     return {
@@ -97,8 +98,9 @@ def random_drive(
         "roughness": round(dice.uniform(0.02, 0.15), 2) if dice.random() < 0.1 else 0,
         "driver.master_pressure_bar": pedal_bar,
         "driver.drive_torque_nm": torque_nm,
-        "driver.steering_wheel_deg": _steering(dice, car, speed_mps, SURFACES[road].peak_mu) * is_steered,
-        "faults": [_fault(dice, troubles) for _ in range(_choice(dice, {0: 60, 1: 30, 2: 10}))],
+        "driver.steering_wheel_deg": _steering(dice, end_s, car, speed_mps, SURFACES[road].peak_mu)
+        * is_steered,
+        "faults": [_fault(dice, end_s, troubles) for _ in range(_choice(dice, {0: 60, 1: 30, 2: 10}))],
     }
 
 
@@ -106,10 +108,10 @@ def _choice(dice: random.Random, weights: dict[Any, int]) -> Any:
     return dice.choices(list(weights), list(weights.values()))[0]
 
 
-def _moments_s(dice: random.Random) -> Iterator[tuple[float, float]]:
+def _moments_s(dice: random.Random, end_s: float) -> Iterator[tuple[float, float]]:
     """When each move begins, and the time until the next."""
     time_s = round(dice.uniform(0.2, 1), 1)
-    while time_s < DURATION_S - 0.5:
+    while time_s < end_s - 0.5:
         lasts_s = round(dice.uniform(*dice.choice([(0.3, 1), (1, 3), (1, 3), (3, 7)])), 1)
         yield time_s, lasts_s
         time_s = round(time_s + lasts_s, 1)
@@ -120,10 +122,10 @@ def _move(points: Points, time_s: float, ramp_s: float, value: float) -> None:
         points += [[time_s, before], [round(time_s + ramp_s, 2), value]]
 
 
-def _pedals(dice: random.Random, most_nm: float) -> tuple[Points, Points]:
+def _pedals(dice: random.Random, end_s: float, most_nm: float) -> tuple[Points, Points]:
     pedal_bar: Points = []
     torque_nm: Points = []
-    for time_s, lasts_s in _moments_s(dice):
+    for time_s, lasts_s in _moments_s(dice, end_s):
         pedals, ramp_s = _choice(dice, PEDALS), min(dice.choice([0.1, 0.2, 0.2, 0.5, 1.5]), lasts_s)
         bar = round(3 + (MOST_BAR - 3) * dice.random() ** 2)  # more often gentle than hard
         _move(pedal_bar, time_s, ramp_s, bar * (pedals in ("brake", "both")))
@@ -136,12 +138,12 @@ def _pedals(dice: random.Random, most_nm: float) -> tuple[Points, Points]:
     return pedal_bar, torque_nm
 
 
-def _steering(dice: random.Random, car: Vehicle, speed_mps: float, peak_mu: float) -> Points:
+def _steering(dice: random.Random, end_s: float, car: Vehicle, speed_mps: float, peak_mu: float) -> Points:
     """Up to somewhat more than the road allows at the first speed."""
     per_mps2 = car.wheelbase_m * (1 / max(speed_mps**2, 1) + 1 / 30**2) * car.steering_ratio
     most_deg = min(math.degrees(1.2 * peak_mu * GRAVITY_MPS2 * per_mps2), MOST_STEERING_DEG)
     points: Points = []
-    for time_s, lasts_s in _moments_s(dice):
+    for time_s, lasts_s in _moments_s(dice, end_s):
         before_deg = points[-1][1] if points else 0
         reach_deg, ramp_s = STEERING_DEG_PER_S * lasts_s, dice.uniform(0.2, 1.5)
         wanted_deg = most_deg * dice.uniform(-1, 1) * (dice.random() < 0.75)
@@ -159,9 +161,9 @@ def _patches(dice: random.Random, speed_mps: float) -> list[dict[str, Any]]:
     return [{"road": dice.choice(["dry", "wet", "snow", "ice"]), **ends_m, **side}]
 
 
-def _fault(dice: random.Random, troubles: Sequence[Sequence[Trouble]]) -> dict[str, Any]:
+def _fault(dice: random.Random, end_s: float, troubles: Sequence[Sequence[Trouble]]) -> dict[str, Any]:
     kind, target, amounts = dice.choice(dice.choice(troubles))
-    fault = {"kind": kind, "target": target, "at_s": round(dice.uniform(0.5, 6), 1)}
+    fault = {"kind": kind, "target": target, "at_s": round(dice.uniform(0.05, 0.6) * end_s, 1)}
     if amounts:
         fault["amount"] = round(dice.uniform(*amounts), 2) * (dice.choice([-1, 1]) if kind == "offset" else 1)
     if dice.random() < 0.5:

@@ -10,6 +10,7 @@ from hil.options import BatchOptions, EcuOptions, File, check_keywords
 from hil.recording.folder import SUMMARY, read_summary
 from hil.settings import validate
 from hil.tuning.batch import open_batch
+from hil.tuning.drive_plan import DrivePlan
 from hil.tuning.job import input_hashes, job_of, lockstep_rig
 from hil.tuning.plan import Conditions, Plan
 from hil.tuning.result import BatchResult, write_table
@@ -46,11 +47,12 @@ def rerun(folder: File, row: int, *, out: File | None = None, **options: Unpack[
     """One row of a sweep as a recorded run. Code is never loaded unasked, so name the controller again."""
     check_keywords(EcuOptions, options)
     stored = read_summary(Path(folder))
-    if "sweep" not in stored.config:
+    kind, plan_of = ("explore", DrivePlan) if "explore" in stored.config else ("sweep", Plan)
+    if kind not in stored.config:
         raise InputError(f"{folder}: holds no sweep. Name a folder that `hil sweep` wrote.")
     with lockstep_rig(options) as rig:
         rig.check_named(stored.config.get("named", {}), folder)
-        plan = Plan(validate(Conditions, stored.config["sweep"], Path(folder) / SUMMARY), rig)
+        plan = plan_of(validate(Conditions, stored.config[kind], Path(folder) / SUMMARY), rig)
         if not 1 <= row <= plan.runs:
             raise InputError(f"--row {row}: {folder} has rows 1 to {plan.runs}.")
         for path, digest in input_hashes(plan, job_of(plan, rig, options)).items():

@@ -1,4 +1,4 @@
-"""The mechanism that all monitors share: evidence grows while a check is missed, and fades while it is met."""
+"""What all monitors share: evidence grows while a check is missed, and fades while it is met."""
 
 from hil.jit import Struct, Table, kernel
 from hil.quantities import TICK_S, WHEELS

@@ -1,4 +1,4 @@
-"""The monitors of what the ECU does to the car. They compare forces, so any blend of brakes and motors will do."""
+"""The monitors of what the ECU does to the car. They compare forces, so brakes and motors may blend."""
 
 from hil.jit import Lanes, any_lane, kernel, maximum, minimum, splat, sqrt, total, where
 from hil.units import KPH
