@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .distribution import even_sliding_mps, limit_yaw_moment
+from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment
 from .hydraulics import assume_pressure
 from .peak_search import search_peak
 from .state import MAX_BAR, RL, RR, STEP_S
@@ -46,6 +46,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
             wheel.road_bar += STEP_S / memory_s * (wheel.hold_bar - wheel.road_bar)
 
     limit_yaw_moment(parameters, state)
+    hold_heading(state)
     for index in (RL, RR):
         if state.wheels[index].failed:
             state.wheels[index].command_bar = state.wheels[index ^ 1].command_bar

@@ -5,10 +5,12 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import FL, FR, RL, STEP_S
+from .direction import direction
+from .state import FL, FR, RL, STEP_S, VEER_BAND_RAD
 
 EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
 EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
+VEER_SHARE_PER_RAD, MOST_VEER_SHARE = 6.0, 0.5
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
@@ -18,7 +20,13 @@ REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side fo
 def even_sliding_mps(parameters: Record, state: Record) -> float:
     """The most that a rear wheel may slide: a little more than the front, until ABS acts there."""
     left, right = state.wheels[FL], state.wheels[FR]
-    if left.antilock or right.antilock or not state.master_bar or state.speed_mps < EBD_ABOVE_MPS:
+    if (
+        left.antilock
+        or right.antilock
+        or not state.master_bar
+        or state.speed_mps < EBD_ABOVE_MPS
+        or state.reversing
+    ):
         return math.inf
     slip = parameters.ebd_slip * (1.0 + (state.master_bar / EBD_YIELDS_AT_BAR) ** 2)
     # Straight ahead, a failed front brake must not hold the rear back. In a turn, side force comes first.
@@ -34,9 +42,13 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
         if not state.abs_active:
             state.split_bar[side] = 0.0
             continue
-        towards = 1.0 - 2.0 * side  # the sign of the yaw that braking this side causes
+        towards = 1.0 - 2.0 * side  # the sign of the yaw that braking this side causes, going forwards
         allowed_bar = parameters.split_step_bar + state.split_bar[side]
-        allowed_bar -= parameters.split_yaw_bar_per_radps * max(towards * state.yaw_error_radps, 0.0)
+        # It may take away this side's lead, but gives the other side one only against yaw that is real.
+        error_radps = max(direction(state) * towards * state.yaw_error_radps, 0.0)
+        real_radps = max(direction(state) * towards * state.yaw_rate_radps, 0.0)
+        gain = parameters.split_yaw_bar_per_radps
+        allowed_bar = max(allowed_bar - gain * error_radps, -gain * real_radps)
         outer_bar = TURN_BAR_PER_MPS2 * max(-towards * state.ay_mps2 - 1.0, 0.0)
         for index in (side, side + RL):
             wheel, other = state.wheels[index], state.wheels[index ^ 1]
@@ -44,3 +56,15 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)
+
+
+@kernel
+def hold_heading(state: Record) -> None:
+    """A bank turns a car on ice too slowly for ESC to see. The front wheel that it turns towards yields."""
+    veer_rad = direction(state) * state.veer_rad
+    inner, outer = (
+        (state.wheels[FL], state.wheels[FR]) if veer_rad > 0.0 else (state.wheels[FR], state.wheels[FL])
+    )
+    share = min(VEER_SHARE_PER_RAD * (abs(veer_rad) - VEER_BAND_RAD), MOST_VEER_SHARE)
+    if share > 0.0 and outer.antilock:
+        inner.command_bar = min(inner.command_bar, (1.0 - share) * outer.road_bar)
