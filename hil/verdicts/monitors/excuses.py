@@ -1,17 +1,21 @@
-"""What the injected faults and the ignition explain, and so what is not held against the ECU."""
+"""What the injected faults, the ignition and a spin explain, and so what is not held against the ECU."""
 
 import math
 from collections.abc import Iterable
 
-from hil.jit import Lanes, Struct, Table, kernel, minimum, splat, total
+from hil.jit import Lanes, Struct, Table, kernel, minimum, splat, total, where
 from hil.quantities import CHANNELS, COMMANDS, WHEELS, Commands, Kind, Role, Sensors
 from hil.recording.summary import FaultSpan
 from hil.sim.faults import WHEEL_SETS
+from hil.units import KPH
 from hil.verdicts.monitors.evidence import SAMPLE_S
 from hil.verdicts.monitors.sample import Sample
+from hil.verdicts.monitors.situation import AT_REST_MPS
 
 AFTERMATH_S = 1.0  # what an ECU may take to recover from a fault
 MISLED_TRUST = 1 / 3  # an ECU that has yet to notice a wrong reading gets three times the patience
+MATTERS_ABOVE_MPS = 15 * KPH  # a lock, a spin, a wheel that reads zero
+SIDEWAYS_RAD = 0.5
 LAMP_BIT = 1 << COMMANDS["warning_lamp"].index
 _PEDAL = {"sensor_master_pressure_bar", "sensor_brake_switch"}
 _LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value"}
@@ -42,7 +46,8 @@ class Excuses(Struct):
     on_s: float  # since the ignition came on
     lit: bool  # a stale lamp is neither lit nor dark
     dark: bool
-    has_failed: bool  # any fault has begun
+    has_failed: bool  # a fault has begun, or a spin has looked like one
+    has_spun: bool  # and has not stopped since
     active: int  # faults that an ECU could go on seeing
     since_repair_s: float
     braking: Lanes
@@ -91,8 +96,7 @@ def _impairment(fault: FaultSpan) -> Impairment:
 
 
 @kernel
-def review(excuses: Excuses, now: Sample, turning: Lanes) -> None:
-    """`turning` is 1 for each wheel that turns fast enough for a wrong reading to show."""
+def review(excuses: Excuses, now: Sample) -> None:
     stale = int(now.stale_commands)
     excuses.on_s = excuses.on_s + SAMPLE_S if now.sensor_ignition > 0.5 else 0.0
     is_fresh = excuses.has_lamp and not stale & LAMP_BIT
@@ -104,10 +108,18 @@ def review(excuses: Excuses, now: Sample, turning: Lanes) -> None:
     excuses.trust, excuses.since_repair_s = 1.0, math.inf
     excuses.may_be_silent = excuses.active = 0
     excuses.must_warn = False
+    turning = where(abs(now.vx_mps + abs(now.vx_mps) * now.slip) > MATTERS_ABOVE_MPS, 1.0, 0.0)
     for fault in excuses.faults:
         if now.time_s >= fault.start_s:
             _allow_for(fault, excuses, now.time_s - fault.end_s, turning)
-    if excuses.may_be_silent & excuses.control_bits or not excuses.on_s:
+    # In a spin the wheels tell nothing about the car's speed, and no ECU can be sure to find it again.
+    spins = (
+        now.speed_mps > MATTERS_ABOVE_MPS
+        and abs(now.slip_angle_rad[2] + now.slip_angle_rad[3]) / 2 > SIDEWAYS_RAD
+    )
+    excuses.has_spun = spins or (excuses.has_spun and now.speed_mps > AT_REST_MPS)
+    excuses.has_failed |= spins
+    if excuses.may_be_silent & excuses.control_bits or excuses.has_spun or not excuses.on_s:
         excuses.trust = 0.0
     if excuses.blind_to_pedal:
         excuses.may_be_silent |= excuses.brake_bits

@@ -1,10 +1,9 @@
 """The monitors of what the ECU does to the car. They compare forces, so brakes and motors may blend."""
 
 from hil.jit import Lanes, any_lane, kernel, maximum, minimum, splat, sqrt, total, where
-from hil.units import KPH
 from hil.verdicts.monitors import checks
 from hil.verdicts.monitors.evidence import Ledger, suspicion, weigh
-from hil.verdicts.monitors.excuses import Excuses
+from hil.verdicts.monitors.excuses import MATTERS_ABOVE_MPS, SIDEWAYS_RAD, Excuses
 from hil.verdicts.monitors.sample import Sample
 from hil.verdicts.monitors.situation import PRESSED_BAR, SLIPPING, Situation, lowest, other_side
 
@@ -12,7 +11,7 @@ LEAST_SHARE, MOST_SHARE = 0.75, 1.25  # of what a pedal asks for
 GRIP_SHARE, GRIP_SHARE_AT_LIMIT = 0.7, 0.5
 SHARE_LEFT_BY_YAW_CONTROL = 0.5
 TOLERANCE_MPS2, TOLERANCE_BAR = 0.15, 4.0
-SKIDDING, LOCKED_SLIP, LOCK_MATTERS_MPS, SIDEWAYS_RAD = 0.1, 0.9, 15 * KPH, 0.5
+LOCKED_SLIP = 0.9
 CAUSE_LASTS_S, CAUSE_OF_CUT_LASTS_S = 1.0, 2.0
 OWN_DOING = 0.4  # of the patience: from then on a slide is the intervention's result, and not its cause
 CRAWL_MPS = 0.5
@@ -53,7 +52,7 @@ def _underbraking(car: Situation, excuses: Excuses, now: Sample) -> float:
     drive_n = car.drive_shares * (_asked_drive_nm(car, car.direction) / car.radius_m)
     drive_n = minimum(drive_n, car.drive_shares * (abs(now.drive_torque_nm) / car.radius_m))
     due_n, braking_n = minimum(asked_n - drive_n, allowed_n), -car.direction * now.fx_n
-    due_n = where(abs(now.slip) > SKIDDING, minimum(due_n, braking_n), due_n)  # the road gives no more
+    due_n = where(abs(now.slip) > SLIPPING, minimum(due_n, braking_n), due_n)  # the road gives no more
     missing_n, whole_n = total(due_n - braking_n), total(minimum(asked_n, allowed_n))
     return 2.0 * missing_n / whole_n if missing_n > TOLERANCE_MPS2 * car.mass_kg and whole_n > 0.0 else 0.0
 
@@ -95,7 +94,7 @@ def _watch_wheels(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample)
         over = over and not _is_called_for(ledger, checks.OVERBRAKED_WHEEL, wheel, has_cause, excuses)
         weigh(ledger, checks.OVERBRAKED_WHEEL, over * excuses.trust, wheel)
 
-        locked = -car.direction * now.slip[wheel] > LOCKED_SLIP and abs(now.vx_mps) > LOCK_MATTERS_MPS
+        locked = -car.direction * now.slip[wheel] > LOCKED_SLIP and abs(now.vx_mps) > MATTERS_ABOVE_MPS
         locked = locked and abs(now.slip_angle_rad[wheel]) < SIDEWAYS_RAD
         held = bar[wheel] > car.contact_bar + PRESSED_BAR and _force_n(car, bar)[wheel] > 0.8 * abs(
             now.fx_n[wheel]

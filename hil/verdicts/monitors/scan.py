@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hil.jit import Struct, Table, entry, where
+from hil.jit import Struct, Table, entry
 from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS
 from hil.recording.record import Record
@@ -14,7 +14,7 @@ from hil.verdicts.monitors.checks import CHECKS
 from hil.verdicts.monitors.evidence import PLACES, SAMPLE_ROWS, SPANS_KEPT, Evidence, Ledger, Span
 from hil.verdicts.monitors.excuses import Excuses, build_excuses, review
 from hil.verdicts.monitors.health import History, watch_health
-from hil.verdicts.monitors.motion import LOCK_MATTERS_MPS, watch_motion
+from hil.verdicts.monitors.motion import watch_motion
 from hil.verdicts.monitors.sample import Sample, monitored_channels, sources
 from hil.verdicts.monitors.situation import Situation, assess, brake_lag_s, build_situation
 
@@ -35,8 +35,7 @@ def _watch(scan: Scan) -> None:
     for now in scan.samples:
         scan.ledger.time_s = now.time_s
         assess(scan.situation, now)
-        tread_mps = abs(now.vx_mps + abs(now.vx_mps) * now.slip)
-        review(scan.excuses, now, where(tread_mps > LOCK_MATTERS_MPS, 1.0, 0.0))
+        review(scan.excuses, now)
         watch_motion(scan.ledger, scan.situation, scan.excuses, now)
         watch_health(scan.ledger, scan.history, scan.excuses, now)
 
