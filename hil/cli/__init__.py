@@ -1,6 +1,5 @@
 """The `hil` command. Each command imports what it needs when it runs, so that help is quick."""
 
-import importlib
 import sys
 
 import typer
@@ -16,7 +15,7 @@ from hil.cli.init import init
 from hil.cli.listing import list_names
 from hil.cli.report import report
 from hil.cli.run import run, suite
-from hil.cli.sweep import sweep, tune
+from hil.cli.sweep import explore, sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import vehicle
@@ -37,6 +36,7 @@ for command in (
     run,
     suite,
     sweep,
+    explore,
     tune,
     init,
     check,
@@ -69,14 +69,6 @@ def _options(
     version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
     pass
-
-
-def import_can_quickly() -> None:
-    """Imports python-can without its MDF logger, which hil does not use and which loads pandas."""
-    if "asammdf" not in sys.modules:
-        sys.modules["asammdf"] = None  # type: ignore[assignment]
-        importlib.import_module("can")
-        del sys.modules["asammdf"]
 
 
 def main() -> None:
