@@ -8,9 +8,9 @@ from hil.jit import kernel
 from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment
 from .hydraulics import assume_pressure
 from .peak_search import search_peak
-from .state import MAX_BAR, RL, RR, STEP_S
+from .state import ABS_STARTS_ABOVE_MPS, MAX_BAR, RL, RR, STEP_S
 
-START_ABOVE_MPS, END_BELOW_MPS = 2.0, 0.8
+END_BELOW_MPS = 0.8
 REAR_SLIP_HALVED_AT_RAD = 0.067  # of drift, when the rear needs its side force
 ROAD_MEMORY_S, BEST_MEMORY_S, WARY_S = 0.06, 0.3, 1.5
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a release, straight back to nearly the pressure before it
@@ -23,6 +23,8 @@ def limit_slip(parameters: Record, state: Record) -> None:
     front_mps = _best_sliding_mps(parameters, state)
     rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + abs(state.drift_rad) / REAR_SLIP_HALVED_AT_RAD)
     even_mps = even_sliding_mps(parameters, state)
+    # At a crawl a lock does less harm than brakes that fade.
+    slowest_mps = ABS_STARTS_ABOVE_MPS if state.fades else END_BELOW_MPS
     state.abs_active = False
     for index in range(4):
         wheel = state.wheels[index]
@@ -36,7 +38,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
         wheel.antilock |= distributing and wheel.sliding_mps > even_mps and limit_bar < wheel.demand_bar
         # With a sensor gone the front follows the driver. The rear must still not lock first.
         trusted = not (wheel.failed or (state.failed_wheels > 0 and index < RL))
-        wheel.antilock &= trusted and state.speed_mps > END_BELOW_MPS
+        wheel.antilock &= trusted and state.speed_mps > slowest_mps
         wheel.command_bar = wheel.demand_bar
         if wheel.antilock:
             wheel.command_bar = min(limit_bar, wheel.demand_bar if state.has_pedal else MAX_BAR)
@@ -96,7 +98,7 @@ def _switch(wheel: Record, limit_bar: float, parameters: Record, state: Record) 
     if most_bar <= 0.0:
         wheel.antilock = False
     elif soon_mps > parameters.entry_slip * state.speed_mps + parameters.entry_margin_mps:
-        if not wheel.antilock and state.speed_mps > START_ABOVE_MPS:
+        if not wheel.antilock and state.speed_mps > ABS_STARTS_ABOVE_MPS:
             wheel.antilock = True
             if not state.has_pedal:
                 assume_pressure(wheel, BLIND_GUESS_BAR)

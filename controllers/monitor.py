@@ -135,18 +135,31 @@ def lost_mps(state: Record) -> float:
 
 @kernel
 def check_speed(state: Record, middle_mps: float) -> None:
-    """Four free wheels that agree outvote the estimate. Straight ahead, the accelerometer is to blame."""
-    agree = middle_mps > 0.5 * state.speed_mps
+    """Four wheels that agree, one of them free, outvote the estimate. Without drift, `ax` is to blame."""
+    agree, free = True, 0
     for index in range(4):
         wheel = state.wheels[index]
-        agree &= wheel.free and wheel.command_bar <= 0.0
-        agree &= abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.01 * middle_mps
-        agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 5.0
+        free += wheel.free and wheel.command_bar <= 0.0
+        agree &= abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.02 * abs(middle_mps)
+        agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 8.0
+    may_be_locked = middle_mps < 0.5 * state.speed_mps
+    agree &= free == 4 if may_be_locked else free > 0
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
-    if state.lost_s > 0.03:
+    if state.lost_s > (0.3 if may_be_locked else 0.03):
         state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02
         state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3
     state.ax_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
+
+
+@kernel
+def check_frozen_ax(inputs: Record, state: Record) -> None:
+    """The reading must answer the brakes."""
+    front_bar = state.wheels[FL].pressure_bar + state.wheels[FR].pressure_bar
+    state.ax_same_s += STEP_S
+    if inputs.ax_mps2 != state.ax_jolt.read_mps2 or state.speed_mps < JUDGED_ABOVE_MPS or not state.has_ax:
+        state.ax_same_s, state.ax_same_bar = 0.0, front_bar
+    rolls = state.has_pedal and not state.failed_wheels
+    state.ax_failed |= rolls and state.ax_same_s > TIMEOUT_S and abs(front_bar - state.ax_same_bar) > 20.0
 
 
 @kernel

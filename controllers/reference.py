@@ -10,7 +10,7 @@ from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
 from .hydraulics import nm_per_bar, remember
-from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_jolts, check_speed, check_wheels, check_yaw
+from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_frozen_ax, check_jolts, check_speed, check_wheels, check_yaw
 from .motion import estimate_friction, estimate_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
@@ -60,6 +60,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
+    check_frozen_ax(inputs, state)
     check_jolts(inputs, parameters, state)
     check_yaw(inputs, parameters, state)
     state.started = True

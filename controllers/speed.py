@@ -6,7 +6,7 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .direction import direction
-from .hydraulics import sliding_to_come_mps
+from .hydraulics import nm_per_bar, sliding_to_come_mps
 from .monitor import lost_mps
 from .state import COASTING_NM, FL, FR, RL, RR, STEP_S
 from .wheels import middle_speed_mps
@@ -31,8 +31,8 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         state.covariance = 0.0
     _predict(inputs, parameters, state)
     _measure(state)
-    fades = _doubt_fading(state)
-    _schedule_probe(parameters, state, fades)
+    _doubt_fading(state)
+    _schedule_probe(parameters, state)
 
 
 @kernel
@@ -55,9 +55,9 @@ def _measure(state: Record) -> None:
     if standing:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
     elif rolling:
-        # So large an overestimate is for the monitor to judge: ABS is about to free all four wheels.
+        # So large an overestimate is for the monitor to judge, which asks all four wheels.
         lost = state.speed_mps - rolling_mps / rolling > lost_mps(state)
-        if not (lost and state.abs_active and state.has_ax):
+        if not (lost and state.abs_active and state.has_ax and not state.failed_wheels):
             _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
     elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
@@ -102,6 +102,7 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
+        measured_mps2 += FRONT_MPS2_PER_BAR * state.drive_nm / nm_per_bar(FL, parameters)
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
     speed_mps = state.speed_mps + dt_s * state.acceleration_mps2
@@ -126,21 +127,20 @@ def _correct(state: Record, measured_mps: float, noise_mps: float) -> None:
 
 
 @kernel
-def _doubt_fading(state: Record) -> bool:
-    """An estimate that is too high looks like slip, so the brakes fade. True if a probe must settle it."""
+def _doubt_fading(state: Record) -> None:
+    """An estimate that is too high looks like slip, so the brakes fade. A probe then settles it."""
     braking_mps2 = -state.acceleration_mps2 - state.bias_mps2 * state.has_ax
     state.braking_mps2 += STEP_S / BRAKING_LAG_S * (braking_mps2 - state.braking_mps2)
     if not state.abs_active or state.probe or state.probe_s < RESUMED_S:
         state.best_braking_mps2 = 0.0
     state.best_braking_mps2 = max(state.best_braking_mps2, state.braking_mps2)
-    if not state.best_braking_mps2 or state.braking_mps2 >= FADED_SHARE * state.best_braking_mps2:
-        return False
-    state.speed_variance = max(state.speed_variance, MOST_DOUBT_MPS * MOST_DOUBT_MPS)
-    return True
+    state.fades = state.best_braking_mps2 > 0.0 and state.braking_mps2 < FADED_SHARE * state.best_braking_mps2
+    if state.fades:
+        state.speed_variance = max(state.speed_variance, MOST_DOUBT_MPS * MOST_DOUBT_MPS)
 
 
 @kernel
-def _schedule_probe(parameters: Record, state: Record, fades: bool) -> None:
+def _schedule_probe(parameters: Record, state: Record) -> None:
     """Under ABS all four wheels slip, so the rear ones take turns to roll freely and show the true speed."""
     state.probe_s += STEP_S
     for index in range(4):
@@ -155,5 +155,5 @@ def _schedule_probe(parameters: Record, state: Record, fades: bool) -> None:
     elif state.abs_active and state.probe_s > PROBE_PAUSE_S:
         stops_soon = state.speed_mps + 1.2 * state.acceleration_mps2 < 2.5
         tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
-        if fades or (state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon):
+        if state.fades or (state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon):
             state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0

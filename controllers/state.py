@@ -7,6 +7,7 @@ FL, FR, RL, RR = range(4)
 GRAVITY_MPS2 = 9.81
 MAX_BAR = 250.0
 COASTING_NM = 30.0  # less drive torque causes no slip to speak of, even on ice
+ABS_STARTS_ABOVE_MPS = 3.0
 VEER_BAND_RAD = 0.025  # a smaller change of heading is left alone
 RELEASED_BAR = 3.5  # a brake below this hardly drags
 
@@ -90,6 +91,7 @@ STATE = {
     "probe": int,  # the rear wheel that is let roll, or 0
     "last_probe": int,
     "probe_s": float,
+    "fades": bool,
     "braking_mps2": float,  # smoothed
     "best_braking_mps2": float,  # since the speed was last seen
     # Lateral motion
@@ -131,6 +133,8 @@ STATE = {
     "after_esc_s": float,  # left until the wheels that it braked have recovered
     "lost_s": float,
     "ax_jolt": np.dtype(list(JOLT.items())),
+    "ax_same_s": float,  # since its reading last changed
+    "ax_same_bar": float,  # the front pressure then
     "ay_jolt": np.dtype(list(JOLT.items())),
     "yaw_read_radps": float,
     "yaw_unseen_s": float,
