@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import FL, FR, RELEASED_BAR, RL, RR, STEP_S
+from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEP_S, TOOTH_M
 
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
@@ -81,10 +81,11 @@ def check_continuity(wheel: Record, speed_mps: float) -> None:
 def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     """Whether a new reading may be used. A wheel that neither slips nor carries torque cannot jump."""
     spins = abs(speed_mps) > 2.0 * abs(state.speed_mps) + 10.0  # perhaps beyond its signal's range
-    if speed_mps != wheel.speed_mps or abs(speed_mps) < 1.5 or spins:
-        wheel.frozen_mps = 0.0
+    if speed_mps != wheel.speed_mps or abs(speed_mps) < STANDING_MPS or spins:
+        wheel.frozen_mps = wheel.frozen_m = 0.0
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
+        wheel.frozen_m += wheel.unseen_s * abs(speed_mps)
     pressure_bar = wheel.pressure_bar if state.has_pedal else 100.0
     drive_nm = wheel.drive_share * (abs(state.drive_nm) if state.has_torque else 2000.0)
     possible_mps2 = 120.0 + 15.0 * pressure_bar + drive_nm + 800.0 * abs(wheel.sliding_mps)
@@ -104,6 +105,7 @@ def check_wheels(state: Record) -> None:
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         if wheel.sliding_mps > 0.0:
             unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
+            unexplained &= not (wheel.drive_share and state.drive_nm < -COASTING_NM)
         else:
             unexplained = not wheel.driven and rim_mps2 > -RECOVERING_MPS2
             unexplained &= state.has_torque or not wheel.drive_share
@@ -111,15 +113,16 @@ def check_wheels(state: Record) -> None:
         astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
         astray &= not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps
         wheel.astray_s = _evidence_s(wheel.astray_s, (astray and not state.lost_s) or _is_dead(index, state))
-        wheel.failed |= wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS
+        frozen = abs(wheel.frozen_mps) > MAX_FROZEN_MPS and wheel.frozen_m > 4 * TOOTH_M
+        wheel.failed |= wheel.jumps > MAX_JUMPS or frozen
         wheel.failed |= wheel.astray_s > MAX_ASTRAY_S
 
 
 @kernel
 def _is_dead(index: int, state: Record) -> bool:
-    """It gives no pulse while it is free and the other three turn."""
+    """It stands while it is free and the other three turn."""
     wheels = state.wheels
-    if wheels[index].read_mps or not (wheels[index].free and state.has_pedal):
+    if abs(wheels[index].read_mps) > STANDING_MPS or not (wheels[index].free and state.has_pedal):
         return False
     return (
         min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps), abs(wheels[index ^ 3].read_mps))
@@ -146,7 +149,7 @@ def check_speed(state: Record, middle_mps: float) -> None:
     agree &= free == 4 if may_be_locked else free > 0
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
     if state.lost_s > (0.3 if may_be_locked else 0.03):
-        state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02
+        state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02 and not state.after_esc_s
         state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3
     state.ax_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
 
@@ -225,8 +228,13 @@ def _yaw_is_outvoted(surplus_mps2: float, parameters: Record, state: Record) -> 
     rear_radps = (right.vehicle_mps - left.vehicle_mps) / parameters.track_rear_m
     state.yaw_mismatch_radps += 0.2 * (rear_radps * rolling - state.yaw_mismatch_radps)
     front_mps = state.wheels[FR].vehicle_mps - state.wheels[FL].vehicle_mps
+    least_radps = 0.06 + 0.002 * state.speed_mps  # the tires' own slip differs a little
     same_sense = min(state.yaw_mismatch_radps * surplus_mps2, state.yaw_mismatch_radps * front_mps) > 0.0
-    return same_sense and abs(state.yaw_mismatch_radps) > 0.06 and abs(surplus_mps2) > 0.04 * state.speed_mps
+    return (
+        same_sense
+        and abs(state.yaw_mismatch_radps) > least_radps
+        and abs(surplus_mps2) > 0.04 * state.speed_mps
+    )
 
 
 @kernel
@@ -247,7 +255,7 @@ def _steering_is_outvoted(surplus_mps2: float, state: Record) -> bool:
     if state.abs_active:  # braked evenly, rolling front wheels still steer
         even = left.antilock and right.antilock and abs(left.road_bar - right.road_bar) < 0.2 * left.road_bar
         return even and abs(state.steer_rad) > 0.04 and abs(yaw_radps) < 0.01 and abs(state.ay_mps2) < 0.3
-    steady = abs(surplus_mps2) < 0.3 and not (state.tcs_active or state.master_bar > 0.0)
+    steady = abs(surplus_mps2) < 0.3 and not state.tcs_active
     least_grip_mps2 = 0.25 + 0.04 * max(state.wheels[RL].pressure_bar, state.wheels[RR].pressure_bar)
     ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > least_grip_mps2
     return steady and not ploughs and abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)

@@ -6,12 +6,13 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .direction import direction
-from .state import GRAVITY_MPS2, STEP_S
+from .state import FL, FR, GRAVITY_MPS2, RL, RR, STEP_S
 
 MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
 MOST_UNDERSTEER_ERROR, MOST_STEER_RAD = 2e-3, 1.3
 VEER_MEMORY_S, BANK_MEMORY_S = 20.0, 1.0
 STEEPEST_MPS2 = 3.0
+TIGHT_BELOW_MPS = 15.0
 DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
 
 
@@ -26,8 +27,8 @@ def estimate_friction(state: Record) -> None:
 @kernel
 def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     if not state.has_yaw:
-        state.steer_rad = state.yaw_rate_radps = state.yaw_error_radps = state.ay_mps2 = state.drift_rad = 0.0
-        state.veer_rad = 0.0
+        state.yaw_error_radps = state.ay_mps2 = state.drift_rad = state.veer_rad = 0.0
+        _turn_by_wheels(parameters, state)
         return
     state.steer_rad = min(
         max(inputs.steering_wheel_rad / parameters.steering_ratio, -MOST_STEER_RAD), MOST_STEER_RAD
@@ -66,6 +67,22 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         state.veer_rad += STEP_S * (state.yaw_error_radps - state.veer_rad / VEER_MEMORY_S)
     else:
         state.veer_rad *= 0.98
+
+
+@kernel
+def _turn_by_wheels(parameters: Record, state: Record) -> None:
+    """In a tight turn the wheels' speeds differ as if they slipped. Both axles must show it."""
+    wheels, speed_mps = state.wheels, max(state.speed_mps, 1.0)
+    front_radps = (wheels[FR].speed_mps - wheels[FL].speed_mps) / parameters.track_front_m
+    rear_radps = (wheels[RR].speed_mps - wheels[RL].speed_mps) / parameters.track_rear_m
+    shown_radps = min(max(rear_radps, min(1.5 * front_radps, 0.0)), max(1.5 * front_radps, 0.0))
+    shown_rad = min(max(shown_radps * parameters.wheelbase_m / speed_mps, -0.6), 0.6)
+    rolls = min(wheels[RL].steady_s, wheels[RR].steady_s) > 0.05 and not state.failed_wheels
+    if rolls and state.speed_mps < TIGHT_BELOW_MPS and not state.abs_active:
+        state.steer_rad += STEP_S / 0.1 * (shown_rad - state.steer_rad)
+    else:
+        state.steer_rad *= 1.0 - STEP_S
+    state.yaw_rate_radps = direction(state) * state.speed_mps * state.steer_rad / parameters.wheelbase_m
 
 
 @kernel

@@ -10,7 +10,15 @@ from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
 from .hydraulics import nm_per_bar, remember
-from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_frozen_ax, check_jolts, check_speed, check_wheels, check_yaw
+from .monitor import (
+    WHEEL_TIMEOUT_S,
+    check_arrivals,
+    check_frozen_ax,
+    check_jolts,
+    check_speed,
+    check_wheels,
+    check_yaw,
+)
 from .motion import estimate_friction, estimate_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
@@ -68,6 +76,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     can_brake = state.has_pedal and (by_wire or parameters.sends_cut_valve_1 > 0.0)
     _demand(inputs, parameters, state, can_brake)
     limit_slip(parameters, state)
+    if state.abs_active:  # the drive would fight the brakes, and hide the car's speed
+        state.torque_limit_nm = 0.0
     _command_brakes(outputs, parameters, state)
     _command_drive(outputs, state)
     outputs.abs_active = state.abs_active and not state.failed_wheels

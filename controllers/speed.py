@@ -8,12 +8,11 @@ from hil.jit import kernel
 from .direction import direction
 from .hydraulics import nm_per_bar, sliding_to_come_mps
 from .monitor import lost_mps
-from .state import COASTING_NM, FL, FR, RL, RR, STEP_S
+from .state import COASTING_NM, FL, FR, RL, RR, STANDING_MPS, STEP_S
 from .wheels import middle_speed_mps
 
 STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
-STANDING_MPS = 0.15
 MOST_DOUBT_MPS = 0.25
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
@@ -30,19 +29,37 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
         state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
         state.covariance = 0.0
     _predict(inputs, parameters, state)
+    _catch_up(state)
     _measure(state)
     _doubt_fading(state)
     _schedule_probe(parameters, state)
 
 
 @kernel
+def _is_held(state: Record) -> bool:
+    """The pedal is down and no wheel turns."""
+    held = state.master_bar > 0.0
+    for index in range(4):
+        held &= abs(state.wheels[index].speed_mps) < STANDING_MPS
+    return held
+
+
+@kernel
+def _catch_up(state: Record) -> None:
+    """An undriven axle cannot outrun the car, so after a lock it brings back an estimate that was lost."""
+    for left in (FL, RL):
+        least_mps = min(state.wheels[left].vehicle_mps, state.wheels[left + 1].vehicle_mps)
+        if not state.wheels[left].drive_share and least_mps > max(state.speed_mps, 0.0) + lost_mps(state):
+            state.speed_mps = least_mps
+
+
+@kernel
 def _measure(state: Record) -> None:
     """Takes the best evidence that the wheels offer: rest, free rolling, a bound, or a small slip."""
-    standing = abs(state.speed_mps) < 1.0 and state.master_bar > 0.0
+    standing = abs(state.speed_mps) < 1.0 and _is_held(state)
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
         wheel = state.wheels[index]
-        standing &= abs(wheel.speed_mps) < STANDING_MPS
         if wheel.steady_s < STEADY_AFTER_S:
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
@@ -107,7 +124,8 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
     speed_mps = state.speed_mps + dt_s * state.acceleration_mps2
     stops = state.master_bar > 0.0 and speed_mps < 0.0 <= state.speed_mps  # brakes never reverse a car
-    state.speed_mps = 0.0 if stops else speed_mps
+    if not (abs(speed_mps) > abs(state.speed_mps) and _is_held(state)):  # that would be a slope
+        state.speed_mps = 0.0 if stops else speed_mps
     state.speed_variance += dt_s * (dt_s * state.bias_variance - 2 * state.covariance + speed_noise)
     state.covariance -= dt_s * state.bias_variance
     state.bias_variance += dt_s * bias_noise
@@ -156,4 +174,7 @@ def _schedule_probe(parameters: Record, state: Record) -> None:
         stops_soon = state.speed_mps + 1.2 * state.acceleration_mps2 < 2.5
         tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
         if state.fades or (state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon):
-            state.probe, state.probe_s = RR if state.last_probe == RL else RL, 0.0
+            index = RR if state.last_probe == RL else RL
+            index ^= state.wheels[index].failed
+            if not state.wheels[index].driven:
+                state.probe, state.probe_s = index, 0.0

@@ -8,6 +8,8 @@ GRAVITY_MPS2 = 9.81
 MAX_BAR = 250.0
 COASTING_NM = 30.0  # less drive torque causes no slip to speak of, even on ice
 ABS_STARTS_ABOVE_MPS = 3.0
+STANDING_MPS = 0.15
+TOOTH_M = 0.04
 VEER_BAND_RAD = 0.025  # a smaller change of heading is left alone
 RELEASED_BAR = 3.5  # a brake below this hardly drags
 
@@ -51,6 +53,7 @@ WHEEL = {
     "older_step_mps": float,
     "jumps": float,
     "frozen_mps": float,  # by how much the car's speed has changed while this signal has not
+    "frozen_m": float,  # and how far the wheel claims to have rolled meanwhile
     "astray_s": float,
     "failed": bool,
 }
@@ -95,7 +98,7 @@ STATE = {
     "braking_mps2": float,  # smoothed
     "best_braking_mps2": float,  # since the speed was last seen
     # Lateral motion
-    "steer_rad": float,
+    "steer_rad": float,  # without its sensor, as the wheel speeds show it
     "yaw_rate_radps": float,
     "yaw_bias_radps": float,
     "straight_s": float,

@@ -10,7 +10,7 @@ from .state import FL, FR, RL, RR, STEP_S
 # A typical unit, with its flows in one step. The wheel observers absorb what the real one does differently.
 INLET_SQRT_BAR, OUTLET_SQRT_BAR, PUMP_CM3 = 100 * STEP_S, 120 * STEP_S, 4 * STEP_S
 FRONT_CM3_PER_BAR, REAR_CM3_PER_BAR = 0.02, 0.01
-ACCUMULATOR_BAR, ACCUMULATOR_CM3 = 2.5, 3.0
+ACCUMULATOR_BAR, ACCUMULATOR_BAR_PER_CM3, ACCUMULATOR_CM3 = 2.0, 1.3, 3.0
 PUMP_GAIN = 0.1
 PUMP_OVERRUN_S = 0.8  # empties the accumulators
 UNKNOWN_PEDAL_BAR = 140.0
@@ -40,6 +40,7 @@ def _drive_circuit(outputs: Record, parameters: Record, state: Record, circuit: 
     )
     stroke_cm3 = PUMP_CM3 * state.pump_speed
     stored_cm3 = max(state.stored_cm3[circuit] - stroke_cm3, 0.0)
+    accumulator_bar = ACCUMULATOR_BAR + ACCUMULATOR_BAR_PER_CM3 * stored_cm3
     # A full accumulator cannot dump, so pressure is given back ever more slowly as it fills.
     widest = max(1.0 - parameters.valve_caution * stored_cm3 / ACCUMULATOR_CM3, 0.04)
 
@@ -52,7 +53,7 @@ def _drive_circuit(outputs: Record, parameters: Record, state: Record, circuit: 
             wheel.valve_bar += rise_bar
             continue
         state.pump_s = PUMP_OVERRUN_S
-        fall_bar = OUTLET_SQRT_BAR * _root(max(wheel.valve_bar - ACCUMULATOR_BAR, 0.0))
+        fall_bar = OUTLET_SQRT_BAR * _root(max(wheel.valve_bar - accumulator_bar, 0.0))
         change_bar = wheel.command_bar - wheel.valve_bar
         opening = min(max(change_bar, 0.0) / max(rise_bar, 1e-3), widest if wheel.antilock else 1.0)
         dumping = min(max(-change_bar, 0.0) / max(fall_bar, 1e-3), 1.0)

@@ -8,9 +8,8 @@ from hil.jit import kernel
 from .direction import direction
 from .hydraulics import advance_pressure, nm_per_bar
 from .monitor import check_continuity, is_credible
-from .state import RELEASED_BAR, RL, STEP_S
+from .state import GRAVITY_MPS2, RELEASED_BAR, RL, STEP_S, TOOTH_M
 
-TOOTH_M = 0.04
 LIGHT_DRIVE_NM = 120.0  # at one wheel
 SETTLED_MPS2 = 5.0
 
@@ -70,7 +69,10 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
 
         wheel.driven = abs(state.drive_nm) * wheel.drive_share > LIGHT_DRIVE_NM
         was_free, wheel.free = wheel.free, wheel.pressure_bar < RELEASED_BAR and not wheel.driven
-        gaining_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar) - state.acceleration_mps2
+        rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
+        gaining_mps2 = rim_mps2 - state.acceleration_mps2
+        if wheel.free and wheel.sliding_mps > 1.0 and -GRAVITY_MPS2 < rim_mps2 < 0.0:
+            gaining_mps2 = 0.0  # only the road can slow it, whatever the estimate says
         steady = abs(gaining_mps2) < SETTLED_MPS2 and wheel.free == was_free and not wheel.failed
         wheel.steady_s = wheel.steady_s + STEP_S if steady else 0.0
 
