@@ -5,7 +5,8 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEP_S, TOOTH_M
+from .direction import direction
+from .state import COASTING_NM, FL, FR, GRAVITY_MPS2, RELEASED_BAR, RL, RR, STANDING_MPS, STEP_S, TOOTH_M
 
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
@@ -61,13 +62,16 @@ def _check_pedal(inputs: Record, state: Record) -> None:
 
 
 @kernel
-def check_continuity(wheel: Record, speed_mps: float) -> None:
+def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
     """A wheel has inertia, so one change in its reading cannot stand far out from those before and after."""
     step_mps, middle_mps, older_mps = speed_mps - wheel.read_mps, wheel.step_mps, wheel.older_step_mps
     spike_mps = max(middle_mps - max(step_mps, older_mps), min(step_mps, older_mps) - middle_mps)
     # A slow wheel's reading moves in steps, one for each tooth.
     faster_mps = max(abs(wheel.read_mps), abs(wheel.read_mps - middle_mps), 0.1)
     possible_mps = MAX_SPIKE_MPS * (wheel.unread_s / STEP_S) ** 2 + MAX_SPIKE_SHARE * faster_mps
+    behind_mps = state.speed_mps - (wheel.read_mps - middle_mps)
+    if behind_mps * middle_mps > 0.0:  # a better road snatches a slipping wheel back
+        possible_mps += abs(behind_mps)
     wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
     wheel.read_mps, wheel.unread_s, wheel.step_mps, wheel.older_step_mps = (
         speed_mps,
@@ -124,21 +128,19 @@ def _is_dead(index: int, state: Record) -> bool:
     wheels = state.wheels
     if abs(wheels[index].read_mps) > STANDING_MPS or not (wheels[index].free and state.has_pedal):
         return False
-    return (
-        min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps), abs(wheels[index ^ 3].read_mps))
-        > 1.5
-    )
+    others_mps = min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps))
+    return min(others_mps, abs(wheels[index ^ 3].read_mps)) > 1.5 + 2.0 * abs(state.yaw_rate_radps)
 
 
 @kernel
 def lost_mps(state: Record) -> float:
     """An error in the speed estimate that drift cannot explain."""
-    return 2.0 + 3.0 * math.sqrt(state.speed_variance)
+    return 1.2 + 3.0 * math.sqrt(state.speed_variance)
 
 
 @kernel
 def check_speed(state: Record, middle_mps: float) -> None:
-    """Four wheels that agree, one of them free, outvote the estimate. Without drift, `ax` is to blame."""
+    """Four wheels that agree, one of them free, outvote the estimate. If that repeats, `ax` is to blame."""
     agree, free = True, 0
     for index in range(4):
         wheel = state.wheels[index]
@@ -148,21 +150,40 @@ def check_speed(state: Record, middle_mps: float) -> None:
     may_be_locked = middle_mps < 0.5 * state.speed_mps
     agree &= free == 4 if may_be_locked else free > 0
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
+    state.found_s = max(state.found_s - STEP_S, 0.0)
     if state.lost_s > (0.3 if may_be_locked else 0.03):
-        state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02 and not state.after_esc_s
+        slides = abs(state.drift_rad) > 0.02 or state.after_esc_s > 0.0
+        state.ax_failed |= state.has_ax and state.found_s > 0.0 and not slides
         state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3
+        state.lost_s, state.found_s = 0.0, 2.0
+        for index in range(4):
+            state.wheels[index].antilock = False
     state.ax_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
 
 
 @kernel
-def check_frozen_ax(inputs: Record, state: Record) -> None:
-    """The reading must answer the brakes."""
+def check_ax(inputs: Record, state: Record) -> None:
+    """The reading must answer the brakes, and only the drive can push it forwards, whatever the slope."""
     front_bar = state.wheels[FL].pressure_bar + state.wheels[FR].pressure_bar
     state.ax_same_s += STEP_S
     if inputs.ax_mps2 != state.ax_jolt.read_mps2 or state.speed_mps < JUDGED_ABOVE_MPS or not state.has_ax:
         state.ax_same_s, state.ax_same_bar = 0.0, front_bar
     rolls = state.has_pedal and not state.failed_wheels
     state.ax_failed |= rolls and state.ax_same_s > TIMEOUT_S and abs(front_bar - state.ax_same_bar) > 20.0
+    forwards = direction(state) * inputs.ax_mps2 > 0.6 + abs(state.ay_mps2 * state.steer_rad) and state.has_ax
+    moves = min(state.speed_mps, max(state.wheels[RL].speed_mps, state.wheels[RR].speed_mps)) > 1.5
+    state.ax_doubt_s = _evidence_s(state.ax_doubt_s, forwards and moves and not _is_pushed(state))
+    state.ax_failed |= state.ax_doubt_s > TIMEOUT_S
+
+
+@kernel
+def _is_pushed(state: Record) -> bool:
+    """By the drive, or by a wheel that still spins."""
+    pushed = state.drive_nm > COASTING_NM or not state.has_torque
+    for index in range(4):
+        wheel = state.wheels[index]
+        pushed |= wheel.sliding_mps < -0.5 or wheel.rim_mps2 < -GRAVITY_MPS2
+    return pushed
 
 
 @kernel

@@ -135,6 +135,8 @@ STATE = {
     "pedal_doubt_s": float,
     "after_esc_s": float,  # left until the wheels that it braked have recovered
     "lost_s": float,
+    "found_s": float,  # left until a lost speed estimate is forgiven
+    "ax_doubt_s": float,
     "ax_jolt": np.dtype(list(JOLT.items())),
     "ax_same_s": float,  # since its reading last changed
     "ax_same_bar": float,  # the front pressure then
