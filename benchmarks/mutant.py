@@ -65,7 +65,7 @@ def step(inputs, outputs, parameters, state):
         bar[int(2 * size) :: 2] = 0
     elif effect == 4:
         bar[:2] = 0
-    elif effect == 5:
+    elif effect == 5 and not outputs.warning_lamp:  # with the lamp on, that is no defect
         bar[:] = pedal_bar
     elif effect == 6 and pedal_bar > 2:
         bar[:] = 160
@@ -73,7 +73,7 @@ def step(inputs, outputs, parameters, state):
         bar[:] = 10 + 40 * size
     elif effect == 8 and pedal_bar < 1:
         bar[int(4 * size)] = 50
-    elif effect == 9:
+    elif effect == 9 and pedal_bar < 1:  # nor is a brake pedal that overrides the throttle
         outputs.drive_torque_nm = 0
     elif effect == 10:
         outputs.drive_torque_nm = inputs.torque_request_nm + 500 + 1000 * size
