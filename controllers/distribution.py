@@ -47,12 +47,13 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
         # It may take away this side's lead, but gives the other side one only against yaw that is real.
         error_radps = max(direction(state) * towards * state.yaw_error_radps, 0.0)
         real_radps = max(direction(state) * towards * state.yaw_rate_radps, 0.0)
-        gain = parameters.split_yaw_bar_per_radps
+        gain = 0.0 if state.failed_wheels else parameters.split_yaw_bar_per_radps
         allowed_bar = max(allowed_bar - gain * error_radps, -gain * real_radps)
         outer_bar = TURN_BAR_PER_MPS2 * max(-towards * state.ay_mps2 - 1.0, 0.0)
         for index in (side, side + RL):
             wheel, other = state.wheels[index], state.wheels[index ^ 1]
             most_bar = other.road_bar + (1.0 if index < RL else REAR_SPLIT_SHARE) * allowed_bar + outer_bar
+            most_bar += other.underuse * other.road_bar  # it has grip to spare, so the road is not split
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)

@@ -13,7 +13,7 @@ from .hydraulics import nm_per_bar, remember
 from .monitor import (
     WHEEL_TIMEOUT_S,
     check_arrivals,
-    check_frozen_ax,
+    check_ax,
     check_jolts,
     check_speed,
     check_wheels,
@@ -68,7 +68,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
-    check_frozen_ax(inputs, state)
+    check_ax(inputs, state)
     check_jolts(inputs, parameters, state)
     check_yaw(inputs, parameters, state)
     state.started = True

@@ -57,16 +57,16 @@ def _catch_up(state: Record) -> None:
 def _measure(state: Record) -> None:
     """Takes the best evidence that the wheels offer: rest, free rolling, a bound, or a small slip."""
     standing = abs(state.speed_mps) < 1.0 and _is_held(state)
+    braked = (state.master_bar > 0.0 and state.acceleration_mps2 < 0.0) or state.abs_active
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
         wheel = state.wheels[index]
-        if wheel.steady_s < STEADY_AFTER_S:
+        if wheel.steady_s < STEADY_AFTER_S or (braked and wheel.driven and state.drive_nm > 0.0):
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
         if _rolls(wheel, index == state.probe, state):
             rolling += 1
             rolling_mps += wheel.vehicle_mps
-    braked = (state.master_bar > 0.0 and state.acceleration_mps2 < 0.0) or state.abs_active
     nearest_mps = fastest_mps if braked else slowest_mps
     near = abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * abs(state.speed_mps) + state.speed_variance
     if standing:
@@ -120,6 +120,8 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
         measured_mps2 += FRONT_MPS2_PER_BAR * state.drive_nm / nm_per_bar(FL, parameters)
+        if abs(state.speed_mps) < STANDING_MPS:  # the brakes of a standing car do not slow it
+            measured_mps2 = state.bias_mps2 = 0.0
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
     speed_mps = state.speed_mps + dt_s * state.acceleration_mps2

@@ -11,6 +11,7 @@ ACTS_ABOVE_MPS = 4.0
 MOST_BAR = 140.0
 USEFUL_BAR, LEAST_KEPT = 100.0, 0.2
 BAND_SHARE = 0.15  # of the wanted yaw rate, since one reference serves cars that differ
+REAR_BAR_PER_MPS2 = 10.0
 STEERING_DOUBTED_S = 0.15
 TORQUE_GONE_AT_RADPS = 0.1
 
@@ -49,7 +50,9 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
             extra_bar = parameters.yaw_gain_bar_per_radps * abs(oversteer_radps)
         else:
             wheel = state.wheels[RL if wanted_radps > 0.0 else RR]
-            extra_bar = parameters.plough_gain_bar_per_radps * understeer_radps
+            # Front tires that plough give all the side force that they can, which shows the road's grip.
+            useful_bar = REAR_BAR_PER_MPS2 * max(abs(state.ay_mps2) - 0.4, 0.0)
+            extra_bar = min(parameters.plough_gain_bar_per_radps * understeer_radps, useful_bar)
         wheel.demand_bar = max(wheel.demand_bar, min(wheel.demand_bar + extra_bar, MOST_BAR))
 
 

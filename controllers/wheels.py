@@ -62,7 +62,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         if not state.started:
             wheel.speed_mps = wheel.observed_mps = wheel.read_mps = speed_mps
         elif is_new:
-            check_continuity(wheel, speed_mps)
+            check_continuity(wheel, speed_mps, state)
             if is_credible(wheel, speed_mps, state):
                 _correct(wheel, speed_mps, parameters.observer_gain)
         wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_offset_mps) / wheel.hub_per_speed
