@@ -23,7 +23,7 @@ PARAMETERS = {
     "refill": Parameter(0.35, 0, 1, "Quick build pulses for each dump pulse, on a grippy road"),
     "pulse_pause_s": Parameter(0.045, 0.01, 0.3, "Time between the first pulses of a stepped build"),
     "yaw_pause_s": Parameter(0.12, 0.01, 0.5, "The same on the grippy side of a split road"),
-    **coded("wheel_radius_m"),
+    **coded("wheel_radius_m", "drive_share_front"),
 }
 WHEEL = {
     "speed_mps": float,  # of the rim, whichever way it turns
@@ -53,8 +53,10 @@ STATE = {
 
 SMOOTHING_S_PER_MPS = 0.0005  # the teeth's pitch error makes noise in proportion to speed
 REFERENCE_RISE_S = 0.05
+TIGHTEST_RATIO = 0.65  # of the inner wheel's speed to the outer's
+PEAK_TRUST = 0.4  # in the speed to which a wheel has recovered
 MARGIN_MPS2, STEEPEST_MPS2 = 0.4, 3.0
-ACTS_ABOVE_MPS, LEAST_SLIP_MPS = 1.5, 0.3
+ACTS_ABOVE_MPS, LEAST_SLIP_MPS = 2.5, 0.3
 SETTLING_S, RELEASED_S = 0.015, 0.15
 QUICKENS_S, BUILT_UP_S = 0.2, 1.2
 TURNING_MPS2 = 3.0
@@ -77,7 +79,7 @@ def missing_signals(coding: Mapping[str, float]) -> str | None:
 @entry
 def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
     _read_wheels(inputs, parameters, state)
-    outputs.speed_estimate_mps = _follow_references(inputs, state)
+    outputs.speed_estimate_mps = _follow_references(inputs, parameters, state)
     outputs.warning_lamp = _has_fault(inputs, state)
     acts = inputs.brake_switch and not outputs.warning_lamp
     state.pump_s = max(state.pump_s - inputs.dt_s, 0.0)
@@ -93,6 +95,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
             phase = _next_phase(channel, wheel, slip, parameters)
         if channel.phase <= HOLD <= phase and index < REAR and abs(inputs.ay_mps2) < TURNING_MPS2:
             _delay_yaw_moment(state, index)
+        if channel.phase == RECOVER != phase and channel.best_mps2 > parameters.acceleration_mps2:
+            wheel.reference_mps -= PEAK_TRUST * max(wheel.reference_mps - wheel.smooth_mps, 0.0)
         _enter(channel, phase, parameters)
 
         valves = _valves(channel, wheel, slip, parameters)
@@ -109,6 +113,7 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
     for index in range(4):
         wheel = state.wheels[index]
         speed_mps = abs(inputs.wheel_speed_radps[index]) * parameters.wheel_radius_m
+        state.failed |= speed_mps == 0.0 and wheel.speed_mps > JUDGED_ABOVE_MPS  # a lock takes longer
         wheel.same_s = wheel.same_s + inputs.dt_s if speed_mps == wheel.speed_mps else 0.0
         wheel.speed_mps = speed_mps
         if not wheel.reference_mps:
@@ -119,17 +124,18 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
 
 
 @kernel
-def _follow_references(inputs: Record, state: Record) -> float:
+def _follow_references(inputs: Record, parameters: Record, state: Record) -> float:
     """Each follows its wheel, but falls little faster than the car slows. Returns their mean."""
     wheels, dt_s = state.wheels, inputs.dt_s
-    front_mps = max(wheels[0].reference_mps, wheels[1].reference_mps)
-    rear_mps = max(wheels[2].reference_mps, wheels[3].reference_mps)
-    spinning_mps = 1.1 * min(front_mps, rear_mps) + 0.5
     state.grade_mps2 *= inputs.brake_switch
     mean_mps = 0.0
     for index in range(4):
         wheel, channel = wheels[index], state.channels[min(index, REAR)]
-        gap_mps = min(wheel.smooth_mps, spinning_mps) - wheel.reference_mps
+        gap_mps = wheel.smooth_mps - wheel.reference_mps
+        if parameters.drive_share_front == (
+            index < REAR
+        ):  # it may spin, and the wheel in line with it cannot
+            gap_mps = min(gap_mps, wheels[index ^ 2].reference_mps - wheel.reference_mps)
         if not inputs.brake_switch:
             wheel.reference_mps += gap_mps
         elif channel.futile_s > RELEASED_S:  # a released wheel that gains nothing rolls with the car
@@ -140,6 +146,7 @@ def _follow_references(inputs: Record, state: Record) -> float:
             fall_mps = dt_s * (abs(inputs.ax_mps2) + state.grade_mps2 + hidden_mps2)
             rise_mps = gap_mps * dt_s / (REFERENCE_RISE_S + dt_s)
             wheel.reference_mps += rise_mps if gap_mps > 0.0 else max(gap_mps, -fall_mps)
+            wheel.reference_mps = max(wheel.reference_mps, TIGHTEST_RATIO * wheels[index ^ 1].reference_mps)
         mean_mps += wheel.reference_mps / 4
     return mean_mps if inputs.wheel_speed_radps.sum() >= 0.0 else -mean_mps
 
@@ -162,18 +169,17 @@ def _has_fault(inputs: Record, state: Record) -> bool:
 @kernel
 def _is_implausible(inputs: Record, state: Record, index: int) -> bool:
     wheel, channel, other = state.wheels[index], state.channels[min(index, REAR)], state.wheels[index ^ 1]
-    if min(other.speed_mps, state.wheels[index ^ 2].speed_mps) < JUDGED_ABOVE_MPS:
+    others_mps = min(other.speed_mps, state.wheels[index ^ 2].speed_mps, state.wheels[index ^ 3].speed_mps)
+    if others_mps < JUDGED_ABOVE_MPS:
         return False
     turns = inputs.wheel_speed_radps
     backwards = max(turns[index] * turns[index ^ 1], turns[index] * turns[index ^ 2]) < 0.0
-    if inputs.brake_switch:
-        stays_locked = channel.phase == DUMP and channel.phase_s > LONGEST_DUMP_S and _is_locking(wheel)
-        frozen = wheel.same_s > TIMEOUT_S > other.same_s and wheel.speed_mps > JUDGED_ABOVE_MPS
-        return backwards or stays_locked or frozen
-    lags = wheel.speed_mps < 0.5 * min(
-        other.speed_mps, state.wheels[index ^ 2].speed_mps, state.wheels[index ^ 3].speed_mps
-    )
-    return backwards or (lags and wheel.rim_mps2 < 1.0)
+    backwards &= abs(wheel.speed_mps - other.speed_mps) < 0.4 * other.speed_mps  # the drive may spin it so
+    stays_locked = channel.phase == DUMP and channel.phase_s > LONGEST_DUMP_S and _is_locking(wheel)
+    frozen = inputs.brake_switch > 0.0 and wheel.same_s > TIMEOUT_S > other.same_s
+    frozen &= JUDGED_ABOVE_MPS < wheel.speed_mps < 2.0 * others_mps  # a faster one may be beyond its range
+    lags = not inputs.brake_switch and wheel.speed_mps < 0.1 * others_mps and wheel.rim_mps2 < 1.0
+    return backwards or stays_locked or frozen or lags
 
 
 @kernel
@@ -204,9 +210,9 @@ def _next_phase(channel: Record, wheel: Record, slip: float, parameters: Record)
     if channel.phase == DUMP:
         return DUMP if dives or (_is_locking(wheel) and not gains) else RECOVER
     if channel.phase == RECOVER:
-        if gains or channel.phase_s < SETTLING_S:
-            return RECOVER
         recovered = channel.best_mps2 > parameters.acceleration_mps2
+        if (recovered and wheel.rim_mps2 > 0.0) or channel.phase_s < SETTLING_S:
+            return RECOVER
         return BUILD if slip < (1.0 if recovered else 0.5) else DUMP
     if slip > (0.75 if dives and channel.phase == BUILD else 1.0):
         return DUMP

@@ -53,7 +53,8 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
         for index in (side, side + RL):
             wheel, other = state.wheels[index], state.wheels[index ^ 1]
             most_bar = other.road_bar + (1.0 if index < RL else REAR_SPLIT_SHARE) * allowed_bar + outer_bar
-            most_bar += other.underuse * other.road_bar  # it has grip to spare, so the road is not split
+            # If that wheel has grip to spare, the road is not split.
+            most_bar += max(2.0 * other.underuse - 0.5, 0.0) * other.road_bar
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)

@@ -148,7 +148,7 @@ def check_speed(state: Record, middle_mps: float) -> None:
         agree &= abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.02 * abs(middle_mps)
         agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 8.0
     may_be_locked = middle_mps < 0.5 * state.speed_mps
-    agree &= free == 4 if may_be_locked else free > 0
+    agree &= free == 4 if may_be_locked or middle_mps > state.speed_mps else free > 0
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
     state.found_s = max(state.found_s - STEP_S, 0.0)
     if state.lost_s > (0.3 if may_be_locked else 0.03):

@@ -12,7 +12,7 @@ MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
 MOST_UNDERSTEER_ERROR, MOST_STEER_RAD = 2e-3, 1.3
 VEER_MEMORY_S, BANK_MEMORY_S = 20.0, 1.0
 STEEPEST_MPS2 = 3.0
-TIGHT_BELOW_MPS = 15.0
+TOWN_MPS, TIGHT_BELOW_MPS = 9.0, 15.0
 DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
 
 
@@ -53,7 +53,11 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     )
     pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
     straight = abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05
-    if straight or state.drift_rad * state.ay_mps2 < -abs(state.drift_rad):  # a sliding tire pushes back
+    # At town speeds a small error in the bank adds up fast, and a real slide shows in the yaw rate.
+    calm = speed_mps < TOWN_MPS and state.yaw_error_radps * math.copysign(1.0, yaw_rate_radps) < 0.05
+    if (
+        straight or calm or state.drift_rad * state.ay_mps2 < -abs(state.drift_rad)
+    ):  # a sliding tire pushes back
         pull_per_s += 6.0
     state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
     state.drift_rad = 0.0 if state.reversing else min(max(state.drift_rad, -0.7), 0.7)
