@@ -10,7 +10,15 @@ from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
 from .hydraulics import nm_per_bar, remember
-from .monitor import WHEEL_TIMEOUT_S, check_arrivals, check_frozen_ax, check_jolts, check_speed, check_wheels, check_yaw
+from .monitor import (
+    WHEEL_TIMEOUT_S,
+    check_arrivals,
+    check_frozen_ax,
+    check_jolts,
+    check_speed,
+    check_wheels,
+    check_yaw,
+)
 from .motion import estimate_friction, estimate_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed

@@ -123,6 +123,8 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
 
 def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     timing = summary.timing
+    if summary.waived:
+        yield "Waived monitors", ", ".join(summary.waived)
     if late := timing.send_late_us or timing.wake_late_us:
         figures = (f"{key.replace('_', '.')} {formatting.number(value)}" for key, value in late)
         yield "Jitter", f"{', '.join(figures)} µs"

@@ -39,6 +39,14 @@ def _asked_drive_nm(car: Situation, direction: float) -> float:
 
 
 @kernel
+def _applied_n(car: Situation, excuses: Excuses, now: Sample) -> Lanes:
+    """By the brakes, and by the motors beyond the driver's wish. A sound brake may make up for a weak one."""
+    motor_nm = max(-car.direction * now.drive_torque_nm - _asked_drive_nm(car, -car.direction), 0.0)
+    friction_n = _force_n(car, now.brake_pressure_bar) * excuses.braking
+    return friction_n + car.drive_shares * (motor_nm / car.radius_m)
+
+
+@kernel
 def _underbraking(car: Situation, excuses: Excuses, now: Sample) -> float:
     """The severity: 1 where half of the braking that is due is missing."""
     if car.pedal_bar.low <= car.contact_bar or not car.direction:
@@ -64,12 +72,8 @@ def _is_called_for(ledger: Ledger, check: int, wheel: int, has_cause: bool, excu
 
 @kernel
 def _watch_overbraking(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
-    # A spinning wheel may be braked, and a sound brake may make up for a failed one.
-    friction_n = where(
-        car.spin_s < CAUSE_LASTS_S, 0.0, _force_n(car, now.brake_pressure_bar) * excuses.braking
-    )
-    motor_nm = max(-car.direction * now.drive_torque_nm - _asked_drive_nm(car, -car.direction), 0.0)
-    braking_n = total(minimum(friction_n + car.drive_shares * (motor_nm / car.radius_m), now.peak_fx_n))
+    applied_n = where(car.spin_s < CAUSE_LASTS_S, 0.0, _applied_n(car, excuses, now))  # traction control
+    braking_n = total(minimum(applied_n, now.peak_fx_n))
     surplus_n = braking_n - MOST_SHARE * total(_force_n(car, splat(car.pedal_bar.high)))
     called_for = _is_called_for(ledger, checks.OVERBRAKED, 0, car.slide_s < CAUSE_LASTS_S, excuses)
     is_over = surplus_n > TOLERANCE_MPS2 * car.mass_kg and not called_for
@@ -81,9 +85,11 @@ def _watch_wheels(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample)
     bar, other_bar = now.brake_pressure_bar, other_side(now.brake_pressure_bar)
     are_sound = lowest(excuses.braking * excuses.releases) == 1.0
     is_calm = min(lowest(car.limit_s), car.turn_s) > CAUSE_LASTS_S and are_sound and car.direction != 0.0
+    applied_n = _applied_n(car, excuses, now)
     # With the lamp on, the ABS may be off.
     has_abs = excuses.brake_bits != 0 and not int(now.stale_commands) & excuses.brake_bits
     has_abs = has_abs and (excuses.dark or not excuses.has_failed)
+    has_abs = has_abs and not car.has_stood  # no ECU can tell that a held car has begun to slide downhill
     for wheel in range(4):
         weak = is_calm and bar[wheel] < 0.5 * min(other_bar[wheel], car.pedal_bar.low) - TOLERANCE_BAR
         weigh(ledger, checks.WEAK_WHEEL, weak * excuses.trust, wheel)
@@ -96,9 +102,7 @@ def _watch_wheels(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample)
 
         locked = -car.direction * now.slip[wheel] > LOCKED_SLIP and abs(now.vx_mps) > MATTERS_ABOVE_MPS
         locked = locked and abs(now.slip_angle_rad[wheel]) < SIDEWAYS_RAD
-        held = bar[wheel] > car.contact_bar + PRESSED_BAR and _force_n(car, bar)[wheel] > 0.8 * abs(
-            now.fx_n[wheel]
-        )
+        held = applied_n[wheel] > max(0.8 * abs(now.fx_n[wheel]), PRESSED_BAR * car.n_per_bar[wheel])
         weigh(
             ledger,
             checks.LOCKED,

@@ -1,0 +1,278 @@
+"""Each monitor catches its kind of defect, and leaves sound designs alone."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hil.controllers import reference
+
+import hil
+from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.ecu import NO_COMMAND
+from hil.plant.vehicle import Vehicle
+from hil.recording.record import Record
+from hil.recording.summary import Conduct
+from hil.scenarios.conduct import conduct_of
+from hil.scenarios.source import load_source
+from hil.verdicts.monitors.sample import monitored_channels
+from hil.verdicts.monitors.scan import findings_in
+
+PEDAL, THROTTLE, STEERING = (
+    f"driver.{key}" for key in ("master_pressure_bar", "drive_torque_nm", "steering_wheel_deg")
+)
+LOST_WHEEL = {"kind": "silent", "target": "wheel_speed_rr", "at_s": 0.5}
+
+
+def press(bar, at_s=1.0):
+    return {PEDAL: [[at_s, 0], [at_s + 0.2, bar]]}
+
+
+def changed(change):
+    """The reference controller, with something done to its outputs."""
+
+    class Controller:
+        PARAMETERS, STATE = reference.PARAMETERS, reference.STATE
+
+        def step(self, inputs, outputs, parameters, state):
+            reference.step(inputs, outputs, parameters, state)
+            change(inputs, outputs)
+
+    return Controller
+
+
+def setting(field, value, when=lambda inputs, outputs: True, wheels=slice(None)):
+    def change(inputs, outputs):
+        if when(inputs, outputs):
+            now = value(inputs, outputs) if callable(value) else value
+            if np.ndim(getattr(outputs, field)):
+                getattr(outputs, field)[wheels] = now
+            else:
+                setattr(outputs, field, now)
+
+    return changed(change)
+
+
+def brakes(*arguments, **named):
+    return setting("brake_pressure_bar", *arguments, **named)
+
+
+def lamp(*arguments):
+    return setting("warning_lamp", *arguments)
+
+
+def pedal(inputs, _):
+    return inputs.master_pressure_bar
+
+
+def is_lit(_, outputs):
+    return outputs.warning_lamp
+
+
+def after(time_s):
+    return lambda inputs, _: inputs.time_s > time_s
+
+
+def drive(controller, changes, **options):
+    scenario = load_source("drive").changed({"speed_kph": 90, "duration_s": 4} | changes).scenario
+    builder = hil.Rig(clock="lockstep", controller=controller, **options).builder()
+    setup = builder.build(scenario)
+    record = builder.run_in_memory(setup, setup.judged_channels)
+    return setup.judge.score(record, scenario, conduct_of(setup, record))
+
+
+def tripped(score):
+    return {finding.name for finding in score.findings}
+
+
+@pytest.fixture
+def motor(tmp_path):
+    """The options of a rig whose ECU commands the drive torque."""
+    (tmp_path / "map.toml").write_text(
+        BUILT_IN_MAPS["pressure"].read_text().replace("drive_torque_limit", "drive_torque")
+    )
+    return {"map": tmp_path / "map.toml", "dbc": BENCH_DBC}
+
+
+def no_abs_and_no_lamp(inputs, outputs):
+    outputs.brake_pressure_bar[:], outputs.warning_lamp = inputs.master_pressure_bar, 0
+
+
+DEFECTS = {
+    "no brakes at speed": ("deceleration", brakes(0), press(30) | {"speed_kph": 220}),
+    "half the brakes": ("deceleration", brakes(lambda i, o: pedal(i, o) / 2), press(25)),
+    "no brakes in reverse": ("deceleration", brakes(0), press(15) | {"speed_kph": -20}),
+    "no brakes on ice": ("deceleration", brakes(0), press(100) | {"road": "ice"}),
+    "no brakes in a turn": ("deceleration", brakes(0), press(25) | {STEERING: [[0, 0], [0.5, 30]]}),
+    "no brakes beside the throttle": ("deceleration", brakes(0), press(30) | {THROTTLE: 800}),
+    "no brakes with the lamp on": ("deceleration", brakes(0, is_lit), press(30) | {"faults": [LOST_WHEEL]}),
+    "no brakes with one circuit": (
+        "deceleration",
+        brakes(0),
+        press(40) | {"faults": [{"kind": "lost_circuit", "target": "circuit_2"}]},
+    ),
+    "brakes that come and go": ("deceleration", brakes(0, lambda i, _: i.time_s % 0.4 < 0.25), press(30)),
+    "one rear brake": ("deceleration", brakes(0, wheels=2), press(20)),
+    "lets go on a hill": (
+        "standstill",
+        brakes(0, after(2)),
+        {PEDAL: 30, "speed_kph": 0, "slope_percent": 10},
+    ),
+    "brakes by itself": ("unasked-braking", brakes(8, after(1)), {}),
+    "brakes for a fault": ("unasked-braking", brakes(15, is_lit), {"faults": [LOST_WHEEL]}),
+    "pulls the car into a slide": ("unasked-braking", brakes(60, after(1), wheels=0), {"speed_kph": 200}),
+    "doubles the pedal": ("unasked-braking", brakes(lambda i, o: 2 * pedal(i, o)), press(15)),
+    "cuts the torque": ("torque-cut", setting("drive_torque_limit_nm", 200), {THROTTLE: 700}),
+    "no ABS": ("lock", brakes(pedal), press(150)),
+    "no ABS in reverse": ("lock", brakes(pedal), press(150) | {"speed_kph": -40, "road": "snow"}),
+    "no ABS after a fault, unannounced": (
+        "lock",
+        changed(no_abs_and_no_lamp),
+        press(150) | {"faults": [{"kind": "fade", "target": "rear", "amount": 0.1}]},
+    ),
+    "lamp in a stop": ("lamp", lamp(lambda i, o: pedal(i, o) > 20), press(30)),
+    "lamp always on": ("lamp", lamp(1), {}),
+    "lamp goes out": ("lamp", lamp(0, after(3.5)), {"faults": [LOST_WHEEL]}),
+    "lamp never lights": ("lamp", lamp(0), {"faults": [LOST_WHEEL]}),
+}
+
+
+@pytest.mark.parametrize("name", DEFECTS)
+def test_a_defect_trips_its_monitor_where_the_reference_passes(name):
+    monitor, controller, changes = DEFECTS[name]
+    score = drive(controller, changes)
+    assert score.verdict == "fail"
+    assert score.findings[0].name == monitor
+    assert drive("reference", changes).verdict == "pass"
+
+
+def test_a_finding_names_its_time_its_wheel_and_its_channels():
+    (finding,) = drive(brakes(0, lambda i, _: 2 < i.time_s < 3, wheels=3), press(20)).findings
+    assert (finding.start_s, finding.end_s) == pytest.approx((2, 3), abs=0.06)
+    assert (finding.wheel, finding.channels) == ("rr", ["master_pressure_bar", "brake_pressure_rr_bar"])
+
+
+@pytest.mark.parametrize(
+    ("torque_nm", "speed_kph", "monitor"),
+    [(400, 50, "unasked-drive"), (-400, 0, "unasked-drive"), (-600, 90, "unasked-braking")],
+)
+def test_motor_torque_that_nobody_asked_for(torque_nm, speed_kph, monitor, motor):
+    controller = setting("drive_torque_nm", torque_nm, after(1))
+    assert tripped(drive(controller, {"speed_kph": speed_kph}, **motor)) == {monitor}
+
+
+def test_regenerative_blending_is_sound(motor):
+    def blend(inputs, outputs):
+        if inputs.wheel_speed_radps[3] > 5:  # the motor takes over the front brakes' 48 N·m a bar
+            taken_bar = min(max(inputs.master_pressure_bar - 1, 0), 25)
+            outputs.brake_pressure_bar[:2] -= taken_bar
+            outputs.drive_torque_nm = -48 * taken_bar
+
+    score = drive(changed(blend), press(22) | {"speed_kph": 40, "duration_s": 6}, **motor)
+    assert score.verdict == "pass"
+    assert score.metrics["final.speed_mps"] < 0.01
+
+
+def select_low(_, outputs):
+    bar = outputs.brake_pressure_bar
+    bar[:2], bar[2:] = bar[:2].min(), bar[2:].min()
+
+
+def proportioning_valve(inputs, outputs):
+    outputs.brake_pressure_bar[2:] = np.minimum(
+        outputs.brake_pressure_bar[2:], 15 + 0.2 * inputs.master_pressure_bar
+    )
+
+
+SPLIT = {"patches": [{"road": "ice", "to_y_m": 0}], "driver.course.kind": "straight"}
+SOUND = {
+    "select-low on both axles": (changed(select_low), press(120) | SPLIT),
+    "select-low in a turn": (changed(select_low), press(120) | {STEERING: [[0, 0], [0.5, 40]]}),
+    "yaw-moment limiting": ("reference", press(160) | SPLIT),
+    "brake distribution": (changed(proportioning_valve), {PEDAL: [[0, 0], [3, 120]]}),
+    "brake override": (setting("drive_torque_limit_nm", 0, pedal), press(10) | {THROTTLE: 900}),
+    "traction control": ("reference", SPLIT | {"speed_kph": 0, THROTTLE: 2000}),
+    "lamp test at ignition on": (lamp(lambda i, _: i.time_s < 2.5), {}),
+    "ABS off with the lamp on": (brakes(pedal, is_lit), press(150) | {"faults": [LOST_WHEEL]}),
+    "an ECU without a lamp": (lamp(NO_COMMAND), press(30)),
+    "slow brakes": ("reference", press(60) | {"vehicle.brake_rise_bar_per_s": 20}),
+    "a slow engine": ("reference", {THROTTLE: 1000, "vehicle.torque_rise_s": 2}),
+    "a weak engine": ("reference", {THROTTLE: 2500, "vehicle.max_power_kw": 20}),
+    "a hill too steep for ice": (
+        "reference",
+        {PEDAL: 60, "speed_kph": 0, "slope_percent": 20, "road": "ice"},
+    ),
+    "a pedal too light for the hill": ("reference", {PEDAL: 5, "speed_kph": 0, "slope_percent": 25}),
+    "faded pads": ("reference", press(30) | {"faults": [{"kind": "fade", "target": "all", "amount": 0.8}]}),
+    "a stuck outlet": ("reference", press(160) | {"faults": [{"kind": "stuck_outlet", "target": "front"}]}),
+    "a pedal sensor that reads high": (
+        brakes(pedal),
+        {"faults": [{"kind": "offset", "target": "master_pressure", "amount": 15}]},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_neither_a_sound_design_nor_the_car_is_blamed(name):
+    score = drive(*SOUND[name])
+    assert (score.verdict, score.reasons) == ("pass", [])
+
+
+def fault(kind, target, **more):
+    return {"faults": [{"kind": kind, "target": target, "at_s": 1, **more}]}
+
+
+@pytest.mark.parametrize(
+    ("controller", "changes", "is_excused"),
+    [
+        ("reference", fault("dropped", "BrakePressure"), True),
+        ("reference", fault("wrong_checksum", "EcuStatus"), True),
+        ("reference", fault("invalid_value", "brake_pressure_fl"), True),
+        ("reference", fault("dropped", "master_pressure"), True),  # it hands the brakes back
+        (brakes(NO_COMMAND, after(1)), fault("stuck_inlet", "rl"), False),
+        (brakes(NO_COMMAND, after(1)), fault("silent", "wheel_speed_fr"), False),
+        (brakes(NO_COMMAND, after(1)), fault("dropped", "EcuStatus"), False),
+        (brakes(NO_COMMAND, after(1)), fault("invalid_value", "brake_pressure_fl"), False),
+        (lamp(NO_COMMAND, after(1)), fault("dropped", "BrakePressure"), False),
+        (lamp(NO_COMMAND, after(2)), fault("silent", "wheel_speed_fr"), False),  # lit, but stale
+        (brakes(NO_COMMAND, lambda i, _: i.time_s % 0.5 > 0.1), {}, False),
+    ],
+)
+def test_silence_is_excused_only_for_the_commands_that_a_fault_touches(controller, changes, is_excused):
+    score = drive(controller, changes)
+    assert (score.verdict, tripped(score)) == (("pass", set()) if is_excused else ("invalid", {"alive"}))
+
+
+def test_a_scenario_waives_a_monitor_by_name_and_the_report_says_so(tmp_path):
+    hill_hold = brakes(30, lambda i, _: i.time_s < 2.5)
+    changes = {"speed_kph": 0, "slope_percent": 10, "duration_s": 3, PEDAL: [[0.5, 30], [0.6, 0]]}
+    assert tripped(drive(hill_hold, changes)) == {"unasked-braking"}
+    waived = changes | {"waive": ["Unasked_Braking"]}
+    result = hil.run("drive", controller=hill_hold, clock="lockstep", set=waived, out=tmp_path)
+    assert (result.verdict, result.summary.waived) == ("pass", ["unasked-braking"])
+    assert "Waived monitors: unasked-braking" in result.report.read_text(encoding="utf-8")
+    with pytest.raises(hil.InputError, match="Did you mean lock"):
+        drive("reference", {"waive": ["locks"]})
+
+
+def test_no_monitor_applies_without_a_controller():
+    assert drive("none", press(150)).verdict == "pass"
+
+
+def test_memory_does_not_grow_with_the_length_of_a_run():
+    conduct = Conduct(on_bus=["command_warning_lamp"])
+
+    def read(names, start, stop):
+        time_s = np.arange(start, stop) / 1000
+        columns = {"time_s": time_s, "command_warning_lamp": 1.0 * (time_s % 2 > 1)}
+        return [columns.get(name, 0 * time_s) for name in names]
+
+    def peak_bytes(rows):
+        tracemalloc.start()
+        found = findings_in(Record(monitored_channels(conduct.on_bus), rows, read), Vehicle(), 0, conduct)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert [finding.start_s for finding in found] == pytest.approx([1, 3, 5], abs=0.02)
+        return peak
+
+    peak_bytes(10_000)  # it may compile
+    assert peak_bytes(1_000_000) < 1.2 * peak_bytes(50_000)
