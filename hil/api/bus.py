@@ -1,4 +1,4 @@
-"""`hil check` and `hil doctor`: whether the files, the bus and the host are fit for a run."""
+"""`hil check`: whether the files and the bus are fit for a run."""
 
 import os
 from collections.abc import Mapping
@@ -12,8 +12,6 @@ from hil.bus.load import DEFAULT_BITRATE, check_load, message_loads
 from hil.bus.survey import Heard, survey
 from hil.errors import InputError
 from hil.options import WiringOptions, check_keywords
-from hil.realtime.doctor import measure_host
-from hil.recording.summary import Timing
 from hil.settings import validate
 
 MAX_LISTEN_S = 600
@@ -61,8 +59,3 @@ def _listen(layout: Layout, bus: BusSettings, duration_s: float | None) -> tuple
     if errors := adapter.trouble.error_frames + adapter.trouble.garbled_frames:
         faults.append(f"{errors} error frames or garbled ones: check the bit rate and the termination")
     return heard, faults
-
-
-def doctor(*, duration: float = 3.0) -> Timing:
-    """The timing of a frame that is paced for `duration` seconds on this host."""
-    return measure_host(duration)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.recording.folder import REPORT, SUMMARY, open_record
+from hil.recording.folder import REPORT, SUMMARY, open_record, read_summary
 from hil.recording.record import Record
 from hil.recording.summary import Summary, Verdict
 from hil.scenarios.source import load_source
 from hil.settings import validate
 from hil.verdicts.criteria import Limit, within
-from hil.verdicts.metrics import measure
+from hil.verdicts.metrics.registry import measure
 
 
 @dataclass(frozen=True)
@@ -64,3 +64,8 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<{self.summary.scenario}: {self.verdict}, report at {self.report}>"
+
+
+def open_run(folder: str | Path) -> Result:
+    """A stored run or suite, as `hil.run` or `hil.suite` returned it."""
+    return Result(read_summary(Path(folder)), Path(folder))

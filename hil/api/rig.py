@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from hil.api.bus import bus_settings, layout_files
-from hil.api.clock import Clock, Lockstep
+from hil.api.lockstep_clock import Lockstep
 from hil.api.result import Result
 from hil.api.summaries import channels_to_record, provisional, scored
 from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
@@ -60,7 +60,7 @@ class Rig:
         self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
         pace = {key: options.get(key.removesuffix("_s")) for key in Pace.model_fields}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
-        self._clock: Clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
+        self._clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
         self._live: LiveView | None = None
         self.interrupted = False
         self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written

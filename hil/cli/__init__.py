@@ -5,20 +5,16 @@ import sys
 import typer
 
 from hil.cli.check import check
-from hil.cli.compare import compare
 from hil.cli.doctor import doctor
-from hil.cli.ecu import build_ecu, ecu
-from hil.cli.export import export
-from hil.cli.export_fmu import export_fmu
-from hil.cli.include import include
+from hil.cli.ecu import build_ecu, ecu, include
 from hil.cli.init import init
 from hil.cli.listing import list_names
-from hil.cli.report import report
 from hil.cli.run import run, suite
+from hil.cli.stored import compare, export, report
 from hil.cli.sweep import sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
-from hil.cli.vehicle import vehicle
+from hil.cli.vehicle import export_fmu, vehicle
 from hil.errors import HilError
 
 BAD_INPUT = 2

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import hil
 from hil.imports import import_can_quickly
 
 
@@ -15,12 +16,12 @@ def doctor(
     """Measure this host's fitness for real time, with advice."""
     import_can_quickly()
     from hil.realtime.budget import BUDGETS, TimingBudget
-    from hil.realtime.doctor import advice, measure_host
+    from hil.realtime.doctor import advice
     from hil.realtime.host import Grants
     from hil.recording.summary import EXIT_STATUS
     from hil.reports.formatting import granted
 
-    timing = measure_host(duration)
+    timing = hil.doctor(duration=duration)
     grants = Grants(**timing.host)
     print(f"The loop got: {granted(timing.host)}.")
     print(f"\n{'Lateness in µs':<16}{'p50':>10}{'p99':>10}{'p99.9':>10}{'max':>10}")

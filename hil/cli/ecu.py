@@ -1,4 +1,4 @@
-"""`hil ecu` and `hil build-ecu`: the other end of the cable."""
+"""`hil ecu`, `hil build-ecu` and `hil include`: the other end of the cable."""
 
 import functools
 import sys
@@ -62,3 +62,8 @@ def build_ecu(
     from hil.controllers import c_ecu  # type: ignore[import-not-found]  # mypy knows it as controllers
 
     print(c_ecu.build_ecu(folder))
+
+
+def include() -> None:
+    """Print the folder of hil_controller.h, for cc -I."""
+    print(Path(__file__).parents[1] / "ecu")

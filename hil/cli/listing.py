@@ -19,7 +19,7 @@ def _scenarios() -> Rows:
 
 
 def _metrics() -> Rows:
-    from hil.verdicts.metrics import MEANINGS
+    from hil.verdicts.metrics.registry import MEANINGS
 
     return MEANINGS.items()
 

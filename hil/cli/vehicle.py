@@ -1,6 +1,7 @@
-"""hil vehicle"""
+"""`hil vehicle` and `hil export-fmu`: the car by itself."""
 
 import json as json_format
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -49,6 +50,19 @@ def vehicle(
         text(f"\nFrom {speed_kph:g} km/h on a level road, without drag or pressure build-up:"),
         table((_braking_row(key, stop) for key, stop in stops.items()), _BRAKING_HEADER),
     )
+
+
+@takes("vehicle", "tire", "set", "seed")
+def export_fmu(
+    out: Annotated[Path, typer.Argument(metavar="OUT.fmu", help="The file to create.")],
+    scenario: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="Gives the car, the road and the entry speed.")
+    ] = "abs-stop",
+    **options: Any,
+) -> None:
+    """Write the car as a co-simulation FMU for other simulators."""
+    hil.export_fmu(out, scenario, **options)
+    print(f"Wrote {out}")
 
 
 def _car_rows(car: "Vehicle", turn: "Cornering") -> list[tuple[str, str]]:

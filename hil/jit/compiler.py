@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import sigutils
 from numba.core.ccallback import CFunc
+from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import register_jitable
 
 from hil.jit.cache import DiskCache
@@ -15,6 +16,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # No "nnan" or "ninf", which make isnan() false; no "reassoc", which makes left and right round differently.
 OPTIONS = {"fastmath": {"contract", "nsz", "arcp"}, "error_model": "numpy"}
 INLINED = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+
+
+def declare(function: Callable[..., Any], typer: Callable[[Any], Any]) -> None:
+    """`typer` takes the types of a call's arguments, and gives its signature or None."""
+    members = {"key": function, "generic": lambda _self, given, _keywords: typer(given)}
+    infer_global(function, numba.types.Function(type("Template", (AbstractTemplate,), members)))
 
 
 def kernel(function: Function) -> Function:

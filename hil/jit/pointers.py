@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global, signature
+from numba.core.typing.templates import AttributeTemplate, signature
 from numba.extending import (
     NativeValue,
     infer_getattr,
@@ -24,6 +24,7 @@ from numba.extending import (
 )
 
 from hil.jit.bounds import check_index, check_reference
+from hil.jit.compiler import declare
 from hil.jit.storage import WORD as WORD
 from hil.jit.storage import Lanes
 from hil.jit.vectors import LANES
@@ -145,13 +146,7 @@ def _item(context: Any, builder: Any, table: TableType, value: Any, index: Any) 
 
 
 def _on_tables(function: Any, typer: Any) -> None:
-    class Template(AbstractTemplate):
-        key = function
-
-        def generic(self, given: Any, _keywords: Any) -> Any:
-            return typer(given[0]) if isinstance(given[0], TableType) else None
-
-    infer_global(function, types.Function(Template))
+    declare(function, lambda given: typer(given[0]) if isinstance(given[0], TableType) else None)
 
 
 _on_tables(len, lambda table: signature(types.int64, table))

@@ -13,11 +13,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.core.typing.templates import signature
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
 from hil.jit.bounds import check_index
-from hil.jit.compiler import OPTIONS, kernel
+from hil.jit.compiler import OPTIONS, declare, kernel
 from hil.jit.storage import WIDTH, Lanes, Mask
 
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -102,21 +102,19 @@ def primitive(
     """Teaches numba a function on lanes. `emit` takes an LLVM builder and the operands."""
     scalars_only = not {LANES, MASK} & set(operands)
 
-    class Template(AbstractTemplate):
-        def generic(self, given: Any, _keywords: Any) -> Any:
-            fits = len(given) == len(operands) and all(
-                got == wanted or (wanted != MASK and isinstance(got, types.Number))
-                for got, wanted in zip(given, operands, strict=True)
-            )
-            ours = scalars_only or any(isinstance(got, VectorType) for got in given)
-            return signature(result, *map(types.unliteral, given)) if fits and ours else None
+    def typer(given: Any) -> Any:
+        fits = len(given) == len(operands) and all(
+            got == wanted or (wanted != MASK and isinstance(got, types.Number))
+            for got, wanted in zip(given, operands, strict=True)
+        )
+        ours = scalars_only or any(isinstance(got, VectorType) for got in given)
+        return signature(result, *map(types.unliteral, given)) if fits and ours else None
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         casts = zip(values, call.args, operands, strict=True)
         return emit(builder, *(context.cast(builder, *cast) for cast in casts))
 
-    Template.key = function
-    infer_global(function, types.Function(Template))
+    declare(function, typer)
     choices = [[LANES, types.Number] if o == LANES else [o if o == MASK else types.Number] for o in operands]
     for given in itertools.product(*choices):
         if scalars_only or {LANES, MASK} & set(given):

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.core.typing.templates import signature
 from numba.extending import lower_builtin
 
 from hil.jit.bounds import check_index
-from hil.jit.compiler import Function
+from hil.jit.compiler import Function, declare
 from hil.jit.pointers import TableType
 from hil.jit.storage import WORD
 from hil.jit.structs import Table
@@ -25,13 +25,7 @@ def _compiled_as(emit: Callable[..., Any], result: Any, *operands: Any) -> Calla
     """`emit` takes an LLVM builder and the operands."""
 
     def register(function: Function) -> Function:
-        class Template(AbstractTemplate):
-            key = function
-
-            def generic(self, _given: Any, _keywords: Any) -> Any:
-                return signature(result, *operands)
-
-        infer_global(function, types.Function(Template))
+        declare(function, lambda _given: signature(result, *operands))
         lower_builtin(function, *operands)(lambda _context, builder, _call, values: emit(builder, *values))
         return function
 

@@ -23,9 +23,9 @@ from hil.recording.timing import timing_of
 WORK_NS = 100_000  # stands for the rest of a tick
 
 
-def measure_host(duration_s: float) -> Timing:
-    """Paces a frame on a private virtual bus, as a run would."""
-    ticks = max(round(duration_s / TICK_S), 1)
+def doctor(*, duration: float = 3.0) -> Timing:
+    """Paces a frame on a private virtual bus, as a run would, for `duration` seconds."""
+    ticks = max(round(duration / TICK_S), 1)
     wake_late_us, send_late_us = np.full((2, ticks), np.nan)
     missed, frames, tick = np.ones(ticks), Table(Frame, 1), 0
     with Adapter(BusSettings()) as adapter, realtime_thread() as grants:

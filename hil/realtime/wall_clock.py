@@ -46,6 +46,7 @@ class RealTime:
         self._live, self._pace = LiveBus(bus, pace.slowdown), pace
 
     def prepare(self, node: Node, layout: Layout, last: bool) -> None:
+        """Refuses a run, if it must, before that has a folder. After the `last`, the bus is closed."""
         self._live.stays_alive = not last
         self._live.connect(layout, has_controller=bool(node.function))
 

@@ -15,8 +15,9 @@ from hil.settings import suggest
 _CHUNK_ROWS = 4096
 
 
-def export_csv(folder: Path, out: Path, channels: Sequence[str] = ()) -> int:
+def export(folder: str | Path, out: str | Path, *, channels: Sequence[str] = ()) -> int:
     """Writes the time and the `channels` (names or patterns; by default all). Returns the number of rows."""
+    folder, out, channels = Path(folder), Path(out), [channels] if isinstance(channels, str) else channels
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out}: export writes CSV. End the name in .csv.")
     record = open_record(folder)

@@ -72,15 +72,16 @@ class BaselineCheck(NamedTuple):
         return worst(["pass", *(regression.verdict for regression in self.regressions)])
 
 
-def save_baseline(folder: Path, path: Path, tolerance_percent: float) -> None:
-    if not 0 <= tolerance_percent < math.inf:
-        raise InputError(f"--tolerance = {tolerance_percent}: it must be a percentage of 0 or more.")
+def save_baseline(folder: str | Path, baseline: str | Path, *, tolerance: float = TOLERANCE_PERCENT) -> None:
+    """Stores a folder's results in a new file. `tolerance` is in percent."""
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f"--tolerance = {tolerance}: it must be a percentage of 0 or more.")
     runs = {}
-    for name, summary in _results(folder).items():
+    for name, summary in _results(Path(folder)).items():
         if summary.verdict == "invalid":
             raise InputError(f"{folder}: {name} is invalid, so it cannot be a baseline. Repeat the run.")
-        runs[name] = {"verdict": summary.verdict, "metrics": dict(_watch(summary, tolerance_percent / 100))}
-    with new_file(path) as partial:
+        runs[name] = {"verdict": summary.verdict, "metrics": dict(_watch(summary, tolerance / 100))}
+    with new_file(Path(baseline)) as partial:
         partial.write_text(_HEADER + tomli_w.dumps({"format_version": 1, "runs": runs}), encoding="utf-8")
 
 
@@ -113,13 +114,13 @@ def usually_better(name: str) -> Direction:
     return "higher" if name.startswith(_HIGHER_IS_BETTER) else "same"
 
 
-def check_baseline(folder: Path, path: Path) -> BaselineCheck:
+def check_baseline(folder: str | Path, baseline: str | Path) -> BaselineCheck:
     """A run or metric that has gone missing is a regression. New ones are not watched."""
-    baseline, results = validate(Baseline, read_toml(path), path), _results(folder)
+    stored, results = validate(Baseline, read_toml(Path(baseline)), baseline), _results(Path(folder))
     regressions = [
-        found for name, run in baseline.runs.items() for found in _regressions(name, run, results.get(name))
+        found for name, run in stored.runs.items() for found in _regressions(name, run, results.get(name))
     ]
-    return BaselineCheck(regressions, sum(1 + len(run.metrics) for run in baseline.runs.values()))
+    return BaselineCheck(regressions, sum(1 + len(run.metrics) for run in stored.runs.values()))
 
 
 def _regressions(run: str, stored: StoredRun, summary: Summary | None) -> Iterator[Regression]:

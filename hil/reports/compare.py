@@ -65,18 +65,25 @@ def _runs_by_name(folder: Path) -> dict[str, Run]:
     return {summary.scenario: Run(folder, summary)} | below
 
 
-def compare(folders: Sequence[Path]) -> Comparison:
-    """Single runs are compared whatever their scenarios; the runs of suites are matched by name."""
+def compare(*folders: str | Path, out: str | Path | None = None) -> Comparison:
+    """Single runs are compared whatever their scenarios; the runs of suites are matched by name.
+
+    With `out`, it also writes the page that overlays them.
+    """
     if not 2 <= len(folders) <= MAX_FOLDERS:
         raise InputError(
             f"compare takes 2 to {MAX_FOLDERS} folders, or one with --baseline or --save-baseline."
         )
-    contents = [_runs_by_name(folder) for folder in folders]
+    contents = [_runs_by_name(Path(folder)) for folder in folders]
     if all(len(runs) == 1 for runs in contents):
         name = " and ".join(dict.fromkeys(name for runs in contents for name in runs))
         contents = [{name: run} for runs in contents for run in runs.values()]
     names = dict.fromkeys(name for runs in contents for name in runs)
-    return Comparison(folders, [_match(name, [runs.get(name) for runs in contents]) for name in names])
+    matches = [_match(name, [runs.get(name) for runs in contents]) for name in names]
+    comparison = Comparison(list(map(Path, folders)), matches)
+    if out:
+        write_comparison(comparison, Path(out))
+    return comparison
 
 
 def _match(name: str, runs: list[Run | None]) -> Match:

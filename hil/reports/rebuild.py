@@ -18,9 +18,9 @@ from hil.recording.timing import timing_of
 from hil.reports.report import write_report
 
 
-def rebuild_report(folder: Path) -> Path:
+def report(folder: str | Path) -> Path:
     """The spool and the summary stay as they are, because the run may still be going."""
-    summary = read_summary(folder)
+    summary = read_summary(folder := Path(folder))
     with as_input_error(folder):
         if is_spool(folder / SPOOL):
             summary = summary.replace(timing=timing_of(open_record(folder), summary.timing.host))

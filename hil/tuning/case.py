@@ -1,10 +1,9 @@
 """What goes to a worker, and what comes back."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from hil.recording.summary import Verdict
+from hil.recording.summary import Verdict
 
 
 class Case(NamedTuple):
@@ -13,7 +12,7 @@ class Case(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    verdict: "Verdict"
+    verdict: Verdict
     reason: str
     failed: bool  # the run broke off: the controller raised, gave NaN or crashed, or the settings clash
     metrics: Mapping[str, float | None]

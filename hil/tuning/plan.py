@@ -22,7 +22,7 @@ from hil.settings import Settings, validate
 from hil.tuning.axes import MAX_RUNS, distribution, grid_values
 from hil.tuning.case import Case
 from hil.verdicts.judge import Judge
-from hil.verdicts.metrics import known_metric, measure
+from hil.verdicts.metrics.registry import known_metric, measure
 
 
 class Conditions(Settings):

@@ -9,8 +9,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Criterion, Verdict
 from hil.settings import Settings
 from hil.sim.conditions import ConditionText, Time, comparison
-from hil.verdicts.metrics import known_metric
-from hil.verdicts.metrics.registry import NotMeasurable, first
+from hil.verdicts.metrics.registry import NotMeasurable, first, known_metric
 
 LAMP = "command_warning_lamp"
 MetricName = Annotated[str, AfterValidator(known_metric)]

@@ -7,8 +7,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Verdict
 from hil.sim.conditions import comparison
 from hil.verdicts.criteria import Expectation, Judged, Limit, applies, in_time, within
-from hil.verdicts.metrics import channels_for, measure
-from hil.verdicts.metrics.registry import Manoeuvre
+from hil.verdicts.metrics.registry import Manoeuvre, channels_for, measure
 
 
 class Score(NamedTuple):

@@ -11,7 +11,7 @@ import pytest
 import hil
 from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
 from hil.scenarios.source import load_source
-from hil.verdicts.metrics import measure
+from hil.verdicts.metrics.registry import measure
 
 
 def run(folder, scenario="abs-stop", **options):

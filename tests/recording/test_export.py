@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from synthetic_runs import stop_rows, write_run
 
+import hil
 from hil.errors import InputError
 from hil.quantities import CHANNELS
-from hil.recording.export import export_csv
 from hil.recording.folder import open_record
 
 ROWS = stop_rows(0, 5000)
@@ -29,23 +29,23 @@ def read_csv(path):
 
 
 def test_csv_holds_every_value_exactly(run, tmp_path):
-    export_csv(run, tmp_path / "out.csv")
+    hil.export(run, tmp_path / "out.csv")
     header, values = read_csv(tmp_path / "out.csv")
     assert header == list(CHANNELS)
     assert np.array_equal(values, ROWS, equal_nan=True)
 
 
 def test_channels_can_be_chosen(run, tmp_path):
-    export_csv(run, tmp_path / "out.csv", ["Slip_F?", "x_m", "slip_fl"])
+    hil.export(run, tmp_path / "out.csv", channels=["Slip_F?", "x_m", "slip_fl"])
     assert read_csv(tmp_path / "out.csv")[0] == ["time_s", "slip_fl", "slip_fr", "x_m"]
     with pytest.raises(InputError, match="Did you mean yaw_rate_radps"):
-        export_csv(run, tmp_path / "other.csv", ["yaw_rate"])
+        hil.export(run, tmp_path / "other.csv", channels=["yaw_rate"])
 
 
 def test_a_file_is_never_overwritten(run, tmp_path):
     (tmp_path / "out.csv").write_text("mine")
     with pytest.raises(InputError, match="already exists"):
-        export_csv(run, tmp_path / "out.csv")
+        hil.export(run, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "mine"
 
 
@@ -71,7 +71,7 @@ def test_damaged_signals_are_named_and_leave_no_csv(tmp_path):
     content[start : start + 500] = bytes(500)
     path.write_bytes(content)
     with pytest.raises(InputError, match=r"signals\.mf4: not a readable"):
-        export_csv(tmp_path / "run", tmp_path / "out.csv")
+        hil.export(tmp_path / "run", tmp_path / "out.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 

@@ -13,15 +13,14 @@ import pytest
 from asammdf import MDF
 from synthetic_runs import put_rows, stop_rows, stop_summary, write_run
 
+import hil
 from hil.bus.frame import BITRATE_SWITCH, ERROR, EXTENDED, FD, RECEIVED, REMOTE, Frame
 from hil.errors import InputError
 from hil.quantities import CHANNELS
-from hil.recording.export import export_csv
 from hil.recording.folder import claim_folder, open_record, read_summary
 from hil.recording.record import CHUNK_ROWS
 from hil.recording.recording import RING_ROWS, RealTimeRecording, Recording
 from hil.recording.summary import Summary
-from hil.reports.rebuild import rebuild_report
 from hil.reports.report import write_report
 from hil.sim.ring_writer import write_frame
 
@@ -128,7 +127,7 @@ def test_a_disk_that_fills_at_the_end_keeps_the_spool_for_later(tmp_path, monkey
         patch.setattr("hil.recording.mdf.write_mdf", full)
         assert write_run(tmp_path).verdict == read_summary(tmp_path).verdict == "invalid"
     assert {path.name for path in tmp_path.iterdir()} == {"summary.json", "spool"}
-    rebuild_report(tmp_path)
+    hil.report(tmp_path)
     with MDF(tmp_path / "signals.mf4") as mdf:
         assert len(mdf.get("x_m")) == 1500
 
@@ -184,8 +183,8 @@ def test_a_killed_run_is_recovered_to_its_last_tick(tmp_path):
     assert killed.returncode == -signal.SIGKILL, killed.stderr
     with (folder / "spool" / "time_s.f64").open("ab") as file:
         file.write(bytes(11))  # as when the recorder is killed within a row
-    assert export_csv(folder, tmp_path / "out.csv") == 1234
-    assert "The run did not finish." in rebuild_report(folder).read_text(encoding="utf-8")
+    assert hil.export(folder, tmp_path / "out.csv") == 1234
+    assert "The run did not finish." in hil.report(folder).read_text(encoding="utf-8")
     assert {path.name for path in folder.iterdir()} == FILES | {"spool"}
     assert read_summary(folder).verdict == "invalid"
 

@@ -31,7 +31,7 @@ def hil_compare(*arguments):
 def test_only_differences_are_listed(store):
     wet = stop_summary(60, scenario="wet", config={"vehicle": {"wheel_radius_m": 0.3, "mass_kg": 1800}})
     folders = [store(stop_summary(50)), store(wet)]
-    (match,) = compare(folders).matches
+    (match,) = compare(*folders).matches
     assert dict(match.results)["stopping_distance_m"] == ["50 m", "60 m (+10, +20%)"]
     assert dict(match.results)["verdict"] == ["pass", "fail"]
     assert dict(match.settings) == {"vehicle.mass_kg": ["–", "1800"]}
@@ -42,7 +42,7 @@ def test_only_differences_are_listed(store):
 def test_the_runs_of_suites_are_matched_by_name(store):
     before = store(a=stop_summary(50), b=stop_summary(51), c=stop_summary())
     after = store(b=stop_summary(52), a=stop_summary(50))
-    differing = {match.name: dict(match.results) for match in compare([before, after]).differing}
+    differing = {match.name: dict(match.results) for match in compare(before, after).differing}
     assert list(differing) == ["b", "c"]
     assert differing["c"] == {"verdict": ["pass", "absent"]}
 

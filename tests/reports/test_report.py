@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from synthetic_runs import stop_rows, stop_summary, write_run
 
+import hil
 from hil.quantities import CHANNELS
 from hil.recording.folder import write_summary
 from hil.recording.record import Record
@@ -12,7 +13,6 @@ from hil.recording.summary import ChildRun, Event, Summary
 from hil.reports import formatting
 from hil.reports.compare import compare, write_comparison
 from hil.reports.overview import finish_runs, suite_summary
-from hil.reports.rebuild import rebuild_report
 from hil.reports.report import write_report
 from hil.reports.terminal import print_summary
 from hil.reports.thinning import thin
@@ -192,4 +192,4 @@ def test_a_group_is_told_run_by_run_and_a_judged_series_once(suite, tmp_path):
 def test_the_overview_of_a_killed_suite_lists_the_runs_so_far(tmp_path):
     write_summary(tmp_path, Summary(scenario="all"))
     write_run(tmp_path / "first", suite=tmp_path)
-    assert 'href="./first/report.html"' in rebuild_report(tmp_path).read_text(encoding="utf-8")
+    assert 'href="./first/report.html"' in hil.report(tmp_path).read_text(encoding="utf-8")

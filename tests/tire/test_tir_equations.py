@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 import pytest
+from hil.tire.forms.names import TIR_SECTIONS
 from tir_equations import TIR_FILES, TirPoint, TirValues, tir_values
 from tire_samples import CAN_BRAKE, LATERAL_ONLY
 
 from hil import evaluate_tire, load_tire
-from hil.tire.forms.names import TIR_SECTIONS
 from hil.tire.model import factors_of, running_of
 from hil.tire.tir_file import tir_text
 

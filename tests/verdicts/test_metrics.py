@@ -12,7 +12,7 @@ from hil.scenarios.robot import Robot
 from hil.scenarios.series import adhesion_utilisation, sine_amplitudes_deg
 from hil.scenarios.source import load_source
 from hil.sim.course import Course, lanes_of
-from hil.verdicts.metrics import MEANINGS, channels_for, measure
+from hil.verdicts.metrics.registry import MEANINGS, channels_for, measure
 
 SCENARIO = load_source("abs-stop").scenario
 TIME_S = np.arange(8001) / 1000

@@ -1,10 +1,11 @@
-"""hil compare"""
+"""The commands on stored runs."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import hil
 from hil.errors import InputError
 
 
@@ -26,9 +27,8 @@ def compare(
 ) -> None:
     """Compare runs or suites, or check one against a baseline."""
     from hil.recording.summary import EXIT_STATUS
-    from hil.reports import baseline as baselines
-    from hil.reports import compare as comparisons
     from hil.reports import terminal
+    from hil.reports.compare import write_comparison
 
     if tolerance is not None and not save_baseline:
         raise InputError(
@@ -39,14 +39,33 @@ def compare(
             "--baseline and --save-baseline each take one folder, and no --out. Use one at a time."
         )
     if save_baseline:
-        percent = baselines.TOLERANCE_PERCENT if tolerance is None else tolerance
-        baselines.save_baseline(folders[0], save_baseline, percent)
+        hil.save_baseline(folders[0], save_baseline, **{} if tolerance is None else {"tolerance": tolerance})
         print(f"Baseline: {save_baseline}")
     elif baseline:
-        outcome = baselines.check_baseline(folders[0], baseline)
+        outcome = hil.check_baseline(folders[0], baseline)
         terminal.print_regressions(outcome)
         raise typer.Exit(EXIT_STATUS[outcome.verdict])
     else:
-        comparison = comparisons.compare(folders)
-        page = comparisons.write_comparison(comparison, out)
-        terminal.print_comparison(comparison, page)
+        comparison = hil.compare(*folders)
+        terminal.print_comparison(comparison, write_comparison(comparison, out))
+
+
+def export(
+    run: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="A run folder, finished or cut short.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="The file to create.")],
+    channel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only these, such as 'slip_*'. Repeatable.")
+    ] = None,
+) -> None:
+    """Write a run's signals as CSV, one row for each tick."""
+    print(f"Wrote {hil.export(run, out, channels=channel or ())} rows to {out}")
+
+
+def report(
+    run: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="The folder of a run or a suite.")],
+) -> None:
+    """Write a report again, or recover a run that was cut short."""
+    from hil.reports.terminal import print_summary
+
+    hil.report(run)
+    print_summary(hil.open_run(run).summary, run)

@@ -1,6 +1,4 @@
-"""What drives the tick: the interface of a clock, and the one that runs as fast as it can."""
-
-from typing import Protocol
+"""Simulated time, as fast as it can go. A rig drives it as it drives `RealTime`."""
 
 from hil.bus.layout import Layout
 from hil.ecu.node import Node
@@ -9,18 +7,6 @@ from hil.realtime.wall_clock import INTERRUPTED, Driven
 from hil.recording.recording import FLUSH_TICKS, Recording
 from hil.sim.lockstep import run_ticks
 from hil.sim.tick import RUNNING, Simulation
-
-
-class Clock(Protocol):
-    @property
-    def recording(self) -> type[Recording]: ...
-
-    def prepare(self, node: Node, layout: Layout, last: bool) -> None:
-        """Refuses a run, if it must, before that has a folder. After the `last`, the bus is closed."""
-
-    def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven: ...
-
-    def close(self) -> None: ...
 
 
 class Lockstep:
