@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from wire import arrival_times_ns, hil_run, jitter_us
 
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.recording.folder import open_record, read_summary
 
 REST_BUS = {f"Rest{number}": (10, 20, 50, 100, 1000)[number % 5] for number in range(50)}  # periods in ms

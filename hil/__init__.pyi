@@ -5,6 +5,7 @@ from .api.result import open_run as open_run
 from .api.rig import Rig as Rig
 from .api.runs import run as run
 from .api.runs import suite as suite
+from .api.score import score as score
 from .api.tires import convert_tire as convert_tire
 from .api.tires import fit_tire as fit_tire
 from .api.tires import plot_tire as plot_tire

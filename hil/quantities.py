@@ -26,6 +26,7 @@ class Kind(enum.StrEnum):
     PULSES = enum.auto()  # it rolls over
     DUTY = enum.auto()
     FLAG = enum.auto()
+    CHOICE = enum.auto()  # one of a value table
 
 
 class Role(enum.StrEnum):
@@ -42,10 +43,13 @@ class Role(enum.StrEnum):
     LAMP = enum.auto()
     LOOP = enum.auto()
     WALL_CLOCK = enum.auto()
+    SENT = enum.auto()  # a signal of the DBC
+    RECEIVED = enum.auto()
+    MEASUREMENT = enum.auto()  # of a controller's own state
 
 
 class Truth(Struct):
-    """What the car really does. It is recorded and never sent."""
+    """What the car really does. An ECU is given it only where a map says so."""
 
     time_s: Annotated[float, "Time since the start of the run"]
     x_m: Annotated[float, "Position of the centre of gravity along the road"]
@@ -89,7 +93,7 @@ class Controls(Struct):
 
 
 class Sensors(Struct):
-    """What a signal map can send to the ECU."""
+    """What a signal map can send to the ECU. Built C libraries rely on its layout and that of `Commands`."""
 
     wheel_speed_radps: Annotated[
         Lanes, "Wheel speed from the tooth edges, negative in reverse", Kind.WHEEL_SPEED
@@ -156,6 +160,14 @@ class Health(Struct):
     ]
 
 
+class Derived(Struct):
+    """Ground truth that costs time, so only a run that names it has it."""
+
+    sideslip_rad: Annotated[
+        float, "Angle from the car's axis to its velocity; recorded only where it is named"
+    ]
+
+
 @dataclass(frozen=True)
 class Quantity:
     group: type[Struct]
@@ -178,6 +190,7 @@ _GROUPS = {
     Sensors: ("sensor_", Role.SENSOR),
     Commands: ("command_", Role.STATUS),
     Health: ("", Role.LOOP),
+    Derived: ("", Role.TRUTH),
 }
 
 
@@ -192,6 +205,7 @@ def _quantities() -> list[Quantity]:
             for wheel in [""] if shape is float else WHEELS:
                 name, column = f"{stem}_{wheel}" if wheel else stem, len(found)
                 channel = prefix + name + field.removeprefix(stem)
+                name = name if prefix else channel
                 found.append(Quantity(group, name, channel, field, wheel, *about, column - first, column))
     return found
 
@@ -203,6 +217,7 @@ def each_wheel(pattern: str) -> list[str]:
 CHANNELS = {quantity.channel: quantity for quantity in _quantities()}
 SENSORS = {quantity.name: quantity for quantity in CHANNELS.values() if quantity.group is Sensors}
 COMMANDS = {quantity.name: quantity for quantity in CHANNELS.values() if quantity.group is Commands}
+GROUND_TRUTH = {name: each for name, each in CHANNELS.items() if each.role in (Role.TRUTH, Role.DRIVER)}
 
 
 class Signals(Struct):
@@ -213,11 +228,12 @@ class Signals(Struct):
     sensors: Sensors
     commands: Commands
     health: Health
-    values: Table[float]
+    derived: Derived
+    values: Table[float]  # these, then the run's further channels
 
 
-def new_signals() -> Signals:
-    values = np.zeros(len(CHANNELS))
+def new_signals(columns: int = len(CHANNELS), value: float = 0.0) -> Signals:
+    values = np.full(columns, value)
     signals, start = Signals(values=Table(float, values)), 0
     for group in _GROUPS:
         end = start + group.dtype.itemsize // values.itemsize

@@ -1,11 +1,12 @@
 """Validated, immutable settings, and the one place where TOML files are read."""
 
 import difflib
+import numbers
 import tomllib
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 
@@ -38,6 +39,17 @@ class Settings(pydantic.BaseModel):
 
 
 AnyCase = pydantic.BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+
+
+def _number_or_name(given: Any) -> float | str:
+    if isinstance(given, str):
+        return given
+    if not (isinstance(given, numbers.Real) and -1e308 < typing.cast(float, given) < 1e308):
+        raise ValueError("it must be a finite number, or a name from the signal's value table")
+    return float(given)
+
+
+Value = Annotated[float | str, pydantic.BeforeValidator(_number_or_name)]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 Setting = TypeVar("Setting", bound=Settings)
 
@@ -81,6 +93,23 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {choices[close[0]]}?"
     listed = list(choices.values())
     return f"Choose from {', '.join(listed[:40])}{', ...' if listed[40:] else ''}."
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Like `suggest`, where the known names may be thousands."""
+    choices = {choice.lower(): choice for choice in known}
+    found = [choices[each] for each in difflib.get_close_matches(name.lower()[:200], choices, n=3, cutoff=0)]
+    if not found:
+        return "It has none."
+    return f"Did you mean {found[0]}?" + f" The next nearest: {', '.join(found[1:])}." * bool(found[1:])
+
+
+def spelt_as(typed: str, known: Collection[str]) -> str | None:
+    """That name, or the only one that differs from it just in letter case."""
+    if typed in known:
+        return typed
+    alike = {name for name in known if name.lower() == typed.lower()}
+    return alike.pop() if len(alike) == 1 else None
 
 
 def validate(model: type[Model], data: Mapping[str, Any], source: object) -> Model:
@@ -135,3 +164,11 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         both_tables = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
         result[key] = merged(result[key], value) if both_tables else value
     return result
+
+
+def dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML turns `patches.0.road = "ice"` into tables within tables."""
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat

@@ -5,10 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from hil.bus.frame import Frame
-from hil.bus.layout import load_layout
-from hil.bus.port import bench_port, ecu_port, pack, port_report, schedule, set_message_fault, unpack
+from hil.bus.loading import load_layout
+from hil.bus.message import INVALID_VALUE, Distortion
+from hil.bus.port import (
+    bench_port,
+    distort,
+    ecu_port,
+    mend,
+    pack,
+    port_report,
+    schedule,
+    set_message_fault,
+    unpack,
+)
 from hil.jit import entry
-from hil.quantities import COMMANDS, SENSORS, Commands, Sensors
+from hil.quantities import COMMANDS, SENSORS, new_signals
 
 
 class Sent(NamedTuple):
@@ -31,17 +42,14 @@ def _receive(port, frame, tick):
 class End:
     def __init__(self, layout, is_bench):
         self.layout, self.tick = layout, -1
-        sensors, commands = Sensors(), Commands()
-        self._source, self._target = (sensors, commands) if is_bench else (commands, sensors)
         self._sent, self._received = (SENSORS, COMMANDS) if is_bench else (COMMANDS, SENSORS)
-        self._stamps = type(self._target)()
-        self._stamps.words[:] = -np.inf
-        self.port = (bench_port if is_bench else ecu_port)(layout, sensors, commands, self._stamps)
+        signals, stamps = new_signals(layout.columns), new_signals(layout.columns, -np.inf)
+        self.port = (bench_port if is_bench else ecu_port)(layout, signals, stamps)
 
     def send(self, tick=None, **values):
         """The frames of that tick, or of the next."""
         for name, value in values.items():
-            self._source.words[self._sent[name].index] = value
+            self.port.values[self._sent[name].column] = value
         self.tick = self.tick + 1 if tick is None else tick
         _send(self.port, self.tick)
         rows = self.port.outbox.array[: self.port.outgoing]
@@ -60,14 +68,19 @@ class End:
             _receive(self.port, frame, self.tick)
 
     def __getitem__(self, name):
-        return self._target.words[self._received[name].index]
+        return self.port.values[self._received[name].column]
 
     def stamp(self, name):
-        return self._stamps.words[self._received[name].index]
+        return self.port.stamps[self._received[name].column]
 
-    def fault(self, name, kind, amount=None):
-        index, on = self.layout.fault_target(name, kind)
-        set_message_fault(self.port, index, kind, on if amount is None else amount)
+    def fault(self, name, kind, amount=1):
+        index, numbers = self.layout.fault_target(name, kind)
+        if kind != INVALID_VALUE:
+            set_message_fault(self.port, index, kind, amount)
+        for number in numbers if kind == INVALID_VALUE else ():
+            (distort if amount else mend)(
+                self.port, Distortion(message=index, number=number, invalid=True, gain=1)
+            )
 
     def report(self):
         return port_report(self.port, self.layout)

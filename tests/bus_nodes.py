@@ -9,7 +9,7 @@ import can
 import cantools
 import e2e
 
-from hil.bus.layout import BENCH_DBC
+from hil.bus.loading import BENCH_DBC
 
 DBC = cantools.database.load_file(BENCH_DBC)
 WHEELS = ("FL", "FR", "RL", "RR")

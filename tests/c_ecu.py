@@ -1,9 +1,12 @@
-"""The C example ECU as a process, for tests."""
+"""An ECU as a process, such as the C example, and a cable to it."""
 
 import contextlib
+import select
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 from hil.controllers.c_ecu import build_ecu
@@ -27,3 +30,19 @@ def running(*command):
             yield process, process.stdout.readline().strip()
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def cable():
+    """The channel of two slcan adapters on loopback that are wired together."""
+
+    def carry():
+        with server.accept()[0] as one, server.accept()[0] as other, contextlib.suppress(OSError):
+            for end in (one, other):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := (end := select.select([one, other], [], [])[0][0]).recv(4096):
+                (other if end is one else one).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=carry, daemon=True).start()
+        yield f"socket://127.0.0.1:{server.getsockname()[1]}"

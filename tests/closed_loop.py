@@ -3,7 +3,6 @@
 from types import SimpleNamespace
 
 import hil
-from hil.quantities import CHANNELS
 from hil.recording.summary import Conduct
 from hil.scenarios.source import load_source
 
@@ -12,7 +11,7 @@ def simulate(scenario="abs-stop", changes=None, **rig_options):
     scenario = load_source(scenario).changed(changes or {}).scenario
     builder = hil.Rig(clock="lockstep", **rig_options).builder()
     setup = builder.build(scenario)
-    record = builder.run_in_memory(setup, list(CHANNELS))
+    record = builder.run_in_memory(setup, list(setup.channels))
     score = setup.judge.score(record, scenario, Conduct())
     return SimpleNamespace(
         record=record, sim=setup.sim, node=setup.node, scenario=scenario, **score._asdict()

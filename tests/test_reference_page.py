@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hil.quantities import CHANNELS, WHEELS, Commands, Controls, Health, Sensors, Truth
+from hil.quantities import CHANNELS, WHEELS, Commands, Controls, Derived, Health, Sensors, Truth
 
 PAGE = Path(__file__).parents[1] / "docs" / "signals.md"
 TITLES = {
@@ -17,6 +17,7 @@ INTRODUCTION = """# Signals
 A channel is a column of the record, and what conditions, plots and `hil export` name. A map name is what a
 [signal map](signal-maps.md) ties to a DBC. `*` stands for `fl`, `fr`, `rl` or `rr`. Axes follow ISO 8855:
 x forward, y left, and a left turn positive. Sensors and commands are recorded where the map carries them.
+A run also has a channel for each [signal of the DBC](requirements.md#signals-as-channels) that it names.
 """
 
 
@@ -30,7 +31,8 @@ def page():
             "|---" * (3 + mapped) + "|",
         ]
         for quantity in CHANNELS.values():
-            if quantity.group is group and quantity.name.rpartition("_")[2] not in WHEELS[1:]:
+            is_listed = quantity.group is group or (quantity.group, group) == (Derived, Truth)
+            if is_listed and quantity.wheel not in WHEELS[1:]:
                 names = [quantity.name] * mapped + [quantity.channel]
                 cells = [f"`{name.replace('_fl', '_*')}`" for name in names] + [
                     quantity.unit,

@@ -10,7 +10,7 @@ from typing import Any
 import cantools
 from cantools.database.can import c_source
 
-from hil.bus.layout import BENCH_DBC
+from hil.bus.loading import BENCH_DBC
 from hil.errors import InputError
 
 TEMPLATE = [*sorted(Path(__file__).parent.glob("*.[ch]")), BENCH_DBC]

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Unpack
 
 from hil.bus.adapter import Adapter, BusSettings
 from hil.bus.frame import FD
-from hil.bus.layout import Layout, load_layout
+from hil.bus.layout import Layout
 from hil.bus.load import DEFAULT_BITRATE, check_load, message_loads
+from hil.bus.loading import load_layout
 from hil.bus.survey import Heard, survey
 from hil.errors import InputError
 from hil.options import WiringOptions, check_keywords

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.recording.folder import REPORT, SUMMARY, open_record, read_summary
+from hil.recording.folder import REPORT, SUMMARY, has_signals, open_record, read_summary
 from hil.recording.record import Record
-from hil.recording.summary import Summary, Verdict
+from hil.recording.summary import Conduct, Summary, Verdict
 from hil.scenarios.source import load_source
 from hil.settings import validate
-from hil.verdicts.criteria import Limit, within
-from hil.verdicts.metrics.registry import measure
+from hil.verdicts.criteria import Bound, Judged, Limit, within
+from hil.verdicts.metrics.registry import channels_for, measure, reduced_channel
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,37 @@ class Result:
             below = (f"{run.folder}: {reason}" for run in runs for reason in run.summary.reasons)
             self._fail(f"the verdict is {self.verdict}, not {expected}", *self.summary.reasons, *below)
 
-    def assert_metric(self, metric: str, *, min: float | None = None, max: float | None = None) -> None:
+    def assert_metric(
+        self, metric: str, *, min: float | str | None = None, max: float | str | None = None
+    ) -> None:
         """Any metric, whether or not the scenario lists it."""
         __tracebackhide__ = True
         if min is None and max is None:
             raise InputError(f"assert_metric: nothing is asserted of {metric}. Give min, max or both.")
-        if metric in self.metrics:
-            limit, metrics = Limit.model_construct(metric=metric, min=min, max=max), self.metrics
+        if metric in self.metrics and not reduced_channel(metric):  # as of a series, which has no record
+            judged = within(Limit.model_construct(metric=metric, min=min, max=max), self.metrics)
         else:
             limit = validate(Limit, {"metric": metric, "min": min, "max": max}, "assert_metric")
-            metrics = measure(self.record, load_source(self.folder).scenario, [limit.metric])
+            judged = self._judged(limit)
         if self.verdict == "invalid":
             self._fail("the run is invalid", *self.summary.reasons)
-        if not (judged := within(limit, metrics)).criterion.passed:
+        if not judged.criterion.passed:
             self._fail(judged.reason)
+
+    def _judged(self, limit: Limit) -> Judged:
+        channels, unobserved = self.summary.channel_table, (self.summary.conduct or Conduct()).unobserved
+        bound, needed = (
+            Bound(limit, channels),
+            [channels.find(name).name for name in channels_for([limit.metric])],
+        )
+        for name in needed:
+            if name in unobserved:
+                self._fail(f"the test judges {unobserved[name]}.")
+        if limit.metric in self.metrics and not has_signals(self.folder):
+            return within(bound.limit, self.metrics)
+        for name in set(needed) - set(record := self.record):
+            raise InputError(f"assert_metric: {name} was not recorded. Name it in the scenario's `record`.")
+        return bound.judge(record, measure(record, load_source(self.folder).scenario, [limit.metric]))
 
     def _fail(self, headline: str, *details: str) -> None:
         __tracebackhide__ = True

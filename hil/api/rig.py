@@ -123,10 +123,13 @@ class Rig:
     def builder(self) -> Builder:
         return Builder(self.controller, self._dbc, self._map, self._checksum)
 
-    def check(self, source: ScenarioSource) -> None:
-        """Refuses now whatever a run of it would refuse later."""
-        for each in variants(source).values() or [source]:
-            self._build(each.scenario)
+    def check(self, source: ScenarioSource) -> Setup:
+        """Refuses now whatever a run of it would refuse later. Returns its first run."""
+        first, *others = variants(source).values() or [source]
+        setup = self._build(first.scenario)
+        for other in others:
+            self._build(other.scenario)
+        return setup
 
     def _build(self, scenario: Scenario) -> Setup:
         if scenario.manual and not (self._live or scenario.hand_inputs):
@@ -141,7 +144,7 @@ class Rig:
         name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
         config = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
         config |= self._pace.model_dump() if self.clock_name == "realtime" else {}
-        return provisional(source, config, [*setup.layout.files, *files])
+        return provisional(source, setup, config, [*setup.layout.files, *files])
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
         setup, budget = (
@@ -173,8 +176,7 @@ class Rig:
         )
 
     def _run_series(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
-        self.check(source)
-        summary = self._provisional(source, self._build(source.scenario))
+        summary = self._provisional(source, self.check(source))
         folder = claim_folder(out, summary.scenario)
         write_summary(folder, summary)
         runs: list[ChildRun] = []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hil.quantities import CHANNELS, COMMANDS, SENSORS, Role
+from hil.quantities import CHANNELS, COMMANDS, SENSORS, Derived, Role
 from hil.realtime.budget import TimingBudget
 from hil.realtime.wall_clock import Driven
 from hil.recording.provenance import hashes, versions
@@ -18,15 +18,17 @@ from hil.sim.course import cones_of
 
 
 def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
-    """Everything, except signals that are not on this bus and a wall clock's figures where there is none."""
+    """Everything, except what this run has no values for. What is named is always kept."""
     idle = {quantity.channel for quantity in (*SENSORS.values(), *COMMANDS.values())}
     idle -= {quantity.channel for quantity in (*setup.layout.sent, *setup.layout.received)}
     idle |= {name for name, quantity in CHANNELS.items() if quantity.role == Role.WALL_CLOCK and not is_paced}
-    idle -= {*setup.judge.channels, *(name for plot in setup.scenario.plots for name in plot)}
-    return [name for name in CHANNELS if name not in idle]
+    idle |= Derived.__annotations__.keys()
+    return [name for name in setup.channels if name in setup.named or name not in idle]
 
 
-def provisional(source: ScenarioSource, rig_config: Mapping[str, Any], rig_files: Iterable[Path]) -> Summary:
+def provisional(
+    source: ScenarioSource, setup: Setup, rig_config: Mapping[str, Any], rig_files: Iterable[Path]
+) -> Summary:
     """It holds all that repeats the run, and says that the run did not finish."""
     scenario, course = source.scenario, source.scenario.driver.course
     return Summary(
@@ -36,7 +38,9 @@ def provisional(source: ScenarioSource, rig_config: Mapping[str, Any], rig_files
         seed=scenario.seed,
         files=hashes([*source.files, *rig_files]),
         versions=versions(),
-        plots=[list(plot) for plot in scenario.plots],
+        channels=setup.channels.further,
+        ground_truth=setup.layout.ground_truth,
+        plots=[[setup.channels.find(name).name for name in plot] for plot in scenario.plots],
         cones=[cone[:2] for cone in cones_of(course, scenario.vehicle.width_m)] if course else [],
     )
 

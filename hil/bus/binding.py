@@ -12,8 +12,8 @@ from hil.bus.codec import Field, Signal
 from hil.bus.signal_map import Link
 from hil.errors import InputError
 from hil.jit import Table
-from hil.quantities import Kind, Quantity
-from hil.settings import suggest
+from hil.quantities import Kind, Quantity, Role
+from hil.settings import nearest
 
 MAX_INTEGER_BITS = 53  # what a float holds exactly
 _FAULT = re.compile(
@@ -41,6 +41,8 @@ class Binding:
 
     @property
     def valid_raw_range(self) -> tuple[float, float]:
+        if self.link.modulus:
+            return 0, self.link.modulus - 1
         low, high = raw_range(self.signal)
         while low in self.fault_codes:
             low += 1
@@ -59,9 +61,10 @@ class Binding:
         never_negative = self.physical_range[0] >= 0
         magnitude = bool(self.sign) or (self.quantity.kind == Kind.WHEEL_SPEED and never_negative)
         rolls_over = self.quantity.kind == Kind.PULSES and not signal.is_float
+        largest = raw_range(signal)[1] if link.modulus else high
         return Signal(
             **place(self.message, signal),
-            slot=self.quantity.index,
+            slot=self.quantity.column,
             number=number,
             gain=gain,
             inverse_gain=1 / gain,
@@ -71,7 +74,7 @@ class Binding:
             low=low,
             high=high,
             top_bit=1 << signal.length - 1 if signal.is_signed and not signal.is_float else 0,
-            fault_code=max(self.fault_codes, key=abs, default=-1 if signal.is_float else high),  # -1: a NaN
+            fault_code=max(self.fault_codes, key=abs, default=-1 if signal.is_float else largest),  # -1: NaN
             has_fault_code=bool(self.fault_codes) or signal.is_float,
             plain=not (signal.is_float or magnitude or rolls_over or inner_codes),
             is_float=signal.is_float,
@@ -86,19 +89,31 @@ class Binding:
 
 def bind(quantity: Quantity, link: Link, message: can.Message) -> Binding:
     signal = find_signal(message, link.signal.partition(".")[2])
-    if abs(signal.scale) < 1e-100:
-        raise InputError(f"{link.signal} has the scale 0. Correct the DBC.")
-    if signal.length > MAX_INTEGER_BITS and not signal.is_float:
-        raise InputError(
-            f"{link.signal} has more than the limit of {MAX_INTEGER_BITS} bits. Shorten it in the DBC."
-        )
+    check_usable(message, signal)
     sign = find_signal(message, link.sign.removeprefix(f"{message.name}.")) if link.sign else None
     if sign and (max(link.sign_values) >> sign.length or len(set(link.sign_values)) < 2):
         raise InputError(f"sign_values must be two different values that fit in {sign.name}.")
     unit = (signal.unit or "") if link.unit is None else link.unit
     factor, through_radius = _conversion(quantity, signal, unit)
     codes = _fault_codes(quantity, signal, link)
+    if link.modulus and (quantity.kind != Kind.PULSES or signal.is_float):
+        raise InputError("only a pulse counter on an integer signal has a modulus. Leave it out.")
+    if link.modulus and link.modulus > (
+        most := min([raw_range(signal)[1] + 1, *(c for c in codes if c >= 0)])
+    ):
+        raise InputError(f"modulus = {link.modulus}: {signal.name} has only {most:g} valid values from 0 on.")
+    if link.quality and quantity.role != Role.SENSOR:
+        raise InputError("only a sensor has a quality. Leave it out.")
     return Binding(quantity, message, signal, sign, link, unit, factor, through_radius, codes)
+
+
+def check_usable(message: can.Message, signal: can.Signal) -> None:
+    name = f"{message.name}.{signal.name}"
+    if abs(signal.scale) < 1e-100:
+        raise InputError(f"{name} has the scale 0. Correct the DBC.")
+    if signal.length > MAX_INTEGER_BITS and not signal.is_float:
+        raise InputError(f"{name} has more than the limit of {MAX_INTEGER_BITS} bits. Shorten it in the DBC.")
+    place(message, signal)
 
 
 def find_signal(message: can.Message, name: str) -> can.Signal:
@@ -107,7 +122,7 @@ def find_signal(message: can.Message, name: str) -> can.Signal:
         raise InputError(f"{message.name} has several signals called {name}. Rename all but one in the DBC.")
     if not found:
         raise InputError(
-            f"{message.name} has no signal {name}. {suggest(name, [s.name for s in message.signals])}"
+            f"{message.name} has no signal {name}. {nearest(name, [s.name for s in message.signals])}"
         )
     return found[0]
 
@@ -159,28 +174,34 @@ def _conversion(quantity: Quantity, signal: can.Signal, unit: str) -> tuple[floa
     )
 
 
-def _fault_codes(quantity: Quantity, signal: can.Signal, link: Link) -> tuple[int, ...]:
-    """The map's, or else the values that the DBC names as faults, or names and puts outside its range."""
+def as_raw(signal: can.Signal, code: int) -> int:
+    """A DBC often writes a signed value as its bits."""
+    return code - (1 << signal.length) if signal.is_signed and code > raw_range(signal)[1] else code
+
+
+def named_fault_codes(signal: can.Signal, is_measured: bool) -> set[int]:
+    """The raw values that the DBC names as faults, or names and puts outside its range."""
     low, high = raw_range(signal)
 
-    def as_raw(code: int) -> int:
-        return code - (1 << signal.length) if signal.is_signed and code > high else code
-
-    def is_fault(code: int, name: str) -> bool:
-        physical, margin = as_raw(code) * signal.scale + signal.offset, abs(signal.scale) / 2
-        if not quantity.unit and physical in (0, 1):  # a lamp's 1 may well be called "fault"
+    def is_fault(raw: int, name: str) -> bool:
+        physical, margin = raw * signal.scale + signal.offset, abs(signal.scale) / 2
+        if not is_measured and physical in (0, 1):  # a lamp's 1 may well be called "fault"
             return False
         name = re.sub(r"[\W_]", "", name.lower())
         beyond = signal.maximum is not None and physical - margin > signal.maximum
         return beyond or bool(_FAULT.search(name) and not _NO_FAULT.search(name))
 
-    if signal.is_float:
-        return ()
-    if link.fault_codes is None:
-        named = [as_raw(code) for code, name in (signal.choices or {}).items() if is_fault(code, str(name))]
-        codes = {code for code in named if low <= code <= high}
+    named = ((as_raw(signal, code), str(name)) for code, name in (signal.choices or {}).items())
+    return {raw for raw, name in named if not signal.is_float and low <= raw <= high and is_fault(raw, name)}
+
+
+def _fault_codes(quantity: Quantity, signal: can.Signal, link: Link) -> tuple[int, ...]:
+    """The map's, or else the DBC's."""
+    low, high = raw_range(signal)
+    if link.fault_codes is None or signal.is_float:
+        codes = named_fault_codes(signal, is_measured=bool(quantity.unit))
     else:
-        codes = set(map(as_raw, link.fault_codes))
+        codes = {as_raw(signal, code) for code in link.fault_codes}
     if not all(low <= code <= high for code in codes) or len(codes) > high - low:
         raise InputError(
             f"fault_codes must be raw values from {low} to {high}, and leave some that are valid."

@@ -40,7 +40,7 @@ class Selector(Field):
 class Signal(Field):
     """quantity × gain + bias = raw × scale + offset"""
 
-    slot: int  # of the quantity, in the words of its group
+    slot: int  # the column of its value
     number: int  # among the layout's signals
     gain: float
     inverse_gain: float
@@ -65,7 +65,8 @@ class Signal(Field):
 class Page(Struct):
     """One form of a message. A message without a multiplexer has one page."""
 
-    signals: Table[Signal]
+    signals: Table[Signal]  # the mapped ones, then those that a run drives
+    taps: Table[Signal]  # those that a run names, which are read from every frame either way
     selectors: Table[Selector]
     template: Annotated[Table[np.uint8], 64]
 
@@ -165,6 +166,16 @@ def decode(signal: Signal, data: Bytes, values: Table[float]) -> bool:
     physical = sign * multiply_add(raw, signal.scale, signal.offset)
     values[signal.slot] = (physical - signal.bias) * signal.inverse_gain
     return True
+
+
+@kernel
+def tapped(signal: Signal, data: Bytes) -> float:
+    """The value as it stands, though it be a fault code."""
+    bits = read(signal, data)
+    raw = float((bits ^ signal.top_bit) - signal.top_bit)
+    if signal.is_float:
+        raw = float32_from(bits) if signal.width == 32 else float64_from(bits)
+    return quotient(multiply_add(raw, signal.scale, signal.offset), signal.gain)
 
 
 @kernel

@@ -9,7 +9,7 @@ import cantools.database
 from cantools.database.can import Message
 
 from hil.errors import InputError
-from hil.settings import read_bytes, suggest
+from hil.settings import nearest, read_bytes
 
 MAX_DBC_BYTES = 20_000_000
 MAX_SIGNALS_IN_MESSAGE = 2000
@@ -61,7 +61,7 @@ class Dbc:
                 f"{path}: no messages (lines that start with BO_). Give a DBC file, as ANSI or UTF-8."
             )
 
-    @property
+    @functools.cached_property
     def names(self) -> dict[str, int]:
         """Each message's id, with bit 31 set if it is extended."""
         return {name: int(blocks[0][0][:20]) for name, blocks in self._blocks.items()}
@@ -73,7 +73,7 @@ class Dbc:
 
     def _parse(self, name: str) -> Message:
         if name not in self._blocks:
-            raise InputError(f"{self.path} has no message {name}. {suggest(name, self._blocks)}")
+            raise InputError(f"{self.path} has no message {name}. {nearest(name, self._blocks)}")
         (number, block), *others = self._blocks[name]
         if any(other != block for _, other in others):
             raise InputError(f"{self.path} has several messages called {name}. Rename all but one.")

@@ -1,157 +1,149 @@
-"""A DBC and a signal map, checked and turned into the tables that both ends of the bus share."""
+"""The tables that both ends of the bus share."""
 
-import functools
-import importlib.resources
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from hil.bus.binding import Binding, bind
-from hil.bus.checksum import ChecksumFunction, read_checksum
-from hil.bus.dbc import Dbc, read_dbc
+from hil.bus.dbc import Dbc
 from hil.bus.message import FROZEN_COUNTER, INVALID_VALUE, MAX_DELAY_TICKS, WRONG_CHECKSUM, Message
-from hil.bus.plan import Direction, MessagePlan
-from hil.bus.signal_map import MessageSettings, SignalMap, read_map
-from hil.errors import InputError, located
+from hil.bus.named import NamedSignal
+from hil.bus.plan import MessagePlan
+from hil.channels import Channel, ChannelTable, is_signal
+from hil.errors import InputError
 from hil.jit import Table
-from hil.quantities import COMMANDS, SENSORS, Commands, Sensors
-from hil.settings import suggest
-
-_FOLDER = Path(str(importlib.resources.files("hil.dbc")))
-BENCH_DBC = _FOLDER / "bench.dbc"
-BUILT_IN_MAPS = {mode: _FOLDER / f"{mode}.toml" for mode in ("pressure", "valve", "torque")}
+from hil.quantities import CHANNELS, GROUND_TRUTH, SENSORS, Commands, Role, Sensors
+from hil.settings import nearest
 
 
-class NeedsMapError(InputError):
-    """The user's DBC is no edited copy of the bench's, and came without a map."""
+class Quality(NamedTuple):
+    """A signal that says whether a sensor is sound."""
+
+    sensor: str
+    signal: NamedSignal
+    if_faulty: float
 
 
 class Layout:
-    """Messages are in order of period: first all that the bench sends, then all that it receives."""
+    """Messages are in order of period: all that the bench sends, all that a controller does, then the rest.
+
+    A named signal has a column for its value on the wire, and another for what drives it.
+    """
 
     def __init__(
-        self, messages: tuple[MessagePlan, ...], files: tuple[Path, Path], wheel_radius_m: float
+        self,
+        dbc: Dbc,
+        map_path: Path,
+        messages: tuple[MessagePlan, ...],
+        qualities: tuple[Quality, ...],
+        wheel_radius_m: float,
+        named: Sequence[NamedSignal] = (),
     ) -> None:
-        self.messages = messages
-        self.files = files  # the DBC and the map
+        self.dbc, self.files, self.qualities, self.wheel_radius_m = (
+            dbc,
+            (dbc.path, map_path),
+            qualities,
+            wheel_radius_m,
+        )
+        self.messages = messages = tuple(sorted(messages, key=lambda message: message.is_only_heard))
+        self.mapped = self  # as the map alone has it
         self.bindings = tuple(binding for message in messages for binding in message.bindings)
         quantities = sorted(
             {binding.quantity for binding in self.bindings}, key=lambda quantity: quantity.column
         )
         self.sent = tuple(quantity for quantity in quantities if quantity.group is Sensors)
         self.received = tuple(quantity for quantity in quantities if quantity.group is Commands)
+        self.ground_truth = [quantity.channel for quantity in quantities if quantity.channel in GROUND_TRUTH]
         outbound = sum(message.direction != "receive" for message in messages)
         self.from_bench, self.from_ecu = slice(0, outbound), slice(outbound, len(messages))
-        self.signals = {b.name: b.compiled(number, wheel_radius_m) for number, b in enumerate(self.bindings)}
-        self.table = Table.of(Message, [message.compiled(self.signals) for message in messages])
+        self.from_controller = slice(outbound, sum(not message.is_only_heard for message in messages))
         self.user_checksums = [message.user_checksum for message in messages if message.user_checksum]
+
+        self._indices = {message.name: index for index, message in enumerate(messages)}
+        self._carriers = {binding.name: binding for binding in self.bindings}
+        self.named = {each.name: each for each in (*named, *(quality.signal for quality in qualities))}
+        self.channels = ChannelTable(map(self._channel, self.named.values(), range(len(self.named))))
+        self.columns = len(CHANNELS) + 2 * len(self.named)
+        self.signals = {b.name: b.compiled(number, wheel_radius_m) for number, b in enumerate(self.bindings)}
+        self.table = Table.of(Message, list(map(self._compiled, messages)))
         self.held_frames = 0
         for row in self.table:  # room for the longest delay, even if the ECU sends twice as often as stated
             row.first_slot, row.slots = self.held_frames, 2 * MAX_DELAY_TICKS // row.period_ticks + 8
             self.held_frames += row.slots
-        self._targets = {message.name: (index, -1) for index, message in enumerate(messages)}
-        for index, message in enumerate(messages):
-            for binding in message.bindings:
-                self._targets.setdefault(binding.quantity.name, (index, 1 << binding.quantity.index))
+
+    def _channel(self, named: NamedSignal, number: int) -> Channel:
+        message, binding = self.messages[self._indices[named.message.name]], self._carriers.get(named.name)
+        is_received = message.direction == "receive"
+        return Channel(
+            name=named.name,
+            column=len(CHANNELS) + number,
+            unit=named.signal.unit or "",
+            meaning=f"As the {'ECU' if is_received else 'bench'} sent it",
+            kind=named.kind(binding),
+            role=Role.RECEIVED if is_received else Role.SENT,
+            value_names=named.value_names,
+            carries=binding.quantity.channel if binding else "",
+            timeout_s=message.timeout_s if is_received else 0.0,
+        )
+
+    def _compiled(self, message: MessagePlan) -> Message:
+        signals = [(binding.signal.name, self.signals[binding.name]) for binding in message.bindings]
+        taps = {}
+        for name, named in self.named.items():
+            if named.message.name == message.name:
+                taps[named.signal.name] = named.compiled(self.channels[name].column, self.number(name))
+                if named.signal.name in message.driven:
+                    signals.append(
+                        (named.signal.name, named.compiled(self.source_column(name), self.number(name)))
+                    )
+        return message.compiled(signals, taps)
+
+    def number(self, name: str) -> int:
+        """Of a named signal, among the layout's signals."""
+        return len(self.bindings) + self.channels.find(name).column - len(CHANNELS)
+
+    def source_column(self, name: str) -> int:
+        return self.channels.find(name).column + len(self.named)
+
+    def start_value(self, name: str) -> float:
+        """What a named signal is sent with if nothing drives it."""
+        named = self.named[name]
+        return named.physical(self.messages[self.message_index(name)].start_values[named.signal.name])
 
     @property
     def checksum_failure(self) -> str | None:
         """Why the user's checksum function has failed, if it has. The run then proves nothing."""
         return next((checksum.failure for checksum in self.user_checksums if checksum.failure), None)
 
-    def sends_only_magnitude(self, sensor: str) -> bool:
-        carriers = (binding for binding in self.bindings if binding.quantity == SENSORS[sensor])
+    def has_no_sign(self, name: str) -> bool:
+        """Of a sensor or a named signal."""
+        if is_signal(name):
+            return self.named[name].physical_range[0] >= 0
+        carriers = (binding for binding in self.bindings if binding.quantity == SENSORS[name])
         return all(self.signals[binding.name].magnitude and not binding.sign for binding in carriers)
 
-    def fault_target(self, name: str, kind: int) -> tuple[int, int]:
-        """For `set_message_fault`: the index of the message with that name, or of the first that carries that
-        quantity, and the amount that switches the fault on. A delay brings its own amount.
-        """
-        if name not in self._targets:
-            remedy = suggest(name, self._targets)
+    def message_index(self, name: str) -> int:
+        """Of that message, or of the first that carries that quantity or named signal."""
+        if is_signal(name):
+            return self._indices[self.named[self.channels.find(name).name].message.name]
+        carriers = {binding.quantity.name: binding.message.name for binding in reversed(self.bindings)}
+        if name not in self._indices and name not in carriers:
+            remedy = nearest(name, [*self._indices, *carriers])
             raise InputError(f"{self.files[1]} maps no message or quantity {name}. {remedy}")
-        index, slots = self._targets[name]
-        message = self.messages[index]
+        return self._indices[name if name in self._indices else carriers[name]]
+
+    def fault_target(self, name: str, kind: int) -> tuple[int, list[int]]:
+        """The index of the message, and the numbers of its signals that the name stands for."""
+        message = self.messages[index := self.message_index(name)]
+        bound = (b for b in message.bindings if name in (message.name, b.quantity.name))
+        numbers = [self.number(name)] if is_signal(name) else [self.signals[b.name].number for b in bound]
         needs = {
             WRONG_CHECKSUM: ("checksum", message.settings.checksum),
             FROZEN_COUNTER: ("counter", message.settings.counter),
-            INVALID_VALUE: ("mapped signal", message.bindings),
+            INVALID_VALUE: ("mapped signal", numbers),
         }
         if kind in needs and not needs[kind][1]:
             raise InputError(
                 f"{self.files[1]}: {message.name} has no {needs[kind][0]} for a fault to spoil. "
                 "Give it one, or leave that fault out."
             )
-        return index, slots if kind == INVALID_VALUE else 1
-
-
-def load_layout(
-    dbc: Path | None,
-    signal_map: Path | None,
-    wheel_radius_m: float,
-    checksum: ChecksumFunction | Path | None = None,
-) -> Layout:
-    """None stands for the bench's own file, or for the DBC that the map names."""
-    map_path = signal_map or BUILT_IN_MAPS["pressure"]
-    settings = read_map(map_path)
-    database = read_dbc(dbc or (map_path.parent / settings.dbc if settings.dbc else BENCH_DBC))
-    function = read_checksum(checksum) if isinstance(checksum, Path) else checksum
-    try:
-        messages = _plans(database, settings, function)
-        through_radius = any(binding.through_radius for message in messages for binding in message.bindings)
-        return _layout(messages, (database.path, map_path), wheel_radius_m if through_radius else 0.0)
-    except InputError as error:
-        if dbc and map_path in BUILT_IN_MAPS.values():
-            edited_copy = len(settings.messages.keys() & database.names) > len(settings.messages) / 2
-            raise (InputError if edited_copy else NeedsMapError)(
-                f"{dbc} does not fit the bench's own signal map, so it needs one of its own: "
-                f"`hil check --dbc {dbc} --out map.toml` drafts it. The first misfit is at {error}"
-            ) from error
-        raise InputError(f"{map_path}: {error}") from error
-
-
-_layout = functools.lru_cache(maxsize=16)(Layout)
-
-
-@functools.lru_cache(maxsize=16)
-def _plans(dbc: Dbc, settings: SignalMap, checksum: ChecksumFunction | None) -> tuple[MessagePlan, ...]:
-    used: dict[str, tuple[Direction, list[Binding]]] = {}
-    sent = [("send", SENSORS[name], link) for name, links in settings.send.items() for link in links]
-    received = [("receive", COMMANDS[name], link) for name, link in settings.receive.items()]
-    for table, quantity, link in sent + received:
-        with located(f"{table}.{quantity.name}"):
-            message = dbc.message(link.signal.partition(".")[0])
-            direction, bindings = used.setdefault(
-                message.name, ("send" if table == "send" else "receive", [])
-            )
-            if direction != table:
-                raise InputError(f"{message.name} is also under [send], and a message has one sender.")
-            bindings.append(bind(quantity, link, message))
-    for name in settings.rest_bus:
-        with located("rest_bus"):
-            if used.setdefault(dbc.message(name).name, ("rest-bus", []))[0] == "receive":
-                raise InputError(f"{name} is also under [receive], and a message has one sender.")
-    for name in settings.messages.keys() - used.keys():
-        with located(f"messages.{name}"):
-            raise InputError(f"nothing maps {dbc.message(name).name}. To send it anyway, add it to rest_bus.")
-    plans: dict[int, MessagePlan] = {}
-    for name, (direction, bindings) in used.items():
-        with located(f"messages.{name}"):
-            own = settings.messages.get(name, MessageSettings())
-            plan = MessagePlan(dbc.message(name), direction, bindings, own, checksum)
-            if plans.setdefault(plan.key, plan) is not plan:
-                raise InputError(f"it has the same id as {plans[plan.key].name}. Use only one of them.")
-    ordered = sorted(plans.values(), key=lambda plan: (plan.direction == "receive", plan.period_ms, plan.key))
-    _spread([plan for plan in ordered if plan.direction != "receive"])
-    return tuple(ordered)
-
-
-def _spread(messages: list[MessagePlan]) -> None:
-    """Gives each message without a phase the least busy ticks, so that no queue builds up."""
-    frames = np.zeros(max([6000, *(message.period_ms for message in messages)]))
-    for message in sorted(messages, key=lambda message: message.phase_ms is None):
-        period = message.period_ms
-        if message.phase_ms is None:
-            turns = frames[: len(frames) // period * period].reshape(-1, period)
-            message.phase_ms = int((turns.max(axis=0) + turns.mean(axis=0)).argmin())
-        frames[message.phase_ms % period :: period] += 1
+        return index, numbers

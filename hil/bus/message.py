@@ -3,6 +3,7 @@
 import math
 
 from hil.bus.codec import (
+    Bytes,
     Checksum,
     Field,
     Page,
@@ -11,6 +12,7 @@ from hil.bus.codec import (
     encode,
     read_parts,
     shows,
+    tapped,
     write,
     write_parts,
 )
@@ -21,6 +23,16 @@ from hil.jit.words import load_word, store_word
 DROPPED, DELAYED, WRONG_CHECKSUM, FROZEN_COUNTER, INVALID_VALUE = range(5)
 MAX_DELAY_TICKS = 1000
 COUNTS = ("short", "bad_checksum", "stuck_counter", "counter_jumps", "unknown_page", "dropped")
+
+
+class Distortion(Struct):
+    """What a fault does to one signal on the wire: it is marked invalid, or becomes gain × value + bias."""
+
+    message: int  # among the layout's messages
+    number: int  # among its signals
+    invalid: bool
+    gain: float
+    bias: float
 
 
 class Message(Struct):
@@ -35,6 +47,8 @@ class Message(Struct):
     pages: Table[Page]
     pages_sent: int  # the first so many go out in turn
     next_page: int
+    has_taps: bool
+    sent_at_once: bool  # in a run's first tick too, so that the ECU starts with its stimuli
     protected: bool  # by a counter or a checksum
     counter: Table[Field]
     counter_max: int
@@ -54,7 +68,7 @@ class Message(Struct):
     wrong_checksum: bool
     freeze_counter: bool
     frozen_count: int
-    invalid_slots: int  # one bit for each quantity
+    distorted: bool
 
     first_slot: int  # of its ring in the port's `held` frames
     slots: int
@@ -80,10 +94,7 @@ def build(message: Message, frame: Frame, values: Table[float], misfits: Table[i
     if message.pages_sent > 1:
         message.next_page = (message.next_page + 1) % message.pages_sent
     frame.can_id, frame.flags, frame.length = message.can_id, message.flags, message.length
-    store_word(data, 0, load_word(page.template, 0))
-    if message.length > 8:
-        for byte in range(8, 64, 8):
-            store_word(data, byte, load_word(page.template, byte))
+    _blank(message, page, data)
     for signal in page.signals:
         if not encode(signal, values[signal.slot], data):
             misfits[signal.number] += 1
@@ -94,6 +105,36 @@ def build(message: Message, frame: Frame, values: Table[float], misfits: Table[i
         write_parts(message.counter, data, message.count)
         write_parts(message.checksum.fields, data, checksum_of(message.checksum, data))
     return True
+
+
+@kernel
+def _blank(message: Message, page: Page, data: Bytes) -> None:
+    store_word(data, 0, load_word(page.template, 0))
+    if message.length > 8:
+        for byte in range(8, 64, 8):
+            store_word(data, byte, load_word(page.template, byte))
+
+
+@kernel
+def tap(message: Message, frame: Frame, values: Table[float], stamps: Table[float], tick: int) -> None:
+    """Reads the signals that the run names."""
+    for page in message.pages:
+        if shows(page, frame.data):
+            for signal in page.taps:
+                values[signal.slot], stamps[signal.slot] = tapped(signal, frame.data), tick
+            return
+
+
+@kernel
+def preview(message: Message, scratch: Frame, values: Table[float]) -> None:
+    """Gives the named signals the values that they would be sent with now."""
+    for number in range(message.pages_sent):
+        page = message.pages[number]
+        _blank(message, page, scratch.data)
+        for signal in page.signals:
+            encode(signal, values[signal.slot], scratch.data)
+        for signal in page.taps:
+            values[signal.slot] = tapped(signal, scratch.data)
 
 
 @kernel
@@ -121,6 +162,8 @@ def apply(
         return
     if message.protected and not _is_intact(message, frame):
         return
+    if message.has_taps:
+        tap(message, frame, values, stamps, tick)
     for page in message.pages:
         if shows(page, frame.data):
             for signal in page.signals:
@@ -133,15 +176,21 @@ def apply(
 
 
 @kernel
-def tamper(message: Message, frame: Frame) -> None:
+def tamper(message: Message, frame: Frame, distortions: Table[Distortion]) -> None:
     """Injects the faults in force and no others: a right checksum stays right, and a wrong one wrong."""
     data, checksum = frame.data, message.checksum
     error = read_parts(checksum.fields, data) ^ checksum_of(checksum, data)
     for page in message.pages:
         if shows(page, data):
             for signal in page.signals:
-                if message.invalid_slots >> signal.slot & 1:
+                if distortions[signal.number].invalid:
                     write(signal, data, signal.fault_code)
+            for signal in page.taps:
+                distortion = distortions[signal.number]
+                if distortion.invalid:
+                    write(signal, data, signal.fault_code)
+                elif distortion.gain != 1.0 or distortion.bias != 0.0:
+                    encode(signal, distortion.gain * tapped(signal, data) + distortion.bias, data)
     if message.freeze_counter:
         write_parts(message.counter, data, message.frozen_count)
     write_parts(checksum.fields, data, checksum_of(checksum, data) ^ (1 if message.wrong_checksum else error))

@@ -1,7 +1,8 @@
 """One message of a DBC as a map uses it: its timing, its pages, its constants and its protection."""
 
+import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from cantools.database import can
@@ -12,12 +13,13 @@ from hil.bus.checksum import E2E_COUNTER_MAX, ChecksumFunction, UserChecksum, oc
 from hil.bus.codec import Checksum, Field, Page, Selector, Signal
 from hil.bus.message import Message, key_of
 from hil.bus.signal_map import MAX_PERIOD_MS, ChecksumSettings, MessageSettings
-from hil.errors import InputError
+from hil.errors import InputError, located
 from hil.jit import Table
 from hil.settings import suggest
 
 DEFAULT_PERIOD_MS = 10
 MAX_PAGES = 1024
+MISSED_TURNS, STALL_MS = 3, 100  # after both, a received signal has no value
 FRAME_LENGTHS = (*range(9), 12, 16, 20, 24, 32, 48, 64)
 
 Direction = Literal["send", "receive", "rest-bus"]
@@ -49,6 +51,8 @@ class MessagePlan:
         if self.phase_ms is None and isinstance(delay_ms, int | float) and 0 <= delay_ms <= MAX_PERIOD_MS:
             self.phase_ms = int(delay_ms)
         self._constants = {name: self._raw(name, value) for name, value in settings.values.items()}
+        self.start_values = {signal.name: _start_value(signal) for signal in source.signals} | self._constants
+        self.driven: Sequence[str] = ()  # by a stimulus or by the controller
         self._forms, self.pages_sent = self._pages()
         self._counter = fields(source, [find_signal(source, name) for name in settings.counter])
         self._counter_max = self._largest_count()
@@ -60,8 +64,44 @@ class MessagePlan:
         parts = [self.settings.checksum and self.settings.checksum.kind, self.settings.counter and "counter"]
         return ", ".join(part for part in parts if isinstance(part, str))
 
-    def compiled(self, signals: dict[str, Signal]) -> Message:
-        pages = [self._page(form, signals) for form in self._forms]
+    @property
+    def guards(self) -> list[str]:
+        return [*self.settings.counter, *(self.settings.checksum.signal if self.settings.checksum else ())]
+
+    @property
+    def is_only_heard(self) -> bool:
+        """Whether it is a message of the ECU's that a built-in controller has nothing to say in."""
+        return self.direction == "receive" and not (self.bindings or self.driven)
+
+    @property
+    def timeout_s(self) -> float | None:
+        """For how long a received signal counts. A message without a period may come only on events."""
+        turn_ms = self.period_ms * len(self._forms)
+        return (MISSED_TURNS * turn_ms + STALL_MS) / 1000 if self.period_is_stated else None
+
+    def driving(self, names: Sequence[str]) -> "MessagePlan":
+        """A copy that sends the pages of those signals too."""
+        for name in names:
+            if name in self.guards or find_signal(self.source, name).is_multiplexer:
+                raise InputError(
+                    f"{self.name}.{name} is a counter, a checksum or a multiplexer, which is set by itself. "
+                    "To spoil it, inject a fault."
+                )
+        plan = copy.copy(self)
+        plan.driven = names
+        with located(self.name):
+            plan._forms, plan.pages_sent = plan._pages()
+        return plan
+
+    def fills(self, name: str) -> bool:
+        """Whether a built-in controller, or the map, decides that signal's value."""
+        is_multiplexer = find_signal(self.source, name).is_multiplexer
+        chosen = (*self._roles(), *self.guards, *self._constants, *self.driven)
+        return not self.is_only_heard and (is_multiplexer or name in chosen)
+
+    def compiled(self, signals: Sequence[tuple[str, Signal]], taps: Mapping[str, Signal]) -> Message:
+        """Each signal comes with its name in this message."""
+        pages = [self._page(form, signals, taps) for form in self._forms]
         return Message(
             key=self.key,
             can_id=self.can_id,
@@ -71,6 +111,8 @@ class MessagePlan:
             phase_ticks=self.phase_ms or 0,
             pages=Table.of(Page, pages),
             pages_sent=self.pages_sent,
+            has_taps=bool(taps),
+            sent_at_once=bool(self.driven) and self.direction != "receive",
             protected=bool(self.protection),
             counter=self._counter,
             counter_max=self._counter_max,
@@ -120,11 +162,10 @@ class MessagePlan:
         forms = list(itertools.islice(_forms(self.source.signal_tree), MAX_PAGES + 1))
         if len(forms) > MAX_PAGES:
             raise InputError(f"it has more than the limit of {MAX_PAGES} multiplexer pages.")
-        guards = [*self.settings.counter, *(self.settings.checksum.signal if self.settings.checksum else ())]
-        for name in guards:
+        for name in self.guards:
             if find_signal(self.source, name).multiplexer_ids:
                 raise InputError(f"{name} is not on every page, as a counter or a checksum must be.")
-        named = [*self._roles(), *guards, *self._constants]
+        named = [*self._roles(), *self.guards, *self._constants]
         for name in named:
             if named.count(name) > 1:
                 raise InputError(f"{name} is used twice. Give each signal one job.")
@@ -135,7 +176,7 @@ class MessagePlan:
         allowed = [
             f for f in forms if all(self._constants.get(name, page) == page for name, page in f[0].items())
         ]
-        wanted, sent = {*self._roles(), *self._constants}, []
+        wanted, sent = {*self._roles(), *self._constants, *self.driven}, []
         for form in allowed:
             if wanted & set(form[1]) or not self.bindings:
                 sent.append(form)
@@ -144,17 +185,17 @@ class MessagePlan:
             raise InputError(f"its values choose no multiplexer page that has {min(wanted)}. Correct them.")
         return sent + [form for form in forms if form not in sent], len(sent)
 
-    def _page(self, form: Form, signals: dict[str, Signal]) -> Page:
+    def _page(self, form: Form, signals: Sequence[tuple[str, Signal]], taps: Mapping[str, Signal]) -> Page:
         choice, names = form
-        starts = {signal.name: _start_value(signal) for signal in self.source.signals}
         try:
-            payload = self.source.encode(starts | self._constants | choice, scaling=False, strict=False)
+            payload = self.source.encode(self.start_values | choice, scaling=False, strict=False)
         except OverflowError as error:
             raise InputError(
                 f"{self.name}: a page or start value does not fit its signal. Correct the DBC."
             ) from error
         page = Page(
-            signals=Table.of(Signal, [signals[b.name] for b in self.bindings if b.signal.name in names]),
+            signals=Table.of(Signal, [signal for name, signal in signals if name in names]),
+            taps=Table.of(Signal, [signal for name, signal in taps.items() if name in names]),
             selectors=Table.of(
                 Selector,
                 [

@@ -3,6 +3,7 @@
 In each tick, call `schedule` first, then `unpack` for each frame that has arrived, and `pack` last.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,24 @@ from hil.bus.message import (
     FROZEN_COUNTER,
     MAX_DELAY_TICKS,
     WRONG_CHECKSUM,
+    Distortion,
     Message,
     apply,
     build,
     key_of,
+    preview,
     tamper,
+    tap,
 )
 from hil.jit import Struct, Table, kernel
-from hil.quantities import TICK_S, Commands, Sensors
+from hil.quantities import TICK_S, Commands, Role, Signals
 
 _NEVER = 2**62
+
+
+class Timeout(Struct):
+    slot: int
+    ticks: int
 
 
 class Port(Struct):
@@ -36,9 +45,10 @@ class Port(Struct):
     messages: Table[Message]  # in the layout's order
     sending: Table[Message]
     receiving: Table[Message]
-    source: Table[float]
-    target: Table[float]
-    stamps: Table[float]
+    values: Table[float]  # by the columns of the run's channels
+    stamps: Table[float]  # the tick at which each last arrived
+    timeouts: Table[Timeout]
+    distortions: Table[Distortion]  # for each signal
     misfits: Table[int]  # for each signal: saturations if it is sent, fault codes if it is received
     foreign: int
     delay_ticks: int
@@ -46,18 +56,24 @@ class Port(Struct):
     held_inbound: int
 
 
-def bench_port(layout: Layout, sensors: Sensors, commands: Commands, stamps: Commands) -> Port:
-    """Sends the map's [send] and the rest-bus, and receives its [receive]."""
-    return _port(layout, layout.from_bench, layout.from_ecu, sensors, commands, stamps)
+def bench_port(layout: Layout, signals: Signals, stamps: Signals) -> Port:
+    """Sends the map's [send] and the rest-bus, and receives the rest."""
+    port = _port(layout, layout.from_bench, layout.from_ecu, signals, stamps)
+    signals.values.array[[channel.column for channel in layout.channels.further]] = math.nan
+    timed = (c for c in layout.channels.further if c.role == Role.RECEIVED and c.timeout_s)
+    port.timeouts = Table.of(
+        Timeout, [Timeout(slot=c.column, ticks=round((c.timeout_s or 0) / TICK_S)) for c in timed]
+    )
+    return port
 
 
-def ecu_port(layout: Layout, sensors: Sensors, commands: Commands, stamps: Sensors) -> Port:
-    return _port(layout, layout.from_ecu, layout.from_bench, commands, sensors, stamps)
+def ecu_port(layout: Layout, signals: Signals, stamps: Signals) -> Port:
+    return _port(layout, layout.from_controller, layout.from_bench, signals, stamps)
 
 
-def _port(
-    layout: Layout, sent: slice, received: slice, source: Struct, target: Struct, stamps: Struct
-) -> Port:
+def _port(layout: Layout, sent: slice, received: slice, signals: Signals, stamps: Signals) -> Port:
+    distortions = Table(Distortion, len(layout.bindings) + len(layout.named))
+    distortions.array["gain"] = 1.0
     messages = layout.table.array.view(np.int64).copy().view(Message.dtype)
     port = Port(
         outbox=Table(Frame, sent.stop - sent.start),
@@ -65,10 +81,10 @@ def _port(
         messages=Table(Message, messages),
         sending=Table(Message, messages[sent]),
         receiving=Table(Message, messages[received]),
-        source=Table(float, source.words),
-        target=Table(float, target.words),
-        stamps=Table(float, stamps.words),
-        misfits=Table(int, len(layout.bindings)),
+        values=signals.values,
+        stamps=stamps.values,
+        distortions=distortions,
+        misfits=Table(int, len(distortions)),
         held=Table(Frame, np.empty(layout.held_frames, Frame.dtype), holds_state=False),
     )
     port._references["layout"] = layout  # the messages point into its tables
@@ -82,13 +98,15 @@ def schedule(port: Port, tick: int) -> None:
         port.due_tick = tick
         for message in port.sending:
             message.due_tick = tick + (message.phase_ticks - tick) % message.period_ticks
+            if message.sent_at_once:
+                message.due_tick = tick - message.period_ticks
     port.tick = tick
     if port.held_inbound:
         for message in port.receiving:
             while _is_ripe(port, message, tick):
                 port.held_inbound -= 1
                 apply(
-                    message, port.held[_release(port, message)], port.target, port.stamps, port.misfits, tick
+                    message, port.held[_release(port, message)], port.values, port.stamps, port.misfits, tick
                 )
 
 
@@ -104,10 +122,12 @@ def pack(port: Port, tick: int) -> None:
                 message.due_tick += message.period_ticks
                 if now >= message.due_tick:
                     message.due_tick = now + 1 + (message.phase_ticks - now - 1) % message.period_ticks
-                due = build(message, port.outbox[outgoing], port.source, port.misfits)
+                due = build(message, port.outbox[outgoing], port.values, port.misfits)
             if message.disturbed:
                 due, earliest = _send_disturbed(port, message, due, outgoing, tick), now
             if due:
+                if message.has_taps:
+                    tap(message, port.outbox[outgoing], port.values, port.stamps, tick)
                 message.frames += 1
                 outgoing += 1
             earliest = min(earliest, message.due_tick)
@@ -129,18 +149,42 @@ def unpack(port: Port, frame: Frame, tick: int) -> None:
                     port.held_inbound += 1
                     return
                 frame = port.held[_release(port, message)]
-            apply(message, frame, port.target, port.stamps, port.misfits, tick)
+            apply(message, frame, port.values, port.stamps, port.misfits, tick)
             return
     port.foreign += 1
 
 
 @kernel
-def set_message_fault(port: Port, message_index: int, kind: int, amount: int) -> None:
-    """Switches a fault on, or off with an `amount` of 0.
+def refresh_taps(port: Port, tick: int) -> None:
+    """A sent signal has a value before its first frame. A received one has none once they stop."""
+    if tick == 0:
+        for message in port.sending:
+            preview(message, port.outbox[0], port.values)
+    for timeout in port.timeouts:
+        if tick - port.stamps[timeout.slot] > timeout.ticks:
+            port.values[timeout.slot] = math.nan
 
-    The amount of DELAYED is in ticks. That of INVALID_VALUE has bit `Quantity.index` set for each
-    quantity to spoil, so -1 spoils all in the message.
-    """
+
+@kernel
+def distort(port: Port, distortion: Distortion) -> None:
+    """Adds it to those in force."""
+    signal, message = port.distortions[distortion.number], port.messages[distortion.message]
+    signal.invalid |= distortion.invalid
+    signal.gain, signal.bias = distortion.gain * signal.gain, distortion.gain * signal.bias + distortion.bias
+    message.distorted = message.disturbed = True
+
+
+@kernel
+def mend(port: Port, distortion: Distortion) -> None:
+    """Ends it. Add the others of its message again afterwards."""
+    signal, message = port.distortions[distortion.number], port.messages[distortion.message]
+    signal.invalid, signal.gain, signal.bias, message.distorted = False, 1.0, 0.0, False
+    _review(port, message)
+
+
+@kernel
+def set_message_fault(port: Port, message_index: int, kind: int, amount: int) -> None:
+    """Switches a fault on, or off with an `amount` of 0. That of DELAYED is in ticks."""
     message = port.messages[message_index]
     if kind == DROPPED:
         message.drop = amount != 0
@@ -152,8 +196,6 @@ def set_message_fault(port: Port, message_index: int, kind: int, amount: int) ->
         if not message.freeze_counter:
             message.frozen_count = max(message.count, 0)
         message.freeze_counter = amount != 0
-    else:
-        message.invalid_slots = amount
     _review(port, message)
 
 
@@ -167,7 +209,7 @@ def set_bus_delay(port: Port, ticks: int) -> None:
 
 @kernel
 def _is_tampered(message: Message) -> bool:
-    return message.wrong_checksum or message.freeze_counter or message.invalid_slots != 0
+    return message.wrong_checksum or message.freeze_counter or message.distorted
 
 
 @kernel
@@ -187,7 +229,7 @@ def _hold(port: Port, message: Message, frame: Frame, tick: int) -> bool:
     port.held[slot] = frame
     port.held[slot].time_s = tick * TICK_S
     if _is_tampered(message):
-        tamper(message, port.held[slot])
+        tamper(message, port.held[slot], port.distortions)
     return True
 
 
@@ -227,12 +269,12 @@ def _send_disturbed(port: Port, message: Message, built: bool, place: int, tick:
 def port_report(port: Port, layout: Layout) -> dict[str, Any]:
     """The bench's counts, for the summary of a run. A kind of trouble is listed only where it occurred."""
     counts = port.messages.array[["frames", *COUNTS]].tolist()
-    misfits = list(zip(layout.bindings, port.misfits.array.tolist(), strict=True))
+    misfits = list(zip(layout.bindings, port.misfits.array.tolist(), strict=False))
     return {
         "frames_sent": int(port.sending.array["frames"].sum()),
         "frames_received": int(port.receiving.array["frames"].sum()),
         "foreign_frames": port.foreign,
-        "saturations": {b.name: count for b, count in misfits if count and b.quantity.group is Sensors},
+        "saturations": {b.name: count for b, count in misfits if count and b.quantity.group is not Commands},
         "fault_codes": {b.name: count for b, count in misfits if count and b.quantity.group is Commands},
         "messages": {
             message.name: {"frames": frames} | {name: n for name, n in zip(COUNTS, rest, strict=True) if n}

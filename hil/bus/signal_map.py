@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hil.quantities import COMMANDS, SENSORS, WHEELS
-from hil.settings import MAX_TOML_BYTES, AnyCase, Settings, read_bytes, read_toml, suggest, validate
+from hil.quantities import COMMANDS, GROUND_TRUTH, SENSORS, WHEELS
+from hil.settings import MAX_TOML_BYTES, AnyCase, Settings, Value, read_bytes, read_toml, suggest, validate
 
 MAX_PERIOD_MS = 100_000
+SENDABLE = SENSORS | GROUND_TRUTH
 _BRAKE_MODES = [
     ("brake_pressure",),
     ("brake_pressure_limit",),
@@ -43,6 +44,9 @@ class Link(Settings):
     sign: str | None = None
     sign_values: tuple[Byte, Byte] = (0, 1)
     fault_codes: tuple[int, ...] | None = None
+    modulus: int | None = Field(default=None, ge=2)  # of a pulse counter
+    quality: str | None = None  # a signal that says whether the sensor is sound
+    quality_values: tuple[Value, Value] | None = None  # what it says: if so, and if not
 
     @model_validator(mode="before")
     @classmethod
@@ -55,6 +59,14 @@ class Link(Settings):
         if signal.count(".") != 1:
             raise ValueError("write it as MESSAGE.SIGNAL")
         return signal
+
+    @model_validator(mode="after")
+    def _has_quality_values(self) -> Self:
+        if (self.quality is None) != (self.quality_values is None):
+            raise ValueError(
+                'give quality with quality_values = [SOUND, FAULTY], such as ["OK", "Error"] or [1, 0]'
+            )
+        return self
 
     @field_validator("gain")
     @classmethod
@@ -106,6 +118,7 @@ class SignalMap(Settings):
     version: Literal[1] = 1
     dbc: str | None = None
     rest_bus: Names = ()
+    from_ecu: Names = ()  # its further messages
     send: dict[str, Annotated[tuple[Link, ...], OneOrMore]] = Field(default_factory=dict)
     receive: dict[str, Link] = Field(default_factory=dict)
     messages: dict[str, MessageSettings] = Field(default_factory=dict)
@@ -115,7 +128,7 @@ class SignalMap(Settings):
     @model_validator(mode="after")
     def _names_quantities(self) -> Self:
         for table, given, known, other in (
-            ("send", self.send, SENSORS, COMMANDS),
+            ("send", self.send, SENDABLE, COMMANDS),
             ("receive", self.receive, COMMANDS, SENSORS),
         ):
             for name in given:

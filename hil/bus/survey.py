@@ -8,14 +8,13 @@ from typing import Any, Literal
 import can
 import numpy as np
 
-from hil.bus.dbc import read_dbc
 from hil.bus.frame import EXTENDED, Frame
 from hil.bus.layout import Layout
 from hil.bus.message import COUNTS
 from hil.bus.plan import MessagePlan
 from hil.bus.port import Port, bench_port, port_report, unpack
 from hil.jit import entry
-from hil.quantities import Commands, Sensors
+from hil.quantities import new_signals
 
 PERIOD_TOLERANCE = 0.2
 GAP_TOLERANCE_MS = 50  # above the stalls of an ordinary host, which would look the same
@@ -47,7 +46,10 @@ def _take(port: Port, frame: Frame) -> None:
 
 def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duration_s: float) -> list[Heard]:
     """`traffic` has each frame with its time in seconds, heard while the bench sent nothing."""
-    port, frame = bench_port(layout, Sensors(), Commands(), Commands()), Frame(can_id=-1)
+    port, frame = (
+        bench_port(layout, new_signals(layout.columns), new_signals(layout.columns)),
+        Frame(can_id=-1),
+    )
     data = frame.data.array.data
     _take(port, frame)  # compiles before the listening starts
     times_s: dict[tuple[int, bool], list[float]] = defaultdict(list)
@@ -61,7 +63,7 @@ def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duratio
 
     report = port_report(port, layout)
     plans = {(plan.can_id, bool(plan.flags & EXTENDED)): plan for plan in layout.messages}
-    names = {number: name for name, number in read_dbc(layout.files[0]).names.items()}
+    names = {number: name for name, number in layout.dbc.names.items()}
     expected = [identity for identity, plan in plans.items() if plan.direction == "receive"]
     heard = []
     for can_id, extended in expected + sorted(times_s.keys() - set(expected)):

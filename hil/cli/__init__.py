@@ -10,7 +10,7 @@ from hil.cli.ecu import build_ecu, ecu, include
 from hil.cli.init import init
 from hil.cli.listing import list_names
 from hil.cli.run import run, suite
-from hil.cli.stored import compare, export, report
+from hil.cli.stored import compare, export, report, score
 from hil.cli.sweep import sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
@@ -40,6 +40,7 @@ for command in (
     build_ecu,
     include,
     report,
+    score,
     compare,
     export,
     export_fmu,

@@ -32,7 +32,7 @@ def check(
     With --dbc alone it drafts a map. With --interface it listens to that bus, and sends nothing.
     """
     from hil.api.bus import bus_settings
-    from hil.bus.layout import NeedsMapError
+    from hil.bus.loading import NeedsMapError
 
     dbc, is_mapped, interface = options.get("dbc"), "map" in options, options.get("interface")
     if out:

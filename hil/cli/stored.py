@@ -1,11 +1,13 @@
 """The commands on stored runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import hil
+from hil.cli.flags import Json, takes
+from hil.cli.run import conclude
 from hil.errors import InputError
 
 
@@ -69,3 +71,17 @@ def report(
 
     hil.report(run)
     print_summary(hil.open_run(run).summary, run)
+
+
+@takes("set", "out")
+def score(
+    run: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="The folder of a run, a series or a suite.")],
+    criteria: Annotated[
+        str | None,
+        typer.Argument(metavar="SCENARIO", help="Its criteria and expectations replace those of the run."),
+    ] = None,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Judge a stored run again, against new criteria."""
+    conclude(hil.score(run, criteria, **options), json)

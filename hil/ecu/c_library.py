@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hil.ecu.controller import MAX_STATE_BYTES, Controller, Started
+from hil.ecu.controller import MAX_STATE_BYTES, Controller, FurtherSignals, Measurement, Started
 from hil.ecu.crash_guard import explain, guarded
 from hil.ecu.interface import VERSION, Parameter
 from hil.errors import InputError
@@ -35,6 +35,25 @@ class _Description(ctypes.Structure):
     )
 
 
+class _Measurement(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("unit", ctypes.c_char_p),
+        ("offset", ctypes.c_size_t),
+        ("size", ctypes.c_size_t),
+        ("is_float", ctypes.c_int32),
+        ("is_signed", ctypes.c_int32),
+    )
+
+
+class _Further(ctypes.Structure):
+    _fields_ = (
+        ("reads", ctypes.POINTER(ctypes.c_char_p)),
+        ("writes", ctypes.POINTER(ctypes.c_char_p)),
+        ("measurements", ctypes.POINTER(_Measurement)),
+    )
+
+
 def load_library(path: Path) -> Controller:
     try:
         library = ctypes.CDLL(str(path))
@@ -58,7 +77,23 @@ def load_library(path: Path) -> Controller:
         state,
         description.period_ms,
         lambda _: started,
+        further=_further(
+            _Further.in_dll(library, "hil_further") if hasattr(library, "hil_further") else _Further()
+        ),
     )
+
+
+def _further(lists: _Further) -> FurtherSignals:
+    reads, writes = (
+        tuple(name.decode() for name in itertools.takewhile(bool, names or ()))
+        for names in (lists.reads, lists.writes)
+    )
+    measurements = {}
+    for row in itertools.takewhile(lambda row: row.name, lists.measurements or ()):
+        kind = "V" if row.size not in (1, 2, 4, 8) else "f" if row.is_float else "i" if row.is_signed else "u"
+        unit = (row.unit or b"").decode(errors="replace")
+        measurements[row.name.decode()] = Measurement(row.offset, np.dtype(f"{kind}{row.size}"), unit)
+    return FurtherSignals(reads, writes, measurements)
 
 
 def _parameters(table: Any) -> dict[str, Parameter]:

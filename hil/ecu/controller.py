@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,16 +16,17 @@ from hil.errors import InputError
 from hil.settings import suggest
 
 MAX_PERIOD_MS = 1000
+MAX_MEASUREMENTS = 500
 MAX_STATE_BYTES = 100_000_000
 
 
 class Memory(NamedTuple):
-    """The four arguments of one node's step function, each an array of one record."""
+    """The four arguments of one node's step function, as bytes."""
 
-    inputs: NDArray[Any]
-    outputs: NDArray[Any]
-    parameters: NDArray[Any]
-    state: NDArray[Any]
+    inputs: NDArray[np.uint8]
+    outputs: NDArray[np.uint8]
+    parameters: NDArray[np.uint8]
+    state: NDArray[np.uint8]
 
 
 class Started(NamedTuple):
@@ -33,6 +34,24 @@ class Started(NamedTuple):
     address: int
     explain: Callable[[int], str]  # what a non-zero status means
     context: int = 0  # a fifth argument
+
+
+class Measurement(NamedTuple):
+    """A number in a controller's memory that a run records."""
+
+    offset: int
+    dtype: np.dtype[Any]
+    unit: str
+
+
+class FurtherSignals(NamedTuple):
+    """What a controller has beyond the bench's quantities. Signals are named as MESSAGE.SIGNAL."""
+
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
+    measurements: Mapping[str, Measurement] = {}
+    are_ports: bool = False  # as of an FMU: outputs are measured, and written only if they name a message
+    units: Mapping[str, str] = {}  # of signals, where it states them
 
 
 def returned(status: int) -> str:
@@ -48,17 +67,31 @@ class Controller:
     period_ticks: int
     start: Callable[[Memory], Started] = field(repr=False)
     needs: Callable[[Mapping[str, float]], str | None] | None = None  # what it misses in a variant coding
+    further: FurtherSignals = field(default_factory=FurtherSignals)
 
     def __post_init__(self) -> None:
         if not isinstance(self.period_ticks, int) or not 1 <= self.period_ticks <= MAX_PERIOD_MS:
             raise InputError(f"{self.name}: the period must be a whole number from 1 to {MAX_PERIOD_MS} ms.")
         if self.state.hasobject or self.state.itemsize > MAX_STATE_BYTES:
             raise InputError(f"{self.name}: the state must be numbers, {MAX_STATE_BYTES / 1e6:g} MB at most.")
+        self._check_measurements()
         for name, (default, low, high, _) in self.parameters.items():
             if not (all(map(_is_number, (default, low, high))) and low <= default <= high):
                 raise InputError(
                     f"{self.name}: parameter {name} has default {default!r} and bounds {low!r} to {high!r}. "
                     "Give finite numbers with low <= default <= high."
+                )
+
+    def _check_measurements(self) -> None:
+        if len(self.further.measurements) > MAX_MEASUREMENTS:
+            raise InputError(f"{self.name}: it has more than the limit of {MAX_MEASUREMENTS} measurements.")
+        for name, (offset, dtype, _) in self.further.measurements.items():
+            is_number = dtype.kind in "biu" or dtype in (np.float32, np.float64)
+            is_inside = self.further.are_ports or offset + dtype.itemsize <= self.state.itemsize
+            if not (name.isidentifier() and is_number and is_inside):
+                raise InputError(
+                    f"{self.name}: measurement {name!r} must be one number in the state, "
+                    "under a name of letters, digits and _."
                 )
 
     @cached_property

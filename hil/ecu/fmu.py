@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from hil.ecu import crash_guard, fmu_step
-from hil.ecu.controller import MAX_PERIOD_MS, Controller, Memory, Started
+from hil.ecu.controller import MAX_PERIOD_MS, Controller, Memory, Started, parameters_dtype
 from hil.ecu.fmu_archive import Archive
 from hil.ecu.fmu_step import Exchange, Transfer
-from hil.ecu.fmu_variables import FmuPort, ports_of, settings_of
+from hil.ecu.fmu_variables import FmuPort, further_ports, ports_of, settings_of
 from hil.ecu.interface import DEFAULT_PERIOD_MS, coded
 from hil.errors import InputError, located
 from hil.jit import Table
@@ -41,7 +41,9 @@ def load_fmu(path: Path) -> Controller:
     with located(path):
         model = _Model(path)
     state = np.dtype((float, Exchange.dtype.itemsize // 8))
-    return Controller(path.name, (path,), model.declared, state, model.period_ms, model.start, model.needs)
+    return Controller(
+        path.name, (path,), model.declared, state, model.period_ms, model.start, model.needs, model.further
+    )
 
 
 class _Model:
@@ -49,7 +51,9 @@ class _Model:
         self.path, self.archive = path, Archive(path)
         description = self.archive.description
         variables = [variable for variable in description.modelVariables if variable.alias is None]
-        self.inputs, self.outputs = ports_of(variables, "input"), ports_of(variables, "output")
+        (inputs, reads), (outputs, writes) = ports_of(variables, "input"), ports_of(variables, "output")
+        further_inputs, further_outputs, self.further = further_ports(reads, writes)
+        self.inputs, self.outputs = inputs + further_inputs, outputs + further_outputs
         self.settings = settings_of(variables)
         self.declared = coded("wheel_radius_m")
         for setting in self.settings:
@@ -83,7 +87,7 @@ class _Model:
             if status >= fmu_step.WARNING:
                 messages.append(text.decode(errors="replace").strip())
 
-        parameters = memory.parameters[0]
+        parameters = memory.parameters.view(parameters_dtype(self.declared))[0]
         with located(self.path):
             fmu = self.archive.load()
             try:
@@ -97,7 +101,7 @@ class _Model:
 
         values, radius_m = np.zeros(len(WHEELS)), parameters["wheel_radius_m"]
         exchange = Exchange(
-            memory.state.reshape(-1),
+            memory.state[: Exchange.dtype.itemsize],
             instance=fmu.component,
             do_step=self._address(fmu, "DoStep"),
             step_s=self.period_ms / 1000 / self.steps_per_period,

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hil import units
-from hil.ecu.interface import CODING, INPUTS, OUTPUTS, Parameter
+from hil.ecu.controller import MAX_MEASUREMENTS, FurtherSignals, Measurement
+from hil.ecu.interface import CODING, FIRST_READ, FIRST_WRITE, INPUTS, OUTPUTS, Parameter
 from hil.errors import InputError
 from hil.quantities import WHEELS
 from hil.settings import suggest
@@ -75,15 +76,15 @@ _NAMES = {"input": dict(_slots(INPUTS, "sensor")), "output": dict(_slots(OUTPUTS
 _CODING = {_plain(spelling): name for name in CODING for spelling in (name, units.split_unit(name)[0])}
 
 
-def ports_of(variables: Sequence[Any], causality: str) -> list[FmuPort]:
-    """Every input must be known. An FMU may have outputs of its own, for debugging."""
+def ports_of(variables: Sequence[Any], causality: str) -> tuple[list[FmuPort], list[Any]]:
+    """The ports for quantities, and the variables that are left: further signals, and outputs of its own."""
     names, ports, unknown = _NAMES[causality], [], []
     variables = [variable for variable in variables if variable.causality == causality]
     from_zero = {variable.name[:-3] for variable in variables if variable.name.endswith("[0]")}
     taken: dict[int, str] = {}
     for variable in variables:
         if not (slot := _look_up(_SUBSCRIPT.sub("", variable.name), names)):
-            unknown.append(variable.name)
+            unknown.append(variable)
             continue
         slot = _element(variable, slot, from_zero)
         for index in range(slot.first, slot.first + slot.size):
@@ -91,16 +92,66 @@ def ports_of(variables: Sequence[Any], causality: str) -> list[FmuPort]:
                 raise InputError(f"{other} and {variable.name} both stand for {slot.name}. Rename one.")
         ports.append(_port(variable, slot))
 
-    listed = ", ".join(unknown[:10]) + (", ..." if unknown[10:] else "")
+    further = [each for each in unknown if not each.shape and each.type not in _NOT_NUMBERS]
+    further = (
+        [each for each in further if _signal(each)] if causality == "input" else further[:MAX_MEASUREMENTS]
+    )
+    left = [each.name for each in unknown if each not in further or not _signal(each)]
+    listed = ", ".join(left[:10]) + (", ..." if left[10:] else "")
     known = [slot.name for slot in names.values() if "." not in slot.name]
-    remedy = suggest(unknown[0] if unknown else "", known)
-    if causality == "input" and unknown:
+    remedy = suggest(left[0] if left else "", known)
+    if causality == "input" and left:
         raise InputError(f"the bench has no signal for input {listed}. Rename or remove it. {remedy}")
-    if causality == "output" and not ports:
+    if causality == "output" and not (ports or any(map(_signal, further))):
         raise InputError(f"none of its outputs ({listed}) is a command. Rename them. {remedy}")
-    if unknown:
-        logging.getLogger("hil").warning("These outputs of the FMU are no commands, so unused: %s.", listed)
-    return ports
+    if left:
+        logging.getLogger("hil").warning(
+            "These outputs of the FMU are no commands, and at most recorded: %s.", listed
+        )
+    return ports, further
+
+
+def _signal(variable: Any) -> str:
+    """MESSAGE.SIGNAL, if its name ends in that form."""
+    return found[0] if (found := re.search(r"\w+\.\w+$", variable.name.removeprefix("age_s."))) else ""
+
+
+def further_ports(
+    inputs: Sequence[Any], outputs: Sequence[Any]
+) -> tuple[list[FmuPort], list[FmuPort], FurtherSignals]:
+    """Each output is a measurement, and a signal too if the DBC has it."""
+    reads, timed = (
+        list(dict.fromkeys(map(_signal, inputs))),
+        [each.name.startswith("age_s.") for each in inputs],
+    )
+    read_words = [
+        FIRST_READ + 2 * reads.index(_signal(each)) + is_age
+        for each, is_age in zip(inputs, timed, strict=True)
+    ]
+    written_words = range(FIRST_WRITE, FIRST_WRITE + len(outputs))
+    measurements = {
+        re.sub(r"\W+|^(?=\d)", "_", each.name).rstrip("_"): Measurement(
+            8 * word, np.dtype(float), _unit(each)
+        )
+        for each, word in zip(outputs, written_words, strict=True)
+    }
+    valued = (each for each in (*inputs, *outputs) if _unit(each) and not each.name.startswith("age_s."))
+    further = FurtherSignals(
+        tuple(reads),
+        tuple(map(_signal, outputs)),
+        measurements,
+        True,
+        {_signal(each): _unit(each) for each in valued},
+    )
+    return list(map(_as_it_is, inputs, read_words)), list(map(_as_it_is, outputs, written_words)), further
+
+
+def _as_it_is(variable: Any, word: int) -> FmuPort:
+    return FmuPort(variable, Slot("", variable.name, word, 1, False, "", False), 1.0, through_radius=False)
+
+
+def _unit(variable: Any) -> str:
+    return (_attribute(variable, "unit") or "").strip()
 
 
 def _look_up(name: str, names: Mapping[str, Any]) -> Any:
@@ -125,7 +176,7 @@ def _element(variable: Any, slot: Slot, from_zero: set[str]) -> Slot:
 
 
 def _port(variable: Any, slot: Slot) -> FmuPort:
-    unit = _attribute(variable, "unit") or ""
+    unit = _unit(variable)
     tread = units.factor("m/s", unit) if slot.field == "wheel_speed_radps" else None
     factor = tread or _factor(variable, slot.unit)
     if slot.unit_in_name and (tread or factor != 1):
@@ -136,7 +187,7 @@ def _port(variable: Any, slot: Slot) -> FmuPort:
 
 
 def _factor(variable: Any, bench_unit: str) -> float:
-    unit = (_attribute(variable, "unit") or "").strip()
+    unit = _unit(variable)
     if unit in ("", "-") or (unit == "1" and not bench_unit):
         return 1.0
     if factor := units.factor(bench_unit, unit):

@@ -19,11 +19,16 @@ typedef struct {
 } hil_sensors;
 
 typedef struct {
+    double value, age_s;
+} hil_reading;
+
+typedef struct {
     double wheel_speed_radps[4], wheel_pulses[4], wheel_pressure_bar[4];
     double yaw_rate_radps, ax_mps2, ay_mps2, steering_wheel_rad;
     double master_pressure_bar, brake_switch, torque_request_nm, drive_torque_nm, ignition;
     hil_sensors age_s; /* time since each arrived intact; infinite if it never has */
     double time_s, dt_s;
+    const hil_reading *signals; /* the further signals that it reads, in the order of HIL_SIGNALS */
 } hil_inputs;
 
 /* Before each step these follow the driver, so set only what you control. */
@@ -33,6 +38,7 @@ typedef struct {
     double cut_valve_1, cut_valve_2, suction_valve_1, suction_valve_2, pump;
     double drive_torque_nm, drive_torque_limit_nm;
     double abs_active, tcs_active, esc_active, warning_lamp, ecu_ready, speed_estimate_mps;
+    double *signals; /* those that it writes */
 } hil_outputs;
 
 /* A table of these ends with {0}. The step function gets their values as doubles, in the same order.
@@ -53,20 +59,42 @@ typedef struct {
     hil_step *step;
 } hil_description;
 
+/* A number in the state that a run records. A table of these ends with {0}. */
+typedef struct {
+    const char *name, *unit;
+    size_t offset, size;
+    int32_t is_float, is_signed;
+} hil_measurement;
+
+#define HIL_AS(state_type, member, value) ((__typeof__(((state_type *)0)->member))(value))
+#define HIL_MEASUREMENT(name, unit, state_type, member)                          \
+    {name, unit, offsetof(state_type, member), sizeof(((state_type *)0)->member), \
+     HIL_AS(state_type, member, 0.5) * 2 == 1, HIL_AS(state_type, member, -1) < 1}
+
+typedef struct {
+    const char *const *reads, *const *writes; /* "MESSAGE.SIGNAL", ending with NULL */
+    const hil_measurement *measurements;
+} hil_signal_lists;
+
 #ifdef _WIN32
 #define HIL_EXPORT __declspec(dllexport)
 #else
 #define HIL_EXPORT __attribute__((visibility("default")))
 #endif
 #ifdef __cplusplus
-extern "C"
-#else
-extern
+extern "C" {
 #endif
-HIL_EXPORT const hil_description hil_controller;
+extern HIL_EXPORT const hil_description hil_controller;
+extern HIL_EXPORT const hil_signal_lists hil_further;
+#ifdef __cplusplus
+}
+#endif
 
 /* Write this once, after the step function. `parameters` may be NULL. */
 #define HIL_CONTROLLER(step, state_type, period_ms, parameters) \
     const hil_description hil_controller = {HIL_VERSION, period_ms, sizeof(state_type), parameters, step}
+
+/* Write this once if there are further signals or measurements. Any of the three may be NULL. */
+#define HIL_SIGNALS(reads, writes, measurements) const hil_signal_lists hil_further = {reads, writes, measurements}
 
 #endif

@@ -6,18 +6,29 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hil.bus.codec import Bytes, Signal
 from hil.bus.layout import Layout
 from hil.bus.port import Port, ecu_port, pack, schedule
+from hil.channels import MEASURED, Channel
 from hil.ecu.controller import Controller, Memory
-from hil.ecu.interface import GEOMETRY, INPUTS, NO_COMMAND, OUTPUTS
+from hil.ecu.interface import FIRST_READ, FIRST_WRITE, GEOMETRY, NO_COMMAND
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
 from hil.plant.vehicle import Vehicle
-from hil.quantities import COMMANDS, TICK_S, Commands, Sensors
+from hil.quantities import COMMANDS, SENSORS, TICK_S, Commands, Kind, Role, Sensors, new_signals
+from hil.settings import spelt_as
 
 NO_PRESSURE_LIMIT_BAR = 250.0
 NO_TORQUE_LIMIT_NM = 30_000.0
-_SENSOR_WORDS = Sensors.dtype.itemsize // 8
+_SENSOR_WORDS, _COMMAND_WORDS = Sensors.dtype.itemsize // 8, Commands.dtype.itemsize // 8
+_FIRST_SENSOR = next(iter(SENSORS.values())).column
+
+
+class Pin(Struct):
+    """Joins a word of the controller's inputs or outputs to a column of its port."""
+
+    word: int
+    column: int
 
 
 class Node(Struct):
@@ -29,8 +40,13 @@ class Node(Struct):
     due_tick: int
     status: int
 
+    heard: Sensors  # in the port's values
+    reads: Table[Pin]  # the further signals
+    writes: Table[Pin]  # those, and the commands that the map carries
     sensors: Sensors  # the start of `inputs`
-    commands: Commands  # the same memory as `outputs`
+    commands: Commands  # the start of `outputs`
+    start_values: Table[float]  # of the outputs after those
+    measured: Bytes
     inputs: Table[float]
     outputs: Table[float]
     parameters: Table[float]
@@ -61,25 +77,74 @@ def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) ->
 
 
 def new_node(controller: Controller, layout: Layout) -> Node:
-    memory = Memory(
-        *(np.zeros(1, kind) for kind in (INPUTS, OUTPUTS, controller.parameters_dtype, controller.state))
+    further, (heard, stamps) = controller.further, (new_signals(layout.columns, v) for v in (0.0, -math.inf))
+    inputs, outputs = (
+        np.zeros(FIRST_READ + 2 * len(further.reads)),
+        np.zeros(FIRST_WRITE + len(further.writes)),
     )
-    inputs = memory.inputs.view(float)
-    sensors, commands = Sensors(inputs[:_SENSOR_WORDS]), Commands(memory.outputs)
+    for words, first in ((inputs, FIRST_READ), (outputs, FIRST_WRITE)):
+        words.view(np.int64)[first - 1] = words.ctypes.data + 8 * first
+    parameters = np.zeros(controller.parameters_dtype.itemsize // 8)
+    state = np.zeros(controller.state.itemsize + 8, np.uint8)  # a measurement is read as a whole word
+    memory = Memory(*(array.view(np.uint8) for array in (inputs, outputs, parameters, state)))
+    reads = [
+        Pin(word=FIRST_READ + 2 * n, column=layout.channels.find(name).column)
+        for n, name in enumerate(further.reads)
+    ]
+    writes = [Pin(word=quantity.index, column=quantity.column) for quantity in layout.received]
+    start_values = np.zeros(len(further.writes))
+    for number, typed in enumerate(further.writes):
+        if name := spelt_as(typed, layout.named):
+            writes.append(Pin(word=FIRST_WRITE + number, column=layout.source_column(name)))
+            start_values[number] = layout.start_value(name)
+    _check_units(controller, layout)
     node = Node(
-        port=ecu_port(layout, sensors, commands, Sensors(np.full(_SENSOR_WORDS, -math.inf))),
+        port=ecu_port(layout, heard, stamps),
         period_ticks=controller.period_ticks,
         stepped_tick=2**62,
         due_tick=-(2**62),
-        sensors=sensors,
-        commands=commands,
+        heard=heard.sensors,
+        reads=Table.of(Pin, reads),
+        writes=Table.of(Pin, writes),
+        sensors=Sensors(inputs[:_SENSOR_WORDS]),
+        commands=Commands(outputs[:_COMMAND_WORDS]),
+        start_values=Table(float, start_values),
+        measured=Table(np.uint8, memory.outputs if further.are_ports else state, holds_state=False),
         inputs=Table(float, inputs),
-        outputs=Table(float, commands.words),
-        parameters=Table(float, memory.parameters.view(float)),
-        state=Table(np.uint8, memory.state.view(np.uint8)),
+        outputs=Table(float, outputs),
+        parameters=Table(float, parameters),
+        state=Table(np.uint8, state),
     )
     node._references.update(parts=(controller, layout, memory))
     return node
+
+
+def _check_units(controller: Controller, layout: Layout) -> None:
+    for typed, unit in controller.further.units.items():
+        if (name := spelt_as(typed, layout.named)) and (stated := layout.channels[name].unit) not in (
+            "",
+            unit,
+        ):
+            raise InputError(
+                f'{controller.name}: {typed} is in "{unit}", and the DBC has it in "{stated}". '
+                "Give it the DBC's unit, or none."
+            )
+
+
+def measurements(controller: Controller, first_column: int) -> tuple[list[Channel], Table[Signal]]:
+    """Their channels, and how the tick reads them from `Node.measured`."""
+    channels, probes = [], []
+    for column, (name, (offset, dtype, unit)) in enumerate(
+        controller.further.measurements.items(), first_column
+    ):
+        kind, bits = Kind.FLAG if dtype.kind == "b" else Kind.AMOUNT, 8 * dtype.itemsize
+        channels.append(
+            Channel(MEASURED + name, column, unit, "Inside the controller", kind, Role.MEASUREMENT)
+        )
+        mask, top_bit = ((1 << bits) - 1, (dtype.kind == "i") << bits - 1) if bits < 64 else (-1, 0)
+        place = {"byte": offset, "width": bits, "mask": mask, "top_bit": top_bit}
+        probes.append(Signal(**place, is_float=dtype.kind == "f", slot=column, gain=1, scale=1))
+    return channels, Table.of(Signal, probes)
 
 
 @functools.lru_cache(maxsize=16)
@@ -108,9 +173,12 @@ def step_node(node: Node, tick: int) -> bool:
 
 @kernel
 def _step_controller(node: Node, tick: int) -> bool:
-    inputs, outputs, stamps = node.inputs, node.outputs, node.port.stamps
+    inputs, outputs, values, stamps = node.inputs, node.outputs, node.port.values, node.port.stamps
     for index in range(_SENSOR_WORDS):
-        inputs[_SENSOR_WORDS + index] = (tick - stamps[index]) * TICK_S
+        inputs[index] = values[_FIRST_SENSOR + index]
+        inputs[_SENSOR_WORDS + index] = (tick - stamps[_FIRST_SENSOR + index]) * TICK_S
+    for pin in node.reads:
+        inputs[pin.word], inputs[pin.word + 1] = values[pin.column], (tick - stamps[pin.column]) * TICK_S
     inputs[2 * _SENSOR_WORDS] = tick * TICK_S
     elapsed_ticks = tick - node.stepped_tick if tick > node.stepped_tick else node.period_ticks
     inputs[2 * _SENSOR_WORDS + 1] = elapsed_ticks * TICK_S
@@ -119,13 +187,14 @@ def _step_controller(node: Node, tick: int) -> bool:
 
     node.status = call_c(node.function, (inputs, outputs, node.parameters, node.state, node.context))
     finite = True
-    for index in range(len(outputs)):
+    for index in range(_COMMAND_WORDS):
         finite &= abs(outputs[index]) < math.inf
+    for pin in node.writes:
+        value = outputs[pin.word]
+        finite &= abs(value) < math.inf
+        values[pin.column] = math.nan if value == NO_COMMAND else value  # NaN is packed as a fault code
     if node.status != 0 or not finite:
         return False
-    for index in range(len(outputs)):
-        if outputs[index] == NO_COMMAND:
-            outputs[index] = math.nan  # packed as a fault code
     node.due_tick = tick + node.period_ticks - tick % node.period_ticks
     return True
 
@@ -133,8 +202,11 @@ def _step_controller(node: Node, tick: int) -> bool:
 @kernel
 def _follow_driver(node: Node) -> None:
     sensors, commands = node.sensors, node.commands
-    for index in range(len(node.outputs)):
-        node.outputs[index] = 0.0
+    outputs = node.outputs
+    for index in range(_COMMAND_WORDS):
+        outputs[index] = 0.0
+    for index in range(len(node.start_values)):
+        outputs[FIRST_WRITE + index] = node.start_values[index]
     master_bar = splat(sensors.master_pressure_bar)
     commands.brake_pressure_bar = master_bar
     commands.brake_pressure_limit_bar = splat(NO_PRESSURE_LIMIT_BAR)
@@ -147,10 +219,13 @@ def _follow_driver(node: Node) -> None:
 
 def failure(node: Node) -> str:
     """Why `step_node` returned False. A KeyboardInterrupt inside a Python controller is raised from here."""
+    controller = node._references["parts"][0]
     if node.status:
         cause = node._references["started"].explain(node.status)
     else:
         outputs = {name: node.outputs[quantity.index] for name, quantity in COMMANDS.items()}
+        written = (pin.word for pin in node.writes if pin.word >= FIRST_WRITE)
+        outputs |= {controller.further.writes[word - FIRST_WRITE]: node.outputs[word] for word in written}
         name = next(name for name, value in outputs.items() if not math.isfinite(value))
         cause = f"set {name} to {'NaN' if math.isnan(outputs[name]) else 'infinity'}"
-    return f"at {node.stepped_tick * TICK_S:.3f} s, controller {node._references['parts'][0].name} {cause}"
+    return f"at {node.stepped_tick * TICK_S:.3f} s, controller {controller.name} {cause}"

@@ -9,7 +9,7 @@ import numbers
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,15 +19,40 @@ import numpy as np
 from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
-from hil.ecu.controller import Controller, Memory, Started, parameters_dtype, returned
-from hil.ecu.interface import DEFAULT_PERIOD_MS, INPUTS, OUTPUTS, Parameter, Record
+from hil.ecu.controller import (
+    Controller,
+    FurtherSignals,
+    Measurement,
+    Memory,
+    Started,
+    parameters_dtype,
+    returned,
+)
+from hil.ecu.interface import (
+    DEFAULT_PERIOD_MS,
+    INPUTS,
+    OUTPUTS,
+    Parameter,
+    Record,
+    inputs_dtype,
+    outputs_dtype,
+)
 from hil.errors import InputError
 from hil.jit import c_function, kernel
+from hil.quantities import WHEELS
 from hil.settings import suggest
+from hil.units import split_unit
 
+Records = tuple[np.dtype[Any], ...]  # of the step function's arguments
 RAISED = -(2**31)  # the status of a step that raised an exception
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32)  # its arguments are known beforehand, so none is converted
 _SIGNATURE = "step(inputs, outputs, parameters, state)"
+# For each: an example, and the record whose names are taken.
+_DECLARATIONS = {
+    "READS": ('{"esc_off": "Cabin.EscOff"}', INPUTS),
+    "WRITES": ('{"mode": "EcuStatus.Mode"}', OUTPUTS),
+    "MEASUREMENTS": ('{"speed_mps": "m/s"}', np.dtype([])),
+}
 _package_numbers = itertools.count()
 
 
@@ -71,16 +96,25 @@ def from_object(
         return getattr(owner, key, module.get(key, default))
 
     parameters = _parameters(declared("PARAMETERS", {}), name)
-    state = _state(declared("STATE", None), name)
+    reads, writes, units = (_texts(declared(key, {}), key, name) for key in _DECLARATIONS)
+    state = _state(declared("STATE", None), (), name)
+    attributes = [key for key in units if key not in (state.names or ())]  # of a class, which are copied
+    if attributes and (is_jitted(step) or inspect.ismodule(owner) or step is owner):
+        raise InputError(
+            f"{name}: MEASUREMENTS has {attributes[0]}, which is no field of STATE. Add it there."
+        )
+    state = _state(declared("STATE", None), attributes, name)
+    records = inputs_dtype(list(reads)), outputs_dtype(list(writes)), parameters_dtype(parameters), state
     count = _argument_count(step, inspect.isclass(owner), name)
     if is_jitted(step):
-        start = _compiled(step, count, parameters_dtype(parameters), state, name, built_in)
+        start = _compiled(step, count, records, name, built_in)
     else:
-        start = functools.partial(_called_back, owner, count, name)
+        start = functools.partial(_called_back, owner, count, records, attributes, name)
     period_ms = declared("PERIOD_MS", DEFAULT_PERIOD_MS)
     missing = declared("missing_signals", None)
     needs = functools.partial(_ask, missing, name) if missing else None
-    return Controller(name, files, parameters, state, period_ms, start, needs)
+    further = FurtherSignals(tuple(reads.values()), tuple(writes.values()), _measurements(units, state))
+    return Controller(name, files, parameters, state, period_ms, start, needs, further)
 
 
 def _ask(missing_signals: Any, name: str, coding: Mapping[str, float]) -> Any:
@@ -116,9 +150,37 @@ def _parameters(declared: Any, name: str) -> dict[str, Parameter]:
     return {key: Parameter(*entry) for key, entry in declared.items()}
 
 
-def _state(declared: Any, name: str) -> np.dtype[Any]:
+def _texts(declared: Any, key: str, name: str) -> Mapping[str, str]:
+    example, record = _DECLARATIONS[key]
+    if not isinstance(declared, Mapping) or not all(
+        str(field).isidentifier() and isinstance(text, str) for field, text in declared.items()
+    ):
+        raise InputError(f"{name}: {key} must be a dict such as {example}.")
+    for field in declared:
+        if field in (record.names or ()) or (record.names and hasattr(np.record, field)):
+            raise InputError(f"{name}: {key} has {field}, which is taken. Choose another name.")
+    return declared
+
+
+def _measurements(units: Mapping[str, str], state: np.dtype[Any]) -> dict[str, Measurement]:
+    """A field with a number for each wheel makes four: `limit_bar` gives `limit_fl_bar` and so on."""
+    found, fields = {}, dict(state.fields or {})
+    for field, unit in units.items():
+        kind, offset = fields[field][:2]
+        if kind.shape != (len(WHEELS),):
+            found[field] = Measurement(offset, kind, unit)
+            continue
+        stem = split_unit(field)[0]
+        for number, wheel in enumerate(WHEELS):
+            place = offset + number * kind.base.itemsize
+            found[f"{stem}_{wheel}{field.removeprefix(stem)}"] = Measurement(place, kind.base, unit)
+    return found
+
+
+def _state(declared: Any, attributes: Collection[str], name: str) -> np.dtype[Any]:
     try:
-        return np.dtype(list(dict(declared or {"unused": float}).items()), align=True)
+        fields = dict(declared or {"unused": float}) | dict.fromkeys(attributes, float)
+        return np.dtype(list(fields.items()), align=True)
     except (TypeError, ValueError) as error:
         raise InputError(f'{name}: STATE must be a dict such as {{"speed_mps": float}}: {error}.') from error
 
@@ -136,26 +198,27 @@ def _argument_count(step: Any, unbound: bool, name: str) -> int:
 
 
 def _compiled(
-    step: Any, count: int, parameters: np.dtype[Any], state: np.dtype[Any], name: str, built_in: bool
+    step: Any, count: int, records: Records, name: str, built_in: bool
 ) -> Callable[[Memory], Started]:
-    records = tuple(numba.from_dtype(dtype) for dtype in (INPUTS, OUTPUTS, parameters, state))
     if built_in:
-        function = c_function(step.py_func, numba.int32(*records), cached_as=step.py_func)
-        return functools.partial(_started, function, step, count)
+        function = c_function(
+            step.py_func, numba.int32(*map(numba.from_dtype, records)), cached_as=step.py_func
+        )
+        return functools.partial(_started, function, step, records, count)
     _compile_guarded(step, records, count, name)  # so that its errors show now
     return functools.partial(_start_guarded, step, records, count, name)  # this can be pickled for a worker
 
 
-def _start_guarded(step: Any, records: tuple[Any, ...], count: int, name: str, memory: Memory) -> Started:
-    return _started(*_compile_guarded(step, records, count, name), count, memory)
+def _start_guarded(step: Any, records: Records, count: int, name: str, memory: Memory) -> Started:
+    return _started(*_compile_guarded(step, records, count, name), records, count, memory)
 
 
-def _started(function: Any, step: Any, count: int, memory: Memory) -> Started:
+def _started(function: Any, step: Any, records: Records, count: int, memory: Memory) -> Started:
     def explain(status: int) -> str:
         if status != RAISED:
             return returned(status)
         try:  # compiled code cannot hand over its exception, so the step is repeated from Python
-            step(*_records(memory)[:count])
+            step(*_arguments(records, memory)[:count])
         except Exception as error:
             return _raised(error)
         return "raised an exception"
@@ -172,7 +235,8 @@ def _or_zero(status: int | None) -> int:
 
 
 @functools.lru_cache(maxsize=32)
-def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str) -> tuple[Any, Any]:
+def _compile_guarded(step: Any, dtypes: Records, count: int, name: str) -> tuple[Any, Any]:
+    records = tuple(map(numba.from_dtype, dtypes))
     checked = numba.jit(**{**step.targetoptions, "nopython": True, "boundscheck": True})(step.py_func)
 
     def guarded(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
@@ -195,17 +259,22 @@ def _compile_guarded(step: Any, records: tuple[Any, ...], count: int, name: str)
         ) from error
 
 
-def _called_back(owner: Any, count: int, name: str, memory: Memory) -> Started:
+def _called_back(
+    owner: Any, count: int, records: Records, attributes: list[str], name: str, memory: Memory
+) -> Started:
     try:
         instance: Any = owner() if inspect.isclass(owner) else owner
     except Exception as error:
         raise InputError(f"{name}: {owner.__name__}() {_raised(error)}. Correct the class.") from error
-    step = functools.partial(getattr(instance, "step", instance), *_records(memory)[:count])
+    arguments = _arguments(records, memory)
+    step, state = functools.partial(getattr(instance, "step", instance), *arguments[:count]), arguments[-1]
     errors: list[BaseException] = []
 
     def guarded() -> int:
         try:
             status = step()
+            for attribute in attributes:
+                state[attribute] = float(getattr(instance, attribute))
             if status is None or (isinstance(status, numbers.Integral) and abs(int(status)) < 2**31):
                 return int(status or 0)
             raise TypeError(f"step must set its outputs and return None or a status, not {status!r:.60}")
@@ -222,8 +291,8 @@ def _called_back(owner: Any, count: int, name: str, memory: Memory) -> Started:
     return Started(function, ctypes.cast(function, ctypes.c_void_p).value or 0, explain)
 
 
-def _records(memory: Memory) -> list[Record]:
-    return [array.view(np.recarray)[0] for array in memory]
+def _arguments(records: Records, memory: Memory) -> list[Record]:
+    return [np.recarray(1, dtype, block.data)[0] for dtype, block in zip(records, memory, strict=True)]
 
 
 def _raised(error: BaseException) -> str:

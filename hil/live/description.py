@@ -21,10 +21,11 @@ _INJECTED = {
     "delay_ticks": "delay",
     "wrong_checksum": "wrong checksum",
     "freeze_counter": "frozen counter",
-    "invalid_slots": "invalid value",
+    "distorted": "spoilt signal",
 }
 MESSAGE_FIELDS = ("frames", *COUNTS, *_INJECTED)
-MAX_MESSAGES = 256  # in the bus's table
+MAX_MESSAGES = MAX_SIGNALS = 256  # in their tables
+FURTHER_CHARTS = 6
 
 # The least range of the axis, so that noise does not fill a quiet chart; the channels; and their references.
 _CHARTS: dict[str, tuple[tuple[float, float], list[str] | dict[str, str], dict[str, str]]] = {
@@ -50,6 +51,14 @@ def describe(
     scenario: Scenario, layout: Layout, controls: ControlPanel, summary: Summary, recorded: Sequence[str]
 ) -> dict[str, Any]:
     figures = {name: _figure(*chart, summary, recorded) for name, chart in _CHARTS.items()}
+    for number, chart in enumerate(charts.further_charts(summary)[:FURTHER_CHARTS]):
+        captions = {name: formatting.caption(name) for name in chart.channels[: len(COLOURS)]}
+        units = dict.fromkeys(charts.shown_in(name, summary)[0] for name in captions)
+        figures[f"further-{number}"] = _figure((0, 1), captions, {}, summary, recorded) | {
+            "title": chart.title,
+            "unit": ", ".join(filter(None, units)),
+            "ticks": charts.value_ticks([summary.channel_table[name] for name in captions]),
+        }
     drawn = [trace["channel"] for figure in figures.values() for trace in figure["traces"]]
     roads, rig = roads_of(scenario), summary.config["rig"]
     return {
@@ -63,7 +72,11 @@ def describe(
         "charts": figures,
         "lamps": {name: caption for name, caption in charts.FLAGS.items() if name in recorded},
         "controls": controls,
-        "units": {name: quantity.unit for name, quantity in SENSORS.items()},
+        "units": {name: each.unit for table in (SENSORS, layout.channels) for name, each in table.items()},
+        "signals": [
+            {"name": each.name, "unit": each.unit, "value_names": list(each.value_names.items())}
+            for each in summary.channels[:MAX_SIGNALS]
+        ],
         "vehicle": summary.config["vehicle"],
         "speed_kph": scenario.speed_kph,
         "road": next(name for name, road in roads.items() if road == scenario.road),
@@ -120,7 +133,8 @@ def conclusion(summary: Summary, folder: Path) -> dict[str, Any]:
         "verdict": summary.verdict,
         "reasons": formatting.grounds(summary),
         "figures": [
-            [formatting.caption(name), formatting.amount(name, value)] for name, value in headline.items()
+            [formatting.caption(name), formatting.amount(name, value, summary.channels)]
+            for name, value in headline.items()
         ],
         "folder": str(folder),
         "repeat": shlex.join(["hil", "run", str(folder), "--live", *named]) if is_driven else None,

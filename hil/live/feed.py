@@ -36,6 +36,8 @@ class Feed:
         self._job, self._shared = job, shared
         self._buffer = ring_buffer(BufferShape(*job.shape), shared.memory)
         self._columns = [job.channels.index(name) for name in self.page["channels"]]
+        self._signal_columns = [job.channels.index(signal["name"]) for signal in self.page["signals"]]
+        self._signals = np.full(len(self._signal_columns), np.nan)
         self._keeps_peak = np.isin(self.page["channels"], self.page["peaks"])
         self._late, self._missed = map(job.channels.index, ("send_late_us", "missed_deadline"))
         self._rows_read = self._missed_deadlines = self.sampled = 0
@@ -57,6 +59,7 @@ class Feed:
         counts = messages.view(np.int64).reshape(-1, self._job.message_bytes // 8)[:, self._job.count_words]
         self.status = {
             "tick": self._shared.pulse.tick,
+            "signals": _plain(self._signals),
             "counts": counts.tolist(),
             "missed_deadlines": self._missed_deadlines,
             "jitter_us": float(np.percentile(late_us, 99, method="higher")) if len(late_us) else None,
@@ -73,9 +76,16 @@ class Feed:
         self._late_us = np.append(self._late_us, rows[:, self._late])[-JITTER_TICKS:]
         groups = rows[:, self._columns].reshape(-1, TICKS_PER_SAMPLE, len(self._columns))
         samples = np.where(self._keeps_peak, np.fmax.reduce(groups, axis=1), groups[:, -1])
-        self._samples.extend(np.nan_to_num(samples, posinf=0, neginf=0).round(4))
+        self._samples.extend(np.where(self._keeps_peak & np.isnan(samples), 0, samples).round(4))
+        if len(rows):
+            self._signals = rows[-1, self._signal_columns]
         self.sampled += len(samples)
 
-    def samples_since(self, start: int) -> list[list[float]]:
+    def samples_since(self, start: int) -> list[list[float | None]]:
         newest_first = itertools.islice(reversed(self._samples), self.sampled - start)
-        return [sample.tolist() for sample in newest_first][::-1]
+        return _plain(np.array(list(newest_first)[::-1]))
+
+
+def _plain(values: NDArray[np.float64]) -> list[Any]:
+    """JSON has no NaN."""
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]

@@ -42,7 +42,7 @@ class SharedMemory:
         for part in (self.pulse.words, self.messages, self.log.slots):
             part.fill(0)
         self.log.row_ring.written = self.log.row_ring.saved = self.log.row_ring.slot = 0
-        self._buffer.fill(0)
+        self._buffer[: BufferShape(columns=(), rows=0).size_bytes] = 0  # its counts
 
     def save_actions(self, path: Path, controls: ControlPanel) -> None:
         """Appends those that are new. Raises `OSError` or `Overrun`."""

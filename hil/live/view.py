@@ -15,12 +15,12 @@ from typing import Any, BinaryIO, Self
 
 from hil import reports
 from hil.bus.message import Message
+from hil.channels import MAX_FURTHER_CHANNELS
 from hil.errors import HilError
 from hil.jit import Table
 from hil.live.description import MESSAGE_FIELDS, conclusion, describe, messages_shown
 from hil.live.feed import FeedJob
 from hil.live.shared_memory import TAIL_BYTES, SharedMemory
-from hil.quantities import CHANNELS
 from hil.realtime.wall_clock import INTERRUPTED, Driven
 from hil.recording.recording import RING_FRAMES, RING_ROWS, RealTimeRecording, Recording
 from hil.recording.sidecar import nameless_file, start_sidecar
@@ -36,6 +36,8 @@ from hil.sim.ring_buffer import BufferShape, Overrun
 
 START_TIMEOUT_S = 20
 ANSWER_TIMEOUT_S = 5
+# Memory is taken only where a run's buffer lies.
+_LARGEST_BUFFER = BufferShape(range(2 * MAX_FURTHER_CHANNELS), RING_ROWS, RING_FRAMES)
 
 
 def _print_address(address: str) -> None:
@@ -50,9 +52,7 @@ class LiveView:
         self._told = 0
 
     def __enter__(self) -> Self:
-        self._file = nameless_file(
-            BufferShape(range(len(CHANNELS)), RING_ROWS, RING_FRAMES).size_bytes + TAIL_BYTES
-        )
+        self._file = nameless_file(_LARGEST_BUFFER.size_bytes + TAIL_BYTES)
         self.shared = SharedMemory(mmap.mmap(self._file.fileno(), 0))
         folders = {"plotly": script_path().parent, "style": Path(reports.__file__).with_name("templates")}
         greeting = {"token": self._token} | {name: str(folder) for name, folder in folders.items()}

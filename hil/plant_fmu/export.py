@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numba
 
 from hil.errors import InputError
 from hil.plant.road import RoadSettings
@@ -57,6 +58,8 @@ def export_fmu(
     out = Path(out)
     if out.suffix.lower() != ".fmu":
         raise InputError(f"{out}: an FMU's name ends in .fmu. Choose one such as plant.fmu.")
+    if numba.config.BOUNDSCHECK:
+        raise InputError("An FMU cannot hold bounds checks. Unset NUMBA_BOUNDSCHECK.")
     for key in set or ():
         if (root := key.partition(".")[0].strip().lower()) not in PLANT_KEYS:
             raise InputError(f"--set {key}: {root} is no part of the plant. {suggest(root, PLANT_KEYS)}")

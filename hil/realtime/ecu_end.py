@@ -44,7 +44,7 @@ def serve(
     node, awake, tick = power_on(), False, 0
     has_ignition = SENSORS["ignition"] in layout.sent
     with contextlib.ExitStack() as stack:
-        adapter = stack.enter_context(open_adapter(bus, layout, layout.messages[layout.from_ecu]))
+        adapter = stack.enter_context(open_adapter(bus, layout, layout.messages[layout.from_controller]))
         ecu = EcuEnd(node, adapter)
         stops = stack.enter_context(stop_requests())
         grants = stack.enter_context(realtime_thread(exclusive=False))
@@ -56,7 +56,7 @@ def serve(
             if not ecu.step(tick, awake):
                 return failure(ecu.node)
             heard = tick - ecu.node.port.stamps.array.max() < SLEEP_AFTER_TICKS
-            if awake != (heard and (ecu.node.sensors.ignition > 0.5 or not has_ignition)):
+            if awake != (heard and (ecu.node.heard.ignition > 0.5 or not has_ignition)):
                 awake = not awake
                 if awake:
                     ecu = EcuEnd(_having_heard(power_on(), ecu.node), adapter)
@@ -65,6 +65,6 @@ def serve(
 
 
 def _having_heard(node: Node, listener: Node) -> Node:
-    node.sensors.words[:] = listener.sensors.words
+    node.port.values.array[:] = listener.port.values.array
     node.port.stamps.array[:] = listener.port.stamps.array
     return node

@@ -11,7 +11,7 @@ from hil.bus.frame import EXTENDED, FD
 from hil.bus.layout import Layout
 from hil.bus.plan import MessagePlan
 from hil.bus.port import Port, bench_port, continue_counters
-from hil.quantities import TICK_S, Commands, Sensors
+from hil.quantities import TICK_S, new_signals
 from hil.realtime.host import Grants, realtime_thread
 from hil.realtime.paced_tick import pack_due
 from hil.realtime.pacer import Pacer
@@ -66,7 +66,7 @@ class LiveBus:
     def connect(self, layout: Layout, has_controller: bool) -> Adapter:
         """Opens the bus if need be, or refuses it. No real ECU may be on a wire beside a built-in one."""
         both_ends = has_controller and self.settings.is_physical
-        ours = layout.messages if both_ends else layout.messages[layout.from_bench]
+        ours = layout.messages[: (layout.from_controller if both_ends else layout.from_bench).stop]
         self._adapter = self._adapter or open_adapter(self.settings, layout, ours)
         self._adapter.claimed = names_by_id(ours)
         return self._adapter
@@ -128,7 +128,8 @@ class LiveBus:
 
 
 def _parked_port(layout: Layout) -> Port:
-    return bench_port(layout, Sensors(), Commands(), Commands())
+    layout = layout.mapped
+    return bench_port(layout, new_signals(layout.columns), new_signals(layout.columns))
 
 
 def _continue(port: Port, previous: Port) -> Port:

@@ -60,7 +60,7 @@ class RealTime:
                 if wire.settings.is_physical:  # a device has one handle, so the wire only gets a copy
                     near = handles.enter_context(Adapter(BusSettings()))
                 ecu = EcuEnd(node, handles.enter_context(Adapter(near.settings)))
-                ecu.adapter.claimed = names_by_id(layout.messages[layout.from_ecu])
+                ecu.adapter.claimed = names_by_id(layout.messages[layout.from_controller])
             return _Run(self._live, self._pace, sim, layout, recording, wire, near, ecu).to_its_end()
 
     def close(self) -> None:
@@ -88,12 +88,13 @@ class _Run:
             buffer=self.recording.buffer,
             inbox=self.near.inbox,
             period_ns=self.live.pacer.period_ns,
-            obeys=len(sim.watchdog.watched) > 0,
+            obeys=sim.has_ecu and len(sim.port.receiving) > 0,
             answers_at_once=bool(self.ecu),
             wheel_speed_id=next((message.can_id for message in speeds if message.direction == "send"), -1),
             wheel_speed_s=math.nan,
         )
-        sim.waiting = paced.obeys and not self.ecu
+        sim.waiting = paced.obeys and not (self.ecu or sim.starts_off)
+        sim.watchdog.start_ticks = max(round(self.pace.ready_timeout_s / TICK_S), sim.watchdog.start_ticks)
         catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
         end_tick(paced, 0, 0)
         with stop_requests() as stops, self.live.driven_by(sim.port, self.layout) as grants:

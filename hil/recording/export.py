@@ -1,16 +1,16 @@
 """A run's signals as CSV."""
 
-import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pydantic_core
 
+from hil.channels import matching
 from hil.errors import InputError
 from hil.recording.folder import new_file, open_record
 from hil.recording.record import Record
-from hil.settings import suggest
+from hil.settings import nearest
 
 _CHUNK_ROWS = 4096
 
@@ -34,6 +34,6 @@ def export(folder: str | Path, out: str | Path, *, channels: Sequence[str] = ())
 
 
 def _matching(record: Record, pattern: str, folder: Path) -> list[str]:
-    if names := fnmatch.filter(record, pattern.lower()):
+    if names := matching(pattern, record):
         return names
-    raise InputError(f"{folder}: no channel matches {pattern}. {suggest(pattern, record)}")
+    raise InputError(f"{folder}: no channel matches {pattern}. {nearest(pattern, record)}")

@@ -11,8 +11,8 @@ import numpy as np
 from asammdf import MDF, Signal
 from asammdf.blocks.mdf_v4 import MDF4
 
+from hil.channels import Channel, ChannelTable
 from hil.errors import InputError
-from hil.quantities import CHANNELS
 from hil.recording.record import CHUNK_ROWS, Column, Record
 
 TIME = "time_s"
@@ -20,7 +20,7 @@ _READ_BYTES = 1 << 24
 _TRANSPOSED_DEFLATE = 2
 
 
-def write_mdf(path: Path, record: Record, started: datetime) -> None:
+def write_mdf(path: Path, record: Record, channels: ChannelTable, started: datetime) -> None:
     names = [name for name in record if name != TIME]
     with MDF(version="4.10", temporary_folder=path.parent) as mdf:
         mdf.header.start_time = started
@@ -30,8 +30,8 @@ def write_mdf(path: Path, record: Record, started: datetime) -> None:
                 first[name],
                 first[TIME],
                 name=name,
-                unit=CHANNELS[name].unit,
-                comment=CHANNELS[name].meaning,
+                unit=channels[name].unit,
+                comment=_comment(channels[name]),
                 master_metadata=(TIME, 1),
             )
             for name in names
@@ -41,6 +41,13 @@ def write_mdf(path: Path, record: Record, started: datetime) -> None:
             chunk = record.window(start, start + CHUNK_ROWS)
             mdf.extend(0, [(chunk[name], None) for name in (TIME, *names)])
         mdf.save(path, overwrite=True, compression=_TRANSPOSED_DEFLATE)
+
+
+def _comment(channel: Channel) -> str:
+    """Value names are not a conversion, so that every reader gets numbers."""
+    return "; ".join(
+        [channel.meaning, *(f"{number:g} = {name}" for number, name in channel.value_names.items())]
+    )
 
 
 def read_mdf(path: Path) -> Record:

@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from hil.errors import InputError
-from hil.quantities import CHANNELS
 from hil.recording import recorder
 from hil.recording.folder import (
     FRAMES,
@@ -74,7 +73,8 @@ class Recording:
             (self._spool / _RESERVE).write_bytes(bytes(_RESERVE_BYTES))
         except OSError as error:
             raise InputError(f"{self.folder}: {error.strerror}. Choose another folder with --out.") from error
-        self._open([CHANNELS[name].column for name in channels])
+        table = provisional.channel_table
+        self._open([table[name].column for name in channels])
 
     def _open(self, columns: Sequence[int]) -> None:
         self.shape = BufferShape(columns, FLUSH_TICKS + 24, RING_FRAMES * self._log)
@@ -211,7 +211,7 @@ def write_logs(folder: Path, summary: Summary) -> None:
             "Writing the files of a long run. If interrupted, `hil report` finishes them."
         )
     with whole_or_not_at_all(folder / SIGNALS) as path:
-        write_mdf(path, record, summary.started)
+        write_mdf(path, record, summary.channel_table, summary.started)
     with whole_or_not_at_all(folder / FRAMES) as path:
         write_blf(path, spooled_frames(folder / SPOOL), summary.started)
 

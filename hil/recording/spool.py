@@ -6,6 +6,7 @@ They have no index and no trailer, so whatever reached them can be read after a 
 import contextlib
 import json
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +20,7 @@ from hil.sim.ring_buffer import RingBuffer
 
 FORMAT_VERSION = 1
 _CONTENTS = "contents.json"
+_OTHER_FILES = 256
 _FRAMES = "frames.bin"
 
 
@@ -44,6 +46,7 @@ class SpoolWriter(contextlib.ExitStack):
         super().__init__()
         self._buffer = buffer
         paths = [spool / _FRAMES, *(_column_path(spool, channel) for channel in channels)]
+        _allow_open_files(len(paths))
         self._frames, *self._columns = (self.enter_context(path.open("ab", buffering=0)) for path in paths)
 
     def drain(self) -> None:
@@ -56,6 +59,16 @@ class SpoolWriter(contextlib.ExitStack):
         new_frames = buffer.frames_since(buffer.frame_ring.saved)
         _append(self._frames, new_frames)
         buffer.frame_ring.saved += len(new_frames)
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual limit is 256 or 1024, and a process may raise its own."""
+    if sys.platform != "win32":
+        import resource
+
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= usual < (wanted := count + _OTHER_FILES):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))
 
 
 def _append(file: BinaryIO, array: NDArray[Any]) -> None:

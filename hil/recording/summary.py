@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from hil.channels import Channel, ChannelTable
+
 Verdict = Literal["pass", "fail", "invalid"]
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 3}
 
@@ -69,6 +71,7 @@ class Conduct(Part):
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
     unobserved: dict[str, str] = {}  # such a reason for each channel, if that is judged
+    hidden: dict[str, str] = {}  # the same, if the run fails too
 
 
 class ChildRun(Part):
@@ -98,6 +101,8 @@ class Summary(Part):
     seed: int | None = None
     files: dict[str, str] = {}  # SHA-256 by path
     versions: dict[str, str] = {}
+    channels: list[Channel] = []  # those beyond the built-in ones
+    ground_truth: list[str] = []  # the channels of it that the ECU was given
     plots: list[list[str]] = []  # the channels of each plot beyond the standard ones
     cones: list[tuple[float, float]] = []  # x_m, y_m
     runs: list[ChildRun] = []
@@ -119,6 +124,10 @@ class Summary(Part):
         return self.replace(
             verdict="invalid", reasons=list(dict.fromkeys([cause, *self.reasons])), conduct=conduct
         )
+
+    @property
+    def channel_table(self) -> ChannelTable:
+        return ChannelTable(self.channels)
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2)

@@ -102,7 +102,7 @@ def _watch(summary: Summary, share: float) -> Iterator[tuple[str, dict[str, obje
             lows = [criterion.min for criterion in judged if criterion.min is not None]
             highs = [criterion.max for criterion in judged if criterion.max is not None]
             better = ("lower" if highs else "higher") if bool(lows) != bool(highs) else usually_better(name)
-            negligible = _NEGLIGIBLE.get(formatting.unit(name), _NEGLIGIBLE_OTHERWISE)
+            negligible = _NEGLIGIBLE.get(formatting.unit(name, summary.channels), _NEGLIGIBLE_OTHERWISE)
             scale = max([abs(value), *(abs(limit) / 2 for limit in lows + highs)])
             tolerance = float(f"{max(share * scale, negligible):.3g}")
             yield name, {"value": value, "tolerance": tolerance, "better": better}
@@ -138,5 +138,5 @@ def _regressions(run: str, stored: StoredRun, summary: Summary | None) -> Iterat
             was, tolerance = (
                 formatting.amount(name, figure) for figure in (watched.value, watched.tolerance)
             )
-            now = "not measured" if value is None else formatting.amount(name, value)
+            now = "not measured" if value is None else formatting.amount(name, value, summary.channels)
             yield Regression(run, f"{name} was {was}, is {now}; the tolerance is {tolerance}")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.quantities import CHANNELS, WHEELS, Kind, each_wheel
+from hil.channels import Channel
+from hil.quantities import CHANNELS, WHEELS, Kind, Role, each_wheel
 from hil.recording.record import Column, Record
 from hil.recording.summary import Summary
 from hil.reports import formatting
@@ -16,6 +17,7 @@ from hil.reports.thinning import Series
 from hil.units import KPH, UNITS, shown
 
 _DRAWN_IN = {"m/s": UNITS["km/h"], "rad": UNITS["deg"], "rad/s": UNITS["deg/s"]}
+_MOST_CURVES, _MOST_TICKS = 4, 16  # in a chart that nobody has asked for; on an axis
 _POINTS_PER_PEAK = 20
 _HISTOGRAM_EDGES_US = np.logspace(-1, 8, 181)
 _HISTOGRAM_LABELS_US = [step * 10**power for power in range(-1, 8) for step in (1, 3)]
@@ -64,15 +66,51 @@ _CAPTIONS = {
 }
 
 
-def shown_in(channel: str, summary: Summary) -> tuple[str, float]:
-    """The unit in which a channel is drawn, and the factor that leads there."""
-    if channel in each_wheel("slip_{}"):
+def shown_in(name: str, summary: Summary) -> tuple[str, float]:
+    """The unit in which a channel is drawn, and the factor that leads there. A further one keeps its own."""
+    channel = summary.channel_table[name]
+    if name in each_wheel("slip_{}"):
         return "%", 100
-    if CHANNELS[channel].kind == Kind.WHEEL_SPEED:
-        radius_m = dict(formatting.dotted(summary.config)).get("vehicle.wheel_radius_m")
+    if channel.kind == Kind.WHEEL_SPEED:
+        radius_m = summary.config.get("vehicle", {}).get("wheel_radius_m")
         return ("km/h", radius_m / KPH) if radius_m else ("rad/s", 1)
-    unit = formatting.unit(channel)
-    return (shown(other.symbol), other.per_base) if (other := _DRAWN_IN.get(unit)) else (unit, 1)
+    other = _DRAWN_IN.get(channel.unit) if name in CHANNELS else None
+    return (shown(other.symbol), other.per_base) if other else (shown(channel.unit), 1)
+
+
+def further_charts(summary: Summary) -> list[Chart]:
+    """The scenario's own plots, then the signals and measurements that those leave out."""
+    standard = [{*chart.channels, *chart.references} for chart in CAR_CHARTS] + [set(FLAGS)]
+    groups = [names for names in summary.plots if not any(drawn.issuperset(names) for drawn in standard)]
+    plotted, alike = {name for names in groups for name in names}, dict[object, list[str]]()
+    for channel in summary.channels:
+        if channel.name not in plotted:
+            key = (
+                channel.name
+                if channel.steps or not channel.unit
+                else (channel.name.partition(".")[0], channel.unit)
+            )
+            if len(alike.get(key, ())) % _MOST_CURVES == 0:
+                alike[key] = []
+                groups.append(alike[key])
+            alike[key].append(channel.name)
+    return [Chart(_title(names), names, always=True) for names in groups]
+
+
+def _title(channels: list[str]) -> str:
+    """Four wheels of one quantity are named once."""
+    captions = (formatting.caption(name).split() for name in channels)
+    stems = (" ".join(word for word in words if word not in ("FL", "FR", "RL", "RR")) for words in captions)
+    return ", ".join(dict.fromkeys(stems))
+
+
+def value_ticks(channels: Sequence[Channel]) -> dict[str, Any]:
+    """For an axis: the names in the value table that all those channels have."""
+    names = channels[0].value_names if channels and channels[0].steps else {}
+    if not 0 < len(names) <= _MOST_TICKS or any(channel.value_names != names for channel in channels):
+        return {}
+    ticks = {0.0: "0", 1.0: "1"} | names if channels[0].kind == Kind.FLAG else names
+    return {"tickvals": list(ticks), "ticktext": list(map(label, ticks.values())), "automargin": True}
 
 
 def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str, Any]:
@@ -116,19 +154,22 @@ def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) ->
         if name in moving:
             styles[name] = style
     units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
-    data = []
+    data, table = [], summary.channel_table
     for name, style in styles.items():
         unit, factor = shown_in(name, summary)
         caption = _CAPTIONS.get(name) or formatting.caption(name)
         if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
             caption = caption[-2:]
         curve = _peaks(curves[name]) if chart is COMMAND_CHART else curves[name]  # age is a dense sawtooth
-        time_s, values = (column[~np.isnan(curve.values)] for column in curve)
+        has_gaps = table[name].role == Role.RECEIVED  # in any other, a missing value is no news
+        time_s, values = curve if has_gaps else (column[~np.isnan(curve.values)] for column in curve)
+        style |= {"shape": "hv"} if table[name].steps else {}
         trace = line(
             f"{caption}, {unit}" if len(units) > 1 and unit else caption, time_s, values * factor, **style
         )
         data.append(trace | {"yaxis": "y" if unit == units[0] else "y2"})
-    layout = {"yaxis": axis("".join(units[:1]))}
+    on_the_left = [table[name] for name in styles if shown_in(name, summary)[0] == units[0]]
+    layout = {"yaxis": axis("".join(units[:1]), **value_ticks(on_the_left))}
     if units[1:]:
         layout["yaxis2"] = axis(
             ", ".join(units[1:]), overlaying="y", side="right", showgrid=False, tickmode="auto"

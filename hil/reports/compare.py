@@ -1,9 +1,11 @@
 """Lays runs or suites side by side: what differs, and their curves over one another."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hil.channels import Channel
 from hil.errors import InputError
 from hil.recording.folder import default_paths, has_signals, new_file, open_record, read_summary
 from hil.recording.summary import Summary
@@ -11,6 +13,7 @@ from hil.reports import charts, formatting
 from hil.reports.page import COLOURS, Figure, axis, write_page
 from hil.reports.report import POINTS_PER_PAGE
 from hil.reports.thinning import thin
+from hil.settings import dotted
 
 OVERLAID = {
     "speed_mps": "Speed",
@@ -21,6 +24,7 @@ OVERLAID = {
     "brake_pressure_fl_bar": "Brake pressure FL",
     "brake_pressure_rl_bar": "Brake pressure RL",
 }
+FURTHER_OVERLAID = 12  # signals and measurements
 MAX_FOLDERS = len(COLOURS)
 _FEWEST_POINTS = 100
 
@@ -89,8 +93,13 @@ def compare(*folders: str | Path, out: str | Path | None = None) -> Comparison:
 def _match(name: str, runs: list[Run | None]) -> Match:
     verdicts = [run.summary.verdict if run else "absent" for run in runs]
     results = [Difference("verdict", list(verdicts))] if len(set(verdicts)) > 1 else []
-    results += _differences(runs, lambda summary: summary.metrics, _metric_change)
+    show = functools.partial(_metric_change, channels=_further_channels(runs))
+    results += _differences(runs, lambda summary: summary.metrics, show)
     return Match(name, runs, results, list(_differences(runs, _settings, lambda _, value, __: str(value))))
+
+
+def _further_channels(runs: Sequence[Run | None]) -> list[Channel]:
+    return list({channel.name: channel for run in runs if run for channel in run.summary.channels}.values())
 
 
 def _differences(
@@ -104,8 +113,8 @@ def _differences(
             yield Difference(key, [show(key, t[key], first) if t and key in t else "–" for t in tables])
 
 
-def _metric_change(name: str, value: float | None, first: float | None) -> str:
-    amount = formatting.amount(name, value)
+def _metric_change(name: str, value: float | None, first: float | None, channels: Sequence[Channel]) -> str:
+    amount = formatting.amount(name, value, channels)
     if value is None or first is None or value == first:
         return amount
     share = f", {100 * (value - first) / abs(first):+.3g}%" if abs(value - first) < 10 * abs(first) else ""
@@ -114,18 +123,15 @@ def _metric_change(name: str, value: float | None, first: float | None) -> str:
 
 def _settings(summary: Summary) -> dict[str, Any]:
     hashes = {Path(path).name: digest[:12] for path, digest in summary.files.items()}
-    return dict(
-        formatting.dotted(
-            {**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions}
-        )
-    )
+    return dict(dotted({**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions}))
 
 
 def write_comparison(comparison: Comparison, out: Path | None = None) -> Path:
     """Of suites, only the runs whose results differ are overlaid."""
     shown = comparison.matches if len(comparison.matches) == 1 else comparison.differing
     overlaid = [match for match in shown if match.results or len(shown) == 1]
-    curves = max(len(overlaid), 1) * len(comparison.folders) * (len(OVERLAID) + 1)
+    further = max((len(_further_channels(match.runs)[:FURTHER_OVERLAID]) for match in overlaid), default=0)
+    curves = max(len(overlaid), 1) * len(comparison.folders) * (len(OVERLAID) + 1 + further)
     points = max(POINTS_PER_PAGE // curves, _FEWEST_POINTS)
     figures = {match.name: _overlay(match, comparison.labels, points) for match in overlaid}
     out = out or next(path for path in default_paths("compare", ".html") if not path.exists())
@@ -135,21 +141,24 @@ def write_comparison(comparison: Comparison, out: Path | None = None) -> Path:
 
 
 def _overlay(match: Match, labels: list[str], points: int) -> list[Figure]:
+    further = {channel.name: channel for channel in _further_channels(match.runs)[:FURTHER_OVERLAID]}
+    titles = OVERLAID | {name: name for name in further}
     logged = {
-        index: (run.summary, thin(open_record(run.folder), OVERLAID, points))
+        index: (run.summary, thin(open_record(run.folder), titles, points))
         for index, run in enumerate(match.runs)
         if run and has_signals(run.folder)
     }
     figures = []
-    for channel, title in OVERLAID.items():
+    for channel, title in titles.items():
         data, unit, moves = [], "", False
         for index, (summary, thinned) in logged.items():
             if curve := thinned.curves.get(channel):
                 unit, factor = charts.shown_in(channel, summary)
                 data.append(charts.line(labels[index], curve.time_s, curve.values * factor, COLOURS[index]))
                 moves |= charts.moves(curve.values * factor)
-        if moves:
-            figures.append(Figure(title, data, {"yaxis": axis(unit)}, follows_time=True))
+        if moves or (data and channel in further):
+            ticks = charts.value_ticks([further[channel]] if channel in further else [])
+            figures.append(Figure(title, data, {"yaxis": axis(unit, **ticks)}, follows_time=True))
     if logged:
         paths = [
             charts.Route(labels[index], *thinned.path, COLOURS[index])

@@ -1,11 +1,14 @@
 """How figures, limits and names read, in the terminal, on a page and in JUnit XML alike."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hil import units
+from hil.channels import Channel
+from hil.quantities import CHANNELS
 from hil.recording.summary import Criterion, Spread, Summary, Timing
+from hil.settings import spelt_as
 
 _SPELLINGS = {
     word.lower(): word for word in ["ABS", "TCS", "ESC", "ECU", "MFDD", "FL", "FR", "RL", "RR", "Hz"]
@@ -39,27 +42,59 @@ def _stem_and_unit(name: str) -> tuple[str, str]:
     return stem, units.shown(symbol)
 
 
-def unit(name: str) -> str:
-    return _stem_and_unit(name)[1]
+def _further_channel(name: str, channels: Sequence[Channel]) -> Channel | None:
+    """The signal or measurement in a metric such as max.Cabin.Voltage."""
+    by_name = {channel.name: channel for channel in channels} if name.count(".") == 2 else {}
+    return by_name.get(spelt_as(name.partition(".")[2], by_name) or "")
+
+
+def unit(name: str, channels: Sequence[Channel] = ()) -> str:
+    """`channels` are the further ones of the run that has this metric."""
+    if channel := _further_channel(name, channels):
+        return units.shown(channel.unit)
+    return "" if _is_verbatim(name) else _stem_and_unit(name)[1]
+
+
+def _is_verbatim(name: str) -> bool:
+    """A name from a DBC or a controller, or an expectation's words, which follow no rule of ours."""
+    return " " in name or ("." in name and name.partition(".")[2] not in CHANNELS)
 
 
 def caption(name: str) -> str:
     """yaw_gain_0_2hz_per_s reads "Yaw gain 0.2 Hz"."""
+    if _is_verbatim(name):
+        return name[:1].upper() + name[1:] if " " in name else name
     stem = re.sub(r"(?<=\d)_(?=\d)", ".", _stem_and_unit(name)[0].replace(".", "_"))
     words = re.sub(r"(?<=\d)(?=[a-z])", "_", stem).split("_")
     text = " ".join(_SPELLINGS.get(word, word) for word in words)
     return _SPREADS.get(name) or text[:1].upper() + text[1:]
 
 
-def amount(name: str, value: float | None) -> str:
-    return number(value) if value is None else f"{number(value)} {unit(name)}".replace(" °", "°").rstrip()
+def amount(name: str, value: float | None, channels: Sequence[Channel] = ()) -> str:
+    if value is None:
+        return number(value)
+    if (channel := _further_channel(name, channels)) and value in channel.value_names:
+        return f"{channel.value_names[value]} ({number(value)})"
+    return f"{number(value)} {unit(name, channels)}".replace(" °", "°").rstrip()
 
 
-def limit(criterion: Criterion) -> str:
+def limit(criterion: Criterion, channels: Sequence[Channel] = ()) -> str:
     metric, low, high = criterion.metric, criterion.min, criterion.max
     if low is None:
-        return "" if high is None else f"≤ {amount(metric, high)}"
-    return f"≥ {amount(metric, low)}" if high is None else f"{number(low)} to {amount(metric, high)}"
+        return "" if high is None else f"≤ {amount(metric, high, channels)}"
+    if high is None:
+        return f"≥ {amount(metric, low, channels)}"
+    return f"{number(low)} to " * (low != high) + amount(metric, high, channels)
+
+
+def ground_truth(summary: Summary) -> str:
+    """A pass means less if the ECU was told what a real one must estimate."""
+    given = dict.fromkeys(
+        name
+        for each in (summary, *(run.summary for run in summary.descendants()))
+        for name in each.ground_truth
+    )
+    return f"The ECU was given ground truth: {', '.join(given)}." * bool(given)
 
 
 def grounds(summary: Summary) -> list[str]:
@@ -91,15 +126,6 @@ def granted(host: Mapping[str, Any]) -> str:
     priority = "real-time priority" if host.get("realtime_priority") else "ordinary priority"
     memory = "memory locked" if host.get("memory_locked") else "memory not locked"
     return f"{priority}, {'not pinned' if cpu is None else f'pinned to CPU {cpu}'}, {memory}"
-
-
-def dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Nested settings under the keys that --set takes."""
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from dotted(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def printable(text: str) -> str:

@@ -14,6 +14,7 @@ from hil.reports.thinning import Series, thin
 
 POINTS_PER_PAGE = 360_000  # 11 bytes each; with plotly.js that stays under 10 MB
 EVENTS_SHOWN = 200
+FURTHER_CHARTS = 16  # beyond the scenario's own
 
 
 def write_report(folder: Path, summary: Summary, record: Record | None, suite: Path | None = None) -> None:
@@ -32,9 +33,9 @@ def write_report(folder: Path, summary: Summary, record: Record | None, suite: P
 
 
 def _plots(summary: Summary, record: Record) -> dict[str, Any]:
-    standard = [{*chart.channels, *chart.references} for chart in charts.CAR_CHARTS] + [set(charts.FLAGS)]
-    extra = (names for names in summary.plots if not any(drawn.issuperset(names) for drawn in standard))
-    car = [*charts.CAR_CHARTS, *(charts.Chart(_title(names), names, always=True) for names in extra)]
+    further = charts.further_charts(summary)
+    most = len(summary.plots) + FURTHER_CHARTS
+    car = [*charts.CAR_CHARTS, *further[:most]]
     loop = [charts.LATENESS_CHART, charts.COMMAND_CHART]
     channels = [name for chart in car + loop for name in (*chart.channels, *chart.references)]
     channels += charts.FLAGS
@@ -49,14 +50,8 @@ def _plots(summary: Summary, record: Record) -> dict[str, Any]:
         "loop": list(filter(None, [lateness, lateness and charts.jitter_histogram(record), commands])),
         "worst_tick": lateness and _mark_worst_tick(lateness, curves),
         "ticks_per_point": ticks_per_point,
+        "undrawn": sum(len(chart.channels) for chart in further[most:]),
     }
-
-
-def _title(channels: list[str]) -> str:
-    """Four wheels of one quantity are named once."""
-    captions = (formatting.caption(name).split() for name in channels)
-    stems = (" ".join(word for word in words if word not in ("FL", "FR", "RL", "RR")) for words in captions)
-    return ", ".join(dict.fromkeys(stems))
 
 
 def _mark_worst_tick(figure: Figure, curves: dict[str, Series]) -> str:

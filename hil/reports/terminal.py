@@ -66,7 +66,12 @@ def print_summary(summary: Summary, folder: Path) -> None:
         show(table(_run_row(run.folder, run.summary) for run in summary.runs), "")
     about = formatting.tally(summary) if summary.runs else summary.title
     show(text(_verdict(summary.verdict)) + text(f"  {summary.scenario}{about and ': '}{about}"))
-    show(*(text(f"  {reason}") for reason in summary.reasons))
+    show(
+        *(
+            text(f"  {reason}")
+            for reason in filter(None, [*summary.reasons, formatting.ground_truth(summary)])
+        )
+    )
     for rows in (_figure_rows(summary), _loop_rows(summary)):
         if indented := [("", *row) for row in rows]:
             show(table(indented))
@@ -99,7 +104,7 @@ def _verdict(verdict: Verdict) -> Cell:
 
 def _run_row(name: str, summary: Summary) -> Sequence[Cell]:
     figures = [
-        f"{formatting.caption(k)} {formatting.amount(k, v)}"
+        f"{formatting.caption(k)} {formatting.amount(k, v, summary.channels)}"
         for k, v in formatting.headline(summary, 2).items()
     ]
     return (
@@ -113,9 +118,10 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     judged = {criterion.metric for criterion in summary.criteria}
     for name, value in formatting.headline(summary, _METRICS_SHOWN).items():
         if name not in judged:
-            yield formatting.caption(name), formatting.amount(name, value)
+            yield formatting.caption(name), formatting.amount(name, value, summary.channels)
     for criterion in summary.criteria:
-        figure = f"{formatting.amount(criterion.metric, criterion.value)}  ({formatting.limit(criterion)})"
+        measured = formatting.amount(criterion.metric, criterion.value, summary.channels)
+        figure = f"{measured}  ({formatting.limit(criterion, summary.channels)})"
         outcome, style = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
         outcome += "" if criterion.name == criterion.metric else f": {criterion.name}"
         yield formatting.caption(criterion.metric), figure, (outcome, style)

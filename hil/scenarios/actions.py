@@ -34,6 +34,7 @@ from hil.sim.tick import Simulation
 from hil.tire.surface import SURFACES, Surface
 
 MAX_EVENTS = 1000
+MAX_SWITCHED_SIGNALS = 64
 _AMOUNTS = {"offset": (-1e5, 1e5), "noisy": (0, 1e5), "delayed": (0, MAX_DELAY_TICKS)}
 
 
@@ -83,12 +84,15 @@ def _switches(layout: Layout) -> dict[Control, Injector]:
         itertools.product(FRAME_KINDS, messages),
         itertools.product(["invalid_value"], sensors),
         itertools.product(WHEEL_KINDS, WHEEL_SETS),
+        itertools.product([*SENSOR_KINDS, "invalid_value"], list(layout.named)[:MAX_SWITCHED_SIGNALS]),
     )
     switches = {}
     for kind, target in pairs:
         with contextlib.suppress(InputError):  # such as a wrong checksum in a message that has none
             amount = 1 if kind in (*_AMOUNTS, "fade") else None
-            injector = build_injector(Fault(kind=kind, target=target, amount=amount), layout)
+            injector = build_injector(
+                Fault(kind=kind, target=target, amount=amount), layout, layout.channels.find
+            )
             injector.at_s = math.inf
             switches[Control(f"{kind} on {target}", *_AMOUNTS.get(kind, (0, 1)))] = injector
     return switches

@@ -6,25 +6,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hil.bus.layout import BUILT_IN_MAPS, Layout, load_layout
+import numpy as np
+
+from hil.bus.codec import Signal
+from hil.bus.layout import Layout
+from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.port import Port, bench_port, port_report, set_bus_delay
-from hil.ecu.controller import Controller
+from hil.bus.uses import Uses, with_uses
+from hil.channels import ChannelTable, is_signal, matching
+from hil.ecu.controller import Controller, FurtherSignals
 from hil.ecu.loading import NONE, REFERENCE, load_controller
-from hil.ecu.node import Node, new_node, start_node
-from hil.errors import InputError
+from hil.ecu.node import Node, measurements, new_node, start_node
+from hil.errors import InputError, located
 from hil.jit import Table
 from hil.jit.reuse import PartCache
 from hil.plant.plant import build_plant
 from hil.plant.road import build_road
 from hil.plant.sensors import build_sensing
-from hil.plant.timed_commands import TimedCommands, new_timed_commands
-from hil.quantities import CHANNELS, TICK_S, Role, Signals, new_signals
+from hil.plant.timed_commands import NEVER, TimedCommands
+from hil.quantities import TICK_S, Derived, Role, Signals, new_signals
 from hil.recording.record import Record
 from hil.scenarios.actions import fit_inbox
 from hil.scenarios.driving import build_driver
 from hil.scenarios.inputs import last_step
 from hil.scenarios.practice import Skill, practise
 from hil.scenarios.scenario import Scenario
+from hil.scenarios.stimuli import build_stimuli
+from hil.settings import nearest
 from hil.sim.conditions import build_condition
 from hil.sim.faults import Fault, Injector, build_injector
 from hil.sim.lockstep import NOBODY, run_ticks
@@ -35,7 +43,12 @@ from hil.tire.tire import build_tires
 from hil.units import KPH
 from hil.verdicts.judge import Judge
 
+_NO_FURTHER = FurtherSignals()
 TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
+_CAR_ALONE: dict[str, Any] = {
+    **{"hand_inputs": None, "command_timeout_ms": DEAD_TICKS, "controller": {}, "stimuli": {}},
+    **dict.fromkeys(["record", "metrics", "criteria", "expectations", "plots"], ()),
+}
 _VALVES = {"inlet_valve", "outlet_valve"}
 _COMMANDS_OF_MODE = {"valve": _VALVES, "torque": {"brake_torque_nm"}}  # pressure is the default
 
@@ -46,6 +59,8 @@ class Setup:
 
     scenario: Scenario
     layout: Layout
+    channels: ChannelTable
+    named: set[str]  # the channels that the scenario or the map asks for
     controller: Controller | str
     node: Node
     sim: Simulation
@@ -69,11 +84,24 @@ class Builder:
 
     def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
         """Refuses whatever does not fit together."""
-        reuse, car, layout = self._reuse, scenario.vehicle, self._layout(scenario)
-        controller, node = self._node(scenario, layout)
+        reuse, car, names = self._reuse, scenario.vehicle, scenario.channel_names
+        mapped = self._layout(scenario)
+        controller = self._controller(scenario, mapped)
+        with located(scenario.name):
+            layout = with_uses(mapped, _uses(scenario, names, controller))
+            channels, probes = reuse(_channels, layout, controller)
+            named = reuse(_named, channels, names, scenario.record, layout.ground_truth)
+            stimuli = reuse(build_stimuli, scenario.stimuli, layout)
+            faults = reuse(_injectors, scenario.faults, layout, channels)
+            end_when = reuse(build_condition, scenario.end_when, channels.find)
+            judge = reuse(Judge, scenario.metrics, scenario.criteria, scenario.expectations, channels)
+        node = NOBODY
+        if isinstance(controller, Controller):
+            node = start_node(reuse(new_node, controller, layout), car, scenario.controller)
         signals, timed, port, watchdog, has_valves = reuse(
-            _harness, layout, controller != NONE, scenario.command_timeout_ms
+            _harness, layout, layout.columns + len(probes), controller != NONE, scenario.command_timeout_ms
         )
+        watchdog.ignition_column, watchdog.ignition_on = stimuli.ignition_column, stimuli.ignition_on
         if scenario.bus_delay_ms:
             set_bus_delay(port, scenario.bus_delay_ms)
         plant = build_plant(
@@ -90,22 +118,31 @@ class Builder:
             plant=plant,
             sensing=build_sensing(scenario.sensors, signals.truth, scenario.seed),
             driver=build_driver(scenario, plant, skill or practise(scenario, without_controller), reuse),
-            faults=reuse(_injectors, scenario.faults, layout),
+            faults=faults,
             port=port,
             watchdog=watchdog,
+            has_ecu=controller != NONE,
             entry_mps=scenario.speed_kph * KPH,
-            end_when=reuse(build_condition, scenario.end_when, otherwise=False),
+            end_when=end_when,
             end_after_ticks=round(scenario.end_after_s / TICK_S),
             last_step=last_step(scenario),
         )
+        sim.derives = not named.isdisjoint(Derived.__annotations__)
+        if sim.derives or channels.further or scenario.stimuli:
+            sim.has_further, sim.stimuli, sim.starts_off, sim.probes = (
+                True,
+                stimuli.tracks,
+                stimuli.starts_off,
+                probes,
+            )
+            sim.probed = node.measured if len(probes) else Table(np.uint8, 0)
         if scenario.hand_inputs:
             fit_inbox(sim, scenario, layout)
-        judge = reuse(Judge, scenario.metrics, scenario.criteria, scenario.expectations)
-        return Setup(scenario, layout, controller, node, sim, judge)
+        return Setup(scenario, layout, channels, named, controller, node, sim, judge)
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
-        sim, columns = setup.sim, [CHANNELS[name].column for name in channels]
+        sim, columns = setup.sim, [setup.channels[name].column for name in channels]
         buffer = self._reuse(ring_buffer, BufferShape(columns, sim.last_step + sim.end_after_ticks + 1))
         while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL) == RUNNING:
             pass
@@ -121,25 +158,55 @@ class Builder:
             checksum.failure = None  # that was another run's
         return layout
 
-    def _node(self, scenario: Scenario, layout: Layout) -> tuple[Controller | str, Node]:
+    def _controller(self, scenario: Scenario, layout: Layout) -> Controller | str:
         controller = self.controller
         if controller is None:
             controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
-        if isinstance(controller, Controller):
-            node = self._reuse(new_node, controller, layout)
-            return controller, start_node(node, scenario.vehicle, scenario.controller)
-        if scenario.controller:
+        if scenario.controller and not isinstance(controller, Controller):
             raise InputError(
                 f"controller.{min(scenario.controller)}: controller {controller} takes no parameters."
             )
-        return controller, NOBODY
+        return controller
 
 
 def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill | None = None) -> Record:
     """A measurement of the car itself, which needs no ECU and so no wall clock."""
-    alone: dict[str, Any] = {"hand_inputs": None, "command_timeout_ms": DEAD_TICKS, "controller": {}}
     builder = Builder()
-    return builder.run_in_memory(builder.build(scenario.model_copy(update=alone), skill), channels)
+    return builder.run_in_memory(builder.build(scenario.model_copy(update=_CAR_ALONE), skill), channels)
+
+
+def _uses(scenario: Scenario, names: Sequence[str], controller: Controller | str) -> Uses:
+    further = controller.further if isinstance(controller, Controller) else _NO_FURTHER
+    recorded = [name for name in scenario.record if is_signal(name)]
+    patterns = tuple(name for name in recorded if {*"*?["} & {*name})
+    return Uses(
+        watched=tuple(name for name in (*names, *recorded) if is_signal(name) and name not in patterns),
+        patterns=patterns,
+        stimulated=tuple(filter(is_signal, scenario.stimuli)),
+        read=tuple(further.reads),
+        written=() if further.are_ports else tuple(further.writes),
+        offered=tuple(further.writes) if further.are_ports else (),
+    )
+
+
+def _channels(layout: Layout, controller: Controller | str) -> tuple[ChannelTable, Table[Signal]]:
+    measured, probes = (
+        measurements(controller, layout.columns)
+        if isinstance(controller, Controller)
+        else ([], Table(Signal, 0))
+    )
+    return ChannelTable([*measured, *layout.channels.further]), probes
+
+
+def _named(
+    channels: ChannelTable, names: Sequence[str], patterns: Sequence[str], given: Sequence[str]
+) -> set[str]:
+    named = {channels.find(name).name for name in (*names, *given)}
+    for pattern in patterns:
+        if not (found := matching(pattern, channels)):
+            raise InputError(f"record: no channel matches {pattern}. {nearest(pattern, channels)}")
+        named.update(found)
+    return named
 
 
 def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:
@@ -159,20 +226,19 @@ def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:
 
 
 def _harness(
-    layout: Layout, has_ecu: bool, timeout_ms: int
+    layout: Layout, columns: int, has_ecu: bool, timeout_ms: int
 ) -> tuple[Signals, TimedCommands, Port, Watchdog, bool]:
     """What joins a car to the bus, and whether its brakes have valves."""
-    signals = new_signals()
-    signals.sensors.ignition = 1.0
-    timed = new_timed_commands(signals.commands)
+    signals, stamps = new_signals(columns), new_signals(columns, NEVER)
+    timed = TimedCommands(commands=signals.commands, stamps=stamps.commands)
     return (
         signals,
         timed,
-        bench_port(layout, signals.sensors, signals.commands, timed.stamps),
+        bench_port(layout, signals, stamps),
         build_watchdog(timed, layout.received if has_ecu else (), timeout_ms),
         any(quantity.field in _VALVES for quantity in layout.received),
     )
 
 
-def _injectors(faults: Sequence[Fault], layout: Layout) -> Table[Injector]:
-    return Table.of(Injector, [build_injector(fault, layout) for fault in faults])
+def _injectors(faults: Sequence[Fault], layout: Layout, channels: ChannelTable) -> Table[Injector]:
+    return Table.of(Injector, [build_injector(fault, layout, channels.find) for fault in faults])

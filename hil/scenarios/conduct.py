@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hil.channels import Channel
+from hil.ecu.controller import Controller
 from hil.ecu.loading import NONE
 from hil.ecu.node import failure
 from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands, Role
@@ -14,6 +16,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.build import Setup
 from hil.sim import tick
+from hil.sim.faults import FRAME
 
 MAX_TIMEOUT_EVENTS = 100
 
@@ -29,6 +32,7 @@ def conduct_of(
         doubt=doubt(timing) if timing and setup.controller != NONE else "",
         cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
+        hidden=_hidden(setup),
     )
 
 
@@ -49,7 +53,8 @@ def _incidents(setup: Setup) -> list[str]:
 
 def _unobserved(setup: Setup, channel: str, is_paced: bool) -> str | None:
     """A criterion on something that is never observed can neither pass nor fail."""
-    quantity = CHANNELS[channel]
+    if not (quantity := CHANNELS.get(channel)):
+        return _unheard(setup, setup.channels[channel])
     if quantity.role == Role.WALL_CLOCK and not is_paced:
         return f"{channel}, which lockstep does not measure"
     if quantity.group is not Commands:
@@ -59,6 +64,29 @@ def _unobserved(setup: Setup, channel: str, is_paced: bool) -> str | None:
     if setup.controller != NONE and setup.sim.watchdog.stamps[quantity.index] < 0:
         return f"{quantity.name}, of which the ECU never sent a valid value"
     return None
+
+
+def _unheard(setup: Setup, channel: Channel) -> str | None:
+    if channel.role != Role.RECEIVED:
+        return None
+    message = setup.layout.messages[setup.layout.message_index(channel.name)]
+    if isinstance(setup.controller, Controller) and not message.fills(channel.name.partition(".")[2]):
+        remedy = f". If the bench is to send it, add {message.name} to rest_bus" * message.is_only_heard
+        return f"{channel.name}, which controller {setup.controller.name} does not write{remedy}"
+    if setup.sim.port.stamps[channel.column] < 0:
+        return f"{channel.name}, which never came in a valid frame"
+    return None
+
+
+def _hidden(setup: Setup) -> dict[str, str]:
+    """The ECU is not blamed for an answer that the bench kept from arriving."""
+    heard = [channel.name for channel in setup.channels.further if channel.role == Role.RECEIVED]
+    struck = heard and {f.index for f in setup.sim.faults if f.effect == FRAME and math.isfinite(f.started_s)}
+    return {
+        name: f"{name}, whose frames an injected fault held back"
+        for name in heard
+        if setup.layout.message_index(name) in struck
+    }
 
 
 def _silence(setup: Setup) -> str | None:

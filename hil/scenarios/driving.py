@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hil.channels import ChannelTable
 from hil.jit import Table
 from hil.jit.reuse import PartCache
 from hil.plant.lag import new_delay
@@ -44,19 +45,19 @@ def build_driver(scenario: Scenario, plant: Plant, skill: Skill, reuse: PartCach
 def _tracks(lines: Mapping[str, bytes]) -> Table[Track]:
     """The points come as bytes, which compare as a whole."""
     columns = (CHANNELS[SCRIPTED[name][0]].column for name in lines)
-    return Table.of(Track, list(map(_track, map(np.frombuffer, lines.values()), columns)))
+    return Table.of(Track, list(map(build_track, map(np.frombuffer, lines.values()), columns)))
 
 
-def _track(points: Points, column: int = 0) -> Track:
+def build_track(points: Points, column: int = 0) -> Track:
     return Track(column=column, points=Table(Point, points.view(Point.dtype), holds_state=False))
 
 
 def _speed_track(points_kph: Profile) -> Track:
-    return _track(np.array(points_kph, float) * (1, KPH))
+    return build_track(np.array(points_kph, float) * (1, KPH))
 
 
 def _waiting(condition: str | None) -> Condition:
-    return build_condition(condition, otherwise=True)
+    return build_condition(condition, ChannelTable().find, otherwise=True)
 
 
 def _speed_controller(scenario: Scenario, plant: Plant, reuse: PartCache) -> SpeedController:

@@ -1,23 +1,31 @@
 """A scenario: the car, the road, what the driver does, what goes wrong, and what counts as a pass."""
 
 import itertools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from hil.bus.signal_map import Names
+from hil.channels import MAX_FURTHER_CHANNELS, is_signal, known_channel
 from hil.plant.road import RoadSettings
 from hil.plant.sensors import SensorSettings
 from hil.plant.vehicle import Vehicle
 from hil.recording.folder import folder_name
 from hil.scenarios.robot import Robot
-from hil.settings import Settings
-from hil.sim.conditions import MAX_DURATION_S, ConditionText, Time, known_channel
+from hil.settings import Settings, Value, dotted
+from hil.sim.conditions import MAX_DURATION_S, ConditionText, Time
 from hil.sim.course import Course
 from hil.sim.faults import Fault
+from hil.sim.formula import parse
 from hil.tire.tire import Tire
-from hil.verdicts.criteria import Expectation, Limit, MetricName
+from hil.verdicts.criteria import Limit, MetricName
+from hil.verdicts.expectations import Expectation
+from hil.verdicts.judge import metric_names
+from hil.verdicts.metrics.registry import channels_for
 
+IGNITION = "ignition"
 MAX_ITEMS = 256  # faults, criteria, runs
 
 # The inputs that a scenario or a replay file can script: the channel, and the range of the value.
@@ -29,7 +37,7 @@ SCRIPTED = {
 }
 
 
-def _in_time_order(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+def _in_time_order(points: tuple[tuple[float, Any], ...]) -> tuple[tuple[float, Any], ...]:
     if any(later[0] < earlier[0] for earlier, later in itertools.pairwise(points)):
         raise ValueError("its times go backwards. Write it as [[time_s, value], ...] in order of time")
     return points
@@ -38,6 +46,12 @@ def _in_time_order(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float
 Profile = Annotated[
     tuple[tuple[float, float], ...],
     BeforeValidator(lambda given: [(0, given)] if isinstance(given, int | float) else given),
+    AfterValidator(_in_time_order),
+]
+Stimulus = Annotated[
+    tuple[tuple[float, Value], ...],
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [(0, given)]),
+    Field(min_length=1),
     AfterValidator(_in_time_order),
 ]
 
@@ -96,6 +110,8 @@ class Scenario(RoadSettings):
     hand_inputs: Path | None = None  # what the user did there, to repeat
     open_loop: bool = False  # no controller, unless the user names one
     faults: tuple[Fault, ...] = Field((), max_length=MAX_ITEMS)
+    stimuli: dict[str, Stimulus] = Field(default_factory=dict, max_length=MAX_FURTHER_CHANNELS)
+    record: Names = Field((), max_length=MAX_FURTHER_CHANNELS)  # names and patterns
 
     vehicle: Vehicle = Field(default_factory=Vehicle)
     tire: Tire
@@ -123,6 +139,18 @@ class Scenario(RoadSettings):
             )
         return given
 
+    @field_validator("stimuli", mode="before")
+    @classmethod
+    def _by_signal(cls, given: Any) -> Any:
+        """Without quotes, TOML makes a table of each message."""
+        if not isinstance(given, Mapping):
+            return given
+        stimuli = dotted(given)
+        for name in stimuli:
+            if name.lower() != IGNITION and not (is_signal(name) and name.count(".") == 1):
+                raise ValueError(f"{name} is neither {IGNITION} nor a signal. Write it as MESSAGE.SIGNAL")
+        return {name if is_signal(name) else IGNITION: points for name, points in stimuli.items()}
+
     @field_validator("runs")
     @classmethod
     def _have_names_of_their_own(cls, runs: tuple[Variant, ...]) -> tuple[Variant, ...]:
@@ -137,6 +165,20 @@ class Scenario(RoadSettings):
         if self.procedure == "fmvss126" and getattr(self.driver.robot, "shape", None) != "sine-with-dwell":
             raise ValueError('the procedure fmvss126 needs its steering robot. Give base = "fmvss126"')
         return self
+
+    @property
+    def judged_names(self) -> list[str]:
+        """The channels that its results need, as they were typed."""
+        expected = (name for each in self.expectations for name in each.names)
+        drawn = (name for plot in self.plots for name in plot)
+        return [*expected, *channels_for(metric_names(self.metrics, self.criteria)), *drawn]
+
+    @property
+    def channel_names(self) -> list[str]:
+        """Those, and the ones that steer the run."""
+        conditions = filter(None, [self.end_when, *(fault.when for fault in self.faults)])
+        targets = (fault.target for fault in self.faults if is_signal(fault.target))
+        return [*self.judged_names, *(name for text in conditions for name in parse(text).names), *targets]
 
     @property
     def course(self) -> Course | None:

@@ -12,7 +12,8 @@ from hil.recording.record import Record
 from hil.recording.summary import Summary
 from hil.scenarios.build import without_controller
 from hil.scenarios.scenario import DriverSettings, Scenario
-from hil.scenarios.source import ScenarioSource, dotted, load_source
+from hil.scenarios.source import ScenarioSource, load_source
+from hil.settings import dotted
 from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.criteria import Limit, within
 from hil.verdicts.judge import Score, conclude
@@ -23,7 +24,7 @@ RunOne = Callable[[str, ScenarioSource], Summary]  # takes the name of its folde
 SIDES = ("left", "right")
 _SINGLE: dict[str, Any] = {"runs": [], "procedure": None}
 _OF_THE_CAR = {"vehicle", "tire", "rear_tire", "road", "sensors", "controller", "drive_off"}
-_OF_THE_BUS = {"brake_mode", "bus_delay_ms", "command_timeout_ms"}
+_OF_THE_BUS = {"brake_mode", "bus_delay_ms", "command_timeout_ms", "stimuli", "record"}
 _K_TEST = {"speed_kph": 50, "end_when": "speed_mps < 5.5", "end_after_s": 0, "drive_off": False, "faults": ()}
 _SET_BY_FMVSS126 = [
     f"driver.robot.{key}" for key in ("direction", "amplitude_deg", "amplitude_mps2", "scale")

@@ -13,7 +13,7 @@ from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
-from hil.settings import Settings, merged, read_toml, revalidated, suggest, validate
+from hil.settings import Settings, dotted, merged, read_toml, revalidated, spelt_as, suggest, validate
 from hil.tire.surface import SURFACES
 from hil.tire.tire import tire_data
 
@@ -21,7 +21,9 @@ MAX_DEPTH = 8  # of bases, and of tables within tables
 PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
 AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
 REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
-ADDED_TO_THE_BASE = ("criteria", "expectations", "metrics", "plots")
+JUDGING = ("criteria", "expectations", "metrics", "plots")
+ADDED_TO_THE_BASE = (*JUDGING, "record")
+NAMED_BY_OTHERS = ("controller", "stimuli")  # their keys keep their letter case
 AMPLITUDES = {"amplitude_deg": None, "amplitude_mps2": None}  # of the robot: giving one clears the other
 
 Loaded = TypeVar("Loaded")
@@ -55,8 +57,10 @@ class ScenarioSource:
         data, parts = dict(self.data), dict(self.parts)
         origin, stale = (self.scenario, set()) if "scenario" in vars(self) else (self.origin, {*self.stale})
         for key, value in changes.items():
-            path = key.strip().split(".")
-            path = path if path[0] == "controller" else [part.lower() for part in path]
+            root, *rest = key.strip().replace('"', "").split(".")
+            path = [root := root.lower(), *(rest if root in NAMED_BY_OTHERS else map(str.lower, rest))]
+            if root == "stimuli":
+                data["stimuli"], value = _by_message(data.get("stimuli", {})), _by_message(value)
             if len(path) > MAX_DEPTH:
                 raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
@@ -156,14 +160,6 @@ def prepare(
     return dataclasses.replace(source.changed(dict(whole_first)), given=tuple(given))
 
 
-def dotted(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """TOML turns `patches.0.road = "ice"` into tables within tables."""
-    flat: dict[str, Any] = {}
-    for key, value in changes.items():
-        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
-    return flat
-
-
 def load_source(scenario: str | Path, depth: int = 0) -> ScenarioSource:
     """A name from the catalogue, a TOML file, or the folder of a run to repeat."""
     name, path = str(scenario).lower(), Path(scenario)
@@ -208,13 +204,15 @@ def _read(path: Path, depth: int) -> ScenarioSource:
         if isinstance(data.get(key), list) and data[key]:
             data[key] = [*base.data.get(key, ()), *data[key]]
     inherited = {**base.data, "name": path.stem}
+    for table in (inherited, data):
+        table |= {"stimuli": _by_message(table["stimuli"])} if "stimuli" in table else {}
     if isinstance(data.get("road"), dict):
         inherited["road"] = _as_table(inherited.get("road", "dry"))
     return ScenarioSource(str(path), merged(inherited, data), parts, (*base.scenario_files, path))
 
 
 def _lowered(data: Any, depth: int = 0) -> Any:
-    """Keys in any letter case mean the same, except the names of a controller's own parameters."""
+    """Keys in any letter case mean the same, except the names of a controller's parameters and of signals."""
     if depth > MAX_DEPTH:
         return data
     if isinstance(data, list):
@@ -222,11 +220,22 @@ def _lowered(data: Any, depth: int = 0) -> Any:
     if not isinstance(data, Mapping):
         return data
     table = {
-        key.lower(): item if key.lower() == "controller" else _lowered(item, depth + 1)
+        key.lower(): item if key.lower() in NAMED_BY_OTHERS else _lowered(item, depth + 1)
         for key, item in data.items()
     }
     gives_amplitude = depth == 2 and AMPLITUDES.keys() & table.keys()  # in driver.robot
     return AMPLITUDES | table if gives_amplitude else table
+
+
+def _by_message(stimuli: Any) -> Any:
+    """`"Cabin.Gear"` becomes `Gear` within `Cabin`, so that dotted keys reach it as they reach all else."""
+    if not isinstance(stimuli, Mapping):
+        return stimuli
+    nested: dict[str, Any] = {}
+    for name, points in stimuli.items():
+        message, dot, signal = name.partition(".")
+        nested = merged(nested, {message: {signal: points} if dot else points})
+    return nested
 
 
 def _as_table(named: Any) -> Any:
@@ -254,5 +263,6 @@ def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
     table = _as_table({} if container is None else container)
     if not isinstance(table, Mapping):
         raise InputError(f"{key}: there is no {head} within {container!r}. Check the key.")
+    head = spelt_as(head, table) or head if key.strip().lower().startswith("stimuli") else head
     table = {**table, **AMPLITUDES} if head in AMPLITUDES else table
     return {**table, head: _assigned(table.get(head, "dry" if head == "road" else None), rest, value, key)}

@@ -82,9 +82,9 @@ def drive_by_script(driver: Driver, signals: Signals, body: Chassis, started: bo
     controls.torque_request_nm = 0.0
     if started:
         for track in driver.tracks:
-            signals.values[track.column] = _value_at(track, time_s)
+            signals.values[track.column] = value_at(track, time_s)
     if time_s < driver.cruise.until_s:
-        target_mps = driver.cruise.waiting_mps if waiting else _value_at(driver.cruise.target_mps, time_s)
+        target_mps = driver.cruise.waiting_mps if waiting else value_at(driver.cruise.target_mps, time_s)
         controls.torque_request_nm = _hold_speed(driver.cruise, truth, target_mps)
     if len(driver.follower.path):
         wanted_rad = _follow_path(driver.follower, signals, body)
@@ -96,7 +96,7 @@ def drive_by_script(driver: Driver, signals: Signals, body: Chassis, started: bo
 
 
 @kernel
-def _value_at(track: Track, time_s: float) -> float:
+def value_at(track: Track, time_s: float) -> float:
     points = track.points
     while track.cursor < len(points) and points[track.cursor].time_s <= time_s:
         track.cursor += 1

@@ -7,19 +7,19 @@ from pydantic import Field, field_validator, model_validator
 
 from hil.bus import message as frames
 from hil.bus.layout import Layout
-from hil.bus.message import MAX_DELAY_TICKS
-from hil.bus.port import Port, set_message_fault
+from hil.bus.message import MAX_DELAY_TICKS, Distortion
+from hil.bus.port import Port, distort, mend, set_message_fault
+from hil.channels import is_signal
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, kernel, maximum, minimum, splat
 from hil.plant.brakes import Brakes
 from hil.plant.sensors import Sensing, noise
-from hil.quantities import SENSORS, TICK_S, WHEELS, Signals
-from hil.settings import Settings, suggest
-from hil.sim.conditions import Condition, ConditionText, build_condition, holds
+from hil.quantities import CHANNELS, SENSORS, TICK_S, WHEELS, Kind, Signals
+from hil.settings import Settings, Value, suggest
+from hil.sim.conditions import Condition, ConditionText, Find, build_condition, holds
 
-STUCK, OFFSET, NOISY, REVERSED, ZERO, FRAME, MISSING_TOOTH, STUCK_INLET, STUCK_OUTLET, LOST_CIRCUIT, FADE = (
-    range(11)
-)
+STUCK, OFFSET, NOISY, REVERSED, ZERO, FRAME, INVALID = range(7)
+MISSING_TOOTH, STUCK_INLET, STUCK_OUTLET, LOST_CIRCUIT, FADE = range(7, 12)
 SENSOR_KINDS = {"stuck": STUCK, "offset": OFFSET, "noisy": NOISY, "reversed": REVERSED, "silent": ZERO}
 FRAME_KINDS = {
     "dropped": frames.DROPPED,
@@ -43,6 +43,7 @@ WHEEL_SETS = {
     "circuit_2": ("fr", "rl"),
     "all": WHEELS,
 }
+_GAINS = {"stuck": 0, "offset": 1, "noisy": 1, "reversed": -1, "silent": 0}  # on the wire
 _AMOUNTS = {
     "offset": (-math.inf, math.inf, "the offset, in the quantity's unit"),
     "noisy": (0, math.inf, "the RMS noise, in the quantity's unit"),
@@ -60,7 +61,7 @@ class Fault(Settings):
         "stuck_inlet", "stuck_outlet", "lost_circuit", "fade",
     ]  # fmt: skip
     target: str
-    amount: float | None = None
+    amount: Value | None = None
     at_s: float = Field(0, ge=0)
     when: ConditionText | None = None
     for_s: float | None = Field(None, gt=0)
@@ -73,14 +74,17 @@ class Fault(Settings):
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         targets = SENSORS if self.kind in SENSOR_KINDS else WHEEL_SETS
-        if self.kind not in FRAME_KINDS and self.target.lower() not in targets:
+        is_on_the_bus = self.kind in FRAME_KINDS or (self.kind in SENSOR_KINDS and is_signal(self.target))
+        if not is_on_the_bus and self.target.lower() not in targets:
             raise ValueError(f"{self.target} is no target for {self.kind}. {suggest(self.target, targets)}")
         if self.kind in _AMOUNTS:
             low, high, meaning = _AMOUNTS[self.kind]
-            if self.amount is None or not low <= self.amount <= high:
+            if not isinstance(self.amount, float) or not low <= self.amount <= high:
                 raise ValueError(f"{self.kind} needs an amount: {meaning}")
         elif self.amount is not None and self.kind != "stuck":
             raise ValueError(f"{self.kind} takes no amount. Leave it out")
+        elif isinstance(self.amount, str) and not is_signal(self.target):
+            raise ValueError(f"{self.target} has no value names. Give amount as a number")
         return self
 
 
@@ -88,6 +92,8 @@ class Injector(Struct):
     effect: int
     index: int  # a column of `Signals.values`, or a message
     frame_fault: int
+    distortions: Table[Distortion]
+    on_the_wire: bool  # the first of them does the misreading
     wheels: Lanes  # 1 for each wheel that it strikes
     amount: float  # NaN for a sensor that sticks where it is
     at_s: float
@@ -98,34 +104,54 @@ class Injector(Struct):
     active: bool
 
 
-def build_injector(fault: Fault, layout: Layout) -> Injector:
+def build_injector(fault: Fault, layout: Layout, find: Find) -> Injector:
     injector = Injector(
-        amount=math.nan if fault.amount is None else fault.amount,
+        amount=fault.amount if isinstance(fault.amount, float) else math.nan,
         at_s=fault.at_s,
-        when=build_condition(fault.when, otherwise=True),
+        when=build_condition(fault.when, find, otherwise=True),
         for_s=fault.for_s or math.inf,
         started_s=math.inf,
     )
-    target = fault.target.lower()
+    signal = find(fault.target) if is_signal(fault.target) else None
+    target = signal.name if signal else fault.target if fault.kind in FRAME_KINDS else fault.target.lower()
+    quantity = CHANNELS.get(signal.carries) if signal else SENSORS.get(target)
+    sensors, distortions = [quantity.name] if quantity else [], []
     # A wheel sensor without pulses reads zero. Any other is a node on the bus, which falls silent.
-    falls_silent = fault.kind == "silent" and not SENSORS[target].wheel
-    if fault.kind in FRAME_KINDS or falls_silent:
+    falls_silent = fault.kind == "silent" and not (quantity and quantity.wheel)
+    if fault.kind == "invalid_value":
+        message, numbers = layout.fault_target(target, frames.INVALID_VALUE)
+        injector.effect = INVALID
+        distortions = [Distortion(message=message, number=n, invalid=True, gain=1) for n in numbers]
+        sensors += [b.quantity.name for b in layout.bindings if b.message.name == target]
+    elif fault.kind in FRAME_KINDS or falls_silent:
         injector.effect, injector.frame_fault = FRAME, FRAME_KINDS.get(fault.kind, frames.DROPPED)
-        injector.index, switch = layout.fault_target(
-            target if falls_silent else fault.target, injector.frame_fault
-        )
-        injector.amount = round(fault.amount or switch)
+        injector.index = layout.fault_target(target, injector.frame_fault)[0]
+        injector.amount = 1 if fault.amount is None else round(injector.amount)
+        sensors = sensors if falls_silent else []
     elif fault.kind in SENSOR_KINDS:
-        layout.fault_target(target, frames.DROPPED)  # a sensor that the ECU never sees would prove nothing
-        if fault.kind == "reversed" and layout.sends_only_magnitude(target):
+        message = layout.message_index(target)  # a sensor that the ECU never sees would prove nothing
+        injector.effect, injector.on_the_wire = SENSOR_KINDS[fault.kind], bool(signal)
+        injector.index = (signal or SENSORS[target]).column
+        if fault.kind == "reversed" and layout.has_no_sign(target):
             raise InputError(
                 f"{layout.files[1]}: {target} goes without its sign, so no ECU could see it reversed. "
                 "Map a sign for it, or leave that fault out."
             )
-        injector.effect, injector.index = SENSOR_KINDS[fault.kind], SENSORS[target].column
+        if signal:
+            distortions = [Distortion(message=message, number=layout.number(target), gain=_GAINS[fault.kind])]
+        if signal and fault.kind == "stuck" and fault.amount is not None:
+            injector.amount = signal.number(fault.amount)
+            layout.named[target].check_fits(injector.amount, exactly=signal.steps)
     else:
         injector.effect = WHEEL_KINDS[fault.kind]
         injector.wheels = [wheel in WHEEL_SETS[target] for wheel in WHEELS]  # type: ignore[assignment]
+        if injector.effect == MISSING_TOOTH:
+            sensors = [q.name for q in layout.sent if q.wheel in WHEEL_SETS[target] and q.kind != Kind.AMOUNT]
+    for sensor, named, if_faulty in layout.qualities:
+        if sensor in sensors:
+            message, number = layout.message_index(named.name), layout.number(named.name)
+            distortions.append(Distortion(message=message, number=number, gain=0, bias=if_faulty))
+    injector.distortions = Table.of(Distortion, distortions)
     return injector
 
 
@@ -139,24 +165,30 @@ def inject(
     sensing.tooth_missing = splat(0.0)
     brakes.inlet_works = brakes.outlet_works = brakes.line_holds = brakes.pad_friction = splat(1.0)
     for fault in injectors:
+        if fault.active:
+            for distortion in fault.distortions:
+                mend(port, distortion)
+    for fault in injectors:
         if fault.started_s > time_s >= fault.at_s and holds(fault.when, values):
             fault.started_s = time_s
         active = fault.started_s <= time_s < fault.started_s + fault.for_s - TICK_S / 2
         if fault.effect == FRAME and (active or fault.active):
-            amount = int(fault.amount)
-            if fault.frame_fault == frames.INVALID_VALUE:  # several may strike one message
-                others = port.messages[fault.index].invalid_slots & ~amount
-                amount = others | amount if active else others
-            elif not active:
-                amount = 0
-            set_message_fault(port, fault.index, fault.frame_fault, amount)
+            set_message_fault(port, fault.index, fault.frame_fault, int(fault.amount) if active else 0)
         fault.active = active
         if active:
             signals.health.faults_active += 1.0
             if fault.effect < FRAME:
-                values[fault.index] = _misread(fault, values[fault.index], sensing)
-            elif fault.effect > FRAME:
+                is_read = fault.effect == STUCK or not fault.on_the_wire
+                misread = _misread(fault, values[fault.index] if is_read else 0.0, sensing)
+                if fault.on_the_wire:
+                    fault.distortions[0].bias = misread
+                else:
+                    values[fault.index] = misread
+            elif fault.effect > INVALID:
                 _damage(fault, sensing, brakes)
+            for distortion in fault.distortions:
+                if not math.isnan(distortion.bias):  # a signal sticks only once it has come
+                    distort(port, distortion)
 
 
 @kernel

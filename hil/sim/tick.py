@@ -4,20 +4,24 @@ A run has a lead-in, which is not recorded: the car is kept at the origin, as on
 clock says that the ECU is ready and the driver has reached the entry speed.
 """
 
-from hil.bus.port import Port, schedule
+import math
+
+from hil.bus.codec import Bytes, Signal, tapped
+from hil.bus.port import Port, refresh_taps, schedule
 from hil.jit import Struct, Table, kernel
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
 from hil.quantities import TICK_S, Signals
 from hil.sim.actions import END
 from hil.sim.conditions import Condition, holds
-from hil.sim.driver import Driver, drive_by_script
+from hil.sim.driver import Driver, Track, drive_by_script, value_at
 from hil.sim.faults import Injector, inject
 from hil.sim.inbox import REPORT_TICKS, Inbox, keep_in_touch, take_actions
-from hil.sim.watchdog import Watchdog, has_fallen_silent, watch
+from hil.sim.watchdog import Watchdog, has_fallen_silent, watch, watch_ignition
 
 RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW = range(6)
 ENTRY_TOLERANCE_MPS = 0.05
+SIDESLIP_FROM_MPS = 0.5  # a car that is nearly at rest has no direction of travel
 LONGEST_DRIVE_OFF_TICKS = 180_000
 
 
@@ -29,6 +33,13 @@ class Simulation(Struct):
     faults: Table[Injector]
     port: Port
     watchdog: Watchdog
+    has_ecu: bool
+    has_further: bool  # whether any of the next four applies
+    stimuli: Table[Track]
+    probes: Table[Signal]  # a controller's measurements
+    probed: Bytes  # the memory that they are in
+    derives: bool
+    starts_off: bool  # the ignition does, so no ECU is waited for
     entry_mps: float
     end_when: Condition
     end_after_ticks: int
@@ -60,6 +71,9 @@ def advance(sim: Simulation) -> None:
         _lead_in(sim)
     signals.truth.time_s = sim.step / round(1 / TICK_S)
     sense(sim.sensing, signals.truth, signals.controls, signals.sensors)
+    signals.sensors.ignition = 1.0
+    if sim.has_further:
+        _further_channels(sim)
     if len(sim.faults) and sim.started:
         inject(sim.faults, signals, sim.sensing, plant.brakes, sim.port)
     sim.tick += 1
@@ -74,6 +88,20 @@ def advance(sim: Simulation) -> None:
         sim.status = ENDED if sim.ending else OUT_OF_TIME
         if has_fallen_silent(sim.watchdog, signals.health, sim.tick):
             sim.status = SILENT_ECU
+
+
+@kernel
+def _further_channels(sim: Simulation) -> None:
+    truth, values = sim.signals.truth, sim.signals.values
+    for track in sim.stimuli:
+        values[track.column] = value_at(track, truth.time_s)
+    watch_ignition(sim.watchdog, values, sim.tick)
+    for probe in sim.probes:
+        values[probe.slot] = tapped(probe, sim.probed)
+    if sim.derives:
+        is_moving = truth.speed_mps > SIDESLIP_FROM_MPS
+        sim.signals.derived.sideslip_rad = math.atan(truth.vy_mps / truth.vx_mps) if is_moving else 0.0
+    refresh_taps(sim.port, sim.tick)
 
 
 @kernel

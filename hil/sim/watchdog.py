@@ -7,6 +7,7 @@ from hil.plant.timed_commands import TimedCommands
 from hil.quantities import Health, Quantity, Role
 
 DEAD_TICKS = 1000
+START_TICKS = 5000  # the least that an ECU has to start in, once the ignition is on again
 DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
 
 
@@ -15,6 +16,10 @@ class Watchdog(Struct):
     stamps: Table[float]  # the words of `TimedCommands.stamps`
     watched: Table[int]  # which of them
     excused_until: int  # silence up to this tick is not held against the ECU
+    ignition_column: int
+    ignition_on: float
+    off_tick: int  # the last at which the ignition was not on
+    start_ticks: int
     timeouts: int
 
 
@@ -22,12 +27,18 @@ def build_watchdog(timed: TimedCommands, received: Sequence[Quantity], timeout_t
     """Watches the brake commands or, in a map without any, whatever it does receive."""
     brakes = [quantity for quantity in received if quantity.role == Role.BRAKE]
     watched = Table.of(int, [quantity.index for quantity in brakes or received])
-    return Watchdog(timeout_ticks=timeout_ticks, stamps=Table(float, timed.stamps.words), watched=watched)
+    return Watchdog(
+        timeout_ticks=timeout_ticks,
+        stamps=Table(float, timed.stamps.words),
+        watched=watched,
+        off_tick=-(2**40),
+        start_ticks=START_TICKS,
+    )
 
 
 @kernel
 def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> bool:
-    """False once a command has been missing for a second through no fault that the scenario injected."""
+    """False once a command has been missing for a second through nothing that the scenario did."""
     timed.fresh_from = tick - dog.timeout_ticks
     oldest = float(tick)
     for index in dog.watched:
@@ -39,10 +50,17 @@ def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> boo
     health.command_timeout = 1.0 if overdue else 0.0
     if health.faults_active:
         dog.excused_until = tick
-    return tick - max(oldest, dog.excused_until) < DEAD_TICKS
+    return tick - max(oldest, dog.excused_until) < DEAD_TICKS or tick - dog.off_tick < dog.start_ticks
+
+
+@kernel
+def watch_ignition(dog: Watchdog, values: Table[float], tick: int) -> None:
+    if values[dog.ignition_column] != dog.ignition_on:
+        dog.off_tick = tick
 
 
 @kernel
 def has_fallen_silent(dog: Watchdog, health: Health, tick: int) -> bool:
     """Whether a run that ends now would end without its ECU."""
-    return min(health.command_age_ms, tick - dog.excused_until) > dog.timeout_ticks + DEAD_AT_THE_END_TICKS
+    excused_until = max(dog.excused_until, dog.off_tick)
+    return min(health.command_age_ms, tick - excused_until) > dog.timeout_ticks + DEAD_AT_THE_END_TICKS

@@ -92,7 +92,13 @@ def open_batch(
     """Write the results inside the block: the journal is deleted once that has ended well."""
     config, files = {kind: plan.conditions.model_dump(), **config}, input_hashes(plan, job)
     identity = hashlib.sha256(json.dumps([config, files, code_digest(job)]).encode()).hexdigest()
-    summary = Summary(scenario=kind, config=config | {"identity": identity}, files=files, versions=versions())
+    summary = Summary(
+        scenario=kind,
+        config=config | {"identity": identity},
+        files=files,
+        ground_truth=plan.layout.ground_truth,
+        versions=versions(),
+    )
     out, scheduler = options.get("out"), options.get("scheduler")
     if not scheduler:
         load_tick()

@@ -55,7 +55,7 @@ def job_of(plan: Plan, rig: Rig, options: Mapping[str, Any]) -> Job:
     elif not isinstance(options.get("controller"), str | None):
         options["controller"] = rig.controller
     if options.get("map"):
-        options["dbc"] = rig.builder().build(plan.checked[0].scenario).layout.files[0]  # the map may name it
+        options["dbc"] = plan.layout.files[0]  # the map may name it
     files += [value for value in options.values() if isinstance(value, Path)]
     contents = {path: (path.resolve(), path.read_bytes()) for path in files}
     return Job(plan.sources, options, contents, versions()["hil"])

@@ -16,12 +16,12 @@ from hil.recording.record import Record
 from hil.reports.baseline import usually_better
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import variants
-from hil.scenarios.source import ScenarioSource, dotted, prepare
+from hil.scenarios.source import ScenarioSource, prepare
 from hil.scenarios.suites import scenarios_in
-from hil.settings import Settings, validate
+from hil.settings import Settings, dotted, validate
 from hil.tuning.axes import MAX_RUNS, distribution, grid_values
 from hil.tuning.case import Case
-from hil.verdicts.judge import Judge
+from hil.verdicts.judge import metric_names
 from hil.verdicts.metrics.registry import known_metric, measure
 
 
@@ -101,7 +101,8 @@ class Plan:
                 raise InputError(f"{source.label}: it is driven by hand. Name a scenario that drives itself.")
             if source.scenario.is_series:
                 raise InputError(f"{source.label}: a row is a single run. Vary neither runs nor procedure.")
-            rig.check(source)
+            setup = rig.check(source)
+        self.layout, self.controller, self.channels = setup.layout, setup.controller, setup.channels.further
 
     def case(self, point: int, sample: int) -> Case:
         """A sample has the same seed and random settings at every point, so that points compare fairly."""
@@ -197,4 +198,4 @@ def sources_of(conditions: Conditions) -> dict[str, ScenarioSource]:
 
 def metrics_of(scenario: Scenario) -> Mapping[str, float | None]:
     """Those that it names, and those that come with them."""
-    return measure(Record.of({}), scenario, Judge(scenario.metrics, scenario.criteria, ()).metrics)
+    return measure(Record.of({}), scenario, metric_names(scenario.metrics, scenario.criteria))

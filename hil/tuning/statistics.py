@@ -104,11 +104,11 @@ class Statistics:
 
     def listings(self) -> list[Listing]:
         spreads = [
-            [_caption(name), *map(formatting.number, np.percentile(values, list(PERCENTILES.values())))]
+            [self._caption(name), *map(formatting.number, np.percentile(values, list(PERCENTILES.values())))]
             for name, values in self._measured().items()
         ]
         metric, scenario = self._plan.metric, ["scenario"] * (len(self._plan.sources) > 1)
-        header = ["Row", *scenario, *self.worst[0].case.changes, "Verdict", _caption(metric), "Reason"]
+        header = ["Row", *scenario, *self.worst[0].case.changes, "Verdict", self._caption(metric), "Reason"]
         cases = [
             [
                 str(number),
@@ -125,7 +125,7 @@ class Statistics:
     def figures(self) -> list[Figure]:
         first, *others = self._values
         others.sort(key=lambda name: -np.count_nonzero(self._values[name]))  # a map of zeros says nothing
-        columns = {_caption(name): np.asarray(self._values[name]) for name in (first, *others[:1])}
+        columns = {self._caption(name): np.asarray(self._values[name]) for name in (first, *others[:1])}
         if not all(self._passed):
             columns["Runs that passed, %"] = 100 * np.asarray(self._passed, np.float32)
         figures = []
@@ -134,15 +134,18 @@ class Statistics:
                 figures.append(_heat_map(title, values, across, up))
         for title, values in columns.items():
             figures += [_trend(title, values, each) for each in self._axes]
-        return figures + [_histogram(_caption(name), values) for name, values in self._measured().items()]
+        return figures + [
+            _histogram(self._caption(name), values) for name, values in self._measured().items()
+        ]
+
+    def _caption(self, metric: str) -> str:
+        return ", ".join(
+            filter(None, (formatting.caption(metric), formatting.unit(metric, self._plan.channels)))
+        )
 
     def _measured(self) -> dict[str, NDArray[np.float32]]:
         columns = {name: np.asarray(values) for name, values in self._values.items()}
         return {name: known for name, values in columns.items() if len(known := values[np.isfinite(values)])}
-
-
-def _caption(metric: str) -> str:
-    return ", ".join(filter(None, (formatting.caption(metric), formatting.unit(metric))))
 
 
 def _plotted(values: NDArray[Any]) -> list[Any]:

@@ -8,6 +8,7 @@ from hil.api.result import Result
 from hil.errors import InputError
 from hil.options import BatchOptions, EcuOptions, File, check_keywords
 from hil.recording.folder import SUMMARY, read_summary
+from hil.reports.formatting import ground_truth
 from hil.settings import validate
 from hil.tuning.batch import open_batch
 from hil.tuning.job import input_hashes, job_of, lockstep_rig
@@ -37,7 +38,8 @@ def sweep(*scenarios: File, **options: Unpack[BatchOptions]) -> BatchResult:
         write_table(batch.folder, "row", list(plan.row(1).changes), plan.metrics, statistics.counting(rows))
         named = "".join(f" --{option} {value}" for option, value in rig.named.items())
         again = f"To record a row in full: hil sweep {batch.folder} --row {statistics.worst[0].number}{named}"
-        result = BatchResult(statistics.summary(batch.summary), batch.folder, [again], statistics.listings())
+        notes = [*filter(None, [ground_truth(batch.summary)]), again]
+        result = BatchResult(statistics.summary(batch.summary), batch.folder, notes, statistics.listings())
         result.save(statistics.figures())
     return result
 

@@ -16,7 +16,8 @@ from hil.recording.folder import whole_or_not_at_all
 from hil.recording.summary import worst
 from hil.reports import formatting
 from hil.reports.page import Listing
-from hil.scenarios.source import ParameterFile, dotted
+from hil.scenarios.source import ParameterFile
+from hil.settings import dotted
 from hil.tuning import axes
 from hil.tuning.batch import open_batch
 from hil.tuning.gain import Gain, Pair
@@ -53,7 +54,7 @@ def tune(
     conditions = Conditions.of(scenarios or STOPS, options, usual_samples=1)
     rig = lockstep_rig(options)
     plan = Plan(conditions if conditions.grid or conditions.random else _with_loads(conditions), rig)
-    controller = rig.builder().build(plan.checked[0].scenario).controller
+    controller = plan.controller
     if not (isinstance(controller, Controller) and controller.parameters):
         name = getattr(controller, "name", controller)
         raise InputError(f"Controller {name} declares no parameters. Name one that does with --controller.")
@@ -89,7 +90,7 @@ def tune(
                 "broken_runs": search.broken,
             },
         )
-        notes = [str(gain)]
+        notes = [str(gain), *filter(None, [formatting.ground_truth(summary)])]
         if gain.missed_after > gain.missed_before:
             notes.append("A calibration that passes fewer runs is no gain, whatever its metric.")
         if idle := [name for name in bounds if name not in varied]:

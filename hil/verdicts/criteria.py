@@ -1,17 +1,24 @@
-"""What a scenario asks of a run, and whether one criterion is met."""
+"""Criteria on metrics, and what every kind of criterion is judged with."""
 
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator, field_validator, model_validator
 
-from hil.quantities import TICK_S
+from hil.channels import Channel, ChannelTable
+from hil.errors import InputError, located
+from hil.quantities import TICK_S, Role
 from hil.recording.record import Record
 from hil.recording.summary import Criterion, Verdict
-from hil.settings import Settings
-from hil.sim.conditions import ConditionText, Time, comparison
-from hil.verdicts.metrics.registry import NotMeasurable, first, known_metric
+from hil.settings import Settings, Value
+from hil.sim.conditions import FALSE, Find, build_condition, truths
+from hil.sim.formula import parse
+from hil.verdicts.metrics.registry import known_metric, reduced_channel
 
-LAMP = "command_warning_lamp"
+FIRST_VALUE_S = 1.0  # for so long at the start of a run, a signal may have no value yet
 MetricName = Annotated[str, AfterValidator(known_metric)]
 
 
@@ -19,8 +26,8 @@ class Limit(Settings):
     """A criterion on a metric."""
 
     metric: MetricName
-    min: float | None = None
-    max: float | None = None
+    min: Value | None = None
+    max: Value | None = None
     name: str = ""
     trouble: str = ""  # what a failure means
     only_if: str | None = None  # a condition on a metric
@@ -29,26 +36,52 @@ class Limit(Settings):
     @field_validator("only_if")
     @classmethod
     def _is_on_a_metric(cls, text: str | None) -> str | None:
-        if text is not None:
-            known_metric(comparison(text).name)
+        for name in parse(text).names if text is not None else ():
+            known_metric(name)
         return text
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError("give min, max or both")
-        if self.min is not None and self.max is not None and self.min > self.max:
+        if isinstance(self.min, float) and isinstance(self.max, float) and self.min > self.max:
             raise ValueError("min is above max. Swap them")
+        if str in (type(self.min), type(self.max)) and "." not in reduced_channel(self.metric):
+            raise ValueError(f"{self.metric} has no value names. Give min and max as numbers")
         return self
 
+    @property
+    def metrics(self) -> list[str]:
+        return [self.metric, *map(known_metric, parse(self.only_if).names if self.only_if else ())]
 
-class Expectation(Settings):
-    """`then` holds within `within_s` of the first moment that `when` does."""
 
-    name: str
-    when: ConditionText = "faults_active > 0"
-    then: ConditionText
-    within_s: Time
+class RecordCondition:
+    def __init__(self, text: str, find: Find) -> None:
+        self.text, self._condition = text, build_condition(text, find)
+        self.channels = list({channel.name: channel for channel in map(find, parse(text).names)}.values())
+
+    def over(self, record: Record) -> NDArray[np.int8]:
+        """TRUE, FALSE or UNKNOWN for each row."""
+        chunks = record.chunks(channel.name for channel in self.channels)
+        pieces = (
+            truths(self._condition, {c.column: chunk[c.name] for c in self.channels}) for chunk in chunks
+        )
+        return np.concatenate([np.zeros(0, np.int8), *pieces])
+
+
+def first_gap_s(is_known: NDArray[np.bool_], channels: Sequence[Channel]) -> float | None:
+    """When something that rests on those channels first lacked a value that it should have had."""
+    if not is_known.any():
+        return 0.0
+    if any(channel.role == Role.WALL_CLOCK for channel in channels):  # these have values only in some ticks
+        return None
+    first = int(is_known.argmax())
+    if all(
+        first * TICK_S > max(c.timeout_s, FIRST_VALUE_S) if c.timeout_s is not None else False
+        for c in channels
+    ):
+        return 0.0
+    return None if is_known[first:].all() else (first + int(is_known[first:].argmin())) * TICK_S
 
 
 class Judged(NamedTuple):
@@ -57,58 +90,70 @@ class Judged(NamedTuple):
     reason: str
 
 
-def applies(limit: Limit, metrics: dict[str, float | None]) -> bool:
-    if not limit.only_if:
-        return True
-    condition = comparison(limit.only_if)
-    return metrics[condition.name] is None or condition.holds(metrics[condition.name])
+class Bound:
+    """A limit, with its names looked up in a run's channels."""
+
+    def __init__(self, limit: Limit, channels: ChannelTable) -> None:
+        def find(typed: str) -> Channel:
+            metric = known_metric(typed)
+            of = channels.find(name) if (name := reduced_channel(metric)) else Channel(metric, 0)
+            return dataclasses.replace(of, name=metric, column=limit.metrics.index(metric))
+
+        with located(limit.metric):
+            low, high = (
+                None if end is None else find(limit.metric).number(end) for end in (limit.min, limit.max)
+            )
+            if low is not None and high is not None and low > high:
+                raise InputError("min is above max. Swap them.")
+        self.limit = limit.model_copy(update={"min": low, "max": high})
+        self._only_if = RecordCondition(limit.only_if, find) if limit.only_if else None
+        reduction, _, name = limit.metric.partition(".")
+        channel = channels.find(name) if name else None
+        self._heard = channel if channel and channel.role == Role.RECEIVED and reduction != "final" else None
+
+    def applies(self, metrics: Mapping[str, float | None]) -> bool:
+        """It does unless its condition is known to be false."""
+        if not self._only_if:
+            return True
+        row = Record.of(
+            {channel.name: np.array([metrics[channel.name]], float) for channel in self._only_if.channels}
+        )
+        return self._only_if.over(row)[0] != FALSE
+
+    def judge(self, record: Record, metrics: Mapping[str, float | None]) -> Judged:
+        judged = within(self.limit, metrics)
+        if not (judged.criterion.passed and (heard := self._heard)):
+            return judged
+        is_known = np.concatenate([~np.isnan(chunk[heard.name]) for chunk in record.chunks([heard.name])])
+        if (gap_s := first_gap_s(is_known, [heard])) is None:
+            return judged
+        criterion = judged.criterion.model_copy(update={"passed": False, "value": None})
+        return Judged(
+            criterion, "invalid", f"{self.limit.metric}: {heard.name} had no value at {gap_s:.3f} s."
+        )
 
 
-def within(limit: Limit, metrics: dict[str, float | None]) -> Judged:
+def within(limit: Limit, metrics: Mapping[str, float | None]) -> Judged:
+    """Its ends must be numbers."""
     value, name = metrics[limit.metric], limit.name or limit.metric
+    low, high = (None if end is None else float(end) for end in (limit.min, limit.max))
     if value is None:
         problem = "could not be measured in this run"
-    elif limit.min is not None and value < limit.min:
-        problem = f"is {value:.4g}, below the limit of {limit.min:g}"
-    elif limit.max is not None and value > limit.max:
-        problem = f"is {value:.4g}, above the limit of {limit.max:g}"
+    elif low is not None and value < low:
+        problem = f"is {value:.4g}, below the limit of {low:g}"
+    elif high is not None and value > high:
+        problem = f"is {value:.4g}, above the limit of {high:g}"
     else:
         problem = ""
     criterion = Criterion(
         name=name,
         metric=limit.metric,
         value=value,
-        min=limit.min,
-        max=limit.max,
+        min=low,
+        max=high,
         passed=not problem,
         description=limit.trouble,
     )
     heading = limit.trouble if limit.trouble and value is not None else limit.name
     reason = f"{heading}: " * bool(heading) + f"{limit.metric} {problem}."
     return Judged(criterion, "invalid" if limit.validity or value is None else "fail", reason)
-
-
-def in_time(expectation: Expectation, record: Record) -> Judged:
-    when, then = comparison(expectation.when), comparison(expectation.then)
-    start = delay_s = None
-    try:
-        start = first(when.holds(record[when.name]))
-        delay_s = (first(then.holds(record[then.name]), start) - start) * TICK_S
-    except NotMeasurable:
-        pass
-    # A lamp that was lit already does not show that the ECU noticed anything.
-    was_lit = delay_s == 0 and (when.name, then.name) == ("faults_active", LAMP) and then.holds(1)
-    passed = delay_s is not None and delay_s <= expectation.within_s + TICK_S / 2 and not was_lit
-    metric = f"seconds until {expectation.then}"
-    criterion = Criterion(
-        name=expectation.name, metric=metric, value=delay_s, max=expectation.within_s, passed=passed
-    )
-    if start is None:
-        return Judged(criterion, "invalid", f"{expectation.name}: {expectation.when} never held.")
-    if was_lit:
-        return Judged(criterion, "invalid", f"{expectation.name}: the lamp was lit before the fault.")
-    if delay_s is None and (record.rows - 1 - start) * TICK_S < expectation.within_s:
-        return Judged(criterion, "invalid", f"{expectation.name}: the run ended before the time was up.")
-    came = "never held" if delay_s is None else f"held after {delay_s:.3f} s"
-    reason = f"{expectation.name}: {expectation.then} {came}; the limit is {expectation.within_s:g} s."
-    return Judged(criterion, "fail", reason)

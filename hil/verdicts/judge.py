@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hil.channels import ChannelTable
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Verdict
-from hil.sim.conditions import comparison
-from hil.verdicts.criteria import Expectation, Judged, Limit, applies, in_time, within
+from hil.verdicts.criteria import Bound, Judged, Limit
+from hil.verdicts.expectations import Expectation, Invariant, Response
 from hil.verdicts.metrics.registry import Manoeuvre, channels_for, measure
 
 
@@ -17,34 +18,48 @@ class Score(NamedTuple):
     metrics: dict[str, float | None]
 
 
+def metric_names(metrics: Sequence[str], criteria: Sequence[Limit]) -> list[str]:
+    conditions = (name for limit in criteria for name in limit.metrics[1:])
+    return [*metrics, *(limit.metric for limit in criteria), *conditions]
+
+
 class Judge:
+    """Refuses any name that the run's channels lack."""
+
     def __init__(
-        self, metrics: Sequence[str], criteria: Sequence[Limit], expectations: Sequence[Expectation]
+        self,
+        metrics: Sequence[str],
+        criteria: Sequence[Limit],
+        expectations: Sequence[Expectation],
+        channels: ChannelTable,
     ) -> None:
-        self._criteria, self._expectations = criteria, expectations
-        conditions = [comparison(limit.only_if).name for limit in criteria if limit.only_if]
-        self.metrics = [*metrics, *(limit.metric for limit in criteria), *conditions]
-        expected = [comparison(text).name for each in expectations for text in (each.when, each.then)]
-        self.channels = list(dict.fromkeys(["time_s", *channels_for(self.metrics), *expected]))  # to record
-        always = (limit.metric for limit in criteria if not limit.only_if)
-        self._grounds = list(dict.fromkeys([*channels_for(always), *expected]))
+        def found(*names: str) -> list[str]:
+            return list(dict.fromkeys(channels.find(name).name for name in names))
+
+        self._metrics = metric_names(metrics, criteria)
+        self._bounds = [Bound(limit, channels) for limit in criteria]
+        self._expectations = [
+            (Invariant if each.always else Response)(each, channels) for each in expectations
+        ]
+        expected = [name for each in expectations for name in each.names]
+        self.channels = found("time_s", *channels_for(self._metrics), *expected)  # the least to record
+        self._grounds = found(
+            *channels_for(limit.metric for limit in criteria if not limit.only_if), *expected
+        )
 
     def score(self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> Score:
-        metrics = measure(record, manoeuvre, self.metrics)
-        judged = [within(limit, metrics) for limit in self._criteria if applies(limit, metrics)]
-        judged += [in_time(expectation, record) for expectation in self._expectations]
+        metrics = measure(record, manoeuvre, self._metrics)
+        judged = [bound.judge(record, metrics) for bound in self._bounds if bound.applies(metrics)]
+        judged += [expectation.judge(record) for expectation in self._expectations]
         score = conclude(judged, metrics)
-        causes = [
+        excuses = conduct.unobserved | (conduct.hidden if score.verdict == "fail" else {})
+        reasons = [
             *conduct.incidents,
-            score.verdict == "fail" and conduct.doubt,
-            (self._criteria or self._expectations) and conduct.cut_short,
-            *(
-                f"The scenario judges {why}."
-                for name in self._grounds
-                if (why := conduct.unobserved.get(name))
-            ),
+            conduct.doubt if score.verdict == "fail" else "",
+            conduct.cut_short if self._bounds or self._expectations else "",
+            *(f"The scenario judges {excuses[name]}." for name in self._grounds if name in excuses),
         ]
-        if not (reasons := [cause for cause in causes if isinstance(cause, str) and cause]):
+        if not (reasons := list(filter(None, reasons))):
             return score
         if not record.rows:  # it never started, so its criteria have nothing to add
             return Score("invalid", reasons, [], metrics)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hil
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.scenarios.source import load_source
 from hil.verdicts.metrics.registry import measure
 

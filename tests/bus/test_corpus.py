@@ -10,7 +10,7 @@ from bus_ends import Sent, ends
 
 from hil.bus.dbc import read_dbc
 from hil.bus.draft import draft_map
-from hil.bus.layout import load_layout
+from hil.bus.loading import load_layout
 
 RADIUS_M = 0.32
 # Encoded by cantools: the front left wheel at 20 m/s, and a yaw rate of -10 deg/s. GM's are worked by hand.

@@ -16,8 +16,8 @@ from hil import units
 from hil.bus.dbc import Dbc
 from hil.bus.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.bus.load import bus_load, check_load, frame_time_s
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.errors import InputError
 
 YAW = message("M", 256, 2, 'S : 0|16@1- (1,0) [0|0] "°/s"')

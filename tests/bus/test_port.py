@@ -5,7 +5,7 @@ import pytest
 from bus_ends import Sent, ends
 
 from hil.bus.frame import ERROR, EXTENDED, REMOTE
-from hil.bus.layout import BUILT_IN_MAPS, load_layout
+from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.message import (
     DELAYED,
     DROPPED,

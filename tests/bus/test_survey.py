@@ -2,7 +2,7 @@ import can
 import pytest
 from bus_ends import ends
 
-from hil.bus.layout import load_layout
+from hil.bus.loading import load_layout
 from hil.bus.survey import survey
 
 

@@ -3,7 +3,7 @@ import pytest
 from bus_ends import message
 from typer.testing import CliRunner
 
-from hil.bus.layout import BENCH_DBC
+from hil.bus.loading import BENCH_DBC
 from hil.cli import app
 from hil.errors import InputError
 

@@ -1,17 +1,14 @@
 """ECUs in other processes, over real transports."""
 
-import contextlib
 import os
-import select
 import signal
-import socket
 import sys
 import threading
 from pathlib import Path
 
 import pytest
 from bus_nodes import PATIENT
-from c_ecu import needs_cc, program, running
+from c_ecu import cable, needs_cc, program, running
 from hil.controllers.c_ecu import build_ecu
 
 import hil
@@ -61,22 +58,6 @@ def test_an_adapter_that_is_unplugged_ends_the_run(tmp_path_factory, tmp_path):
         result = rig.run("cruise", duration=30, out=tmp_path / "during", log=False)
     assert result.verdict == "invalid"
     assert "plugged in" in result.summary.reasons[0]
-
-
-@contextlib.contextmanager
-def cable():
-    """The channel of two slcan adapters on loopback that are wired together."""
-
-    def carry():
-        with server.accept()[0] as one, server.accept()[0] as other, contextlib.suppress(OSError):
-            for end in (one, other):
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := (end := select.select([one, other], [], [])[0][0]).recv(4096):
-                (other if end is one else one).sendall(data)
-
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        threading.Thread(target=carry, daemon=True).start()
-        yield f"socket://127.0.0.1:{server.getsockname()[1]}"
 
 
 @pytest.mark.realtime

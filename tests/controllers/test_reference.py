@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from closed_loop import simulate
 
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.errors import InputError
 from hil.plant.vehicle_file import NAMES
 

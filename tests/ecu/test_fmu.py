@@ -252,7 +252,7 @@ def test_an_unfit_fmu_is_refused(make_fmu, options, message):
     assert Path.cwd() == here
 
 
-def test_outputs_of_its_own_are_named_and_unused(make_fmu, caplog):
+def test_outputs_of_its_own_are_named(make_fmu, caplog):
     load_controller(make_fmu([*PLAIN, write("debug_phase", CLOCK)]))
     assert "debug_phase" in caplog.text
 

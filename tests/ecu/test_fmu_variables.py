@@ -2,8 +2,8 @@ import collections
 import random
 from types import SimpleNamespace
 
-from hil.ecu.fmu_variables import ports_of
-from hil.ecu.interface import INPUTS
+from hil.ecu.fmu_variables import further_ports, ports_of
+from hil.ecu.interface import FIRST_READ, INPUTS
 from hil.errors import InputError
 
 PIECES = [
@@ -25,10 +25,12 @@ def test_random_names_stay_inside_the_inputs_or_are_refused():
             declaredType=None,
         )
         try:
-            ((_, slot, factor, _),) = ports_of([variable], "input")
+            ports, signals = ports_of([variable], "input")
         except InputError:
             outcomes["refused"] += 1
         else:
             outcomes["taken"] += 1
-            assert 0 <= slot.first < slot.first + slot.size <= INPUTS.itemsize // 8 and factor > 0
+            ((_, slot, factor, _),) = ports or further_ports(signals, [])[0]
+            words = FIRST_READ + 2 if signals else INPUTS.itemsize // 8
+            assert 0 <= slot.first < slot.first + slot.size <= words and factor > 0
     assert min(outcomes["refused"], outcomes["taken"]) > 20

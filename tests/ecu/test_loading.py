@@ -64,7 +64,8 @@ def test_the_header_lays_its_structs_out_as_python_does(tmp_path):
     layouts = {"hil_inputs": INPUTS, "hil_outputs": OUTPUTS, "hil_sensors": INPUTS["age_s"]}
     checks = [f"HIL_VERSION == {VERSION}"]
     for struct, dtype in layouts.items():
-        checks.append(f"sizeof({struct}) == {dtype.itemsize}")
+        end = f"sizeof({struct})" if struct == "hil_sensors" else f"offsetof({struct}, signals)"
+        checks.append(f"{end} == {dtype.itemsize}")
         checks += [f"offsetof({struct}, {name}) == {dtype.fields[name][1]}" for name in dtype.names]
     asserts = "".join(f'_Static_assert({check}, "");\n' for check in checks)
     assert library(tmp_path, f'#include "hil_controller.h"\n{asserts}').is_file()

@@ -7,7 +7,7 @@ import pytest
 from bus_ends import End, Sent
 from closed_loop import simulate
 
-from hil.bus.layout import load_layout
+from hil.bus.loading import load_layout
 from hil.ecu import NO_COMMAND, coded
 from hil.ecu.loading import load_controller
 from hil.ecu.node import new_node, start_node, step_node

@@ -80,8 +80,8 @@ def test_two_signals_of_one_frame_are_spoilt_and_mended_apart(tmp_path):
     spoilt = []
     for moves in ([(0, left, 1), (0, right, 1)], [(0, left, 1), (0, right, 1), (0.1, right, 0)]):
         run = simulate("cruise", {"duration_s": 0.2, "hand_inputs": write_moves(tmp_path, *moves)})
-        spoilt.append(run.sim.port.messages[0].invalid_slots)
-    assert spoilt == [0b11, 0b01]
+        spoilt.append([signal.invalid for signal in run.sim.port.distortions][:2])
+    assert spoilt == [[True, True], [True, False]]
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,7 @@ def test_a_drive_is_replayed_bit_for_bit_up_to_its_first_stall(tmp_path):
     steady = slice(stalls.min(initial=live.rows))
     for name in MOTION:
         np.testing.assert_array_equal(again[name][steady], live[name][steady], name)
-    if len(stalls):
-        pytest.skip(f"the host stalled at row {stalls[0]}; the replay was exact until then")
+    assert steady.stop > 0
 
 
 def test_a_script_waits_for_the_start_and_is_shown_whole(tmp_path):

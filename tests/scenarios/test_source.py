@@ -5,10 +5,11 @@ import re
 import pytest
 
 import hil
+from hil.channels import ChannelTable
 from hil.scenarios.source import load_source, prepare
 from hil.scenarios.suites import CATALOGUE
 from hil.settings import validate, value_of
-from hil.sim.conditions import comparison
+from hil.sim.conditions import build_condition
 
 
 def written(folder, text, name="mine.toml"):
@@ -157,6 +158,6 @@ def test_any_condition_is_read_or_refused():
             text[draw.randrange(len(text))] = draw.choice([*"1-.e<>=() ²٣", ""])
         with contextlib.suppress(hil.InputError):
             fault = validate(hil.Fault, {"kind": "silent", "target": "ay", "when": "".join(text)}, "fault")
-            assert comparison(fault.when).holds(0.0) in (True, False)
+            assert len(build_condition(fault.when, ChannelTable().find).operations)
             accepted += 1
     assert 0 < accepted < 2000

@@ -129,6 +129,8 @@ def test_a_reversal_that_the_frame_cannot_carry_is_refused(tmp_path):
     dbc = message("M", 1, 3, 'S : 0|16@1+ (0.01,0) [0|0] "km/h"', 'Back : 16|1@1+ (1,0) [0|0] ""')
     fault = Fault(kind="reversed", target="wheel_speed_fl")
     signed = layout_of(tmp_path, dbc, '[send]\nwheel_speed_fl = { signal = "M.S", sign = "Back" }')
-    assert build_injector(fault, signed).effect == REVERSED
+    assert build_injector(fault, signed, signed.channels.find).effect == REVERSED
     with pytest.raises(hil.InputError, match="without its sign"):
-        build_injector(fault, layout_of(tmp_path, dbc, '[send]\nwheel_speed_fl = "M.S"'))
+        build_injector(
+            fault, layout_of(tmp_path, dbc, '[send]\nwheel_speed_fl = "M.S"'), signed.channels.find
+        )

@@ -11,6 +11,7 @@ from tire_samples import CAN_BRAKE, LATERAL_ONLY
 
 from hil import evaluate_tire, load_tire
 from hil.tire.model import factors_of, running_of
+from hil.tire.names import TIR_SECTIONS
 from hil.tire.tir_file import tir_text
 
 TOLERANCE = 0.002  # N, N·m and mm. The compiled functions are good to 2e-7, on forces of up to 8000 N.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hil
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.tuning import batch
 
 distributed = pytest.importorskip("distributed")

@@ -5,7 +5,7 @@ import pytest
 from closed_loop import simulate
 
 import hil
-from hil.bus.layout import BUILT_IN_MAPS
+from hil.bus.loading import BUILT_IN_MAPS
 from hil.ecu import NO_COMMAND
 from hil.scenarios.series import variants
 from hil.scenarios.source import load_source, prepare

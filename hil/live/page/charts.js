@@ -14,7 +14,9 @@ export class Charts {
 
   constructor(figures, history) {
     Object.assign(this, { figures, history, ids: Object.keys(figures) });
+    for (const panel of document.querySelectorAll(".further")) panel.remove();
     for (const id of this.ids) {
+      if (!byId(id)) addPanel(id, figures[id]);
       const keys = figures[id].traces.map(({ name, line }) => element("span", { style: `border-color: ${line.color}` }, name));
       byId(id).parentElement.querySelector(".legend").replaceChildren(...keys);
     }
@@ -28,7 +30,7 @@ export class Charts {
       const [bottom, top] = this.#ranges[id] ?? [Infinity, -Infinity];
       if (low < bottom || high > top || high - low < (top - bottom) / 2) {
         this.#ranges[id] = padded(low, high, 0.12);
-        plot(id, [{}], [-WINDOW_S, 0], this.#ranges[id], { hovermode: false, dragmode: false });
+        plot(id, [{}], [-WINDOW_S, 0], { ...this.figures[id].ticks, range: [...this.#ranges[id]] }, { hovermode: false, dragmode: false });
       }
       drawLines(byId(id).nextElementSibling, traces, this.#ranges[id]);
     }
@@ -42,7 +44,7 @@ export class Charts {
     for (const id of this.ids) {
       const traces = this.#traces(id, 0);
       freshPen(byId(id).nextElementSibling);
-      plot(id, traces, [Math.max(end - WINDOW_S, 0), end], padded(...this.#extent(id, traces), 0.05), { hovermode: "x unified" });
+      plot(id, traces, [Math.max(end - WINDOW_S, 0), end], { ...this.figures[id].ticks, range: padded(...this.#extent(id, traces), 0.05) }, { hovermode: "x unified" });
       byId(id).removeAllListeners("plotly_relayout");
       byId(id).on("plotly_relayout", () => {
         const range = byId(id).layout.xaxis.range;
@@ -54,26 +56,32 @@ export class Charts {
   #traces(id, from) {
     const x = this.history.time_s.slice(from);
     return this.figures[id].traces.map(({ channel, name, line, factor }) => (
-      { name, x, y: this.history[channel].slice(from).map((value) => value * factor), mode: "lines", line: { width: 1.3, ...line } }
+      { name, x, y: this.history[channel].slice(from).map((value) => (value ?? NaN) * factor), mode: "lines", line: { width: 1.3, ...line } }
     ));
   }
 
   #extent(id, traces) {
-    const values = [this.figures[id].least_range, ...traces.map(({ y }) => y.slice(-WINDOW_SAMPLES))];
+    const values = [this.figures[id].least_range, ...traces.map(({ y }) => y.slice(-WINDOW_SAMPLES).filter(Number.isFinite))];
     return [Math.min, Math.max].map((extreme) => extreme(...values.map((each) => extreme(...each))));
   }
 }
 
+function addPanel(id, { title, unit }) {
+  const heading = element("h2", {}, `${title} `, element("small", {}, unit), element("span", { className: "legend" }));
+  const plots = [element("div", { id, className: "plot" }), element("canvas", { className: "plot" })];
+  byId("signal-panel").parentElement.append(element("section", { className: "further" }, heading, ...plots));
+}
+
 const padded = (low, high, share) => [low - share * (high - low), high + share * (high - low)];
 
-function plot(id, traces, times, range, layout) {
+function plot(id, traces, times, yaxis, layout) {
   Plotly.react(id, traces, {
     margin: { ...MARGIN },
     font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#374151" },
     paper_bgcolor: "rgba(0,0,0,0)",
     showlegend: false,
     xaxis: { ...AXIS, range: times, ticksuffix: " s", hoverformat: ".3f", zeroline: false },
-    yaxis: { ...AXIS, range: [...range] },
+    yaxis: { ...AXIS, ...yaxis, automargin: false },
     ...layout,
   }, CONFIG);
 }

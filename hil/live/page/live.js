@@ -5,6 +5,7 @@ import { Controls } from "./controls.js";
 import { byId, element, isShortcut, setText } from "./dom.js";
 import { Faults } from "./faults.js";
 import { drawRoad } from "./road.js";
+import { Signals } from "./signals.js";
 
 const SAMPLES_KEPT = 12000;
 const SAMPLES_PER_S = 200;
@@ -15,7 +16,7 @@ const send = (command) => socket.readyState === WebSocket.OPEN && socket.send(JS
 const move = (control, value) => send({ control, value });
 const controls = new Controls(move);
 const faults = new Faults(move);
-let run, history, charts, bus, news, finished;
+let run, history, charts, bus, signals, news, finished;
 
 socket.onmessage = ({ data }) => {
   const message = JSON.parse(data);
@@ -46,6 +47,7 @@ function begin(described) {
   history = Object.fromEntries(run.channels.map((name) => [name, []]));
   charts = new Charts(run.charts, history);
   bus = new Bus(run);
+  signals = new Signals(run);
   controls.begin(run);
   faults.begin(run);
   setText(byId("title"), run.title);
@@ -76,6 +78,7 @@ function draw() {
   controls.show(now, news.wanted);
   faults.show(news.wanted);
   bus.show(news.tick, news.counts);
+  signals.show(news.signals);
   drawRoad(byId("road"), run, news.wanted.road ?? run.road, history, now);
   if (!finished) charts.follow();
 }

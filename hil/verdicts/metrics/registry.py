@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.channels import known_channel
 from hil.plant.vehicle import Vehicle
 from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import Column, Record
-from hil.settings import suggest
-from hil.sim.conditions import known_channel
+from hil.settings import spelt_as, suggest
 from hil.sim.course import Course
 from hil.tire.surface import Surface
 
@@ -46,9 +46,9 @@ class NotMeasurable(Exception):
 MEANINGS: dict[str, str] = {}
 _GROUPS: dict[str, _Group] = {}
 _OF_ANY_CHANNEL: dict[str, Callable[[Column], float]] = {
-    "max": np.nanmax,
-    "min": np.nanmin,
-    "peak": lambda column: np.nanmax(np.abs(column)),
+    "max": np.fmax.reduce,
+    "min": np.fmin.reduce,
+    "peak": lambda column: np.fmax.reduce(np.abs(column)),
     "final": lambda column: column[-1],
 }
 
@@ -64,17 +64,21 @@ def measures(channels: Sequence[str], **meanings: str) -> Callable[[Function], F
 
 def known_metric(name: str) -> str:
     """One of `MEANINGS`, or max., min., peak. or final. before any channel."""
-    name = name.lower()
     reduction, _, channel = name.partition(".")
-    if reduction in _OF_ANY_CHANNEL:
-        known_channel(channel)
-    elif name not in MEANINGS:
+    if reduction.lower() in _OF_ANY_CHANNEL:
+        return f"{reduction.lower()}.{known_channel(channel)}"
+    if name.lower() not in MEANINGS:
         raise ValueError(f"there is no metric {name}. {suggest(name, MEANINGS)}")
-    return name
+    return name.lower()
+
+
+def reduced_channel(metric: str) -> str:
+    """The channel in max.CHANNEL and the like. Any other metric has none."""
+    return metric.partition(".")[2]
 
 
 def channels_for(metrics: Iterable[str]) -> list[str]:
-    needed = (_GROUPS[name].channels if name in _GROUPS else [name.partition(".")[2]] for name in metrics)
+    needed = (_GROUPS[name].channels if name in _GROUPS else [reduced_channel(name)] for name in metrics)
     return list(dict.fromkeys(channel for channels in needed for channel in channels))
 
 
@@ -96,7 +100,7 @@ def _figures(record: Record, manoeuvre: Manoeuvre, name: str) -> Figures:
         return {}
     if name not in _GROUPS:
         reduction, _, channel = name.partition(".")
-        reduce = _OF_ANY_CHANNEL[reduction]
+        reduce, channel = _OF_ANY_CHANNEL[reduction], spelt_as(channel, record) or channel
         return {name: reduce(np.array([reduce(chunk[channel]) for chunk in record.chunks([channel])]))}
     try:
         return _GROUPS[name].function(record, manoeuvre)

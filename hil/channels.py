@@ -1,0 +1,104 @@
+"""The channels of one run: the built-in quantities, then the DBC signals and measurements that it names."""
+
+import fnmatch
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from hil.errors import InputError
+from hil.quantities import CHANNELS, Kind, Role
+from hil.settings import nearest, spelt_as
+
+MEASURED = "controller."  # in front of the name of a controller's measurement
+MAX_FURTHER_CHANNELS = 2000
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    column: int  # in `Signals.values`
+    unit: str = ""
+    meaning: str = ""
+    kind: Kind = Kind.AMOUNT
+    role: Role = Role.TRUTH
+    value_names: dict[float, str] = field(default_factory=dict)
+    carries: str = ""  # the built-in channel that a map puts on this signal
+    timeout_s: float | None = 0.0  # for so long a received value counts; None is for ever
+
+    @property
+    def steps(self) -> bool:
+        """Whether nothing lies between two of its values."""
+        return self.kind in (Kind.FLAG, Kind.CHOICE)
+
+    def number(self, value: float | str) -> float:
+        """A number as it is, or the one that the value table has under that name."""
+        if not isinstance(value, str):
+            return value
+        if not self.value_names:
+            raise InputError(
+                f"{self.name} has no value table, so {value!r:.60} means nothing. Give a number."
+            )
+        names = self.value_names.values()
+        if not (name := spelt_as(value, names)):
+            raise InputError(f"{self.name} has no value {value!r:.60}. {nearest(value, names)}")
+        number, *others = (number for number, each in self.value_names.items() if each == name)
+        if others:
+            raise InputError(
+                f"{self.name} has several values called {name!r}. Give a number, such as {number:g}."
+            )
+        return number
+
+
+_BUILT_IN = {
+    q.channel: Channel(q.channel, q.column, q.unit, q.meaning, q.kind, q.role) for q in CHANNELS.values()
+}
+
+
+class ChannelTable(Mapping[str, Channel]):
+    def __init__(self, further: Iterable[Channel] = ()) -> None:
+        self.further = list(further)
+        self._channels = _BUILT_IN | {channel.name: channel for channel in self.further}
+
+    def __getitem__(self, name: str) -> Channel:
+        return self._channels[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._channels)
+
+    def __len__(self) -> int:
+        return len(self._channels)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other  # a sweep asks for every run
+
+    def find(self, typed: str) -> Channel:
+        """In any letter case."""
+        if name := spelt_as(typed, self._channels):
+            return self._channels[name]
+        if not is_measurement(typed):
+            raise InputError(f"there is no channel {typed}. {nearest(typed, self)}")
+        measured = [channel.name for channel in self.further if channel.role == Role.MEASUREMENT]
+        remedy = nearest(typed, measured) if measured else "This run's controller declares no measurements."
+        raise InputError(f"there is no channel {typed}. {remedy}")
+
+
+def is_measurement(name: str) -> bool:
+    return name.lower().startswith(MEASURED)
+
+
+def is_signal(name: str) -> bool:
+    """Whether it is written as MESSAGE.SIGNAL."""
+    return "." in name and not is_measurement(name)
+
+
+def known_channel(name: str) -> str:
+    """As far as a file alone can tell: signals and measurements are looked up when the run is built."""
+    if name.count(".") == 1:
+        return name
+    if name.lower() not in CHANNELS:
+        raise ValueError(f"there is no channel {name}. {nearest(name, CHANNELS)}")
+    return name.lower()
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """`*` and `?` stand for any text and any character. Letter case does not matter."""
+    return [name for name in names if fnmatch.fnmatchcase(name.lower(), pattern.lower())]

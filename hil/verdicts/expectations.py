@@ -1,0 +1,149 @@
+"""Expectations: what must follow each time that something happens, and what must always hold."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import model_validator
+
+from hil.channels import ChannelTable
+from hil.quantities import TICK_S, Role
+from hil.recording.record import Record
+from hil.recording.summary import Criterion
+from hil.settings import Settings
+from hil.sim.conditions import FALSE, TRUE, UNKNOWN, ConditionText, Time
+from hil.sim.formula import parse
+from hil.verdicts.criteria import Judged, RecordCondition, first_gap_s
+
+FAULTS = "faults_active"
+_NEVER = 2**60
+
+
+class Expectation(Settings):
+    """Each time that `when` becomes true, `then` holds within `within_s`, and from then on for `for_s`."""
+
+    name: str = ""
+    when: ConditionText | None = None  # default: the start of a fault
+    then: ConditionText | None = None
+    within_s: Time | None = None
+    for_s: Time | None = None
+    must_change: bool | None = None  # `then` proves nothing if it holds already. Default: for a fault's lamp
+    always: ConditionText | None = None
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        timed = [
+            key
+            for key in ("when", "then", "within_s", "for_s", "must_change")
+            if getattr(self, key) is not None
+        ]
+        if self.always and timed:
+            raise ValueError(f"always takes no {timed[0]}. Leave one out")
+        if not self.always and (missing := [key for key in ("then", "within_s") if key not in timed]):
+            raise ValueError(f"{missing[0]} is missing. Give then and within_s, or always")
+        return self
+
+    @property
+    def trigger(self) -> str:
+        return self.when or f"{FAULTS} > 0"
+
+    @property
+    def names(self) -> list[str]:
+        texts = [self.always] if self.always else [self.trigger, str(self.then)]
+        return [name for text in texts for name in parse(text).names]
+
+
+class Invariant:
+    def __init__(self, expectation: Expectation, channels: ChannelTable) -> None:
+        self._name, self._condition = (
+            expectation.name,
+            RecordCondition(str(expectation.always), channels.find),
+        )
+
+    def judge(self, record: Record) -> Judged:
+        text, truths = self._condition.text, self._condition.over(record)
+        broken_s, heading = np.count_nonzero(truths == FALSE) * TICK_S, f"{self._name}: " * bool(self._name)
+        gap_s = first_gap_s(truths != UNKNOWN, self._condition.channels)
+        criterion = Criterion(
+            name=self._name or f"Always {text}",
+            metric=f"seconds without {text}",
+            value=broken_s if broken_s or gap_s is None else None,
+            max=0,
+            passed=not broken_s and gap_s is None,
+        )
+        if not broken_s:
+            return Judged(criterion, "invalid", f"{heading}{text} had no value at {gap_s or 0:.3f} s.")
+        first_s = np.argmax(truths == FALSE) * TICK_S
+        reason = f"{heading}{text} did not hold at {first_s:.3f} s, and for {broken_s:.3f} s in all."
+        return Judged(criterion, "fail", reason)
+
+
+class Response:
+    def __init__(self, expectation: Expectation, channels: ChannelTable) -> None:
+        self._when = RecordCondition(expectation.trigger, channels.find)
+        self._then = RecordCondition(str(expectation.then), channels.find)
+        self._name = expectation.name or f"When {expectation.trigger}"
+        self._within_s, self._for_s = expectation.within_s or 0, expectation.for_s or 0
+        self._too_early = f"{expectation.then} held before it was due" if expectation.must_change else ""
+        if expectation.must_change is None and self._awaits_a_lamp(channels):
+            self._too_early = "the lamp was lit before the fault"
+
+    def _awaits_a_lamp(self, channels: ChannelTable) -> bool:
+        """A lamp that was lit already does not show that the ECU noticed a fault."""
+        lamp, *others = self._then.channels
+        if others or channels[lamp.carries or lamp.name].role != Role.LAMP:
+            return False
+        is_a_fault = [channel.name for channel in self._when.channels] == [FAULTS]
+        return is_a_fault and self._then.over(Record.of({lamp.name: np.ones(1)}))[0] == TRUE
+
+    def judge(self, record: Record) -> Judged:
+        starts, held = _stretches(self._when.over(record) == TRUE)[0], self._then.over(record) == TRUE
+        limit_rows, for_rows = round(self._within_s / TICK_S), round(self._for_s / TICK_S)
+        delays = _delays(starts, *_stretches(held), for_rows)
+        begins, ends = _stretches(np.append(held, True))  # as if it held for ever once the run is over
+        late = _delays(starts, begins, np.append(ends[:-1], _NEVER), for_rows) > limit_rows
+        was_held = bool(self._too_early and len(starts) and held[starts[0]])
+        lasting = f" for {self._for_s:g} s" * bool(self._for_s)
+        criterion = Criterion(
+            name=self._name,
+            metric=f"seconds until {self._then.text}{lasting}",
+            value=delays.max() * TICK_S if len(starts) and delays.max() < _NEVER else None,
+            max=self._within_s,
+            passed=len(starts) > 0 and delays.max() <= limit_rows and not was_held,
+        )
+        if not len(starts):
+            return Judged(criterion, "invalid", f"{self._name}: {self._when.text} never held.")
+        if was_held:
+            return Judged(criterion, "invalid", f"{self._name}: {self._too_early}.")
+        worst = int(np.argmax(late if late.any() else delays > limit_rows))
+        count = f", time {worst + 1} of {len(starts)}" * (len(starts) > 1)
+        moment = f"It was triggered at {starts[worst] * TICK_S:.3f} s{count}."
+        if not late.any():
+            return Judged(
+                criterion, "invalid", f"{self._name}: the run ended before the time was up. {moment}"
+            )
+        came = (
+            f"held{lasting} after {delays[worst] * TICK_S:.3f} s"
+            if delays[worst] < _NEVER
+            else f"never held{lasting}"
+        )
+        return Judged(
+            criterion,
+            "fail",
+            f"{self._name}: {self._then.text} {came}; the limit is {self._within_s:g} s. {moment}",
+        )
+
+
+def _stretches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each stretch where the mask is true, and the row after its last."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def _delays(
+    starts: NDArray[np.intp], begins: NDArray[np.intp], ends: NDArray[np.intp], for_rows: int
+) -> NDArray[np.intp]:
+    """From each start to the first row that has `for_rows` more of its stretch ahead."""
+    is_long = ends - begins > for_rows
+    index = np.searchsorted(ends[is_long] - for_rows, starts, side="right")
+    return np.maximum(np.append(begins[is_long], 2 * _NEVER)[index] - starts, 0)
