@@ -66,7 +66,9 @@ def _fits(trouble: Trouble, layout: Layout) -> bool:
     kind, target, amounts = trouble
     try:
         build_injector(
-            Fault.model_validate({"kind": kind, "target": target, "amount": amounts and amounts[0]}), layout
+            Fault.model_validate({"kind": kind, "target": target, "amount": amounts and amounts[0]}),
+            layout,
+            layout.channels.find,
         )
     except InputError:
         return False

@@ -276,3 +276,39 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
 
     peak_bytes(10_000)  # it may compile
     assert peak_bytes(1_000_000) < 1.2 * peak_bytes(50_000)
+
+
+@pytest.mark.parametrize("name", ["ignition", "Powertrain.Ignition"])
+def test_an_ecu_may_sleep_while_the_ignition_is_off_and_test_its_lamp_as_it_wakes(name):
+    def sleep(inputs, outputs):
+        outputs.warning_lamp = 2.5 < inputs.time_s < 4.5
+        if 1 < inputs.time_s < 2.5:
+            outputs.brake_pressure_bar[:] = outputs.warning_lamp = NO_COMMAND
+
+    changes = {"duration_s": 6, "stimuli": {name: [[0, 1], [1, 0], [2, 1]]}}
+    assert drive(changed(sleep), changes).verdict == "pass"
+    assert drive(changed(sleep), {"duration_s": 6}).verdict == "invalid"
+
+
+def test_a_fault_that_was_switched_by_hand_counts_from_its_time(tmp_path):
+    switch = '{{"time_s": {}, "control": "dropped on WheelSpeeds", "value": {}}}\n'.format
+    end = '{"time_s": 3, "control": "pedal_bar", "value": 0}\n'
+    (file := tmp_path / "hand.jsonl").write_text(
+        '{"format_version": 1}\n' + switch(1, 1) + switch(2, 0) + end
+    )
+    result = hil.run(
+        "manual", clock="lockstep", set={"hand_inputs": str(file)}, log=False, out=tmp_path / "run"
+    )
+    (span,) = result.summary.conduct.faults
+    assert (result.verdict, span.kind, span.start_s, span.end_s) == ("pass", "dropped", 1, 2)
+    assert len(span.channels) == 4
+
+
+def test_a_stored_run_is_scored_again_with_its_faults_and_with_other_waivers(tmp_path):
+    options = {"controller": brakes(15, is_lit), "faults": [LOST_WHEEL], "duration": 2}
+    run = hil.run("drive", clock="lockstep", out=tmp_path / "run", **options)
+    again = hil.score(run.folder, out=tmp_path / "again")
+    assert (again.verdict, again.summary.findings) == ("fail", run.summary.findings)
+    assert (
+        hil.score(run.folder, set={"waive": ["unasked-braking"]}, out=tmp_path / "waived").verdict == "pass"
+    )

@@ -18,6 +18,8 @@ MATTERS_ABOVE_MPS = 15 * KPH  # a lock, a spin, a wheel that reads zero
 SIDEWAYS_RAD = 0.5
 LAMP_BIT = 1 << COMMANDS["warning_lamp"].index
 _PEDAL = {"sensor_master_pressure_bar", "sensor_brake_switch"}
+_THROTTLE, _IGNITION = "sensor_torque_request_nm", "sensor_ignition"
+_WRONG_VALUES = {"stuck", "offset", "noisy", "reversed"}
 _LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value"}
 
 
@@ -32,7 +34,8 @@ class Impairment(Struct):
     spoils: int  # commands, as bits of `stale_commands`
     hides_pedal: bool
     hides_torque: bool
-    is_delay: bool
+    switches_off: bool
+    is_plausible: bool  # the ECU may have no way to tell that it is there
     loses_frames: bool  # of a wheel's speed
     loses_wheel: Lanes  # 1 where the reading is far off whenever the wheel turns
 
@@ -40,10 +43,10 @@ class Impairment(Struct):
 class Excuses(Struct):
     faults: Table[Impairment]
     brake_bits: int
-    control_bits: int  # all that work the brakes, valves and pump included
+    control_bits: int  # all that act on the car
     has_lamp: bool
 
-    on_s: float  # since the ignition came on
+    since_off_s: float  # the ignition
     lit: bool  # a stale lamp is neither lit nor dark
     dark: bool
     has_failed: bool  # a fault has begun, or a spin has looked like one
@@ -68,8 +71,9 @@ def build_excuses(faults: Iterable[FaultSpan], on_bus: list[str]) -> Excuses:
     return Excuses(
         faults=Table.of(Impairment, [_impairment(fault) for fault in faults]),
         brake_bits=_bits(on_bus, Role.BRAKE),
-        control_bits=_bits(on_bus, Role.BRAKE, Role.VALVE, Role.PUMP),
+        control_bits=_bits(on_bus, Role.BRAKE, Role.VALVE, Role.PUMP, Role.DRIVE),
         has_lamp=bool(_bits(on_bus, Role.LAMP)),
+        since_off_s=math.inf,
     )
 
 
@@ -80,16 +84,21 @@ def _impairment(fault: FaultSpan) -> Impairment:
     readings = [q for name in fault.channels if (q := CHANNELS.get(name)) and q.group is Sensors]
     wheels = [reading.wheel for reading in readings if reading.kind == Kind.WHEEL_SPEED]
     misleads = bool(readings) or kind == "missing_tooth"
+    is_wrong = kind in _WRONG_VALUES
+    is_plausible = kind in ("delayed", "stimulus") or (
+        is_wrong and not {*_PEDAL, _THROTTLE}.isdisjoint(fault.channels)
+    )
     return Impairment(
         start_s=fault.start_s,
         end_s=math.inf if fault.end_s is None else fault.end_s,
         braking=[1.0 - lost * each for each in struck],
         releases=[not (each and kind == "stuck_outlet") for each in struck],
-        trust=1.0 if not misleads else 0.0 if kind == "delayed" else MISLED_TRUST,
+        trust=1.0 if not misleads else 0.0 if is_plausible else MISLED_TRUST,
         spoils=_bits(fault.channels),
         hides_pedal=not _PEDAL.isdisjoint(fault.channels),
-        hides_torque="sensor_torque_request_nm" in fault.channels,
-        is_delay=kind == "delayed",
+        hides_torque=_THROTTLE in fault.channels,
+        switches_off=is_wrong and _IGNITION in fault.channels,
+        is_plausible=is_plausible,
         loses_frames=bool(wheels) and kind in _LOSS_OF_FRAMES,
         loses_wheel=[wheel in wheels and kind in ("silent", "reversed") for wheel in WHEELS],
     )
@@ -97,16 +106,16 @@ def _impairment(fault: FaultSpan) -> Impairment:
 
 @kernel
 def review(excuses: Excuses, now: Sample) -> None:
-    stale = int(now.stale_commands)
-    excuses.on_s = excuses.on_s + SAMPLE_S if now.sensor_ignition > 0.5 else 0.0
-    is_fresh = excuses.has_lamp and not stale & LAMP_BIT
+    stale, excuses.may_be_silent = int(now.stale_commands), _spoilt(excuses, now.time_s)
+    excuses.since_off_s = 0.0 if now.ignition_off else excuses.since_off_s + SAMPLE_S
+    is_fresh = excuses.has_lamp and not (stale | excuses.may_be_silent) & LAMP_BIT
     excuses.lit = is_fresh and now.command_warning_lamp > 0.5
     excuses.dark = is_fresh and not excuses.lit
     if excuses.dark:  # an ECU may distrust a signal for good, as long as it says so
         excuses.blind_to_pedal = excuses.blind_to_torque = False
     excuses.braking = excuses.releases = splat(1.0)
     excuses.trust, excuses.since_repair_s = 1.0, math.inf
-    excuses.may_be_silent = excuses.active = 0
+    excuses.active = 0
     excuses.must_warn = False
     turning = where(abs(now.vx_mps + abs(now.vx_mps) * now.slip) > MATTERS_ABOVE_MPS, 1.0, 0.0)
     for fault in excuses.faults:
@@ -119,10 +128,19 @@ def review(excuses: Excuses, now: Sample) -> None:
     )
     excuses.has_spun = spins or (excuses.has_spun and now.speed_mps > AT_REST_MPS)
     excuses.has_failed |= spins
-    if excuses.may_be_silent & excuses.control_bits or excuses.has_spun or not excuses.on_s:
+    if excuses.may_be_silent & excuses.control_bits or excuses.has_spun or not excuses.since_off_s:
         excuses.trust = 0.0
     if excuses.blind_to_pedal:
         excuses.may_be_silent |= excuses.brake_bits
+
+
+@kernel
+def _spoilt(excuses: Excuses, time_s: float) -> int:
+    commands = 0
+    for fault in excuses.faults:
+        if fault.start_s <= time_s < fault.end_s + AFTERMATH_S:
+            commands |= fault.spoils
+    return commands
 
 
 @kernel
@@ -130,15 +148,16 @@ def _allow_for(fault: Impairment, excuses: Excuses, over_for_s: float, turning: 
     excuses.has_failed = True
     if over_for_s >= 0.0:
         excuses.since_repair_s = min(excuses.since_repair_s, over_for_s)
-    elif fault.is_delay:  # after the gap, late frames look like any others
+    elif fault.is_plausible:  # so the lamp may go out again
         excuses.since_repair_s = 0.0
+    elif fault.switches_off:
+        excuses.since_off_s = 0.0
     else:
         excuses.active += 1
         excuses.must_warn |= fault.loses_frames or total(fault.loses_wheel * turning) > 0.0
     if over_for_s < AFTERMATH_S:
         excuses.braking = excuses.braking * fault.braking
         excuses.releases = minimum(excuses.releases, fault.releases)
-        excuses.may_be_silent |= fault.spoils
         excuses.blind_to_pedal |= fault.hides_pedal
         excuses.blind_to_torque |= fault.hides_torque
         if not excuses.lit:

@@ -15,7 +15,7 @@ from hil.verdicts.monitors.evidence import PLACES, SAMPLE_ROWS, SPANS_KEPT, Evid
 from hil.verdicts.monitors.excuses import Excuses, build_excuses, review
 from hil.verdicts.monitors.health import History, watch_health
 from hil.verdicts.monitors.motion import watch_motion
-from hil.verdicts.monitors.sample import Sample, monitored_channels, sources
+from hil.verdicts.monitors.sample import Sample, monitored_channels
 from hil.verdicts.monitors.situation import Situation, assess, brake_lag_s, build_situation
 
 CHUNK_ROWS = 1600 * SAMPLE_ROWS
@@ -49,12 +49,13 @@ def findings_in(record: Record, car: Vehicle, bus_delay_s: float, conduct: Condu
         history=History(),
         ledger=ledger,
     )
-    columns = sources(conduct.on_bus)
     for chunk in record.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
-        rows = np.empty((len(chunk["time_s"][::SAMPLE_ROWS]), len(columns)))
-        for index, source in enumerate(columns):
-            rows[:, index] = chunk[source][::SAMPLE_ROWS] if isinstance(source, str) else source
-        scan.samples = Table(Sample, rows.view(Sample.dtype))
+        samples = np.zeros(len(chunk["time_s"][::SAMPLE_ROWS]), Sample.dtype)
+        for words, column in zip(
+            samples.view(float).reshape(len(samples), -1).T, chunk.values(), strict=False
+        ):
+            words[:] = column[::SAMPLE_ROWS]
+        scan.samples = Table(Sample, samples)
         _watch(scan)
     return sorted(_findings(ledger), key=lambda finding: finding.start_s)
 
