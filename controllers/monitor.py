@@ -5,7 +5,8 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .state import FL, FR, RELEASED_BAR, RL, RR, STEP_S
+from .direction import direction
+from .state import COASTING_NM, FL, FR, GRAVITY_MPS2, RELEASED_BAR, RL, RR, STANDING_MPS, STEP_S, TOOTH_M
 
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
 START_UP_S = 0.3
@@ -61,13 +62,16 @@ def _check_pedal(inputs: Record, state: Record) -> None:
 
 
 @kernel
-def check_continuity(wheel: Record, speed_mps: float) -> None:
+def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
     """A wheel has inertia, so one change in its reading cannot stand far out from those before and after."""
     step_mps, middle_mps, older_mps = speed_mps - wheel.read_mps, wheel.step_mps, wheel.older_step_mps
     spike_mps = max(middle_mps - max(step_mps, older_mps), min(step_mps, older_mps) - middle_mps)
     # A slow wheel's reading moves in steps, one for each tooth.
     faster_mps = max(abs(wheel.read_mps), abs(wheel.read_mps - middle_mps), 0.1)
     possible_mps = MAX_SPIKE_MPS * (wheel.unread_s / STEP_S) ** 2 + MAX_SPIKE_SHARE * faster_mps
+    behind_mps = state.speed_mps - (wheel.read_mps - middle_mps)
+    if behind_mps * middle_mps > 0.0:  # a better road snatches a slipping wheel back
+        possible_mps += abs(behind_mps)
     wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
     wheel.read_mps, wheel.unread_s, wheel.step_mps, wheel.older_step_mps = (
         speed_mps,
@@ -81,10 +85,11 @@ def check_continuity(wheel: Record, speed_mps: float) -> None:
 def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     """Whether a new reading may be used. A wheel that neither slips nor carries torque cannot jump."""
     spins = abs(speed_mps) > 2.0 * abs(state.speed_mps) + 10.0  # perhaps beyond its signal's range
-    if speed_mps != wheel.speed_mps or abs(speed_mps) < 1.5 or spins:
-        wheel.frozen_mps = 0.0
+    if speed_mps != wheel.speed_mps or abs(speed_mps) < STANDING_MPS or spins:
+        wheel.frozen_mps = wheel.frozen_m = 0.0
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
+        wheel.frozen_m += wheel.unseen_s * abs(speed_mps)
     pressure_bar = wheel.pressure_bar if state.has_pedal else 100.0
     drive_nm = wheel.drive_share * (abs(state.drive_nm) if state.has_torque else 2000.0)
     possible_mps2 = 120.0 + 15.0 * pressure_bar + drive_nm + 800.0 * abs(wheel.sliding_mps)
@@ -104,6 +109,7 @@ def check_wheels(state: Record) -> None:
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         if wheel.sliding_mps > 0.0:
             unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
+            unexplained &= not (wheel.drive_share and state.drive_nm < -COASTING_NM)
         else:
             unexplained = not wheel.driven and rim_mps2 > -RECOVERING_MPS2
             unexplained &= state.has_torque or not wheel.drive_share
@@ -111,31 +117,30 @@ def check_wheels(state: Record) -> None:
         astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
         astray &= not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps
         wheel.astray_s = _evidence_s(wheel.astray_s, (astray and not state.lost_s) or _is_dead(index, state))
-        wheel.failed |= wheel.jumps > MAX_JUMPS or abs(wheel.frozen_mps) > MAX_FROZEN_MPS
+        frozen = abs(wheel.frozen_mps) > MAX_FROZEN_MPS and wheel.frozen_m > 4 * TOOTH_M
+        wheel.failed |= wheel.jumps > MAX_JUMPS or frozen
         wheel.failed |= wheel.astray_s > MAX_ASTRAY_S
 
 
 @kernel
 def _is_dead(index: int, state: Record) -> bool:
-    """It gives no pulse while it is free and the other three turn."""
+    """It stands while it is free and the other three turn."""
     wheels = state.wheels
-    if wheels[index].read_mps or not (wheels[index].free and state.has_pedal):
+    if abs(wheels[index].read_mps) > STANDING_MPS or not (wheels[index].free and state.has_pedal):
         return False
-    return (
-        min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps), abs(wheels[index ^ 3].read_mps))
-        > 1.5
-    )
+    others_mps = min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps))
+    return min(others_mps, abs(wheels[index ^ 3].read_mps)) > 1.5 + 2.0 * abs(state.yaw_rate_radps)
 
 
 @kernel
 def lost_mps(state: Record) -> float:
     """An error in the speed estimate that drift cannot explain."""
-    return 2.0 + 3.0 * math.sqrt(state.speed_variance)
+    return 1.2 + 3.0 * math.sqrt(state.speed_variance)
 
 
 @kernel
 def check_speed(state: Record, middle_mps: float) -> None:
-    """Four wheels that agree, one of them free, outvote the estimate. Without drift, `ax` is to blame."""
+    """Four wheels that agree, one of them free, outvote the estimate. If that repeats, `ax` is to blame."""
     agree, free = True, 0
     for index in range(4):
         wheel = state.wheels[index]
@@ -145,21 +150,40 @@ def check_speed(state: Record, middle_mps: float) -> None:
     may_be_locked = middle_mps < 0.5 * state.speed_mps
     agree &= free == 4 if may_be_locked else free > 0
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
+    state.found_s = max(state.found_s - STEP_S, 0.0)
     if state.lost_s > (0.3 if may_be_locked else 0.03):
-        state.ax_failed |= state.has_ax and abs(state.drift_rad) < 0.02
+        slides = abs(state.drift_rad) > 0.02 or state.after_esc_s > 0.0
+        state.ax_failed |= state.has_ax and state.found_s > 0.0 and not slides
         state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3
+        state.lost_s, state.found_s = 0.0, 2.0
+        for index in range(4):
+            state.wheels[index].antilock = False
     state.ax_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
 
 
 @kernel
-def check_frozen_ax(inputs: Record, state: Record) -> None:
-    """The reading must answer the brakes."""
+def check_ax(inputs: Record, state: Record) -> None:
+    """The reading must answer the brakes, and only the drive can push it forwards, whatever the slope."""
     front_bar = state.wheels[FL].pressure_bar + state.wheels[FR].pressure_bar
     state.ax_same_s += STEP_S
     if inputs.ax_mps2 != state.ax_jolt.read_mps2 or state.speed_mps < JUDGED_ABOVE_MPS or not state.has_ax:
         state.ax_same_s, state.ax_same_bar = 0.0, front_bar
     rolls = state.has_pedal and not state.failed_wheels
     state.ax_failed |= rolls and state.ax_same_s > TIMEOUT_S and abs(front_bar - state.ax_same_bar) > 20.0
+    forwards = direction(state) * inputs.ax_mps2 > 0.6 + abs(state.ay_mps2 * state.steer_rad) and state.has_ax
+    moves = min(state.speed_mps, max(state.wheels[RL].speed_mps, state.wheels[RR].speed_mps)) > 1.5
+    state.ax_doubt_s = _evidence_s(state.ax_doubt_s, forwards and moves and not _is_pushed(state))
+    state.ax_failed |= state.ax_doubt_s > TIMEOUT_S
+
+
+@kernel
+def _is_pushed(state: Record) -> bool:
+    """By the drive, or by a wheel that still spins."""
+    pushed = state.drive_nm > COASTING_NM or not state.has_torque
+    for index in range(4):
+        wheel = state.wheels[index]
+        pushed |= wheel.sliding_mps < -0.5 or wheel.rim_mps2 < -GRAVITY_MPS2
+    return pushed
 
 
 @kernel
@@ -225,8 +249,13 @@ def _yaw_is_outvoted(surplus_mps2: float, parameters: Record, state: Record) -> 
     rear_radps = (right.vehicle_mps - left.vehicle_mps) / parameters.track_rear_m
     state.yaw_mismatch_radps += 0.2 * (rear_radps * rolling - state.yaw_mismatch_radps)
     front_mps = state.wheels[FR].vehicle_mps - state.wheels[FL].vehicle_mps
+    least_radps = 0.06 + 0.002 * state.speed_mps  # the tires' own slip differs a little
     same_sense = min(state.yaw_mismatch_radps * surplus_mps2, state.yaw_mismatch_radps * front_mps) > 0.0
-    return same_sense and abs(state.yaw_mismatch_radps) > 0.06 and abs(surplus_mps2) > 0.04 * state.speed_mps
+    return (
+        same_sense
+        and abs(state.yaw_mismatch_radps) > least_radps
+        and abs(surplus_mps2) > 0.04 * state.speed_mps
+    )
 
 
 @kernel
@@ -247,7 +276,7 @@ def _steering_is_outvoted(surplus_mps2: float, state: Record) -> bool:
     if state.abs_active:  # braked evenly, rolling front wheels still steer
         even = left.antilock and right.antilock and abs(left.road_bar - right.road_bar) < 0.2 * left.road_bar
         return even and abs(state.steer_rad) > 0.04 and abs(yaw_radps) < 0.01 and abs(state.ay_mps2) < 0.3
-    steady = abs(surplus_mps2) < 0.3 and not (state.tcs_active or state.master_bar > 0.0)
+    steady = abs(surplus_mps2) < 0.3 and not state.tcs_active
     least_grip_mps2 = 0.25 + 0.04 * max(state.wheels[RL].pressure_bar, state.wheels[RR].pressure_bar)
     ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > least_grip_mps2
     return steady and not ploughs and abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)

@@ -13,7 +13,7 @@ from .hydraulics import nm_per_bar, remember
 from .monitor import (
     WHEEL_TIMEOUT_S,
     check_arrivals,
-    check_frozen_ax,
+    check_ax,
     check_jolts,
     check_speed,
     check_wheels,
@@ -68,7 +68,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
-    check_frozen_ax(inputs, state)
+    check_ax(inputs, state)
     check_jolts(inputs, parameters, state)
     check_yaw(inputs, parameters, state)
     state.started = True
@@ -76,6 +76,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     can_brake = state.has_pedal and (by_wire or parameters.sends_cut_valve_1 > 0.0)
     _demand(inputs, parameters, state, can_brake)
     limit_slip(parameters, state)
+    if state.abs_active:  # the drive would fight the brakes, and hide the car's speed
+        state.torque_limit_nm = 0.0
     _command_brakes(outputs, parameters, state)
     _command_drive(outputs, state)
     outputs.abs_active = state.abs_active and not state.failed_wheels
