@@ -2,9 +2,9 @@
 
 import math
 
+from hil.controllers import reference
 from numba import njit
 
-from hil.controllers import reference
 from hil.ecu import NO_COMMAND, Parameter
 
 # What the ECU knows of its situation. A region is a range of one or two of them.

@@ -12,7 +12,7 @@ import numpy as np
 from mutant import EFFECTS, FEATURES
 
 import hil
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.quantities import TICK_S
 from hil.scenarios.conduct import conduct_of
 from hil.scenarios.suites import SUITES

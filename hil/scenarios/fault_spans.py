@@ -64,8 +64,7 @@ def _carried(name: str, layout: Layout) -> list[str]:
     names = {name, name.lower()}
     if is_signal(name):
         signal, message = layout.channels.find(name).name, layout.messages[layout.message_index(name)]
-        guards = message.settings.counter, message.settings.checksum and message.settings.checksum.signal
-        names = {message.name if signal.partition(".")[2] in guards else signal}
+        names = {message.name if signal.partition(".")[2] in message.guards else signal}
         names |= {sensor for sensor, quality, _ in layout.qualities if quality.name == signal}
     found = (b for b in layout.bindings if names & {b.name, b.message.name, b.quantity.name})
     return list(dict.fromkeys(binding.quantity.channel for binding in found))

@@ -12,7 +12,9 @@ from hil.scenarios.source import ScenarioSource, load_source
 def scenario_text(source: ScenarioSource, base: str) -> str:
     """What `source` has changed in a scenario of the catalogue. It can be run from any folder."""
     inherited = load_source(base).data
-    data = {"base": base} | {key: value for key, value in source.data.items() if value != inherited.get(key)}
+    data: dict[str, Any] = {"base": base} | {
+        key: value for key, value in source.data.items() if value != inherited.get(key)
+    }
     for part, name in source.parts.items():
         data[part] = {"base": str(Path(name).resolve()) if Path(name).suffix else name, **data.get(part, {})}
     tables = {key: value for key, value in data.items() if isinstance(value, Mapping)}

@@ -1,13 +1,14 @@
 """A plan whose samples are random drives."""
 
 import functools
+import math
 import random
 from collections.abc import Mapping
 from typing import Any
 
 from hil.api.rig import Rig
 from hil.errors import InputError
-from hil.scenarios.source import dotted
+from hil.settings import dotted
 from hil.tuning.case import Case
 from hil.tuning.drives import Trouble, random_drive, troubles_on
 from hil.tuning.plan import Conditions, Plan
@@ -40,8 +41,9 @@ class DrivePlan(Plan):
 
     def _drawn(self, seed: int, changes: Mapping[str, Any]) -> dict[str, Any]:
         base = self.sources[DRIVE].scenario
-        speed_kph = changes.get("speed_kph", base.speed_kph) if "speed_kph" in self._fixed else None
-        drive = random_drive(seed, base, self._troubles, speed_kph)
+        given = changes.get("speed_kph", base.speed_kph)  # if it is no number, the scenario will refuse it
+        is_given = self.is_fixed("speed_kph") and isinstance(given, int | float) and math.isfinite(given)
+        drive = random_drive(seed, base, self._troubles, given if is_given else None)
         return {key: value for key, value in drive.items() if not self.is_fixed(key)}
 
     def is_fixed(self, key: str) -> bool:

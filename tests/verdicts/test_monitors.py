@@ -7,7 +7,7 @@ import pytest
 from hil.controllers import reference
 
 import hil
-from hil.bus.layout import BENCH_DBC, BUILT_IN_MAPS
+from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.ecu import NO_COMMAND
 from hil.plant.vehicle import Vehicle
 from hil.recording.record import Record

@@ -11,7 +11,7 @@ LEAST_SHARE, MOST_SHARE = 0.75, 1.25  # of what a pedal asks for
 GRIP_SHARE, GRIP_SHARE_AT_LIMIT = 0.7, 0.5
 SHARE_LEFT_BY_YAW_CONTROL = 0.5
 TOLERANCE_MPS2, TOLERANCE_BAR = 0.15, 4.0
-LOCKED_SLIP = 0.9
+LOCKED_SLIP, HOLDING = 0.9, 0.8  # and the share of the tire's force that the brake then takes
 CAUSE_LASTS_S, CAUSE_OF_CUT_LASTS_S = 1.0, 2.0
 OWN_DOING = 0.4  # of the patience: from then on a slide is the intervention's result, and not its cause
 CRAWL_MPS = 0.5
@@ -23,7 +23,8 @@ def watch_motion(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
     weigh(ledger, checks.WEAK, weak * (not car.has_stood))
     weigh(ledger, checks.ROLLS, weak * car.has_stood)
     _watch_overbraking(ledger, car, excuses, now)
-    _watch_wheels(ledger, car, excuses, now)
+    _watch_sides(ledger, car, excuses, now)
+    _watch_locks(ledger, car, excuses, now)
     _watch_drive(ledger, car, excuses, now)
 
 
@@ -81,34 +82,35 @@ def _watch_overbraking(ledger: Ledger, car: Situation, excuses: Excuses, now: Sa
 
 
 @kernel
-def _watch_wheels(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+def _watch_sides(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+    """One wheel may add little to the car's braking, and still pull it aside."""
     bar, other_bar = now.brake_pressure_bar, other_side(now.brake_pressure_bar)
     are_sound = lowest(excuses.braking * excuses.releases) == 1.0
     is_calm = min(lowest(car.limit_s), car.turn_s) > CAUSE_LASTS_S and are_sound and car.direction != 0.0
-    applied_n = _applied_n(car, excuses, now)
-    # With the lamp on, the ABS may be off.
-    has_abs = excuses.brake_bits != 0 and not int(now.stale_commands) & excuses.brake_bits
-    has_abs = has_abs and (excuses.dark or not excuses.has_failed)
-    has_abs = has_abs and not car.has_stood  # no ECU can tell that a held car has begun to slide downhill
+    makes_up = not are_sound and car.pedal_bar.high > PRESSED_BAR
     for wheel in range(4):
-        weak = is_calm and bar[wheel] < 0.5 * min(other_bar[wheel], car.pedal_bar.low) - TOLERANCE_BAR
-        weigh(ledger, checks.WEAK_WHEEL, weak * excuses.trust, wheel)
+        is_weak = bar[wheel] < min(other_bar[wheel], car.pedal_bar.low) / 2 - TOLERANCE_BAR
+        weigh(ledger, checks.WEAK_WHEEL, (is_calm and is_weak) * excuses.trust, wheel)
 
         has_cause = min(car.slide_s, car.spin_s[wheel]) < CAUSE_LASTS_S
-        over = bar[wheel] > MOST_SHARE * max(other_bar[wheel], car.pedal_bar.high) + TOLERANCE_BAR
-        over = over and (are_sound or car.pedal_bar.high < PRESSED_BAR)
-        over = over and not _is_called_for(ledger, checks.OVERBRAKED_WHEEL, wheel, has_cause, excuses)
-        weigh(ledger, checks.OVERBRAKED_WHEEL, over * excuses.trust, wheel)
+        is_excused = makes_up or _is_called_for(ledger, checks.OVERBRAKED_WHEEL, wheel, has_cause, excuses)
+        is_over = bar[wheel] > MOST_SHARE * max(other_bar[wheel], car.pedal_bar.high) + TOLERANCE_BAR
+        weigh(ledger, checks.OVERBRAKED_WHEEL, (is_over and not is_excused) * excuses.trust, wheel)
 
-        locked = -car.direction * now.slip[wheel] > LOCKED_SLIP and abs(now.vx_mps) > MATTERS_ABOVE_MPS
-        locked = locked and abs(now.slip_angle_rad[wheel]) < SIDEWAYS_RAD
-        held = applied_n[wheel] > max(0.8 * abs(now.fx_n[wheel]), PRESSED_BAR * car.n_per_bar[wheel])
-        weigh(
-            ledger,
-            checks.LOCKED,
-            (has_abs and locked and held) * excuses.releases[wheel] * excuses.trust,
-            wheel,
-        )
+
+@kernel
+def _watch_locks(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
+    is_in_charge = excuses.brake_bits != 0 and not int(now.stale_commands) & excuses.brake_bits
+    may_be_off = excuses.has_failed and not excuses.dark
+    # No ECU can tell that a held car has begun to slide downhill.
+    matters = abs(now.vx_mps) > MATTERS_ABOVE_MPS and not car.has_stood
+    locked = (-car.direction * now.slip > LOCKED_SLIP) & (abs(now.slip_angle_rad) < SIDEWAYS_RAD)
+    # A released wheel takes long to spin up on ice, which is the road's doing.
+    held = _applied_n(car, excuses, now) > maximum(HOLDING * abs(now.fx_n), PRESSED_BAR * car.n_per_bar)
+    blame = excuses.trust * (is_in_charge and matters and not may_be_off)
+    severity = where(locked & held, blame * excuses.releases, 0.0)
+    for wheel in range(4):
+        weigh(ledger, checks.LOCKED, severity[wheel], wheel)
 
 
 @kernel
