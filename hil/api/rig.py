@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from hil.api.bus import bus_settings, layout_files
-from hil.api.clock import Clock, Lockstep
+from hil.api.lockstep_clock import Lockstep
 from hil.api.result import Result
 from hil.api.summaries import channels_to_record, provisional, scored
 from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
@@ -20,7 +20,7 @@ from hil.recording.folder import claim_folder, folder_name, write_summary
 from hil.recording.summary import ChildRun, Summary, worst
 from hil.reports.overview import finish_runs
 from hil.reports.report import write_report
-from hil.scenarios.actions import keep_actions
+from hil.scenarios.actions import keep_actions, taken_actions
 from hil.scenarios.build import Builder, Setup
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import run_series, variants
@@ -60,7 +60,7 @@ class Rig:
         self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
         pace = {key: options.get(key.removesuffix("_s")) for key in Pace.model_fields}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
-        self._clock: Clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
+        self._clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
         self._live: LiveView | None = None
         self.interrupted = False
         self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written
@@ -123,10 +123,13 @@ class Rig:
     def builder(self) -> Builder:
         return Builder(self.controller, self._dbc, self._map, self._checksum)
 
-    def check(self, source: ScenarioSource) -> None:
-        """Refuses now whatever a run of it would refuse later."""
-        for each in variants(source).values() or [source]:
-            self._build(each.scenario)
+    def check(self, source: ScenarioSource) -> Setup:
+        """Refuses now whatever a run of it would refuse later. Returns its first run."""
+        first, *others = variants(source).values() or [source]
+        setup = self._build(first.scenario)
+        for other in others:
+            self._build(other.scenario)
+        return setup
 
     def _build(self, scenario: Scenario) -> Setup:
         if scenario.manual and not (self._live or scenario.hand_inputs):
@@ -141,7 +144,7 @@ class Rig:
         name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
         config = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
         config |= self._pace.model_dump() if self.clock_name == "realtime" else {}
-        return provisional(source, config, [*setup.layout.files, *files])
+        return provisional(source, setup, config, [*setup.layout.files, *files])
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
         setup, budget = (
@@ -163,9 +166,9 @@ class Rig:
             self._live.end_run(driven, scenario)
         self.interrupted |= driven.interrupted
 
-        summary = scored(
-            summary, setup, recording.record(), driven, budget, bus_load(layout, *self._bitrates)
-        )
+        actions = taken_actions(sim, scenario, layout, recording.folder)
+        load = bus_load(layout, *self._bitrates)
+        summary = scored(summary, setup, recording.record(), driven, budget, load, actions)
         if sim.has_inbox:
             summary = keep_actions(summary, sim, scenario, layout, recording.folder)
         return Result(
@@ -173,8 +176,7 @@ class Rig:
         )
 
     def _run_series(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
-        self.check(source)
-        summary = self._provisional(source, self._build(source.scenario))
+        summary = self._provisional(source, self.check(source))
         folder = claim_folder(out, summary.scenario)
         write_summary(folder, summary)
         runs: list[ChildRun] = []

@@ -1,22 +1,23 @@
 """A run's signals as CSV."""
 
-import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pydantic_core
 
+from hil.channels import matching
 from hil.errors import InputError
 from hil.recording.folder import new_file, open_record
 from hil.recording.record import Record
-from hil.settings import suggest
+from hil.settings import nearest
 
 _CHUNK_ROWS = 4096
 
 
-def export_csv(folder: Path, out: Path, channels: Sequence[str] = ()) -> int:
+def export(folder: str | Path, out: str | Path, *, channels: Sequence[str] = ()) -> int:
     """Writes the time and the `channels` (names or patterns; by default all). Returns the number of rows."""
+    folder, out, channels = Path(folder), Path(out), [channels] if isinstance(channels, str) else channels
     if out.suffix.lower() != ".csv":
         raise InputError(f"{out}: export writes CSV. End the name in .csv.")
     record = open_record(folder)
@@ -33,6 +34,6 @@ def export_csv(folder: Path, out: Path, channels: Sequence[str] = ()) -> int:
 
 
 def _matching(record: Record, pattern: str, folder: Path) -> list[str]:
-    if names := fnmatch.filter(record, pattern.lower()):
+    if names := matching(pattern, record):
         return names
-    raise InputError(f"{folder}: no channel matches {pattern}. {suggest(pattern, record)}")
+    raise InputError(f"{folder}: no channel matches {pattern}. {nearest(pattern, record)}")

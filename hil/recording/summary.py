@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from hil.channels import Channel, ChannelTable
+
 Verdict = Literal["pass", "fail", "invalid"]
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 3}
 
@@ -63,6 +65,8 @@ class Event(Part):
 
 
 class FaultSpan(Part):
+    """A stimulus is one too, of that kind: it may tell the ECU of a fault."""
+
     kind: str
     target: str
     amount: Figure = None
@@ -93,6 +97,7 @@ class Conduct(Part):
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
     unobserved: dict[str, str] = {}  # such a reason for each channel, if that is judged
+    hidden: dict[str, str] = {}  # the same, if the run fails too
     on_bus: list[str] = []  # the channels that the controller read and wrote; without any, no monitor applies
     faults: list[FaultSpan] = []
 
@@ -126,6 +131,8 @@ class Summary(Part):
     seed: int | None = None
     files: dict[str, str] = {}  # SHA-256 by path
     versions: dict[str, str] = {}
+    channels: list[Channel] = []  # those beyond the built-in ones
+    ground_truth: list[str] = []  # the channels of it that the ECU was given
     plots: list[list[str]] = []  # the channels of each plot beyond the standard ones
     cones: list[tuple[float, float]] = []  # x_m, y_m
     runs: list[ChildRun] = []
@@ -147,6 +154,10 @@ class Summary(Part):
         return self.replace(
             verdict="invalid", reasons=list(dict.fromkeys([cause, *self.reasons])), conduct=conduct
         )
+
+    @property
+    def channel_table(self) -> ChannelTable:
+        return ChannelTable(self.channels)
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2)

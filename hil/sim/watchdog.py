@@ -6,6 +6,7 @@ from hil.plant.timed_commands import TimedCommands
 from hil.quantities import Health, Role
 
 DEAD_TICKS = 1000
+START_TICKS = 5000  # the least that an ECU has to start in, once the ignition is on again
 DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
 
 
@@ -20,6 +21,10 @@ class Watchdog(Struct):
     watched: Table[int]  # which of them
     heeded: Table[Heeded]  # for `stale_commands`
     excused_until: int  # silence up to this tick is not held against the ECU
+    ignition_column: int
+    ignition_on: float
+    off_tick: int  # the last at which the ignition was not on
+    start_ticks: int
     timeouts: int
 
 
@@ -34,15 +39,19 @@ def build_watchdog(timed: TimedCommands, layout: Layout, has_ecu: bool, timeout_
         for q in (binding.quantity for binding in message.bindings)
         if q.role in (Role.BRAKE, Role.LAMP) and has_ecu
     ]
-    stamps = Table(float, timed.stamps.words)
     return Watchdog(
-        timeout_ticks=timeout_ticks, stamps=stamps, watched=watched, heeded=Table.of(Heeded, heeded)
+        timeout_ticks=timeout_ticks,
+        stamps=Table(float, timed.stamps.words),
+        watched=watched,
+        heeded=Table.of(Heeded, heeded),
+        off_tick=-(2**40),
+        start_ticks=START_TICKS,
     )
 
 
 @kernel
 def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> bool:
-    """False once a command has been missing for a second through no fault that the scenario injected."""
+    """False once a command has been missing for a second through nothing that the scenario did."""
     timed.fresh_from = tick - dog.timeout_ticks
     oldest = float(tick)
     for index in dog.watched:
@@ -58,10 +67,18 @@ def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> boo
     health.stale_commands = float(stale)
     if health.faults_active:
         dog.excused_until = tick
-    return tick - max(oldest, dog.excused_until) < DEAD_TICKS
+    return tick - max(oldest, dog.excused_until) < DEAD_TICKS or tick - dog.off_tick < dog.start_ticks
+
+
+@kernel
+def watch_ignition(dog: Watchdog, values: Table[float], health: Health, tick: int) -> None:
+    health.ignition_off = 1.0 if values[dog.ignition_column] != dog.ignition_on else 0.0
+    if health.ignition_off:
+        dog.off_tick = tick
 
 
 @kernel
 def has_fallen_silent(dog: Watchdog, health: Health, tick: int) -> bool:
     """Whether a run that ends now would end without its ECU."""
-    return min(health.command_age_ms, tick - dog.excused_until) > dog.timeout_ticks + DEAD_AT_THE_END_TICKS
+    excused_until = max(dog.excused_until, dog.off_tick)
+    return min(health.command_age_ms, tick - excused_until) > dog.timeout_ticks + DEAD_AT_THE_END_TICKS

@@ -15,38 +15,24 @@ class Sample(Struct):
     torque_request_nm: float
     drive_torque_nm: float
     stale_commands: float
+    ignition_off: float
     slip: Lanes
     slip_angle_rad: Lanes
     fx_n: Lanes
     fy_n: Lanes
     peak_fx_n: Lanes
     brake_pressure_bar: Lanes
-    sensor_master_pressure_bar: float
-    sensor_torque_request_nm: float
-    sensor_ignition: float
     command_warning_lamp: float
 
 
-# What takes the place of a signal that is not on the bus: another channel, or a constant.
-_STAND_INS: dict[str, str | float] = {
-    "sensor_master_pressure_bar": "master_pressure_bar",
-    "sensor_torque_request_nm": "torque_request_nm",
-    "sensor_ignition": 1.0,
-    "command_warning_lamp": 0.0,
-}
 _TRUTH = [quantity for quantity in CHANNELS.values() if quantity.group is Truth]
-_CHANNELS = [
+*_CHANNELS, _LAMP = (
     channel
     for field, shape in Sample.__annotations__.items()
     for channel in ([field] if shape is float else [q.channel for q in _TRUTH if q.field == field])
-]
-
-
-def sources(on_bus: Collection[str]) -> list[str | float]:
-    """For each word of a `Sample`."""
-    return [name if name in on_bus else _STAND_INS.get(name, name) for name in _CHANNELS]
+)
 
 
 def monitored_channels(on_bus: Collection[str]) -> list[str]:
-    """Those to record."""
-    return list(dict.fromkeys(source for source in sources(on_bus) if isinstance(source, str)))
+    """In the order of a `Sample`. The lamp is last, and is left out where the ECU has none."""
+    return _CHANNELS + [_LAMP] * (_LAMP in on_bus)

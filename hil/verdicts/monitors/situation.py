@@ -95,14 +95,16 @@ def lowest(x: Lanes) -> float:
 
 @kernel
 def assess(car: Situation, now: Sample) -> None:
-    _follow_pedals(car, now)
+    grip_n = minimum(now.peak_fx_n, other_side(now.peak_fx_n))
+    if now.time_s == 0.0:  # the car brings its torque from the lead-in
+        car.torque_nm.low = car.torque_nm.high = now.drive_torque_nm
+        car.grip_n = grip_n
+    car.grip_n = minimum(grip_n, car.grip_n + (grip_n - car.grip_n) * (SAMPLE_S / GRIP_FOUND_S))
+    _follow(car.pedal_bar, now.master_pressure_bar)
+    _follow(car.torque_nm, min(max(now.torque_request_nm, -car.max_torque_nm), car.max_torque_nm))
     car.direction = math.copysign(1.0, now.vx_mps) if abs(now.vx_mps) > AT_REST_MPS else 0.0
     car.pressed_s = 0.0 if car.pedal_bar.high > PRESSED_BAR else car.pressed_s + SAMPLE_S
     car.has_stood = not car.pressed_s and (car.has_stood or not car.direction)
-    grip_n = minimum(now.peak_fx_n, other_side(now.peak_fx_n))
-    car.grip_n = minimum(grip_n, car.grip_n + (grip_n - car.grip_n) * (SAMPLE_S / GRIP_FOUND_S))
-    if now.time_s == 0.0:
-        car.grip_n = grip_n
 
     at_limit = (abs(now.fx_n) >= NEAR_LIMIT * now.peak_fx_n) | (abs(now.slip) > SLIPPING)
     car.limit_s = where(at_limit, 0.0, car.limit_s + SAMPLE_S)
@@ -120,28 +122,9 @@ def assess(car: Situation, now: Sample) -> None:
 
 
 @kernel
-def _follow_pedals(car: Situation, now: Sample) -> None:
-    """An ECU cannot be blamed for believing a pedal's sensor, so either reading will do."""
-    if now.time_s == 0.0:  # the car brings its torque from the lead-in
-        car.torque_nm.low = car.torque_nm.high = now.drive_torque_nm
-    _follow(car.pedal_bar, now.master_pressure_bar, now.sensor_master_pressure_bar)
-    _follow(
-        car.torque_nm,
-        _within_engine(car, now.torque_request_nm),
-        _within_engine(car, now.sensor_torque_request_nm),
-    )
-
-
-@kernel
-def _within_engine(car: Situation, torque_nm: float) -> float:
-    return min(max(torque_nm, -car.max_torque_nm), car.max_torque_nm)
-
-
-@kernel
-def _follow(demand: Demand, true: float, sensed: float) -> None:
-    low, high = min(true, sensed), max(true, sensed)
-    demand.low = min(low, demand.low + min(demand.gain * (low - demand.low), demand.most_step))
-    demand.high = max(high, demand.high + max(demand.gain * (high - demand.high), -demand.most_step))
+def _follow(demand: Demand, asked: float) -> None:
+    demand.low = min(asked, demand.low + min(demand.gain * (asked - demand.low), demand.most_step))
+    demand.high = max(asked, demand.high + max(demand.gain * (asked - demand.high), -demand.most_step))
 
 
 @kernel
