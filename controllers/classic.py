@@ -48,12 +48,14 @@ STATE = {
     "grade_mps2": float,  # deceleration that the accelerometer does not show
     "pump_s": float,  # left to run
     "awake_s": float,
+    "started": bool,
     "failed": bool,
 }
 
 SMOOTHING_S_PER_MPS = 0.0005  # the teeth's pitch error makes noise in proportion to speed
 REFERENCE_RISE_S = 0.05
 TIGHTEST_RATIO = 0.65  # of the inner wheel's speed to the outer's
+DRIVING_NM, SPINS_DOWN_MPS2 = 100.0, 6.0
 PEAK_TRUST = 0.4  # in the speed to which a wheel has recovered
 MARGIN_MPS2, STEEPEST_MPS2 = 0.4, 3.0
 ACTS_ABOVE_MPS, LEAST_SLIP_MPS = 2.5, 0.3
@@ -89,17 +91,21 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
             wheel = state.wheels[3]  # select-low: the wheel with less grip speaks for the axle
         threshold = parameters.rear_slip if index == REAR else parameters.slip
         slip = _slip_mps(wheel) / (threshold * wheel.reference_mps + LEAST_SLIP_MPS)
+        has_drive = (
+            parameters.drive_share_front != (index == REAR) and abs(inputs.drive_torque_nm) > DRIVING_NM
+        )
+        is_driven = has_drive and slip < 0.0  # faster than the car, in spite of its brake
         _watch(channel, wheel, parameters, inputs.dt_s)
         phase = DRIVER
         if acts and wheel.reference_mps > ACTS_ABOVE_MPS:
-            phase = _next_phase(channel, wheel, slip, parameters)
+            phase = _next_phase(channel, wheel, slip, is_driven, parameters)
         if channel.phase <= HOLD <= phase and index < REAR and abs(inputs.ay_mps2) < TURNING_MPS2:
             _delay_yaw_moment(state, index)
         if channel.phase == RECOVER != phase and channel.best_mps2 > parameters.acceleration_mps2:
             wheel.reference_mps -= PEAK_TRUST * max(wheel.reference_mps - wheel.smooth_mps, 0.0)
         _enter(channel, phase, parameters)
 
-        valves = _valves(channel, wheel, slip, parameters)
+        valves = _valves(channel, wheel, slip, is_driven, parameters)
         for served in range(index, 4 if index == REAR else index + 1):
             outputs.inlet_valve[served], outputs.outlet_valve[served] = valves != OPEN, valves == DRAIN
         if phase > HOLD:
@@ -116,11 +122,12 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         state.failed |= speed_mps == 0.0 and wheel.speed_mps > JUDGED_ABOVE_MPS  # a lock takes longer
         wheel.same_s = wheel.same_s + inputs.dt_s if speed_mps == wheel.speed_mps else 0.0
         wheel.speed_mps = speed_mps
-        if not wheel.reference_mps:
+        if not state.started:
             wheel.smooth_mps = wheel.reference_mps = wheel.speed_mps
         smoothing_s = SMOOTHING_S_PER_MPS * wheel.smooth_mps + inputs.dt_s
         wheel.rim_mps2 = (wheel.speed_mps - wheel.smooth_mps) / smoothing_s
         wheel.smooth_mps += inputs.dt_s * wheel.rim_mps2
+    state.started = inputs.age_s.wheel_speed_radps.max() < TIMEOUT_S
 
 
 @kernel
@@ -136,6 +143,8 @@ def _follow_references(inputs: Record, parameters: Record, state: Record) -> flo
             index < REAR
         ):  # it may spin, and the wheel in line with it cannot
             gap_mps = min(gap_mps, wheels[index ^ 2].reference_mps - wheel.reference_mps)
+        elif 0.0 < parameters.drive_share_front < 1.0 and _may_spin(inputs, wheel):
+            gap_mps = min(gap_mps, dt_s * (abs(inputs.ax_mps2) + STEEPEST_MPS2 * (gap_mps < 0.5)))
         if not inputs.brake_switch:
             wheel.reference_mps += gap_mps
         elif channel.futile_s > RELEASED_S:  # a released wheel that gains nothing rolls with the car
@@ -149,6 +158,15 @@ def _follow_references(inputs: Record, parameters: Record, state: Record) -> flo
             wheel.reference_mps = max(wheel.reference_mps, TIGHTEST_RATIO * wheels[index ^ 1].reference_mps)
         mean_mps += wheel.reference_mps / 4
     return mean_mps if inputs.wheel_speed_radps.sum() >= 0.0 else -mean_mps
+
+
+@kernel
+def _may_spin(inputs: Record, wheel: Record) -> bool:
+    if abs(inputs.drive_torque_nm) > DRIVING_NM:
+        return True
+    return wheel.speed_mps > 1.2 * wheel.reference_mps and (
+        wheel.rim_mps2 < -SPINS_DOWN_MPS2 or wheel.same_s > 0.0
+    )
 
 
 @kernel
@@ -170,12 +188,13 @@ def _has_fault(inputs: Record, state: Record) -> bool:
 def _is_implausible(inputs: Record, state: Record, index: int) -> bool:
     wheel, channel, other = state.wheels[index], state.channels[min(index, REAR)], state.wheels[index ^ 1]
     others_mps = min(other.speed_mps, state.wheels[index ^ 2].speed_mps, state.wheels[index ^ 3].speed_mps)
-    if others_mps < JUDGED_ABOVE_MPS:
+    if min(others_mps, other.reference_mps) < JUDGED_ABOVE_MPS:
         return False
     turns = inputs.wheel_speed_radps
     backwards = max(turns[index] * turns[index ^ 1], turns[index] * turns[index ^ 2]) < 0.0
     backwards &= abs(wheel.speed_mps - other.speed_mps) < 0.4 * other.speed_mps  # the drive may spin it so
     stays_locked = channel.phase == DUMP and channel.phase_s > LONGEST_DUMP_S and _is_locking(wheel)
+    stays_locked &= abs(inputs.ay_mps2) < TURNING_MPS2  # a lifted wheel does so too
     frozen = inputs.brake_switch > 0.0 and wheel.same_s > TIMEOUT_S > other.same_s
     frozen &= JUDGED_ABOVE_MPS < wheel.speed_mps < 2.0 * others_mps  # a faster one may be beyond its range
     lags = not inputs.brake_switch and wheel.speed_mps < 0.1 * others_mps and wheel.rim_mps2 < 1.0
@@ -203,7 +222,7 @@ def _watch(channel: Record, wheel: Record, parameters: Record, dt_s: float) -> N
 
 
 @kernel
-def _next_phase(channel: Record, wheel: Record, slip: float, parameters: Record) -> int:
+def _next_phase(channel: Record, wheel: Record, slip: float, is_driven: bool, parameters: Record) -> int:
     """`slip` is 1 at the threshold."""
     dives = wheel.rim_mps2 < -parameters.deceleration_mps2
     gains = wheel.rim_mps2 > parameters.acceleration_mps2
@@ -211,7 +230,7 @@ def _next_phase(channel: Record, wheel: Record, slip: float, parameters: Record)
         return DUMP if dives or (_is_locking(wheel) and not gains) else RECOVER
     if channel.phase == RECOVER:
         recovered = channel.best_mps2 > parameters.acceleration_mps2
-        if (recovered and wheel.rim_mps2 > 0.0) or channel.phase_s < SETTLING_S:
+        if (recovered and wheel.rim_mps2 > 0.0 and not is_driven) or channel.phase_s < SETTLING_S:
             return RECOVER
         return BUILD if slip < (1.0 if recovered else 0.5) else DUMP
     if slip > (0.75 if dives and channel.phase == BUILD else 1.0):
@@ -240,7 +259,7 @@ def _delay_yaw_moment(state: Record, index: int) -> None:
 
 
 @kernel
-def _valves(channel: Record, wheel: Record, slip: float, parameters: Record) -> int:
+def _valves(channel: Record, wheel: Record, slip: float, is_driven: bool, parameters: Record) -> int:
     if channel.phase == DUMP:
         channel.owed += parameters.refill
         return DRAIN
@@ -250,7 +269,7 @@ def _valves(channel: Record, wheel: Record, slip: float, parameters: Record) -> 
         pause_s = parameters.pulse_pause_s / (1.0 + (channel.phase_s / QUICKENS_S) ** 2)
         if channel.yaw_delay:
             pause_s = parameters.yaw_pause_s
-        elif channel.owed >= 1.0:
+        elif channel.owed >= 1.0 or is_driven:
             pause_s = SETTLING_S / 2
         opens = channel.pause_s > pause_s and wheel.rim_mps2 > -parameters.deceleration_mps2
     else:

@@ -82,10 +82,15 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
 
 
 @kernel
+def races(wheel: Record, state: Record) -> bool:
+    """It spins so fast that its reading may be stuck at the end of the signal's range."""
+    return wheel.drive_share > 0.0 and abs(wheel.read_mps) > 2.0 * abs(state.speed_mps) + 50.0
+
+
+@kernel
 def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     """Whether a new reading may be used. A wheel that neither slips nor carries torque cannot jump."""
-    spins = abs(speed_mps) > 2.0 * abs(state.speed_mps) + 10.0  # perhaps beyond its signal's range
-    if speed_mps != wheel.speed_mps or abs(speed_mps) < STANDING_MPS or spins:
+    if speed_mps != wheel.speed_mps or abs(speed_mps) < STANDING_MPS or races(wheel, state):
         wheel.frozen_mps = wheel.frozen_m = 0.0
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
@@ -109,7 +114,7 @@ def check_wheels(state: Record) -> None:
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         if wheel.sliding_mps > 0.0:
             unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
-            unexplained &= not (wheel.drive_share and state.drive_nm < -COASTING_NM)
+            unexplained &= not (wheel.drive_share and state.drive_nm < -COASTING_NM and wheel.read_mps)
         else:
             unexplained = not wheel.driven and rim_mps2 > -RECOVERING_MPS2
             unexplained &= state.has_torque or not wheel.drive_share
@@ -149,6 +154,7 @@ def check_speed(state: Record, middle_mps: float) -> None:
         agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 8.0
     may_be_locked = middle_mps < 0.5 * state.speed_mps
     agree &= free == 4 if may_be_locked or middle_mps > state.speed_mps else free > 0
+    agree &= not (may_be_locked and state.acceleration_mps2 < -0.3)
     state.lost_s = _evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
     state.found_s = max(state.found_s - STEP_S, 0.0)
     if state.lost_s > (0.3 if may_be_locked else 0.03):
@@ -165,15 +171,23 @@ def check_speed(state: Record, middle_mps: float) -> None:
 def check_ax(inputs: Record, state: Record) -> None:
     """The reading must answer the brakes, and only the drive can push it forwards, whatever the slope."""
     front_bar = state.wheels[FL].pressure_bar + state.wheels[FR].pressure_bar
-    state.ax_same_s += STEP_S
-    if inputs.ax_mps2 != state.ax_jolt.read_mps2 or state.speed_mps < JUDGED_ABOVE_MPS or not state.has_ax:
-        state.ax_same_s, state.ax_same_bar = 0.0, front_bar
-    rolls = state.has_pedal and not state.failed_wheels
-    state.ax_failed |= rolls and state.ax_same_s > TIMEOUT_S and abs(front_bar - state.ax_same_bar) > 20.0
+    judged = (
+        state.speed_mps > JUDGED_ABOVE_MPS and state.has_ax and state.has_pedal and not state.failed_wheels
+    )
+    state.ax_failed |= _is_frozen(state.ax_freeze, inputs.ax_mps2, front_bar / 20.0, judged)
     forwards = direction(state) * inputs.ax_mps2 > 0.6 + abs(state.ay_mps2 * state.steer_rad) and state.has_ax
     moves = min(state.speed_mps, max(state.wheels[RL].speed_mps, state.wheels[RR].speed_mps)) > 1.5
     state.ax_doubt_s = _evidence_s(state.ax_doubt_s, forwards and moves and not _is_pushed(state))
     state.ax_failed |= state.ax_doubt_s > TIMEOUT_S
+
+
+@kernel
+def _is_frozen(freeze: Record, reading: float, cause: float, judged: bool) -> bool:
+    """Whether the reading has stood still while its cause has changed by more than 1."""
+    freeze.same_s += STEP_S
+    if reading != freeze.reading or not judged:
+        freeze.reading, freeze.cause, freeze.same_s = reading, cause, 0.0
+    return freeze.same_s > TIMEOUT_S and abs(cause - freeze.cause) > 1.0
 
 
 @kernel
@@ -225,7 +239,10 @@ def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         jumps = abs(inputs.yaw_rate_radps - state.yaw_read_radps) > 0.06 + MAX_YAW_RADPS2 * state.yaw_unseen_s
         state.yaw_failed |= jumps and state.awake_s > START_UP_S
         state.yaw_read_radps, state.yaw_unseen_s = inputs.yaw_rate_radps, 0.0
-    if state.has_yaw and state.speed_mps > JUDGED_ABOVE_MPS and not (state.failed_wheels or state.reversing):
+    judged = state.has_yaw and state.speed_mps > JUDGED_ABOVE_MPS and not state.failed_wheels
+    turning = (state.wanted_yaw_radps + state.ay_mps2 / max(state.speed_mps, 1.0)) / 0.12
+    state.yaw_failed |= _is_frozen(state.yaw_freeze, inputs.yaw_rate_radps, turning, judged)
+    if judged and not state.reversing:
         surplus_mps2 = state.ay_mps2 - state.bank_mps2 - state.yaw_rate_radps * state.speed_mps
         state.yaw_doubt_s = _evidence_s(state.yaw_doubt_s, _yaw_is_outvoted(surplus_mps2, parameters, state))
         state.ay_doubt_s = _evidence_s(state.ay_doubt_s, _ay_is_outvoted(surplus_mps2, state))

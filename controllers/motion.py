@@ -55,9 +55,10 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     straight = abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05
     # At town speeds a small error in the bank adds up fast, and a real slide shows in the yaw rate.
     calm = speed_mps < TOWN_MPS and state.yaw_error_radps * math.copysign(1.0, yaw_rate_radps) < 0.05
-    if (
-        straight or calm or state.drift_rad * state.ay_mps2 < -abs(state.drift_rad)
-    ):  # a sliding tire pushes back
+    pushes_back = state.ay_mps2 * math.copysign(1.0, state.drift_rad) > (
+        0.3 if abs(state.drift_rad) > 0.04 else -1.0
+    )
+    if straight or calm or not pushes_back:
         pull_per_s += 6.0
     state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
     state.drift_rad = 0.0 if state.reversing else min(max(state.drift_rad, -0.7), 0.7)

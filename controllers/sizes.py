@@ -16,7 +16,7 @@ def learn_sizes(state: Record) -> None:
 
     Drive slip looks like a small wheel, so the axles are compared only while the car coasts.
     """
-    if abs(state.steer_rad) > MOST_STEER_RAD or abs(state.ay_mps2) > MOST_AY_MPS2:
+    if state.lamp or abs(state.steer_rad) > MOST_STEER_RAD or abs(state.ay_mps2) > MOST_AY_MPS2:
         return
     wheels = state.wheels
     for index in range(4):

@@ -36,6 +36,14 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
 
 
 @kernel
+def _lags(index: int, state: Record) -> bool:
+    """Far behind both its neighbours, which agree. Its sensor may be at fault."""
+    beside_mps, in_line_mps = state.wheels[index ^ 1].vehicle_mps, state.wheels[index ^ 2].vehicle_mps
+    agree = abs(beside_mps - in_line_mps) < 0.2 * abs(beside_mps) and abs(beside_mps) > 1.0
+    return agree and state.wheels[index].vehicle_mps * beside_mps < 0.5 * beside_mps * beside_mps
+
+
+@kernel
 def _is_held(state: Record) -> bool:
     """The pedal is down and no wheel turns."""
     held = state.master_bar > 0.0
@@ -61,7 +69,8 @@ def _measure(state: Record) -> None:
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
         wheel = state.wheels[index]
-        if wheel.steady_s < STEADY_AFTER_S or (braked and wheel.driven and state.drive_nm > 0.0):
+        outruns = braked and wheel.driven and state.drive_nm > 0.0
+        if wheel.steady_s < STEADY_AFTER_S or outruns or _lags(index, state):
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
         if _rolls(wheel, index == state.probe, state):
@@ -98,7 +107,8 @@ def estimate_sliding(parameters: Record, state: Record) -> None:
 @kernel
 def _rolls(wheel: Record, probed: bool, state: Record) -> bool:
     """Whether a steady wheel shows the car's speed. An undriven axle shows it better than a driven one."""
-    if not wheel.free or (wheel.drive_share > 0.45 and abs(state.drive_nm) > COASTING_NM):
+    may_pull = abs(state.drive_nm) > COASTING_NM or not state.has_torque
+    if not wheel.free or (wheel.drive_share > 0.45 and may_pull):
         return False
     released = wheel.command_bar <= 0.0 and (probed or wheel.steady_s > 5 * STEADY_AFTER_S)
     return not wheel.antilock or (released and wheel.vehicle_mps > 0.5 * state.speed_mps)

@@ -70,6 +70,8 @@ SEARCH = {
 
 # A sudden change in an accelerometer's reading that waits for an explanation.
 JOLT = {"read_mps2": float, "age_s": float, "size_mps2": float, "waited_s": float}
+# A reading that has not changed, and what its cause was when it last did.
+FREEZE = {"reading": float, "cause": float, "same_s": float}
 
 STATE = {
     "search": np.dtype(list(SEARCH.items())),
@@ -138,8 +140,8 @@ STATE = {
     "found_s": float,  # left until a lost speed estimate is forgiven
     "ax_doubt_s": float,
     "ax_jolt": np.dtype(list(JOLT.items())),
-    "ax_same_s": float,  # since its reading last changed
-    "ax_same_bar": float,  # the front pressure then
+    "ax_freeze": np.dtype(list(FREEZE.items())),
+    "yaw_freeze": np.dtype(list(FREEZE.items())),
     "ay_jolt": np.dtype(list(JOLT.items())),
     "yaw_read_radps": float,
     "yaw_unseen_s": float,

@@ -7,7 +7,7 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import advance_pressure, nm_per_bar
-from .monitor import check_continuity, is_credible
+from .monitor import check_continuity, is_credible, races
 from .state import GRAVITY_MPS2, RELEASED_BAR, RL, STEP_S, TOOTH_M
 
 LIGHT_DRIVE_NM = 120.0  # at one wheel
@@ -74,7 +74,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         if wheel.free and wheel.sliding_mps > 1.0 and -GRAVITY_MPS2 < rim_mps2 < 0.0:
             gaining_mps2 = 0.0  # only the road can slow it, whatever the estimate says
         steady = abs(gaining_mps2) < SETTLED_MPS2 and wheel.free == was_free and not wheel.failed
-        wheel.steady_s = wheel.steady_s + STEP_S if steady else 0.0
+        wheel.steady_s = wheel.steady_s + STEP_S if steady and not races(wheel, state) else 0.0
 
 
 @kernel
