@@ -2,7 +2,7 @@
 
 from numba import njit
 
-from hil.ecu import PER_WHEEL, Parameter, coded
+from hil.ecu import NO_COMMAND, PER_WHEEL, Parameter, coded
 
 PERIOD_MS = 5
 PARAMETERS = {
@@ -11,23 +11,40 @@ PARAMETERS = {
     "build_bar_per_s": Parameter(150, 20, 1000, "Rate at which it is built up again"),
     **coded("wheel_radius_m"),
 }
-STATE = {"speed_mps": float, "last_mps": PER_WHEEL, "limit_bar": PER_WHEEL}  # a limit of 0 is none
+STATE = {
+    **dict.fromkeys(["speed_mps", "slope_mps2", "standing_s"], float),
+    "last_mps": PER_WHEEL,
+    "limit_bar": PER_WHEEL,  # 0 is none
+}
 
 
 @njit
 def step(inputs, outputs, parameters, state):
     pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
-    # The estimate errs low on purpose, and each wheel that recovers pulls it up again.
-    fastest_mps = inputs.wheel_speed_radps.max() * parameters.wheel_radius_m
-    state.speed_mps = state.speed_mps + (inputs.ax_mps2 - 0.3) * dt_s if pedal_bar > 0 else fastest_mps
+    direction = 1.0 if inputs.wheel_speed_radps.sum() >= 0 else -1.0
+    wheels_mps = inputs.wheel_speed_radps * (direction * parameters.wheel_radius_m)
+    # The estimate errs low on purpose, and wheels that recover pull it up again. One axle may be spinning.
+    fastest_mps = min(max(wheels_mps[0], wheels_mps[1]), max(wheels_mps[2], wheels_mps[3]))
+    carried_mps = state.speed_mps + direction * (inputs.ax_mps2 - state.slope_mps2) * dt_s
+    if pedal_bar <= 0 and abs(carried_mps - fastest_mps) < 0.5:  # the accelerometer shows the slope too
+        state.slope_mps2 += 4 * direction * (carried_mps - fastest_mps)
+    state.speed_mps = carried_mps - 0.3 * dt_s if pedal_bar > 0 else fastest_mps
     state.speed_mps += 0.2 * max(fastest_mps - state.speed_mps, 0.0)
-    outputs.speed_estimate_mps = state.speed_mps
+    outputs.speed_estimate_mps = direction * state.speed_mps
 
-    for wheel in range(4):
-        speed_mps = inputs.wheel_speed_radps[wheel] * parameters.wheel_radius_m
+    # The lamp: an input is late, or a wheel has stood for a second while the car moves. That lasts.
+    stands = state.speed_mps > 3 and wheels_mps.min() <= 0
+    state.standing_s = state.standing_s + dt_s if stands or state.standing_s > 1 else 0.0
+    age_s = inputs.age_s
+    late = max(age_s.wheel_speed_radps.max(), age_s.ax_mps2, age_s.master_pressure_bar) > 0.1
+    outputs.warning_lamp = failed = state.standing_s > 1 or late
+    if age_s.master_pressure_bar > 0.1:
+        outputs.brake_pressure_bar[:] = NO_COMMAND  # leaves the brakes to the pedal
+
+    for wheel, speed_mps in enumerate(wheels_mps):
         soon_mps = speed_mps + 0.02 * (speed_mps - state.last_mps[wheel]) / dt_s
         limit_bar = state.limit_bar[wheel]
-        if pedal_bar <= 0 or state.speed_mps < 2:
+        if failed or pedal_bar <= 0 or state.speed_mps < 2:
             limit_bar = 0.0
         elif soon_mps < (1 - parameters.slip) * state.speed_mps - 0.3:
             limit_bar = (limit_bar if limit_bar else 0.7 * pedal_bar) * (1 - parameters.dump_per_s * dt_s)

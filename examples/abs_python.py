@@ -1,6 +1,6 @@
 """A threshold ABS in plain Python. Run it with `hil run --controller THIS_FILE`."""
 
-from hil.ecu import Parameter, coded
+from hil.ecu import NO_COMMAND, Parameter, coded
 
 PARAMETERS = {
     "slip": Parameter(0.1, 0.03, 0.3, "Slip at which pressure is dumped"),
@@ -12,23 +12,36 @@ PARAMETERS = {
 
 class Abs:
     def __init__(self):
-        self.speed_mps = 0.0
+        self.speed_mps = self.slope_mps2 = self.standing_s = 0.0
         self.last_mps = [0.0] * 4
         self.limits_bar = [None] * 4
 
     def step(self, inputs, outputs, parameters):
         pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
-        wheels_mps = (inputs.wheel_speed_radps * parameters.wheel_radius_m).tolist()
-        # The estimate errs low on purpose, and each wheel that recovers pulls it up again.
-        fastest_mps = max(wheels_mps)
-        self.speed_mps = self.speed_mps + (inputs.ax_mps2 - 0.3) * dt_s if pedal_bar > 0 else fastest_mps
+        direction = 1.0 if inputs.wheel_speed_radps.sum() >= 0 else -1.0
+        wheels_mps = (inputs.wheel_speed_radps * (direction * parameters.wheel_radius_m)).tolist()
+        # The estimate errs low on purpose, and wheels that recover pull it up again. One axle may be spinning.
+        fastest_mps = min(max(wheels_mps[0], wheels_mps[1]), max(wheels_mps[2], wheels_mps[3]))
+        carried_mps = self.speed_mps + direction * (inputs.ax_mps2 - self.slope_mps2) * dt_s
+        if pedal_bar <= 0 and abs(carried_mps - fastest_mps) < 0.5:  # the accelerometer shows the slope too
+            self.slope_mps2 += 4 * direction * (carried_mps - fastest_mps)
+        self.speed_mps = carried_mps - 0.3 * dt_s if pedal_bar > 0 else fastest_mps
         self.speed_mps += 0.2 * max(fastest_mps - self.speed_mps, 0.0)
-        outputs.speed_estimate_mps = self.speed_mps
+        outputs.speed_estimate_mps = direction * self.speed_mps
+
+        # The lamp: an input is late, or a wheel has stood for a second while the car moves. That lasts.
+        stands = self.speed_mps > 3 and min(wheels_mps) <= 0
+        self.standing_s = self.standing_s + dt_s if stands or self.standing_s > 1 else 0.0
+        age_s = inputs.age_s
+        late = max(age_s.wheel_speed_radps.max(), age_s.ax_mps2, age_s.master_pressure_bar) > 0.1
+        outputs.warning_lamp = failed = self.standing_s > 1 or late
+        if age_s.master_pressure_bar > 0.1:
+            outputs.brake_pressure_bar[:] = NO_COMMAND  # leaves the brakes to the pedal
 
         for wheel, speed_mps in enumerate(wheels_mps):
             soon_mps = speed_mps + 0.02 * (speed_mps - self.last_mps[wheel]) / dt_s
             limit_bar = self.limits_bar[wheel]
-            if pedal_bar <= 0 or self.speed_mps < 2:
+            if failed or pedal_bar <= 0 or self.speed_mps < 2:
                 limit_bar = None
             elif soon_mps < (1 - parameters.slip) * self.speed_mps - 0.3:
                 limit_bar = (limit_bar or 0.7 * pedal_bar) * (1 - parameters.dump_per_s * dt_s)

@@ -11,6 +11,8 @@
 #define FORESIGHT_S 0.11f
 #define LEARNING_S 0.38f
 #define LEAST_GRIP_BAR 6.0f
+#define MOVING_MPS 3.0f
+#define LONGEST_STAND_S 0.5f
 
 /* The rear wheels slip less, which keeps the car stable. Their brakes are weaker, so their gain is higher. */
 static const float TARGET_SLIP[WHEELS] = {0.11f, 0.11f, 0.07f, 0.07f};
@@ -32,9 +34,31 @@ static float vehicle_speed_mps(const abs_state *state, const abs_inputs *inputs,
     return braking ? fmaxf(fastest_mps, carried_mps) : fastest_mps;
 }
 
-void abs_step(abs_state *state, const abs_inputs *inputs, float step_s) {
+/* The law is the same in reverse, with speeds and acceleration counted backwards. */
+static abs_inputs along_travel(abs_inputs inputs, bool reversing) {
+    for (int wheel = 0; reversing && wheel < WHEELS; wheel++) {
+        inputs.wheel_speed_mps[wheel] = -inputs.wheel_speed_mps[wheel];
+    }
+    inputs.ax_mps2 = reversing ? -inputs.ax_mps2 : inputs.ax_mps2;
+    return inputs;
+}
+
+/* A wheel that stands for long, or turns backwards, while the car moves has a faulty sensor. */
+static void check_wheels(abs_state *state, const abs_inputs *inputs, float step_s) {
+    const float *wheel_mps = inputs->wheel_speed_mps;
+    const float slowest_mps = fminf(fminf(wheel_mps[FL], wheel_mps[FR]), fminf(wheel_mps[RL], wheel_mps[RR]));
+    const float axle_mps = fminf(fmaxf(wheel_mps[FL], wheel_mps[FR]), fmaxf(wheel_mps[RL], wheel_mps[RR]));
+    state->standing_s = slowest_mps <= 0.0f && axle_mps > MOVING_MPS ? state->standing_s + step_s : 0.0f;
+    state->failed |= state->standing_s > LONGEST_STAND_S;
+}
+
+void abs_step(abs_state *state, const abs_inputs *sensed, float step_s) {
+    const float *sensed_mps = sensed->wheel_speed_mps;
+    state->reversing = sensed_mps[FL] + sensed_mps[FR] + sensed_mps[RL] + sensed_mps[RR] < 0.0f;
+    const abs_inputs turned = along_travel(*sensed, state->reversing), *inputs = &turned;
+    check_wheels(state, inputs, step_s);
     const float master_bar = inputs->master_pressure_bar;
-    const bool braking = master_bar > BRAKING_BAR;
+    const bool braking = master_bar > BRAKING_BAR && !state->failed;
     state->speed_mps = vehicle_speed_mps(state, inputs, braking, step_s);
     state->active = false;
 

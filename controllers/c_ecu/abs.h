@@ -16,12 +16,15 @@ typedef struct {
 
 /* All zero at power-on. */
 typedef struct {
+    bool reversing; /* the speeds below then count backwards */
     float speed_mps;
     float wheel_speed_mps[WHEELS]; /* smoothed */
     float grip_bar[WHEELS];        /* the pressure that the road is thought to bear */
     float limit_bar[WHEELS];       /* the result: an upper limit on the driver's pressure */
     bool engaged[WHEELS];          /* the wheel has been limited since the pedal was pressed */
     bool active;
+    float standing_s; /* of a wheel, while the car moves */
+    bool failed;      /* a wheel's sensor; the driver's pressure then stands */
 } abs_state;
 
 void abs_step(abs_state *state, const abs_inputs *inputs, float step_s);

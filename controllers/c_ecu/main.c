@@ -47,7 +47,7 @@ static void send_status(bool healthy) {
     const struct bench_ecu_status_t message = {
         .abs_active = state.active,
         .torque_limit = bench_ecu_status_torque_limit_encode(NO_TORQUE_LIMIT_NM),
-        .speed_estimate = bench_ecu_status_speed_estimate_encode(state.speed_mps),
+        .speed_estimate = bench_ecu_status_speed_estimate_encode(state.reversing ? -state.speed_mps : state.speed_mps),
         .warning_lamp = !healthy,
         .ready = 1,
     };
@@ -64,13 +64,13 @@ static void step(void) {
     if (healthy) {
         abs_step(&state, &inputs, STEP_S);
     } else {
-        state = (abs_state){0};
+        state = (abs_state){.failed = state.failed};
     }
     if (pedal_fresh) {
         send_pressures();
     }
     if (steps++ % STEPS_PER_STATUS == 0) {
-        send_status(healthy);
+        send_status(healthy && !state.failed);
     }
     wheel_speeds_fresh -= wheel_speeds_fresh > 0;
     pedal_fresh -= pedal_fresh > 0;
