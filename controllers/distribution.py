@@ -10,7 +10,7 @@ from .state import FL, FR, RL, STEP_S, VEER_BAND_RAD
 
 EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
 EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
-VEER_SHARE_PER_RAD, MOST_VEER_SHARE = 6.0, 0.5
+VEER_SHARE_PER_RAD, MOST_VEER_SHARE = 9.0, 0.5
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force

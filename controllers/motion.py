@@ -30,13 +30,10 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         state.yaw_error_radps = state.ay_mps2 = state.drift_rad = state.veer_rad = 0.0
         _turn_by_wheels(parameters, state)
         return
-    state.steer_rad = min(
-        max(inputs.steering_wheel_rad / parameters.steering_ratio, -MOST_STEER_RAD), MOST_STEER_RAD
-    )
-    speed_mps, understeer = (
-        max(state.speed_mps, 1.0),
-        parameters.understeer_s2_per_m2 + state.understeer_error,
-    )
+    steer_rad = inputs.steering_wheel_rad / parameters.steering_ratio
+    state.steer_rad = min(max(steer_rad, -MOST_STEER_RAD), MOST_STEER_RAD)
+    speed_mps = max(state.speed_mps, 1.0)
+    understeer = parameters.understeer_s2_per_m2 + state.understeer_error
     linear_radps = speed_mps * state.steer_rad / (parameters.wheelbase_m * (1.0 + understeer * speed_mps**2))
     linear_radps *= direction(state)
     state.wanted_yaw_radps += STEP_S / parameters.yaw_lag_s * (linear_radps - state.wanted_yaw_radps)
@@ -46,23 +43,10 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
     yaw_rate_radps = inputs.yaw_rate_radps - state.yaw_bias_radps
     state.ay_mps2 += 0.3 * (inputs.ay_mps2 - state.ay_mps2)
 
-    # Kinematics give the change in drift. A pull towards the linear tire's keeps offsets from adding up.
-    swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
-    state.drift_rad += (
-        STEP_S * yaw_rate_radps + (swing_mps - STEP_S * (inputs.ay_mps2 - state.bank_mps2)) / speed_mps
-    )
-    pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
     straight = abs(state.yaw_error_radps) < 0.03 and abs(yaw_rate_radps) < 0.05
-    # At town speeds a small error in the bank adds up fast, and a real slide shows in the yaw rate.
-    calm = speed_mps < TOWN_MPS and state.yaw_error_radps * math.copysign(1.0, yaw_rate_radps) < 0.05
-    pushes_back = state.ay_mps2 * math.copysign(1.0, state.drift_rad) > (
-        0.3 if abs(state.drift_rad) > 0.04 else -1.0
-    )
-    if straight or calm or not pushes_back:
-        pull_per_s += 6.0
-    state.drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * state.ay_mps2 - state.drift_rad)
-    state.drift_rad = 0.0 if state.reversing else min(max(state.drift_rad, -0.7), 0.7)
+    swing_mps = 0.5 * parameters.wheelbase_m * (yaw_rate_radps - state.yaw_rate_radps)
     state.yaw_rate_radps = yaw_rate_radps
+    _estimate_drift(STEP_S * (inputs.ay_mps2 - state.bank_mps2) - swing_mps, straight, state)
     _follow_gravity(straight, state)
     _learn_understeer(parameters, state)
 
@@ -72,6 +56,23 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         state.veer_rad += STEP_S * (state.yaw_error_radps - state.veer_rad / VEER_MEMORY_S)
     else:
         state.veer_rad *= 0.98
+
+
+@kernel
+def _estimate_drift(sideways_mps: float, straight: bool, state: Record) -> None:
+    """Kinematics give its change. A pull towards the linear tire's keeps offsets from adding up."""
+    speed_mps, yaw_radps, ay_mps2 = max(state.speed_mps, 1.0), state.yaw_rate_radps, state.ay_mps2
+    drift_rad = state.drift_rad + STEP_S * yaw_radps - sideways_mps / speed_mps
+    pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
+    # At town speeds, or with grip to spare, a slide would show in the yaw rate.
+    state.grips = abs(ay_mps2) < 0.4 * GRAVITY_MPS2 * state.mu
+    oversteers = state.yaw_error_radps * math.copysign(1.0, yaw_radps) >= 0.05
+    calm = (speed_mps < TOWN_MPS or state.grips) and not oversteers
+    pushes_back = ay_mps2 * math.copysign(1.0, drift_rad) > (0.3 if abs(drift_rad) > 0.04 else -1.0)
+    if straight or calm or not pushes_back:
+        pull_per_s += 6.0
+    drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * ay_mps2 - drift_rad)
+    state.drift_rad = 0.0 if state.reversing else min(max(drift_rad, -0.7), 0.7)
 
 
 @kernel
@@ -109,11 +110,8 @@ def _learn_understeer(parameters: Record, state: Record) -> None:
     speed_mps, ay_mps2 = state.speed_mps, state.ay_mps2
     steady = abs(ay_mps2 - speed_mps * state.yaw_rate_radps) < 0.2 * abs(ay_mps2)
     moderate = 1.5 < abs(ay_mps2) < 5.5 and speed_mps > 10.0 and ay_mps2 * state.wanted_yaw_radps > 0.0
-    if (
-        steady
-        and moderate
-        and not (state.master_bar or state.esc_active or state.tcs_active or state.reversing)
-    ):
+    calm = not (state.master_bar or state.esc_active or state.tcs_active or state.reversing)
+    if steady and moderate and calm:
         surplus = min(state.wanted_yaw_radps / state.yaw_rate_radps - 1.0, 0.3)
         learnt = state.understeer_error + STEP_S * surplus / speed_mps**2
         state.understeer_error = min(max(learnt, -parameters.understeer_s2_per_m2), MOST_UNDERSTEER_ERROR)

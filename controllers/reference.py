@@ -10,22 +10,16 @@ from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
 from .hydraulics import nm_per_bar, remember
-from .monitor import (
-    WHEEL_TIMEOUT_S,
-    check_arrivals,
-    check_ax,
-    check_jolts,
-    check_speed,
-    check_wheels,
-    check_yaw,
-)
+from .monitor import WHEEL_TIMEOUT_S, check_arrivals
 from .motion import estimate_friction, estimate_yaw
+from .motion_checks import check_ax, check_jolts, check_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
 from .stability import control_stability
 from .state import MAX_BAR, STATE
 from .traction import control_traction
 from .valves import drive_valves
+from .wheel_checks import check_speed, check_wheels
 from .wheels import middle_speed_mps, observe_wheels, place_wheels
 
 __all__ = ["PARAMETERS", "STATE", "missing_signals", "step"]

@@ -7,13 +7,14 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import nm_per_bar, sliding_to_come_mps
-from .monitor import lost_mps
-from .state import COASTING_NM, FL, FR, RL, RR, STANDING_MPS, STEP_S
+from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEP_S
+from .wheel_checks import lost_mps, races
 from .wheels import middle_speed_mps
 
 STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
 MOST_DOUBT_MPS = 0.25
+RECOVERS_MPS2 = 5.0
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
 BRAKING_LAG_S, RESUMED_S, FADED_SHARE = 0.1, 0.1, 0.88
@@ -54,22 +55,28 @@ def _is_held(state: Record) -> bool:
 
 @kernel
 def _catch_up(state: Record) -> None:
-    """An undriven axle cannot outrun the car, so after a lock it brings back an estimate that was lost."""
-    for left in (FL, RL):
-        least_mps = min(state.wheels[left].vehicle_mps, state.wheels[left + 1].vehicle_mps)
-        if not state.wheels[left].drive_share and least_mps > max(state.speed_mps, 0.0) + lost_mps(state):
-            state.speed_mps = least_mps
+    """An axle that is not driven cannot outrun the car, so it brings back an estimate that was lost."""
+    for index in (FL, RL):
+        left, right = state.wheels[index], state.wheels[index + 1]
+        sense = math.copysign(1.0, left.vehicle_mps)
+        coasts = state.has_torque and abs(state.drive_nm) < COASTING_NM and not races(left, state)
+        recovers = min(sense * left.rim_mps2, sense * right.rim_mps2) > RECOVERS_MPS2
+        if left.drive_share and not (coasts and recovers):
+            continue
+        least_mps = min(sense * left.vehicle_mps, sense * right.vehicle_mps)
+        if least_mps > max(sense * state.speed_mps + lost_mps(state), 0.5):
+            state.speed_mps = sense * least_mps
 
 
 @kernel
 def _measure(state: Record) -> None:
     """Takes the best evidence that the wheels offer: rest, free rolling, a bound, or a small slip."""
-    standing = abs(state.speed_mps) < 1.0 and _is_held(state)
+    standing = state.speed_mps < 1.0 and _is_held(state)
     braked = (state.master_bar > 0.0 and state.acceleration_mps2 < 0.0) or state.abs_active
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
         wheel = state.wheels[index]
-        outruns = braked and wheel.driven and state.drive_nm > 0.0
+        outruns = braked and wheel.driven and state.drive_nm > 0.0 and wheel.sliding_mps < 0.0
         if wheel.steady_s < STEADY_AFTER_S or outruns or _lags(index, state):
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
@@ -92,6 +99,8 @@ def _measure(state: Record) -> None:
         slip = GRIPPING_AXLE_SLIP if state.tcs_active else SLIP_PER_MPS2 * state.acceleration_mps2
         linear_mps = nearest_mps * (1.0 - slip)
         state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)
+        if state.drive_nm > COASTING_NM:  # on a loose road the slip is far larger
+            state.speed_variance += STEP_S * (0.015 * state.speed_mps) ** 2
 
 
 @kernel
@@ -109,7 +118,10 @@ def _rolls(wheel: Record, probed: bool, state: Record) -> bool:
     """Whether a steady wheel shows the car's speed. An undriven axle shows it better than a driven one."""
     may_pull = abs(state.drive_nm) > COASTING_NM or not state.has_torque
     if not wheel.free or (wheel.drive_share > 0.45 and may_pull):
-        return False
+        # The drive can only make it faster, so if it lags with no brake, the estimate is too high.
+        unbraked = wheel.antilock and wheel.command_bar <= 0.0 and wheel.pressure_bar < RELEASED_BAR
+        lags = 0.5 * state.speed_mps < wheel.vehicle_mps < state.speed_mps
+        return unbraked and lags and state.drive_nm > 0.0
     released = wheel.command_bar <= 0.0 and (probed or wheel.steady_s > 5 * STEADY_AFTER_S)
     return not wheel.antilock or (released and wheel.vehicle_mps > 0.5 * state.speed_mps)
 
@@ -122,9 +134,7 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         sideways_mps2 = state.yaw_rate_radps * outward_mps
         measured_mps2 = direction(state) * (inputs.ax_mps2 - sideways_mps2)
         speed_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2
-        bias_noise = (
-            2e-4 + 0.1 * state.yaw_rate_radps * state.yaw_rate_radps
-        )  # the bank is known only roughly
+        bias_noise = 2e-4 + 0.1 * state.yaw_rate_radps**2  # the bank is known only roughly
     else:
         front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar

@@ -43,7 +43,9 @@ def control_stability(inputs: Record, parameters: Record, state: Record, can_bra
         kept = max(1.0 - parameters.relief_per_radps * abs(oversteer_radps), LEAST_KEPT)
         for index in (FL, RL) if oversteer_radps > 0.0 else (FR, RR):
             state.wheels[index].demand_bar = kept * min(state.master_bar, USEFUL_BAR)
-    if can_brake:
+    # A car that grips and yet turns against the steering may only have a sensor at fault.
+    slides = abs(state.drift_rad) > 0.02 and state.drift_rad * state.ay_mps2 > 0.0
+    if can_brake and (slides or not state.grips or wanted_radps * yaw_radps >= 0.0):
         if oversteer_radps:
             wheel = state.wheels[FR if oversteer_radps > 0.0 else FL]
             wheel.slip_ratio = 1.0 if state.master_bar else parameters.yaw_slip_ratio

@@ -51,6 +51,7 @@ WHEEL = {
     "unread_s": float,
     "step_mps": float,  # its change from the one before, and the change before that
     "older_step_mps": float,
+    "step_s": float,  # that the last change took
     "jumps": float,
     "frozen_mps": float,  # by how much the car's speed has changed while this signal has not
     "frozen_m": float,  # and how far the wheel claims to have rolled meanwhile
@@ -69,7 +70,7 @@ SEARCH = {
 }
 
 # A sudden change in an accelerometer's reading that waits for an explanation.
-JOLT = {"read_mps2": float, "age_s": float, "size_mps2": float, "waited_s": float}
+JOLT = {"read_mps2": float, "age_s": float, "noise_mps2": float, "size_mps2": float, "waited_s": float}
 # A reading that has not changed, and what its cause was when it last did.
 FREEZE = {"reading": float, "cause": float, "same_s": float}
 
@@ -110,6 +111,7 @@ STATE = {
     "wanted_yaw_radps": float,
     "yaw_error_radps": float,
     "drift_rad": float,  # the rear axle's slip angle
+    "grips": bool,  # the road has lately given far more than this turn needs
     "veer_rad": float,  # how far the car has turned under ABS while steered straight
     # Interventions
     "split_bar": (float, 2),  # how far each side's allowance over the other has grown

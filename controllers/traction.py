@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .hydraulics import size
+from .hydraulics import nm_per_bar, size
 from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
@@ -30,6 +30,8 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         if state.tcs_active:
             held_mps = min(slow.sliding_mps, 0.0) - parameters.spin_difference_mps
             most_bar = fade * parameters.spin_brake_bar * (1.0 if left == FL else 2.0)
+            pushing_bar = state.recent_nm * fast.drive_share / nm_per_bar(left, parameters)
+            most_bar = min(most_bar, 3.0 * pushing_bar)  # or the road turns the wheel, not the drive
             error_bar = parameters.spin_brake_per_s * (held_mps - fast.foreseen_mps) / fast.mps2_per_bar
             wanted_bar = min(fast.hold_bar + error_bar, most_bar)
             fast.demand_bar = max(fast.demand_bar, wanted_bar)

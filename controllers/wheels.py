@@ -7,8 +7,8 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import advance_pressure, nm_per_bar
-from .monitor import check_continuity, is_credible, races
 from .state import GRAVITY_MPS2, RELEASED_BAR, RL, STEP_S, TOOTH_M
+from .wheel_checks import check_continuity, is_credible, races
 
 LIGHT_DRIVE_NM = 120.0  # at one wheel
 SETTLED_MPS2 = 5.0

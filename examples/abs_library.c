@@ -36,7 +36,7 @@ static int32_t step(const hil_inputs *inputs, hil_outputs *outputs, const void *
         slowest_mps = fmin(slowest_mps, wheels_mps[wheel]);
         oldest_s = fmax(oldest_s, inputs->age_s.wheel_speed_radps[wheel]);
     }
-    /* The estimate errs low on purpose, and wheels that recover pull it up again. One axle may be spinning. */
+    /* The estimate errs low on purpose, and wheels that recover pull it up. One axle may be spinning. */
     double fastest_mps = fmin(fmax(wheels_mps[0], wheels_mps[1]), fmax(wheels_mps[2], wheels_mps[3]));
     double carried_mps = state->speed_mps + direction * (inputs->ax_mps2 - state->slope_mps2) * dt_s;
     if (pedal_bar <= 0 && fabs(carried_mps - fastest_mps) < 0.5) /* the accelerometer shows the slope too */

@@ -20,7 +20,7 @@ class Abs:
         pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
         direction = 1.0 if inputs.wheel_speed_radps.sum() >= 0 else -1.0
         wheels_mps = (inputs.wheel_speed_radps * (direction * parameters.wheel_radius_m)).tolist()
-        # The estimate errs low on purpose, and wheels that recover pull it up again. One axle may be spinning.
+        # The estimate errs low on purpose, and wheels that recover pull it up. One axle may be spinning.
         fastest_mps = min(max(wheels_mps[0], wheels_mps[1]), max(wheels_mps[2], wheels_mps[3]))
         carried_mps = self.speed_mps + direction * (inputs.ax_mps2 - self.slope_mps2) * dt_s
         if pedal_bar <= 0 and abs(carried_mps - fastest_mps) < 0.5:  # the accelerometer shows the slope too

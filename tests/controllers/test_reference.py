@@ -111,7 +111,13 @@ def test_wild_driving_lights_no_lamp():
 @pytest.mark.parametrize(
     ("kind", "target", "amount", "within_s"),
     [
-        ("silent", "wheel_speed_fl", None, 0.5),
+        ("silent", "wheel_speed_fl", None, 0.05),
+        ("reversed", "wheel_speed_rl", None, 0.05),
+        ("offset", "wheel_speed_fr", 12, 0.05),
+        ("noisy", "wheel_speed_rr", 4, 0.2),
+        ("missing_tooth", "fr", None, 0.5),
+        ("reversed", "ax", None, 0.1),
+        ("offset", "ax", -4, 0.1),
         ("stuck", "wheel_speed_rr", None, 0.2),
         ("offset", "yaw_rate", 0.2, 0.2),
         ("offset", "ay", 4, 1),
@@ -167,3 +173,52 @@ def test_it_refuses_to_set_pressures_without_seeing_the_pedal(tmp_path):
 
 def test_traction_control_that_takes_over_straight_from_abs_gives_the_torque_back():
     assert simulate("launch-split", {"speed_kph": 12, "slope_percent": 10}).metrics["final_speed_kph"] > 12
+
+
+@pytest.mark.parametrize("mode", ["pressure", "valve"])
+@pytest.mark.parametrize("road", ["wet", "ice"])
+def test_it_brakes_as_well_in_reverse(road, mode):
+    assert efficiency({"road": road, "brake_mode": mode, "speed_kph": -45}) > 0.9
+
+
+@pytest.mark.parametrize("mode", ["pressure", "valve"])
+def test_it_holds_its_heading_on_a_banked_icy_road(mode):
+    run = simulate(changes={"road": "ice", "bank_percent": -3, "speed_kph": 90, "brake_mode": mode})
+    assert run.metrics["max_heading_deg"] < 8
+    assert run.metrics["braking_efficiency"] > 0.8
+
+
+@pytest.mark.parametrize("slope_percent", [-25, 0, 25])
+def test_the_brakes_do_not_fade_at_the_end_of_a_long_stop(slope_percent):
+    changes = {"speed_kph": 220, "slope_percent": slope_percent, "driver.hold_speed_until_s": 0}
+    assert simulate(changes=changes).metrics["longest_underbraking_s"] == 0
+
+
+def test_circling_on_a_hill_draws_no_intervention():
+    driver = {"steering_wheel_deg": [[1, 0], [2, 90]]}
+    run = simulate("cruise", {"speed_kph": 30, "slope_percent": 20, "driver": driver})
+    assert np.abs(run.record["heading_rad"]).max() > 2
+    assert run.metrics["intervention_s"] == 0
+
+
+@pytest.mark.parametrize(
+    "sensors", [{"acceleration_noise_mps2": 0.5}, {"teeth": 30}, {"pitch_error_percent": 1}, "ideal"]
+)
+@pytest.mark.parametrize("road", ["dry", "snow"])
+def test_other_sound_sensors_light_no_lamp(road, sensors):
+    assert efficiency({"road": road, "sensors": sensors}) > 0.85
+
+
+@pytest.mark.parametrize(
+    "car",
+    [
+        "mass_kg = 6000\nwheelbase_m = 3.8\nwheel_radius_m = 0.38\ntrack_front_m = 1.8\ntrack_rear_m = 1.8",
+        "mass_kg = 330\nwheelbase_m = 1.6\nwheel_radius_m = 0.24\ncg_height_m = 0.3\nsteering_ratio = 5",
+    ],
+    ids=["lorry", "racer"],
+)
+def test_traction_control_suits_vehicles_far_from_a_cars_size(car, tmp_path):
+    (tmp_path / "car.toml").write_text(f'{car}\ndrive = "rear"\n', encoding="utf-8")
+    for scenario in ("launch-snow", "launch-split", "tight-turn"):
+        run = simulate(scenario, {"vehicle": str(tmp_path / "car.toml")})
+        assert run.verdict == "pass", run.reasons
