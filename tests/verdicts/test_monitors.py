@@ -205,7 +205,7 @@ SOUND = {
     "faded pads": ("reference", press(30) | {"faults": [{"kind": "fade", "target": "all", "amount": 0.8}]}),
     "a stuck outlet": ("reference", press(160) | {"faults": [{"kind": "stuck_outlet", "target": "front"}]}),
     "a pedal sensor that reads high": (
-        brakes(pedal),
+        changed(no_abs_and_no_lamp),
         {"faults": [{"kind": "offset", "target": "master_pressure", "amount": 15}]},
     ),
 }
