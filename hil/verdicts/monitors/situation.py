@@ -2,7 +2,7 @@
 
 import math
 
-from hil.jit import Lanes, Struct, kernel, lanes, maximum, minimum, total, where
+from hil.jit import Lanes, Struct, any_lane, kernel, lanes, maximum, minimum, total, where
 from hil.plant.lag import lag_gain
 from hil.plant.vehicle import Vehicle
 from hil.verdicts.monitors.evidence import SAMPLE_S
@@ -13,6 +13,7 @@ PRESSED_BAR = 1.0
 AT_REST_MPS = 0.03
 NEAR_LIMIT, SLIPPING = 0.7, 0.05  # share of a tire's peak force, and its slip
 CORNERING, SLIDING, SLIDING_RAD = 0.2, 0.45, 0.05  # shares of an axle's peak force, and its slip angle
+SPLIT = 0.5  # of the other side's grip: a wheel that spins there lets the drive pull the car aside
 SLIDES_ABOVE_MPS = 2.0
 CHARACTERISTIC_MPS = 30.0  # of a car that understeers little
 GRIP_FOUND_S = 0.5  # an ABS takes time to find that the road has become better
@@ -117,7 +118,8 @@ def assess(car: Situation, now: Sample) -> None:
         usage = _lateral_usage(car, now)
         if usage > CORNERING:
             car.turn_s = 0.0
-        if usage > SLIDING:
+        pulls = any_lane(at_limit & driven & (now.peak_fx_n < SPLIT * other_side(now.peak_fx_n)))
+        if usage > SLIDING or pulls:
             car.slide_s = 0.0
 
 
