@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from hil.tire.forms.names import TIR_SECTIONS
 from tir_equations import TIR_FILES, TirPoint, TirValues, tir_values
 from tire_samples import CAN_BRAKE, LATERAL_ONLY
 
@@ -48,9 +47,7 @@ def written(tmp_path, text):
 @pytest.mark.parametrize(
     ("name", "changes"),
     [
-        pytest.param("mf52", {}, marks=pytest.mark.xfail(strict=True, reason="LGAZ scales the arm of Fx")),
-        ("mf52", {"LGAZ": 1}),
-        ("mf52", {"SSZ3": 0, "SSZ4": 0}),
+        ("mf52", {}),
         ("mf61", {}),
         ("mf62", {}),
         ("mf61", {"PEX1": 1.1, "PEY1": 1.2, "QEZ1": 0.9, "REX1": 1.6, "REY1": 1.3}),  # E stops at 1

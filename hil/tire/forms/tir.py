@@ -107,7 +107,7 @@ def aligning(p: Any, x: Curve, y: Curve, dfz: Lanes, camber_rad: Lanes, dpi: Lan
         ((p.QDZ6 + p.QDZ7 * dfz) * p.LRES + by_camber * g * p.LKZC) * (radius_m * p.LMUY),
         p.QBZ9 * sharpness - p.QBZ10 * math.copysign(1.0, p.PDY1) * y.b * y.c,
         y.sh + y.sv * per_slope,
-        (p.SSZ1 + (p.SSZ3 + p.SSZ4 * dfz) * g) * (radius_m * p.LS),
+        (p.SSZ1 + (p.SSZ3 + p.SSZ4 * dfz) * camber_rad) * (radius_m * p.LS),
         p.SSZ2 * radius_m * p.LS / p.FNOMIN,
         x.b * x.c * x.mu * per_slope,
         where(abs(camber_rad) > 0.0, 1.0 if p.FITTYP > 60 else 0.0, 0.0),
