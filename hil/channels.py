@@ -67,9 +67,6 @@ class ChannelTable(Mapping[str, Channel]):
     def __len__(self) -> int:
         return len(self._channels)
 
-    def __eq__(self, other: object) -> bool:
-        return self is other  # a sweep asks for every run
-
     def find(self, typed: str) -> Channel:
         """In any letter case."""
         if name := spelt_as(typed, self._channels):

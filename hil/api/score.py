@@ -23,9 +23,9 @@ from hil.reports.overview import finish_runs
 from hil.reports.report import write_report
 from hil.scenarios.action_file import HAND_INPUTS
 from hil.scenarios.series import variants
-from hil.scenarios.source import JUDGING, ScenarioSource, load_source
+from hil.scenarios.source import ScenarioSource, load_source
 from hil.settings import dotted, nearest, spelt_as, suggest
-from hil.verdicts.judge import Judge
+from hil.verdicts.judge import Judge, Judging
 
 
 class _Scored(NamedTuple):
@@ -47,8 +47,8 @@ def score(
     `criteria` is a scenario, or a table with its keys. Its criteria and expectations replace the run's own.
     """
     for key in dotted(set or {}):
-        if (root := key.strip().lower().partition(".")[0]) not in JUDGING:
-            raise InputError(f"--set {key}: only a new run can change that. {suggest(root, JUDGING)}")
+        if (root := key.strip().lower().partition(".")[0]) not in Judging._fields:
+            raise InputError(f"--set {key}: only a new run can change that. {suggest(root, Judging._fields)}")
     source = None
     if criteria is not None:
         is_table = isinstance(criteria, Mapping)
@@ -90,7 +90,7 @@ def _scored_run(
 ) -> _Scored:
     source, record = load_source(folder), open_record(folder)
     if criteria:
-        new = criteria.scenario.model_dump(include={*JUDGING})
+        new = criteria.scenario.model_dump(include={*Judging._fields})
         if not (new["criteria"] or new["expectations"]):
             raise InputError(f"{criteria.label}: it has no criteria and no expectations. Add some.")
         # Whether the run was driven as it should be does not depend on what is asked of it.
@@ -99,18 +99,18 @@ def _scored_run(
         source = source.changed(new | {"criteria": [*new["criteria"], *kept]})
     scenario, channels = source.changed(changes).scenario, summary.channel_table
     with located(folder):
-        for name in scenario.judged_names:
+        for name in scenario.judging.channel_names:
             if not spelt_as(name, record):
                 raise InputError(
                     f"{name} was not recorded. {nearest(name, record)} "
                     "To record it, run again with it in the scenario's `record`."
                 )
-        judge = Judge(scenario.metrics, scenario.criteria, scenario.expectations, channels)
+        judge = Judge(scenario.judging, channels)
     conduct = summary.conduct or Conduct(incidents=summary.reasons if summary.verdict == "invalid" else [])
     judged = summary.replace(
         **judge.score(record, scenario, conduct)._asdict(),
         conduct=conduct,
-        config=summary.config | scenario.model_dump(mode="json", include={*JUDGING}),
+        config=summary.config | scenario.model_dump(mode="json", include={*Judging._fields}),
         plots=[[channels.find(name).name for name in plot] for plot in scenario.plots],
     )
     return _Scored(folder, judged, record)

@@ -10,7 +10,7 @@ from hil.bus.codec import Bytes, Signal
 from hil.bus.layout import Layout
 from hil.bus.port import Port, ecu_port, pack, schedule
 from hil.channels import MEASURED, Channel
-from hil.ecu.controller import Controller, Memory
+from hil.ecu.controller import Controller, FurtherSignals, Memory
 from hil.ecu.interface import FIRST_READ, FIRST_WRITE, GEOMETRY, NO_COMMAND
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
@@ -131,12 +131,10 @@ def _check_units(controller: Controller, layout: Layout) -> None:
             )
 
 
-def measurements(controller: Controller, first_column: int) -> tuple[list[Channel], Table[Signal]]:
+def measurements(further: FurtherSignals, first_column: int) -> tuple[list[Channel], Table[Signal]]:
     """Their channels, and how the tick reads them from `Node.measured`."""
     channels, probes = [], []
-    for column, (name, (offset, dtype, unit)) in enumerate(
-        controller.further.measurements.items(), first_column
-    ):
+    for column, (name, (offset, dtype, unit)) in enumerate(further.measurements.items(), first_column):
         kind, bits = Kind.FLAG if dtype.kind == "b" else Kind.AMOUNT, 8 * dtype.itemsize
         channels.append(
             Channel(MEASURED + name, column, unit, "Inside the controller", kind, Role.MEASUREMENT)

@@ -67,11 +67,13 @@ class Event(Part):
 class Conduct(Part):
     """What the bench noticed beside the record. With the two, a run can be judged again."""
 
-    incidents: list[str] = []  # each is a reason why the run proves nothing
+    incidents: list[str] = pydantic.Field(default_factory=list)  # each is a reason why the run proves nothing
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
-    unobserved: dict[str, str] = {}  # such a reason for each channel, if that is judged
-    hidden: dict[str, str] = {}  # the same, if the run fails too
+    unobserved: dict[str, str] = pydantic.Field(
+        default_factory=dict
+    )  # such a reason for each channel, if that is judged
+    hidden: dict[str, str] = pydantic.Field(default_factory=dict)  # the same, if the run fails too
 
 
 class ChildRun(Part):

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from hil.bus.codec import Signal
 from hil.bus.layout import Layout
 from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.port import Port, bench_port, port_report, set_bus_delay
-from hil.bus.uses import Uses, with_uses
-from hil.channels import ChannelTable, is_signal, matching
+from hil.channels import ChannelTable
 from hil.ecu.controller import Controller, FurtherSignals
 from hil.ecu.loading import NONE, REFERENCE, load_controller
-from hil.ecu.node import Node, measurements, new_node, start_node
+from hil.ecu.node import Node, new_node, start_node
 from hil.errors import InputError, located
 from hil.jit import Table
 from hil.jit.reuse import PartCache
@@ -31,10 +29,7 @@ from hil.scenarios.driving import build_driver
 from hil.scenarios.inputs import last_step
 from hil.scenarios.practice import Skill, practise
 from hil.scenarios.scenario import Scenario
-from hil.scenarios.stimuli import build_stimuli
-from hil.settings import nearest
-from hil.sim.conditions import build_condition
-from hil.sim.faults import Fault, Injector, build_injector
+from hil.scenarios.wiring import wire
 from hil.sim.lockstep import NOBODY, run_ticks
 from hil.sim.ring_buffer import BufferShape, ring_buffer
 from hil.sim.tick import RUNNING, Simulation
@@ -84,17 +79,14 @@ class Builder:
 
     def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
         """Refuses whatever does not fit together."""
-        reuse, car, names = self._reuse, scenario.vehicle, scenario.channel_names
-        mapped = self._layout(scenario)
+        reuse, car, mapped = self._reuse, scenario.vehicle, self._layout(scenario)
         controller = self._controller(scenario, mapped)
+        further = controller.further if isinstance(controller, Controller) else _NO_FURTHER
+        keys = scenario.judging, scenario.record, scenario.stimuli, scenario.faults, scenario.end_when
         with located(scenario.name):
-            layout = with_uses(mapped, _uses(scenario, names, controller))
-            channels, probes = reuse(_channels, layout, controller)
-            named = reuse(_named, channels, names, scenario.record, layout.ground_truth)
-            stimuli = reuse(build_stimuli, scenario.stimuli, layout)
-            faults = reuse(_injectors, scenario.faults, layout, channels)
-            end_when = reuse(build_condition, scenario.end_when, channels.find)
-            judge = reuse(Judge, scenario.metrics, scenario.criteria, scenario.expectations, channels)
+            layout, channels, named, probes, stimuli, faults, end_when, judge = reuse(
+                wire, mapped, further, *keys
+            )
         node = NOBODY
         if isinstance(controller, Controller):
             node = start_node(reuse(new_node, controller, layout), car, scenario.controller)
@@ -175,40 +167,6 @@ def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill
     return builder.run_in_memory(builder.build(scenario.model_copy(update=_CAR_ALONE), skill), channels)
 
 
-def _uses(scenario: Scenario, names: Sequence[str], controller: Controller | str) -> Uses:
-    further = controller.further if isinstance(controller, Controller) else _NO_FURTHER
-    recorded = [name for name in scenario.record if is_signal(name)]
-    patterns = tuple(name for name in recorded if {*"*?["} & {*name})
-    return Uses(
-        watched=tuple(name for name in (*names, *recorded) if is_signal(name) and name not in patterns),
-        patterns=patterns,
-        stimulated=tuple(filter(is_signal, scenario.stimuli)),
-        read=tuple(further.reads),
-        written=() if further.are_ports else tuple(further.writes),
-        offered=tuple(further.writes) if further.are_ports else (),
-    )
-
-
-def _channels(layout: Layout, controller: Controller | str) -> tuple[ChannelTable, Table[Signal]]:
-    measured, probes = (
-        measurements(controller, layout.columns)
-        if isinstance(controller, Controller)
-        else ([], Table(Signal, 0))
-    )
-    return ChannelTable([*measured, *layout.channels.further]), probes
-
-
-def _named(
-    channels: ChannelTable, names: Sequence[str], patterns: Sequence[str], given: Sequence[str]
-) -> set[str]:
-    named = {channels.find(name).name for name in (*names, *given)}
-    for pattern in patterns:
-        if not (found := matching(pattern, channels)):
-            raise InputError(f"record: no channel matches {pattern}. {nearest(pattern, channels)}")
-        named.update(found)
-    return named
-
-
 def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:
     fields = _COMMANDS_OF_MODE.get(brake_mode)
     if fields and not any(quantity.field in fields for quantity in layout.received):
@@ -238,7 +196,3 @@ def _harness(
         build_watchdog(timed, layout.received if has_ecu else (), timeout_ms),
         any(quantity.field in _VALVES for quantity in layout.received),
     )
-
-
-def _injectors(faults: Sequence[Fault], layout: Layout, channels: ChannelTable) -> Table[Injector]:
-    return Table.of(Injector, [build_injector(fault, layout, channels.find) for fault in faults])

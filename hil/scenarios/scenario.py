@@ -18,12 +18,10 @@ from hil.settings import Settings, Value, dotted
 from hil.sim.conditions import MAX_DURATION_S, ConditionText, Time
 from hil.sim.course import Course
 from hil.sim.faults import Fault
-from hil.sim.formula import parse
 from hil.tire.tire import Tire
 from hil.verdicts.criteria import Limit, MetricName
 from hil.verdicts.expectations import Expectation
-from hil.verdicts.judge import metric_names
-from hil.verdicts.metrics.registry import channels_for
+from hil.verdicts.judge import Judging
 
 IGNITION = "ignition"
 MAX_ITEMS = 256  # faults, criteria, runs
@@ -167,18 +165,8 @@ class Scenario(RoadSettings):
         return self
 
     @property
-    def judged_names(self) -> list[str]:
-        """The channels that its results need, as they were typed."""
-        expected = (name for each in self.expectations for name in each.names)
-        drawn = (name for plot in self.plots for name in plot)
-        return [*expected, *channels_for(metric_names(self.metrics, self.criteria)), *drawn]
-
-    @property
-    def channel_names(self) -> list[str]:
-        """Those, and the ones that steer the run."""
-        conditions = filter(None, [self.end_when, *(fault.when for fault in self.faults)])
-        targets = (fault.target for fault in self.faults if is_signal(fault.target))
-        return [*self.judged_names, *(name for text in conditions for name in parse(text).names), *targets]
+    def judging(self) -> Judging:
+        return Judging(self.metrics, self.criteria, self.expectations, self.plots)
 
     @property
     def course(self) -> Course | None:

@@ -16,13 +16,13 @@ from hil.scenarios.suites import CATALOGUE
 from hil.settings import Settings, dotted, merged, read_toml, revalidated, spelt_as, suggest, validate
 from hil.tire.surface import SURFACES
 from hil.tire.tire import tire_data
+from hil.verdicts.judge import Judging
 
 MAX_DEPTH = 8  # of bases, and of tables within tables
 PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
 AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
 REPLACES = {"vehicle": (), "tire": ("tire", "rear_tire"), "rear_tire": ("rear_tire",)}
-JUDGING = ("criteria", "expectations", "metrics", "plots")
-ADDED_TO_THE_BASE = (*JUDGING, "record")
+ADDED_TO_THE_BASE = (*Judging._fields, "record")
 NAMED_BY_OTHERS = ("controller", "stimuli")  # their keys keep their letter case
 AMPLITUDES = {"amplitude_deg": None, "amplitude_mps2": None}  # of the robot: giving one clears the other
 

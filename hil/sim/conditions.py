@@ -5,7 +5,7 @@ It is true, false, or unknown where it depends on a channel that has no value.
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,32 +131,40 @@ def _combine(code: int, left: float, right: float) -> float:
 class _Stretch(Struct):
     condition: Condition
     columns: Table[int]
-    samples: Table[float]  # one channel after the other
     values: Table[float]
+    samples: Table[float]  # one channel after the other
     truths: Table[np.int8]
 
 
 @entry
-def _evaluate(stretch: _Stretch) -> None:
-    rows = len(stretch.truths)
+def _evaluate(stretch: _Stretch, rows: int) -> None:
     for row in range(rows):
         for index in range(len(stretch.columns)):
-            stretch.values[stretch.columns[index]] = stretch.samples[index * rows + row]
+            stretch.values[stretch.columns[index]] = stretch.samples[index * len(stretch.truths) + row]
         truth = _truth(stretch.condition, stretch.values)
         stretch.truths[row] = np.int8(UNKNOWN if math.isnan(truth) else int(truth))
 
 
-def truths(condition: Condition, samples: Mapping[int, NDArray[np.float64]]) -> NDArray[np.int8]:
-    """TRUE, FALSE or UNKNOWN for each row. `samples` has the rows of each column that the condition reads."""
-    block = np.array(list(samples.values()), float)
-    found = np.zeros(block.shape[1], np.int8)
-    _evaluate(
-        _Stretch(
+class Evaluator:
+    """A condition for Python to evaluate, on up to `rows` rows at a time."""
+
+    def __init__(self, text: str, find: Find, rows: int) -> None:
+        condition = build_condition(text, find)
+        self.text = text
+        self.channels = list({channel.name: channel for channel in map(find, parse(text).names)}.values())
+        columns = [channel.column for channel in self.channels]
+        self._samples, self._truths = np.zeros((len(columns), rows)), np.zeros(rows, np.int8)
+        self._stretch = _Stretch(
             condition=condition,
-            columns=Table(int, np.array(list(samples), np.int64)),
-            samples=Table(float, block),
-            values=Table(float, max(samples) + 1),
-            truths=Table(np.int8, found),
+            columns=Table.of(int, columns),
+            values=Table(float, max(columns) + 1),
+            samples=Table(float, self._samples),
+            truths=Table(np.int8, self._truths),
         )
-    )
-    return found
+
+    def __call__(self, samples: Mapping[str, Any], rows: int) -> NDArray[np.int8]:
+        """TRUE, FALSE or UNKNOWN for each row. A channel may have one number for all of them, or None."""
+        for place, channel in zip(self._samples, self.channels, strict=True):
+            place[:rows] = samples[channel.name]
+        _evaluate(self._stretch, rows)
+        return self._truths[:rows].copy()

@@ -21,7 +21,6 @@ from hil.scenarios.suites import scenarios_in
 from hil.settings import Settings, dotted, validate
 from hil.tuning.axes import MAX_RUNS, distribution, grid_values
 from hil.tuning.case import Case
-from hil.verdicts.judge import metric_names
 from hil.verdicts.metrics.registry import known_metric, measure
 
 
@@ -198,4 +197,4 @@ def sources_of(conditions: Conditions) -> dict[str, ScenarioSource]:
 
 def metrics_of(scenario: Scenario) -> Mapping[str, float | None]:
     """Those that it names, and those that come with them."""
-    return measure(Record.of({}), scenario, metric_names(scenario.metrics, scenario.criteria))
+    return measure(Record.of({}), scenario, scenario.judging.metric_names)

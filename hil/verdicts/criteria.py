@@ -11,10 +11,10 @@ from pydantic import AfterValidator, field_validator, model_validator
 from hil.channels import Channel, ChannelTable
 from hil.errors import InputError, located
 from hil.quantities import TICK_S, Role
-from hil.recording.record import Record
+from hil.recording.record import CHUNK_ROWS, Record
 from hil.recording.summary import Criterion, Verdict
 from hil.settings import Settings, Value
-from hil.sim.conditions import FALSE, Find, build_condition, truths
+from hil.sim.conditions import FALSE, Evaluator, Find
 from hil.sim.formula import parse
 from hil.verdicts.metrics.registry import known_metric, reduced_channel
 
@@ -55,17 +55,13 @@ class Limit(Settings):
         return [self.metric, *map(known_metric, parse(self.only_if).names if self.only_if else ())]
 
 
-class RecordCondition:
+class RecordCondition(Evaluator):
     def __init__(self, text: str, find: Find) -> None:
-        self.text, self._condition = text, build_condition(text, find)
-        self.channels = list({channel.name: channel for channel in map(find, parse(text).names)}.values())
+        super().__init__(text, find, CHUNK_ROWS)
 
     def over(self, record: Record) -> NDArray[np.int8]:
-        """TRUE, FALSE or UNKNOWN for each row."""
-        chunks = record.chunks(channel.name for channel in self.channels)
-        pieces = (
-            truths(self._condition, {c.column: chunk[c.name] for c in self.channels}) for chunk in chunks
-        )
+        names = [channel.name for channel in self.channels]
+        pieces = (self(chunk, len(chunk[names[0]])) for chunk in record.chunks(names))
         return np.concatenate([np.zeros(0, np.int8), *pieces])
 
 
@@ -106,19 +102,14 @@ class Bound:
             if low is not None and high is not None and low > high:
                 raise InputError("min is above max. Swap them.")
         self.limit = limit.model_copy(update={"min": low, "max": high})
-        self._only_if = RecordCondition(limit.only_if, find) if limit.only_if else None
+        self._only_if = Evaluator(limit.only_if, find, rows=1) if limit.only_if else None
         reduction, _, name = limit.metric.partition(".")
         channel = channels.find(name) if name else None
         self._heard = channel if channel and channel.role == Role.RECEIVED and reduction != "final" else None
 
     def applies(self, metrics: Mapping[str, float | None]) -> bool:
         """It does unless its condition is known to be false."""
-        if not self._only_if:
-            return True
-        row = Record.of(
-            {channel.name: np.array([metrics[channel.name]], float) for channel in self._only_if.channels}
-        )
-        return self._only_if.over(row)[0] != FALSE
+        return not self._only_if or self._only_if(metrics, 1)[0] != FALSE
 
     def judge(self, record: Record, metrics: Mapping[str, float | None]) -> Judged:
         judged = within(self.limit, metrics)

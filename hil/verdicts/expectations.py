@@ -94,7 +94,7 @@ class Response:
         if others or channels[lamp.carries or lamp.name].role != Role.LAMP:
             return False
         is_a_fault = [channel.name for channel in self._when.channels] == [FAULTS]
-        return is_a_fault and self._then.over(Record.of({lamp.name: np.ones(1)}))[0] == TRUE
+        return is_a_fault and self._then({lamp.name: 1}, 1)[0] == TRUE
 
     def judge(self, record: Record) -> Judged:
         starts, held = _stretches(self._when.over(record) == TRUE)[0], self._then.over(record) == TRUE

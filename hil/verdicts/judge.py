@@ -18,25 +18,35 @@ class Score(NamedTuple):
     metrics: dict[str, float | None]
 
 
-def metric_names(metrics: Sequence[str], criteria: Sequence[Limit]) -> list[str]:
-    conditions = (name for limit in criteria for name in limit.metrics[1:])
-    return [*metrics, *(limit.metric for limit in criteria), *conditions]
+class Judging(NamedTuple):
+    """The keys of a scenario that do not change its run."""
+
+    metrics: Sequence[str] = ()
+    criteria: Sequence[Limit] = ()
+    expectations: Sequence[Expectation] = ()
+    plots: Sequence[Sequence[str]] = ()
+
+    @property
+    def metric_names(self) -> list[str]:
+        conditions = (name for limit in self.criteria for name in limit.metrics[1:])
+        return [*self.metrics, *(limit.metric for limit in self.criteria), *conditions]
+
+    @property
+    def channel_names(self) -> list[str]:
+        """As they were typed."""
+        expected = (name for each in self.expectations for name in each.names)
+        return [*expected, *channels_for(self.metric_names), *(name for plot in self.plots for name in plot)]
 
 
 class Judge:
     """Refuses any name that the run's channels lack."""
 
-    def __init__(
-        self,
-        metrics: Sequence[str],
-        criteria: Sequence[Limit],
-        expectations: Sequence[Expectation],
-        channels: ChannelTable,
-    ) -> None:
+    def __init__(self, judging: Judging, channels: ChannelTable) -> None:
         def found(*names: str) -> list[str]:
             return list(dict.fromkeys(channels.find(name).name for name in names))
 
-        self._metrics = metric_names(metrics, criteria)
+        criteria, expectations = judging.criteria, judging.expectations
+        self._metrics = judging.metric_names
         self._bounds = [Bound(limit, channels) for limit in criteria]
         self._expectations = [
             (Invariant if each.always else Response)(each, channels) for each in expectations

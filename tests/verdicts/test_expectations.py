@@ -13,14 +13,14 @@ from hil.recording.summary import Conduct
 from hil.settings import validate
 from hil.verdicts.criteria import Limit
 from hil.verdicts.expectations import Expectation
-from hil.verdicts.judge import Judge
+from hil.verdicts.judge import Judge, Judging
 
 HEARD = Channel("Ecu.Lamp", 500, role=Role.RECEIVED, carries="command_warning_lamp", timeout_s=0.13)
 
 
 def score(columns, criteria=(), **expectation):
     expectations = [Expectation(**expectation)] if expectation else []
-    judge = Judge((), [Limit(**each) for each in criteria], expectations, ChannelTable([HEARD]))
+    judge = Judge(Judging((), [Limit(**each) for each in criteria], expectations), ChannelTable([HEARD]))
     record = Record.of({name: np.array(values, float) for name, values in columns.items()})
     return judge.score(record, None, Conduct())
 

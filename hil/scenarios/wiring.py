@@ -1,0 +1,80 @@
+"""Looks up all that a scenario and its controller name, and builds the parts that depend on those names."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from hil.bus.codec import Signal
+from hil.bus.layout import Layout
+from hil.bus.uses import Uses, with_uses
+from hil.channels import ChannelTable, is_signal, matching
+from hil.ecu.controller import FurtherSignals
+from hil.ecu.node import measurements
+from hil.errors import InputError
+from hil.jit import Table
+from hil.scenarios.scenario import Stimulus
+from hil.scenarios.stimuli import Stimuli, build_stimuli
+from hil.settings import nearest
+from hil.sim.conditions import Condition, build_condition
+from hil.sim.faults import Fault, Injector, build_injector
+from hil.sim.formula import parse
+from hil.verdicts.judge import Judge, Judging
+
+
+class Wiring(NamedTuple):
+    layout: Layout
+    channels: ChannelTable
+    named: set[str]  # the channels that the scenario or the map asks for
+    probes: Table[Signal]
+    stimuli: Stimuli
+    faults: Table[Injector]
+    end_when: Condition
+    judge: Judge
+
+
+def wire(
+    mapped: Layout,
+    further: FurtherSignals,
+    judging: Judging,
+    record: Sequence[str],
+    stimuli: Mapping[str, Stimulus],
+    faults: Sequence[Fault],
+    end_when: str | None,
+) -> Wiring:
+    conditions = filter(None, [end_when, *(fault.when for fault in faults)])
+    names = [
+        *judging.channel_names,
+        *(name for text in conditions for name in parse(text).names),
+        *(fault.target for fault in faults if is_signal(fault.target)),
+        *(name for name in record if not _is_pattern(name)),
+    ]
+    patterns = list(filter(_is_pattern, record))
+    uses = Uses(
+        watched=tuple(filter(is_signal, names)),
+        patterns=tuple(filter(is_signal, patterns)),
+        stimulated=tuple(filter(is_signal, stimuli)),
+        read=tuple(further.reads),
+        written=() if further.are_ports else tuple(further.writes),
+        offered=tuple(further.writes) if further.are_ports else (),
+    )
+    layout = with_uses(mapped, uses)
+    measured, probes = measurements(further, layout.columns)
+    channels = ChannelTable([*measured, *layout.channels.further])
+    named = {channels.find(name).name for name in (*names, *layout.ground_truth)}
+    for pattern in patterns:
+        if not (found := matching(pattern, channels)):
+            raise InputError(f"record: no channel matches {pattern}. {nearest(pattern, channels)}")
+        named.update(found)
+    return Wiring(
+        layout,
+        channels,
+        named,
+        probes,
+        build_stimuli(stimuli, layout),
+        Table.of(Injector, [build_injector(fault, layout, channels.find) for fault in faults]),
+        build_condition(end_when, channels.find),
+        Judge(judging, channels),
+    )
+
+
+def _is_pattern(name: str) -> bool:
+    return any(mark in name for mark in "*?[")
