@@ -1,6 +1,7 @@
 """The whole car, and one step of it."""
 
 from hil.jit import Struct, cos, kernel, sin, splat
+from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive
@@ -34,9 +35,11 @@ def build_plant(
     has_valves: bool = False,
     step_s: float = TICK_S,
     timed: TimedCommands | None = None,
+    reuse: PartCache | None = None,
 ) -> Plant:
     """A car that rolls straight ahead at `speed_mps`, and keeps its state in `signals.truth`."""
-    wheels, truth = build_wheels(car), signals.truth
+    chassis, wheels, brakes, driveline = (reuse or PartCache())(_parts, car, has_valves, step_s)
+    truth = signals.truth
     truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
     truth.wheel_speed_radps = speed_mps / wheels.radius_m
     start_tires(tires, truth)
@@ -47,10 +50,19 @@ def build_plant(
         timed=timed or new_timed_commands(signals.commands),
         road=road,
         tires=tires,
-        chassis=build_chassis(car),
+        chassis=chassis,
         wheels=wheels,
-        brakes=build_brakes(car, has_valves, step_s),
-        driveline=build_driveline(car, step_s),
+        brakes=brakes,
+        driveline=driveline,
+    )
+
+
+def _parts(car: Vehicle, has_valves: bool, step_s: float) -> tuple[Chassis, Wheels, Brakes, Driveline]:
+    return (
+        build_chassis(car),
+        build_wheels(car),
+        build_brakes(car, has_valves, step_s),
+        build_driveline(car, step_s),
     )
 
 

@@ -104,6 +104,7 @@ class Builder:
             speed_mps=0.0 if scenario.drive_off else scenario.speed_kph * KPH,
             has_valves=has_valves,
             timed=timed,
+            reuse=reuse,
         )
         sim = Simulation(
             signals=signals,
