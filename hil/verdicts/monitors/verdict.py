@@ -11,12 +11,14 @@ from hil.verdicts.monitors.checks import ALIVE
 from hil.verdicts.monitors.scan import findings_in
 
 
-def monitor(record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> tuple[list[Finding], list[str]]:
+def monitor(
+    record: Record, manoeuvre: Manoeuvre, conduct: Conduct, waive: Sequence[str]
+) -> tuple[list[Finding], list[str]]:
     """The findings, and the monitors that were waived."""
     if not (conduct.on_bus and record.rows):
         return [], []
     found = findings_in(record, manoeuvre.vehicle, manoeuvre.bus_delay_ms * TICK_S, conduct)
-    return [each for each in found if each.name not in manoeuvre.waive], list(dict.fromkeys(manoeuvre.waive))
+    return [each for each in found if each.name not in waive], list(dict.fromkeys(waive))
 
 
 def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
