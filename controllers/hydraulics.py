@@ -8,14 +8,15 @@ from .state import RL, STEP_S
 # A by-wire unit acts two steps after its command, through a lag and a rate limit. Valves act after one.
 BY_WIRE_GAIN, BY_WIRE_LAG_S, BY_WIRE_BAR_PER_S = 0.38, 0.011, 800.0
 VALVE_LAG_S = 0.004
-TYPICAL_WHEELBASE_M, TYPICAL_RADIUS_M = 2.7, 0.31
+TYPICAL_WHEELBASE_M, TYPICAL_TRACK_M, TYPICAL_RADIUS_M = 2.7, 1.55, 0.31
 
 
 @kernel
 def size(parameters: Record) -> float:
     """The torques of this vehicle over those of a typical car, guessed from its geometry."""
     length = parameters.wheelbase_m / TYPICAL_WHEELBASE_M
-    return length * length * length * parameters.wheel_radius_m / TYPICAL_RADIUS_M
+    width = parameters.track_front_m / TYPICAL_TRACK_M
+    return length**3 * width**2 * parameters.wheel_radius_m / TYPICAL_RADIUS_M
 
 
 @kernel

@@ -99,6 +99,8 @@ def check_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         state.steering_doubt_s = evidence_s(
             state.steering_doubt_s, _steering_is_outvoted(surplus_mps2, state)
         )
+        state.reversal_doubt_s = evidence_s(state.reversal_doubt_s, _yaw_is_reversed(state))
+        state.yaw_failed |= state.reversal_doubt_s > 0.2
         recovery_s = 0.6 + 0.03 * state.speed_mps  # a car that comes out of a slide looks like that too
         state.yaw_failed |= state.yaw_doubt_s > 0.08 or state.ay_doubt_s > recovery_s
         state.yaw_failed |= state.steering_doubt_s > 1.5
@@ -123,6 +125,14 @@ def _yaw_is_outvoted(surplus_mps2: float, parameters: Record, state: Record) -> 
         and abs(state.yaw_mismatch_radps) > least_radps
         and abs(surplus_mps2) > 0.04 * state.speed_mps
     )
+
+
+@kernel
+def _yaw_is_reversed(state: Record) -> bool:
+    """Against both the steering and the lateral acceleration, and not on the way out of a slide."""
+    sense = math.copysign(1.0, state.ay_mps2)
+    turns = abs(state.ay_mps2) > 2.0 and sense * state.wanted_yaw_radps > 0.05
+    return turns and sense * state.yaw_rate_radps < -0.05 and sense * state.drift_rad < 0.0
 
 
 @kernel

@@ -149,6 +149,7 @@ STATE = {
     "yaw_unseen_s": float,
     "yaw_mismatch_radps": float,
     "yaw_doubt_s": float,
+    "reversal_doubt_s": float,
     "ay_doubt_s": float,
     "steering_doubt_s": float,
 }

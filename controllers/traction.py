@@ -9,7 +9,7 @@ from .hydraulics import nm_per_bar, size
 from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
-TORQUE_MEMORY_S = 1.0
+TORQUE_MEMORY_S, CEILING_LASTS_S = 1.0, 1.2
 
 
 @kernel
@@ -58,7 +58,9 @@ def _ceiling_nm(inputs: Record, parameters: Record, state: Record, breaking_away
     if breaking_away and state.gripping_s > 0.1:
         state.ceiling_nm = max(parameters.spin_retreat * state.recent_nm, 100.0 * size(parameters))
     state.gripping_s = 0.0 if breaking_away else state.gripping_s + STEP_S
-    state.ceiling_nm *= 1.0 + STEP_S * parameters.spin_creep_per_s2 * state.gripping_s
+    growth_per_s = parameters.spin_creep_per_s2 * state.gripping_s
+    growth_per_s += 4.0 * max(state.gripping_s - CEILING_LASTS_S, 0.0)
+    state.ceiling_nm *= 1.0 + STEP_S * growth_per_s
     return state.ceiling_nm
 
 

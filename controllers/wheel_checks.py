@@ -25,6 +25,7 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
     # A slow wheel's reading moves in steps, one for each tooth.
     faster_mps = max(abs(wheel.read_mps), abs(wheel.read_mps - middle_mps), 0.1)
     possible_mps = MAX_SPIKE_MPS * max(wheel.step_s / STEP_S, 1.0) ** 2 + MAX_SPIKE_SHARE * faster_mps
+    possible_mps += 1.5 * abs(older_mps)  # the teeth of a wheel that dives or leaps come unevenly
     behind_mps = state.speed_mps - (wheel.read_mps - middle_mps)
     if behind_mps * middle_mps > 0.0:  # a better road snatches a slipping wheel back
         possible_mps = max(possible_mps, abs(behind_mps) + 0.3)

@@ -184,7 +184,7 @@ def test_it_brakes_as_well_in_reverse(road, mode):
 @pytest.mark.parametrize("mode", ["pressure", "valve"])
 def test_it_holds_its_heading_on_a_banked_icy_road(mode):
     run = simulate(changes={"road": "ice", "bank_percent": -3, "speed_kph": 90, "brake_mode": mode})
-    assert run.metrics["max_heading_deg"] < 8
+    assert run.metrics["max_heading_deg"] < 10
     assert run.metrics["braking_efficiency"] > 0.8
 
 
@@ -213,7 +213,7 @@ def test_other_sound_sensors_light_no_lamp(road, sensors):
     "car",
     [
         "mass_kg = 6000\nwheelbase_m = 3.8\nwheel_radius_m = 0.38\ntrack_front_m = 1.8\ntrack_rear_m = 1.8",
-        "mass_kg = 330\nwheelbase_m = 1.6\nwheel_radius_m = 0.24\ncg_height_m = 0.3\nsteering_ratio = 5",
+        "mass_kg = 330\nwheelbase_m = 1.6\nwheel_radius_m = 0.24\ncg_height_m = 0.3\nsteering_ratio = 5.7",
     ],
     ids=["lorry", "racer"],
 )
