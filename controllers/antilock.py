@@ -21,7 +21,8 @@ BLIND_GUESS_BAR, BLIND_END_BAR = 45.0, 175.0
 @kernel
 def limit_slip(parameters: Record, state: Record) -> None:
     front_mps = _best_sliding_mps(parameters, state)
-    rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + abs(state.drift_rad) / REAR_SLIP_HALVED_AT_RAD)
+    drift_rad = 0.0 if state.reversing else abs(state.drift_rad)
+    rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + drift_rad / REAR_SLIP_HALVED_AT_RAD)
     even_mps = even_sliding_mps(parameters, state)
     # At a crawl a lock does less harm than brakes that fade.
     slowest_mps = ABS_STARTS_ABOVE_MPS if state.fades else END_BELOW_MPS

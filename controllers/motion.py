@@ -62,7 +62,7 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
 def _estimate_drift(sideways_mps: float, straight: bool, state: Record) -> None:
     """Kinematics give its change. A pull towards the linear tire's keeps offsets from adding up."""
     speed_mps, yaw_radps, ay_mps2 = max(state.speed_mps, 1.0), state.yaw_rate_radps, state.ay_mps2
-    drift_rad = state.drift_rad + STEP_S * yaw_radps - sideways_mps / speed_mps
+    drift_rad = state.drift_rad + STEP_S * direction(state) * yaw_radps - sideways_mps / speed_mps
     pull_per_s = (0.2 if state.esc_active else 0.7) + 40.0 / speed_mps**2
     # At town speeds, or with grip to spare, a slide would show in the yaw rate.
     state.grips = abs(ay_mps2) < 0.4 * GRAVITY_MPS2 * state.mu
@@ -72,7 +72,7 @@ def _estimate_drift(sideways_mps: float, straight: bool, state: Record) -> None:
     if straight or calm or not pushes_back:
         pull_per_s += 6.0
     drift_rad += STEP_S * pull_per_s * (DRIFT_RAD_PER_MPS2 * ay_mps2 - drift_rad)
-    state.drift_rad = 0.0 if state.reversing else min(max(drift_rad, -0.7), 0.7)
+    state.drift_rad = min(max(drift_rad, -0.7), 0.7)
 
 
 @kernel

@@ -70,7 +70,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     can_brake = state.has_pedal and (by_wire or parameters.sends_cut_valve_1 > 0.0)
     _demand(inputs, parameters, state, can_brake)
     limit_slip(parameters, state)
-    if state.abs_active:  # the drive would fight the brakes, and hide the car's speed
+    if state.abs_active and state.has_pedal:  # the drive would fight the brakes, and hide the car's speed
         state.torque_limit_nm = 0.0
     _command_brakes(outputs, parameters, state)
     _command_drive(outputs, state)

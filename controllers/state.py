@@ -141,6 +141,7 @@ STATE = {
     "lost_s": float,
     "found_s": float,  # left until a lost speed estimate is forgiven
     "ax_doubt_s": float,
+    "jolt_mps2": float,  # the greatest recent change in ax, or 1 while that is unknown
     "ax_jolt": np.dtype(list(JOLT.items())),
     "ax_freeze": np.dtype(list(FREEZE.items())),
     "yaw_freeze": np.dtype(list(FREEZE.items())),

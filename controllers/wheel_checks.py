@@ -25,9 +25,11 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
     # A slow wheel's reading moves in steps, one for each tooth.
     faster_mps = max(abs(wheel.read_mps), abs(wheel.read_mps - middle_mps), 0.1)
     possible_mps = MAX_SPIKE_MPS * max(wheel.step_s / STEP_S, 1.0) ** 2 + MAX_SPIKE_SHARE * faster_mps
+    zigzags = max(middle_mps * older_mps, middle_mps * step_mps) < 0.0
+    wheel.jumps += zigzags and spike_mps > possible_mps
     possible_mps += 1.5 * abs(older_mps)  # the teeth of a wheel that dives or leaps come unevenly
     behind_mps = state.speed_mps - (wheel.read_mps - middle_mps)
-    if behind_mps * middle_mps > 0.0:  # a better road snatches a slipping wheel back
+    if behind_mps * middle_mps > 0.0 and state.jolt_mps2 > 0.4:  # a better road snatches the wheel back
         possible_mps = max(possible_mps, abs(behind_mps) + 0.3)
     wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
     wheel.older_step_mps, wheel.step_mps, wheel.step_s = middle_mps, step_mps, wheel.unread_s
@@ -71,13 +73,15 @@ def check_wheels(state: Record) -> None:
         else:
             coasts = state.has_torque and state.drive_nm < COASTING_NM and not races(wheel, state)
             unexplained = (coasts or not wheel.drive_share) and rim_mps2 > -RECOVERING_MPS2
+            unexplained &= not state.wheels[index ^ 1].antilock  # or the estimate may be too low
         apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - state.wheels[index ^ 1].sliding_mps))
         astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
         astray &= not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps
         wheel.astray_s = evidence_s(wheel.astray_s, (astray and not state.lost_s) or _is_dead(index, state))
         frozen = abs(wheel.frozen_mps) > MAX_FROZEN_MPS and wheel.frozen_m > 4 * TOOTH_M
         wheel.failed |= wheel.jumps > MAX_JUMPS or frozen
-        wheel.failed |= wheel.astray_s > MAX_ASTRAY_S
+        # Valves leave a little pressure, from which a wheel on ice recovers slowly.
+        wheel.failed |= wheel.astray_s > MAX_ASTRAY_S * (3.0 if state.pump_s and wheel.antilock else 1.0)
 
 
 @kernel

@@ -45,6 +45,8 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         direction(state) * inputs.drive_torque_nm,
         direction(state) * parameters.wheel_radius_m,
     )
+    jolt_mps2 = abs(inputs.ax_mps2 - state.ax_jolt.read_mps2)
+    state.jolt_mps2 = max(jolt_mps2, 0.7 * state.jolt_mps2) if inputs.age_s.ax_mps2 < STEP_S else 1.0
     more_drive_nm, state.drive_nm = drive_nm - state.drive_nm, drive_nm
     for index in range(4):
         wheel = state.wheels[index]
