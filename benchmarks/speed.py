@@ -16,8 +16,8 @@ from yardstick import best_ns, report, yardstick_ns
 
 from hil.jit import entry
 from hil.plant.plant import Plant, step_plant
-from hil.recording.summary import Conduct
 from hil.scenarios.build import Builder
+from hil.scenarios.conduct import conduct_of
 from hil.scenarios.source import load_source
 
 PLANT_TARGET, CLOSED_LOOP_TARGET = 74, 37  # steps in the time of the yardstick
@@ -40,13 +40,13 @@ def plant_step_ns() -> float:
 
 
 def closed_loop_step_ns() -> float:
-    """Of the default stop: plant, sensors, both ends of the codec, the reference ABS, record and metrics."""
+    """Of the default stop: plant, sensors, both ends of the codec, the reference ABS, record and verdict."""
     scenario, builder, times_ns = load_source("abs-stop").scenario, Builder(controller=None), []
     for _ in range(300):
         setup = builder.build(scenario)
         start_ns = time.perf_counter_ns()
-        record = builder.run_in_memory(setup, setup.judge.channels)
-        verdict = setup.judge.score(record, scenario, Conduct()).verdict
+        record = builder.run_in_memory(setup, setup.judged_channels)
+        verdict = setup.judge.score(record, scenario, conduct_of(setup, record)).verdict
         times_ns.append((time.perf_counter_ns() - start_ns) / record.rows)
         assert verdict == "pass"
     return min(times_ns)

@@ -62,7 +62,7 @@ class Setup:
     sim: Simulation
     judge: Judge
 
-    @property
+    @functools.cached_property
     def on_bus(self) -> list[str]:
         """The channels that a controller reads and writes. Without one, there are none."""
         quantities = (*self.layout.sent, *self.layout.received) if self.controller != NONE else ()

@@ -9,7 +9,7 @@ from hil.recording.summary import Conduct, Criterion, Finding, Verdict
 from hil.verdicts.criteria import Bound, Judged, Limit
 from hil.verdicts.expectations import Expectation, Invariant, Response
 from hil.verdicts.metrics.registry import Manoeuvre, channels_for, measure
-from hil.verdicts.monitors.verdict import missed, monitor
+from hil.verdicts.monitors.verdict import Monitors, missed
 
 
 class Score(NamedTuple):
@@ -50,7 +50,7 @@ class Judge:
             return list(dict.fromkeys(channels.find(name).name for name in names))
 
         criteria, expectations = judging.criteria, judging.expectations
-        self._metrics, self._waive = judging.metric_names, judging.waive
+        self._metrics, self._monitors = judging.metric_names, Monitors(judging.waive)
         self._bounds = [Bound(limit, channels) for limit in criteria]
         self._expectations = [
             (Invariant if each.always else Response)(each, channels) for each in expectations
@@ -65,7 +65,7 @@ class Judge:
         metrics = measure(record, manoeuvre, self._metrics)
         judged = [bound.judge(record, metrics) for bound in self._bounds if bound.applies(metrics)]
         judged += [expectation.judge(record) for expectation in self._expectations]
-        findings, waived = monitor(record, manoeuvre, conduct, self._waive)
+        findings, waived = self._monitors.judge(record, manoeuvre, conduct)
         score = conclude([*judged, *missed(findings)], metrics)._replace(findings=findings, waived=waived)
         excuses = conduct.unobserved | (conduct.hidden if score.verdict == "fail" else {})
         reasons = [

@@ -9,6 +9,7 @@ from hil.controllers import reference
 import hil
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.ecu import NO_COMMAND
+from hil.jit.reuse import PartCache
 from hil.plant.vehicle import Vehicle
 from hil.recording.record import Record
 from hil.recording.summary import Conduct
@@ -268,7 +269,9 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
 
     def peak_bytes(rows):
         tracemalloc.start()
-        found = findings_in(Record(monitored_channels(conduct.on_bus), rows, read), Vehicle(), 0, conduct)
+        found = findings_in(
+            Record(monitored_channels(conduct.on_bus), rows, read), Vehicle(), 0, conduct, PartCache()
+        )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert [finding.start_s for finding in found] == pytest.approx([1, 3, 5], abs=0.02)

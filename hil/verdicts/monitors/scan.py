@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from hil.jit import Struct, Table, entry
+from hil.jit.reuse import PartCache
 from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS
 from hil.recording.record import Record
-from hil.recording.summary import Conduct, Finding
+from hil.recording.summary import Conduct, FaultSpan, Finding
 from hil.verdicts.monitors import checks
 from hil.verdicts.monitors.checks import CHECKS
 from hil.verdicts.monitors.evidence import PLACES, SAMPLE_ROWS, SPANS_KEPT, Evidence, Ledger, Span
@@ -40,24 +41,27 @@ def _watch(scan: Scan) -> None:
         watch_health(scan.ledger, scan.history, scan.excuses, now)
 
 
-def findings_in(record: Record, car: Vehicle, bus_delay_s: float, conduct: Conduct) -> list[Finding]:
+def findings_in(
+    record: Record, car: Vehicle, bus_delay_s: float, conduct: Conduct, reuse: PartCache
+) -> list[Finding]:
     """In order of time."""
-    ledger = _new_ledger(car, bus_delay_s)
-    scan = Scan(
-        situation=build_situation(car, bus_delay_s),
-        excuses=build_excuses(conduct.faults, conduct.on_bus),
-        history=History(),
-        ledger=ledger,
-    )
+    scan = reuse(_new_scan, car, bus_delay_s, conduct.faults, conduct.on_bus)
     for chunk in record.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
-        samples = np.zeros(len(chunk["time_s"][::SAMPLE_ROWS]), Sample.dtype)
-        for words, column in zip(
-            samples.view(float).reshape(len(samples), -1).T, chunk.values(), strict=False
-        ):
-            words[:] = column[::SAMPLE_ROWS]
-        scan.samples = Table(Sample, samples)
+        columns = np.array([column[::SAMPLE_ROWS] for column in chunk.values()])
+        words = np.zeros((columns.shape[1], Sample.dtype.itemsize // columns.itemsize))
+        words[:, : len(columns)] = columns.T
+        scan.samples = Table(Sample, words.view(Sample.dtype))
         _watch(scan)
-    return sorted(_findings(ledger), key=lambda finding: finding.start_s)
+    return sorted(_findings(scan.ledger), key=lambda finding: finding.start_s)
+
+
+def _new_scan(car: Vehicle, bus_delay_s: float, faults: list[FaultSpan], on_bus: list[str]) -> Scan:
+    return Scan(
+        situation=build_situation(car, bus_delay_s),
+        excuses=build_excuses(faults, on_bus),
+        history=History(),
+        ledger=_new_ledger(car, bus_delay_s),
+    )
 
 
 def _new_ledger(car: Vehicle, bus_delay_s: float) -> Ledger:
@@ -80,8 +84,8 @@ def _findings(ledger: Ledger) -> Iterator[Finding]:
             yield Finding(
                 name=check.monitor,
                 text=check.trouble,
-                start_s=start_s,
-                end_s=end_s,
+                start_s=round(start_s, 3),
+                end_s=round(end_s, 3),
                 wheel=wheels[0] if check.per_wheel else "",
                 channels=list(dict.fromkeys(name.format(w) for name in check.channels for w in wheels)),
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hil.jit.reuse import PartCache
 from hil.quantities import TICK_S
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding
@@ -11,14 +12,18 @@ from hil.verdicts.monitors.checks import ALIVE
 from hil.verdicts.monitors.scan import findings_in
 
 
-def monitor(
-    record: Record, manoeuvre: Manoeuvre, conduct: Conduct, waive: Sequence[str]
-) -> tuple[list[Finding], list[str]]:
-    """The findings, and the monitors that were waived."""
-    if not (conduct.on_bus and record.rows):
-        return [], []
-    found = findings_in(record, manoeuvre.vehicle, manoeuvre.bus_delay_ms * TICK_S, conduct)
-    return [each for each in found if each.name not in waive], list(dict.fromkeys(waive))
+class Monitors:
+    def __init__(self, waive: Sequence[str]) -> None:
+        self._waived, self._reuse = list(dict.fromkeys(waive)), PartCache()
+
+    def judge(
+        self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct
+    ) -> tuple[list[Finding], list[str]]:
+        """The findings, and the monitors that were waived."""
+        if not (conduct.on_bus and record.rows):
+            return [], []
+        found = findings_in(record, manoeuvre.vehicle, manoeuvre.bus_delay_ms * TICK_S, conduct, self._reuse)
+        return [finding for finding in found if finding.name not in self._waived], self._waived
 
 
 def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
