@@ -65,7 +65,8 @@ def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> boo
     for each in dog.heeded:
         stale |= (tick - dog.stamps[each.index] > each.timeout_ticks) << each.index
     health.stale_commands = float(stale)
-    if health.faults_active:
+    # The run goes on, and the monitor `alive` decides whether the fault explains the silence.
+    if health.faults_active or (dog.excused_until and timed.commands.warning_lamp > 0.5):
         dog.excused_until = tick
     return tick - max(oldest, dog.excused_until) < DEAD_TICKS or tick - dog.off_tick < dog.start_ticks
 

@@ -218,6 +218,16 @@ def test_neither_a_sound_design_nor_the_car_is_blamed(name):
     assert (score.verdict, score.reasons) == ("pass", [])
 
 
+def distrusts_the_pedal(inputs, outputs):
+    if inputs.time_s > 1.1:
+        outputs.brake_pressure_bar[:], outputs.warning_lamp = NO_COMMAND, 1
+
+
+def dies_in_the_dark(inputs, outputs):
+    distrusts_the_pedal(inputs, outputs)
+    outputs.warning_lamp = 0
+
+
 def fault(kind, target, **more):
     return {"faults": [{"kind": kind, "target": target, "at_s": 1, **more}]}
 
@@ -229,6 +239,9 @@ def fault(kind, target, **more):
         ("reference", fault("wrong_checksum", "EcuStatus"), True),
         ("reference", fault("invalid_value", "brake_pressure_fl"), True),
         ("reference", fault("dropped", "master_pressure"), True),  # it hands the brakes back
+        (changed(distrusts_the_pedal), fault("dropped", "master_pressure", for_s=0.3), True),
+        (changed(dies_in_the_dark), fault("dropped", "master_pressure", for_s=0.3), False),
+        (changed(distrusts_the_pedal), fault("dropped", "yaw_rate", for_s=0.3), False),
         (brakes(NO_COMMAND, after(1)), fault("stuck_inlet", "rl"), False),
         (brakes(NO_COMMAND, after(1)), fault("silent", "wheel_speed_fr"), False),
         (brakes(NO_COMMAND, after(1)), fault("dropped", "EcuStatus"), False),
