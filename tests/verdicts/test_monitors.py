@@ -9,6 +9,7 @@ from hil.controllers import reference
 import hil
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.ecu import NO_COMMAND
+from hil.jit.reuse import PartCache
 from hil.plant.vehicle import Vehicle
 from hil.recording.record import Record
 from hil.recording.summary import Conduct
@@ -217,6 +218,16 @@ def test_neither_a_sound_design_nor_the_car_is_blamed(name):
     assert (score.verdict, score.reasons) == ("pass", [])
 
 
+def distrusts_the_pedal(inputs, outputs):
+    if inputs.time_s > 1.1:
+        outputs.brake_pressure_bar[:], outputs.warning_lamp = NO_COMMAND, 1
+
+
+def dies_in_the_dark(inputs, outputs):
+    distrusts_the_pedal(inputs, outputs)
+    outputs.warning_lamp = 0
+
+
 def fault(kind, target, **more):
     return {"faults": [{"kind": kind, "target": target, "at_s": 1, **more}]}
 
@@ -228,6 +239,9 @@ def fault(kind, target, **more):
         ("reference", fault("wrong_checksum", "EcuStatus"), True),
         ("reference", fault("invalid_value", "brake_pressure_fl"), True),
         ("reference", fault("dropped", "master_pressure"), True),  # it hands the brakes back
+        (changed(distrusts_the_pedal), fault("dropped", "master_pressure", for_s=0.3), True),
+        (changed(dies_in_the_dark), fault("dropped", "master_pressure", for_s=0.3), False),
+        (changed(distrusts_the_pedal), fault("dropped", "yaw_rate", for_s=0.3), False),
         (brakes(NO_COMMAND, after(1)), fault("stuck_inlet", "rl"), False),
         (brakes(NO_COMMAND, after(1)), fault("silent", "wheel_speed_fr"), False),
         (brakes(NO_COMMAND, after(1)), fault("dropped", "EcuStatus"), False),
@@ -268,7 +282,9 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
 
     def peak_bytes(rows):
         tracemalloc.start()
-        found = findings_in(Record(monitored_channels(conduct.on_bus), rows, read), Vehicle(), 0, conduct)
+        found = findings_in(
+            Record(monitored_channels(conduct.on_bus), rows, read), Vehicle(), 0, conduct, PartCache()
+        )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert [finding.start_s for finding in found] == pytest.approx([1, 3, 5], abs=0.02)
