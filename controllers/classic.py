@@ -50,6 +50,7 @@ STATE = {
     "awake_s": float,
     "started": bool,
     "failed": bool,
+    "lamp": bool,
 }
 
 SMOOTHING_S_PER_MPS = 0.0005  # the teeth's pitch error makes noise in proportion to speed
@@ -82,8 +83,10 @@ def missing_signals(coding: Mapping[str, float]) -> str | None:
 def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
     _read_wheels(inputs, parameters, state)
     outputs.speed_estimate_mps = _follow_references(inputs, parameters, state)
-    outputs.warning_lamp = _has_fault(inputs, state)
-    acts = inputs.brake_switch and not outputs.warning_lamp
+    # Wheels that the driver has locked show no speed, so the ABS stays off until the pedal is released.
+    state.lamp = _has_fault(inputs, state) or (state.lamp and inputs.brake_switch > 0.0)
+    outputs.warning_lamp = state.lamp
+    acts = inputs.brake_switch and not state.lamp
     state.pump_s = max(state.pump_s - inputs.dt_s, 0.0)
     for index in range(3):
         channel, wheel = state.channels[index], state.wheels[index]
@@ -91,10 +94,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
             wheel = state.wheels[3]  # select-low: the wheel with less grip speaks for the axle
         threshold = parameters.rear_slip if index == REAR else parameters.slip
         slip = _slip_mps(wheel) / (threshold * wheel.reference_mps + LEAST_SLIP_MPS)
-        has_drive = (
-            parameters.drive_share_front != (index == REAR) and abs(inputs.drive_torque_nm) > DRIVING_NM
-        )
-        is_driven = has_drive and slip < 0.0  # faster than the car, in spite of its brake
+        has_drive = parameters.drive_share_front != (index == REAR)
+        is_driven = has_drive and abs(inputs.drive_torque_nm) > DRIVING_NM and slip < 0.0  # against its brake
         _watch(channel, wheel, parameters, inputs.dt_s)
         phase = DRIVER
         if acts and wheel.reference_mps > ACTS_ABOVE_MPS:
@@ -139,9 +140,8 @@ def _follow_references(inputs: Record, parameters: Record, state: Record) -> flo
     for index in range(4):
         wheel, channel = wheels[index], state.channels[min(index, REAR)]
         gap_mps = wheel.smooth_mps - wheel.reference_mps
-        if parameters.drive_share_front == (
-            index < REAR
-        ):  # it may spin, and the wheel in line with it cannot
+        takes_all_drive = parameters.drive_share_front == (index < REAR)
+        if takes_all_drive:  # it may spin, and the wheel in line with it cannot
             gap_mps = min(gap_mps, wheels[index ^ 2].reference_mps - wheel.reference_mps)
         elif 0.0 < parameters.drive_share_front < 1.0 and _may_spin(inputs, wheel):
             gap_mps = min(gap_mps, dt_s * (abs(inputs.ax_mps2) + STEEPEST_MPS2 * (gap_mps < 0.5)))
@@ -196,7 +196,7 @@ def _is_implausible(inputs: Record, state: Record, index: int) -> bool:
     stays_locked = channel.phase == DUMP and channel.phase_s > LONGEST_DUMP_S and _is_locking(wheel)
     stays_locked &= abs(inputs.ay_mps2) < TURNING_MPS2  # a lifted wheel does so too
     frozen = inputs.brake_switch > 0.0 and wheel.same_s > TIMEOUT_S > other.same_s
-    frozen &= JUDGED_ABOVE_MPS < wheel.speed_mps < 2.0 * others_mps  # a faster one may be beyond its range
+    frozen &= JUDGED_ABOVE_MPS < wheel.speed_mps < 1.3 * others_mps  # a faster one may be beyond its range
     lags = not inputs.brake_switch and wheel.speed_mps < 0.1 * others_mps and wheel.rim_mps2 < 1.0
     return backwards or stays_locked or frozen or lags
 

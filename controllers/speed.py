@@ -64,8 +64,8 @@ def _catch_up(state: Record) -> None:
         if left.drive_share and not (coasts and recovers):
             continue
         least_mps = min(sense * left.vehicle_mps, sense * right.vehicle_mps)
-        if least_mps > max(sense * state.speed_mps + lost_mps(state), 0.5):
-            state.speed_mps = sense * least_mps
+        if least_mps > max(sense * state.speed_mps + 0.6 + 0.05 * least_mps, 0.5):
+            state.speed_mps, state.bias_variance = sense * least_mps, max(state.bias_variance, 0.3)
 
 
 @kernel

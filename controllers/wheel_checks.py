@@ -69,7 +69,7 @@ def check_wheels(state: Record) -> None:
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
         if wheel.sliding_mps > 0.0:
             unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
-            unexplained &= not (wheel.drive_share and state.drive_nm < -COASTING_NM and wheel.read_mps)
+            unexplained &= not (wheel.drive_share and state.drive_nm < -4 * COASTING_NM and wheel.read_mps)
         else:
             coasts = state.has_torque and state.drive_nm < COASTING_NM and not races(wheel, state)
             unexplained = (coasts or not wheel.drive_share) and rim_mps2 > -RECOVERING_MPS2
