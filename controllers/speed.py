@@ -171,7 +171,10 @@ def _doubt_fading(state: Record) -> None:
     """An estimate that is too high looks like slip, so the brakes fade. A probe then settles it."""
     braking_mps2 = -state.acceleration_mps2 - state.bias_mps2 * state.has_ax
     state.braking_mps2 += STEP_S / BRAKING_LAG_S * (braking_mps2 - state.braking_mps2)
-    if not state.abs_active or state.probe or state.probe_s < RESUMED_S:
+    skidded = (
+        max(state.wheels[FL].rim_mps2, state.wheels[FR].rim_mps2) > RECOVERS_MPS2
+    )  # so the slip was real
+    if not state.abs_active or state.probe or state.probe_s < RESUMED_S or skidded:
         state.best_braking_mps2 = 0.0
     state.best_braking_mps2 = max(state.best_braking_mps2, state.braking_mps2)
     state.fades = state.best_braking_mps2 > 0.0 and state.braking_mps2 < FADED_SHARE * state.best_braking_mps2
