@@ -4,6 +4,8 @@ import fnmatch
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from hil.errors import InputError
 from hil.quantities import CHANNELS, Kind, Role
 from hil.settings import nearest, spelt_as
@@ -23,6 +25,9 @@ class Channel:
     value_names: dict[float, str] = field(default_factory=dict)
     carries: str = ""  # the built-in channel that a map puts on this signal
     timeout_s: float | None = 0.0  # for so long a received value counts; None is for ever
+    fault_values: tuple[float, ...] = ()  # they mean that it has no amount, and is neither true nor false
+    fits: tuple[float, float] | None = None  # the least and the most that its bits hold
+    is_float32: bool = False
 
     @property
     def steps(self) -> bool:
@@ -32,7 +37,7 @@ class Channel:
     def number(self, value: float | str) -> float:
         """A number as it is, or the one that the value table has under that name."""
         if not isinstance(value, str):
-            return value
+            return float(np.float32(value)) if self.is_float32 and abs(value) < 1e38 else value
         if not self.value_names:
             raise InputError(
                 f"{self.name} has no value table, so {value!r:.60} means nothing. Give a number."
@@ -83,8 +88,8 @@ def is_measurement(name: str) -> bool:
 
 
 def is_signal(name: str) -> bool:
-    """Whether it is written as MESSAGE.SIGNAL."""
-    return "." in name and not is_measurement(name)
+    """Whether it is written as MESSAGE.SIGNAL, as a measurement is too."""
+    return "." in name
 
 
 def known_channel(name: str) -> str:
@@ -92,7 +97,9 @@ def known_channel(name: str) -> str:
     if name.count(".") == 1:
         return name
     if name.lower() not in CHANNELS:
-        raise ValueError(f"there is no channel {name}. {nearest(name, CHANNELS)}")
+        raise ValueError(
+            f"there is no channel {name}. A DBC's signal is MESSAGE.SIGNAL. {nearest(name, CHANNELS)}"
+        )
     return name.lower()
 
 

@@ -146,10 +146,14 @@ class Health(Struct):
     command_timeout: Annotated[
         float, "1 while a command is overdue and the driver's input passes through", Kind.FLAG
     ]
+    stale_commands: Annotated[
+        float, "A bit for each command, in their order: it has not come, or no longer comes"
+    ]
     latency_ms: Annotated[
         float, "From the last wheel-speed frame before a command to its application", Role.WALL_CLOCK
     ]
     faults_active: Annotated[float, "Number of injected faults in force"]
+    ignition_off: Annotated[float, "1 while a stimulus tells the ECU that the ignition is not on", Kind.FLAG]
     wake_late_us: Annotated[float, "Lateness of the wake-up", Role.WALL_CLOCK]
     send_late_us: Annotated[
         float, "Lateness when the send of the tick's first frame returned", Role.WALL_CLOCK

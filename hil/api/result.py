@@ -7,10 +7,10 @@ from hil.errors import InputError
 from hil.recording.folder import REPORT, SUMMARY, has_signals, open_record, read_summary
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Summary, Verdict
-from hil.scenarios.source import load_source
+from hil.scenarios.source import stored_source
 from hil.settings import validate
 from hil.verdicts.criteria import Bound, Judged, Limit, within
-from hil.verdicts.metrics.registry import channels_for, measure, reduced_channel
+from hil.verdicts.metrics.registry import measure, reduced_channel
 
 
 @dataclass(frozen=True)
@@ -60,19 +60,18 @@ class Result:
             self._fail(judged.reason)
 
     def _judged(self, limit: Limit) -> Judged:
-        channels, unobserved = self.summary.channel_table, (self.summary.conduct or Conduct()).unobserved
-        bound, needed = (
-            Bound(limit, channels),
-            [channels.find(name).name for name in channels_for([limit.metric])],
-        )
+        conduct, bound = self.summary.conduct or Conduct(), Bound(limit, self.summary.channel_table)
+        needed = [channel.name for channel in bound.channels]
         for name in needed:
-            if name in unobserved:
-                self._fail(f"the test judges {unobserved[name]}.")
+            if name in conduct.unobserved:
+                self._fail(f"the test judges {conduct.unobserved[name]}.")
         if limit.metric in self.metrics and not has_signals(self.folder):
             return within(bound.limit, self.metrics)
         for name in set(needed) - set(record := self.record):
             raise InputError(f"assert_metric: {name} was not recorded. Name it in the scenario's `record`.")
-        return bound.judge(record, measure(record, load_source(self.folder).scenario, [limit.metric]))
+        return bound.judge(
+            record, measure(record, stored_source(self.folder).scenario, [limit.metric]), conduct
+        )
 
     def _fail(self, headline: str, *details: str) -> None:
         __tracebackhide__ = True

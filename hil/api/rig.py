@@ -20,7 +20,7 @@ from hil.recording.folder import claim_folder, folder_name, write_summary
 from hil.recording.summary import ChildRun, Summary, worst
 from hil.reports.overview import finish_runs
 from hil.reports.report import write_report
-from hil.scenarios.actions import keep_actions
+from hil.scenarios.actions import keep_actions, taken_actions
 from hil.scenarios.build import Builder, Setup
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import run_series, variants
@@ -147,10 +147,8 @@ class Rig:
         return provisional(source, setup, config, [*setup.layout.files, *files])
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
-        setup, budget = (
-            self._build(source.scenario),
-            self._pace.timing_budget if self.clock_name == "realtime" else None,
-        )
+        setup = self._build(source.scenario)
+        budget = self._pace.timing_budget if self.clock_name == "realtime" else None
         scenario, layout, sim = setup.scenario, setup.layout, setup.sim
         summary, channels = self._provisional(source, setup), channels_to_record(setup, bool(budget))
         self._clock.prepare(setup.node, layout, last=not (self.keeps_bus or suite))
@@ -166,9 +164,9 @@ class Rig:
             self._live.end_run(driven, scenario)
         self.interrupted |= driven.interrupted
 
-        summary = scored(
-            summary, setup, recording.record(), driven, budget, bus_load(layout, *self._bitrates)
-        )
+        actions = taken_actions(sim, scenario, layout, recording.folder)
+        load = bus_load(layout, *self._bitrates)
+        summary = scored(summary, setup, recording.record(), driven, budget, load, actions)
         if sim.has_inbox:
             summary = keep_actions(summary, sim, scenario, layout, recording.folder)
         return Result(

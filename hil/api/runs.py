@@ -108,7 +108,7 @@ def _in_processes(
 ) -> Generator[Result, None, None]:
     longest_first = sorted(work, key=lambda name: work[name].scenario.procedure != "fmvss126")
     job = pickle.dumps(functools.partial(_runner, rig_options, folder, log))
-    with local_workers(job, jobs) as (workers, threads):
+    with local_workers(job, jobs, limits_time=False) as (workers, threads):
         names = {threads.submit(workers.ask, (name, work[name])): name for name in longest_first}
         for future in as_completed(names):
             name, (answer, _) = names[future], future.result()

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from hil.api.result import Result
 from hil.errors import InputError, located
+from hil.quantities import COMMANDS
 from hil.recording.folder import (
     FRAMES,
     SIGNALS,
+    SPOOL,
     as_input_error,
     claim_folder,
     folder_name,
@@ -22,8 +24,9 @@ from hil.recording.summary import ChildRun, Conduct, Summary, worst
 from hil.reports.overview import finish_runs
 from hil.reports.report import write_report
 from hil.scenarios.action_file import HAND_INPUTS
+from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import variants
-from hil.scenarios.source import ScenarioSource, load_source
+from hil.scenarios.source import ScenarioSource, load_source, stored_source
 from hil.settings import dotted, nearest, spelt_as, suggest
 from hil.verdicts.judge import Judge, Judging
 
@@ -79,7 +82,6 @@ def _scored(folder: Path, criteria: ScenarioSource | None, changes: Mapping[str,
     own = "pass" if not summary.reasons else "fail" if summary.verdict == "fail" else "invalid"
     judged = summary.replace(
         verdict=worst([own, *(each.summary.verdict for each in below)]),  # type: ignore[list-item]
-        reasons=summary.reasons,
         runs=[ChildRun(folder=each.stored.name, summary=each.summary) for each in below],
     )
     return _Scored(folder, judged, below=tuple(below))
@@ -88,7 +90,8 @@ def _scored(folder: Path, criteria: ScenarioSource | None, changes: Mapping[str,
 def _scored_run(
     folder: Path, summary: Summary, criteria: ScenarioSource | None, changes: Mapping[str, Any]
 ) -> _Scored:
-    source, record = load_source(folder), open_record(folder)
+    source, record = stored_source(folder), open_record(folder)
+    conduct = summary.conduct or _presumed_conduct(summary, source.scenario, record)
     if criteria:
         new = criteria.scenario.model_dump(include={*Judging._fields})
         if not (new["criteria"] or new["expectations"]):
@@ -106,7 +109,6 @@ def _scored_run(
                     "To record it, run again with it in the scenario's `record`."
                 )
         judge = Judge(scenario.judging, channels)
-    conduct = summary.conduct or Conduct(incidents=summary.reasons if summary.verdict == "invalid" else [])
     judged = summary.replace(
         **judge.score(record, scenario, conduct)._asdict(),
         conduct=conduct,
@@ -114,6 +116,21 @@ def _scored_run(
         plots=[[channels.find(name).name for name in plot] for plot in scenario.plots],
     )
     return _Scored(folder, judged, record)
+
+
+def _presumed_conduct(summary: Summary, scenario: Scenario, record: Record) -> Conduct:
+    """Of a run that stored none. It recorded a command that its map lacked only if the scenario named it."""
+    always = [limit for limit in scenario.criteria if not limit.only_if]
+    proven = Judging((), always, scenario.expectations).channel_names  # or it would be invalid
+    doubtful = {name.lower() for name in scenario.judging.channel_names} - {name.lower() for name in proven}
+    return Conduct(
+        incidents=summary.reasons if summary.verdict == "invalid" else [],
+        unobserved={
+            q.channel: f"{q.name}, which this run does not show to have been received"
+            for q in COMMANDS.values()
+            if q.channel in doubtful and not record[q.channel].any()
+        },
+    )
 
 
 def _write(scored: _Scored, place: Path, suite: Path | None) -> None:
@@ -126,5 +143,7 @@ def _write(scored: _Scored, place: Path, suite: Path | None) -> None:
     for name in (SIGNALS, FRAMES, HAND_INPUTS):
         if (scored.stored / name).is_file():
             shutil.copyfile(scored.stored / name, place / name)
+    if (scored.stored / SPOOL).is_dir():  # all that a killed run left
+        shutil.copytree(scored.stored / SPOOL, place / SPOOL)
     write_summary(place, scored.summary)
     write_report(place, scored.summary, scored.record, suite)

@@ -11,6 +11,7 @@ from hil.recording.provenance import hashes, versions
 from hil.recording.record import Record
 from hil.recording.summary import Bus, Summary
 from hil.recording.timing import timing_of
+from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
 from hil.scenarios.conduct import bus_counters, conduct_of, events
 from hil.scenarios.source import ScenarioSource
@@ -46,12 +47,18 @@ def provisional(
 
 
 def scored(
-    summary: Summary, setup: Setup, record: Record, driven: Driven, budget: TimingBudget | None, load: float
+    summary: Summary,
+    setup: Setup,
+    record: Record,
+    driven: Driven,
+    budget: TimingBudget | None,
+    load: float,
+    actions: Iterable[Taken],
 ) -> Summary:
     """Only a run on the wall clock has a `budget`."""
     timing = timing_of(record, driven.host)
     incidents = driven.invalidities + (budget.invalidities(timing) if budget else [])
-    conduct = conduct_of(setup, record, timing if budget else None, incidents)
+    conduct = conduct_of(setup, record, timing if budget else None, incidents, actions)
     return summary.replace(
         **setup.judge.score(record, setup.scenario, conduct)._asdict(),
         conduct=conduct,

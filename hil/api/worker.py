@@ -38,7 +38,7 @@ class Crash(str):
         return cls(f"The run crashed its process with {name}.")
 
 
-def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> None:
+def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path, limits_time: bool) -> None:
     if sys.platform != "win32":
         os.setsid()  # Ctrl-C is for the job's owner
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -56,7 +56,7 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> N
     gc.enable()
     if sys.platform == "win32":
         owner.send(None)
-        _serve(answer, owner)
+        _serve(answer, owner, limits_time)
         return
 
     # A copy does the work: a crash costs only a fork, and this one can watch the owner through a hang.
@@ -64,7 +64,10 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> N
     with contextlib.suppress(ConnectionError):
         owner.send(None)
         while os.getppid() == owner_pid:
-            (copy := multiprocessing.get_context("fork").Process(target=_serve, args=(answer, owner))).start()
+            copy = multiprocessing.get_context("fork").Process(
+                target=_serve, args=(answer, owner, limits_time)
+            )
+            copy.start()
             while copy.exitcode is None and os.getppid() == owner_pid:
                 copy.join(WATCH_S)
             owner.send(Crash.of(copy.exitcode or 0))
@@ -72,11 +75,11 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> N
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve(answer: Callable[[Any], Any], owner: Connection) -> None:
+def _serve(answer: Callable[[Any], Any], owner: Connection, limits_time: bool) -> None:
     with contextlib.suppress(EOFError, ConnectionError):  # the owner has gone
         while True:
             request = owner.recv()
-            _end_in(HANG_S)
+            _end_in(HANG_S if limits_time else 0)
             try:
                 reply = answer(request)
             except HilError as error:

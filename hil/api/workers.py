@@ -39,9 +39,11 @@ def process_count(jobs: int) -> int:
 
 
 @contextlib.contextmanager
-def local_workers(job: bytes, count: int) -> Iterator[tuple["Workers", ThreadPoolExecutor]]:
+def local_workers(
+    job: bytes, count: int, limits_time: bool = True
+) -> Iterator[tuple["Workers", ThreadPoolExecutor]]:
     """With the threads to ask them from."""
-    with ThreadPoolExecutor(count) as threads, contextlib.closing(Workers(job)) as workers:
+    with ThreadPoolExecutor(count) as threads, contextlib.closing(Workers(job, limits_time)) as workers:
         workers.fork_if_safe(count)
         yield workers, threads
 
@@ -49,14 +51,14 @@ def local_workers(job: bytes, count: int) -> Iterator[tuple["Workers", ThreadPoo
 class Workers:
     """One process for each thread that is in `ask`. On a cluster, each machine has a copy of this object."""
 
-    def __init__(self, job: bytes) -> None:
-        self._job = job
+    def __init__(self, job: bytes, limits_time: bool = True) -> None:
+        self._job, self._limits_time = job, limits_time
         self._idle: queue.SimpleQueue[_Process] = queue.SimpleQueue()
         self._processes: list[_Process] = []
         self.close = weakref.finalize(self, _end_all, self._processes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Workers, (self._job,)
+        return Workers, (self._job, self._limits_time)
 
     def fork_if_safe(self, count: int) -> None:
         """A copy of this process has the compiled code already, which saves a second or more."""
@@ -86,15 +88,15 @@ class Workers:
         with _CHILDREN:
             if not self.close.alive:
                 raise HilError("The job has been stopped.")
-            self._processes.append(process := _Process(launch, self._job))
+            self._processes.append(process := _Process(launch, self._job, self._limits_time))
         return process
 
 
 class _Process:
-    def __init__(self, launch: Callable[..., Any], job: bytes) -> None:
+    def __init__(self, launch: Callable[..., Any], job: bytes, limits_time: bool) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="hil-worker-", ignore_cleanup_errors=True)
         self._pipe, its_end = multiprocessing.Pipe()
-        arguments = job, its_end, os.getpid(), Path(self._folder.name)
+        arguments = job, its_end, os.getpid(), Path(self._folder.name), limits_time
         self._process = launch(target=worker.main, args=arguments, daemon=True)
         multiprocessing.current_process().daemon = False  # as Dask's workers are, which forbids children
         with its_end:

@@ -11,7 +11,7 @@ from hil.bus.plan import MessagePlan
 from hil.channels import Channel, ChannelTable, is_signal
 from hil.errors import InputError
 from hil.jit import Table
-from hil.quantities import CHANNELS, GROUND_TRUTH, SENSORS, Commands, Role, Sensors
+from hil.quantities import CHANNELS, GROUND_TRUTH, SENSORS, Commands, Kind, Role, Sensors
 from hil.settings import nearest
 
 
@@ -38,12 +38,10 @@ class Layout:
         wheel_radius_m: float,
         named: Sequence[NamedSignal] = (),
     ) -> None:
-        self.dbc, self.files, self.qualities, self.wheel_radius_m = (
-            dbc,
-            (dbc.path, map_path),
-            qualities,
-            wheel_radius_m,
-        )
+        self.dbc = dbc
+        self.files = dbc.path, map_path
+        self.qualities = qualities
+        self.wheel_radius_m = wheel_radius_m
         self.messages = messages = tuple(sorted(messages, key=lambda message: message.is_only_heard))
         self.mapped = self  # as the map alone has it
         self.bindings = tuple(binding for message in messages for binding in message.bindings)
@@ -72,17 +70,20 @@ class Layout:
 
     def _channel(self, named: NamedSignal, number: int) -> Channel:
         message, binding = self.messages[self._indices[named.message.name]], self._carriers.get(named.name)
-        is_received = message.direction == "receive"
+        is_received, kind = message.direction == "receive", named.kind(binding)
         return Channel(
             name=named.name,
             column=len(CHANNELS) + number,
             unit=named.signal.unit or "",
             meaning=f"As the {'ECU' if is_received else 'bench'} sent it",
-            kind=named.kind(binding),
+            kind=kind,
             role=Role.RECEIVED if is_received else Role.SENT,
             value_names=named.value_names,
             carries=binding.quantity.channel if binding else "",
             timeout_s=message.timeout_s if is_received else 0.0,
+            fault_values=named.fault_values if kind != Kind.CHOICE else (),
+            fits=named.physical_range,
+            is_float32=named.signal.is_float and named.signal.length == 32,
         )
 
     def _compiled(self, message: MessagePlan) -> Message:
@@ -90,7 +91,9 @@ class Layout:
         taps = {}
         for name, named in self.named.items():
             if named.message.name == message.name:
-                taps[named.signal.name] = named.compiled(self.channels[name].column, self.number(name))
+                taps[named.signal.name] = named.compiled(
+                    self.channels[name].column, self.number(name), valid_only=True
+                )
                 if named.signal.name in message.driven:
                     signals.append(
                         (named.signal.name, named.compiled(self.source_column(name), self.number(name)))
@@ -114,12 +117,29 @@ class Layout:
         """Why the user's checksum function has failed, if it has. The run then proves nothing."""
         return next((checksum.failure for checksum in self.user_checksums if checksum.failure), None)
 
-    def has_no_sign(self, name: str) -> bool:
-        """Of a sensor or a named signal."""
+    def check_shows(self, name: str, its_sign: bool = False) -> None:
+        """Refuses a sensor or a named signal whose wrong value no ECU could see."""
+        message = self.messages[self.message_index(name)]
+        carriers = [binding for binding in self.bindings if binding.quantity == SENSORS.get(name)]
+        checksum = message.settings.checksum
+        if checksum and name.partition(".")[2] in checksum.signal:
+            raise InputError(f"{name} is a checksum, which the bench keeps right. Inject a wrong_checksum.")
+        if carriers and all(
+            b.signal.name in self.messages[self._indices[b.message.name]].driven for b in carriers
+        ):
+            raise InputError(
+                f"a stimulus replaces {name}, so no ECU could see its fault. "
+                f"Aim the fault at {carriers[0].name}."
+            )
         if is_signal(name):
-            return self.named[name].physical_range[0] >= 0
-        carriers = (binding for binding in self.bindings if binding.quantity == SENSORS[name])
-        return all(self.signals[binding.name].magnitude and not binding.sign for binding in carriers)
+            has_sign = self.named[name].physical_range[0] < 0
+        else:
+            has_sign = any(binding.sign or not self.signals[binding.name].magnitude for binding in carriers)
+        if its_sign and not has_sign:
+            raise InputError(
+                f"{self.files[1]}: {name} goes without its sign, so no ECU could see it reversed. "
+                "Map a sign for it, or leave that fault out."
+            )
 
     def message_index(self, name: str) -> int:
         """Of that message, or of the first that carries that quantity or named signal."""

@@ -22,6 +22,7 @@ def message_loads(layout: Layout, bitrate: int, data_bitrate: int | None = None)
     return {
         m.name: 1000 / m.period_ms * frame_time_s(m.length, m.flags, bitrate, data_bitrate)
         for m in layout.messages
+        if m in layout.mapped.messages or not m.is_only_heard  # to listen for a message adds no frame
     }
 
 

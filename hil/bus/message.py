@@ -7,6 +7,7 @@ from hil.bus.codec import (
     Checksum,
     Field,
     Page,
+    Signal,
     checksum_of,
     decode,
     encode,
@@ -176,6 +177,16 @@ def apply(
 
 
 @kernel
+def _distort(signal: Signal, distortion: Distortion, data: Bytes) -> None:
+    """A value saturates short of the fault codes, but it may stick at one."""
+    value = distortion.gain * tapped(signal, data) + distortion.bias
+    if not encode(signal, value, data) and distortion.gain == 0.0 and not signal.is_float:
+        raw = round((value * signal.gain - signal.offset) / signal.scale)
+        if 0 <= raw + signal.top_bit <= signal.mask:
+            write(signal, data, raw)
+
+
+@kernel
 def tamper(message: Message, frame: Frame, distortions: Table[Distortion]) -> None:
     """Injects the faults in force and no others: a right checksum stays right, and a wrong one wrong."""
     data, checksum = frame.data, message.checksum
@@ -190,7 +201,7 @@ def tamper(message: Message, frame: Frame, distortions: Table[Distortion]) -> No
                 if distortion.invalid:
                     write(signal, data, signal.fault_code)
                 elif distortion.gain != 1.0 or distortion.bias != 0.0:
-                    encode(signal, distortion.gain * tapped(signal, data) + distortion.bias, data)
+                    _distort(signal, distortion, data)
     if message.freeze_counter:
         write_parts(message.counter, data, message.frozen_count)
     write_parts(checksum.fields, data, checksum_of(checksum, data) ^ (1 if message.wrong_checksum else error))

@@ -34,8 +34,13 @@ class NamedSignal:
         return {self.physical(as_raw(self.signal, code)): str(name) for code, name in choices}
 
     @property
-    def physical_range(self) -> list[float]:
-        return sorted(map(self.physical, raw_range(self.signal)))
+    def physical_range(self) -> tuple[float, float]:
+        low, high = sorted(map(self.physical, raw_range(self.signal)))
+        return low, high
+
+    @property
+    def fault_values(self) -> tuple[float, ...]:
+        return tuple(map(self.physical, sorted(named_fault_codes(self.signal, bool(self.signal.unit)))))
 
     def kind(self, binding: Binding | None) -> Kind:
         """A value table that names only faults, such as "Invalid", leaves an amount an amount."""
@@ -65,9 +70,13 @@ class NamedSignal:
                 f"{value:g} does not fit {self.name}, which goes from {low:g} in steps of {step:g}."
             )
 
-    def compiled(self, slot: int, number: int) -> Signal:
+    def compiled(self, slot: int, number: int, valid_only: bool = False) -> Signal:
+        """With `valid_only`, a value out of range stops short of the fault codes."""
         signal, (low, high), (gain, scale, offset) = self.signal, raw_range(self.signal), self._whole_terms()
         codes = named_fault_codes(signal, bool(signal.unit))
+        fault_code = max(codes, key=abs, default=-1 if signal.is_float else high)
+        while valid_only and low < high and (low in codes or high in codes):
+            low, high = low + (low in codes), high - (high in codes)
         return Signal(
             **place(self.message, signal),
             slot=slot,
@@ -79,7 +88,7 @@ class NamedSignal:
             low=low,
             high=high,
             top_bit=1 << signal.length - 1 if signal.is_signed and not signal.is_float else 0,
-            fault_code=max(codes, key=abs, default=-1 if signal.is_float else high),
+            fault_code=fault_code,
             has_fault_code=bool(codes) or signal.is_float,
             plain=not signal.is_float,
             is_float=signal.is_float,

@@ -53,6 +53,7 @@ class MessagePlan:
         self._constants = {name: self._raw(name, value) for name, value in settings.values.items()}
         self.start_values = {signal.name: _start_value(signal) for signal in source.signals} | self._constants
         self.driven: Sequence[str] = ()  # by a stimulus or by the controller
+        self._is_urgent = False
         self._forms, self.pages_sent = self._pages()
         self._counter = fields(source, [find_signal(source, name) for name in settings.counter])
         self._counter_max = self._largest_count()
@@ -74,30 +75,38 @@ class MessagePlan:
         return self.direction == "receive" and not (self.bindings or self.driven)
 
     @property
+    def turn_ms(self) -> int:
+        """Until every page has come once."""
+        return self.period_ms * len(self._forms)
+
+    @property
     def timeout_s(self) -> float | None:
         """For how long a received signal counts. A message without a period may come only on events."""
-        turn_ms = self.period_ms * len(self._forms)
-        return (MISSED_TURNS * turn_ms + STALL_MS) / 1000 if self.period_is_stated else None
+        return (MISSED_TURNS * self.turn_ms + STALL_MS) / 1000 if self.period_is_stated else None
 
     def driving(self, names: Sequence[str]) -> "MessagePlan":
-        """A copy that sends the pages of those signals too."""
+        """A copy that goes out in a run's first tick, and sends the pages of those signals too."""
         for name in names:
             if name in self.guards or find_signal(self.source, name).is_multiplexer:
                 raise InputError(
                     f"{self.name}.{name} is a counter, a checksum or a multiplexer, which is set by itself. "
-                    "To spoil it, inject a fault."
+                    "To spoil one, inject a wrong_checksum or a frozen_counter."
                 )
         plan = copy.copy(self)
-        plan.driven = names
+        plan.driven, plan._is_urgent = names, True
         with located(self.name):
             plan._forms, plan.pages_sent = plan._pages()
         return plan
+
+    def sends(self, name: str) -> bool:
+        """Whether a page with that signal goes out."""
+        return any(name in names for _, names in self._forms[: self.pages_sent])
 
     def fills(self, name: str) -> bool:
         """Whether a built-in controller, or the map, decides that signal's value."""
         is_multiplexer = find_signal(self.source, name).is_multiplexer
         chosen = (*self._roles(), *self.guards, *self._constants, *self.driven)
-        return not self.is_only_heard and (is_multiplexer or name in chosen)
+        return not self.is_only_heard and self.sends(name) and (is_multiplexer or name in chosen)
 
     def compiled(self, signals: Sequence[tuple[str, Signal]], taps: Mapping[str, Signal]) -> Message:
         """Each signal comes with its name in this message."""
@@ -112,7 +121,7 @@ class MessagePlan:
             pages=Table.of(Page, pages),
             pages_sent=self.pages_sent,
             has_taps=bool(taps),
-            sent_at_once=bool(self.driven) and self.direction != "receive",
+            sent_at_once=self._is_urgent and self.direction != "receive",
             protected=bool(self.protection),
             counter=self._counter,
             counter_max=self._counter_max,

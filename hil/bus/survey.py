@@ -46,10 +46,8 @@ def _take(port: Port, frame: Frame) -> None:
 
 def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duration_s: float) -> list[Heard]:
     """`traffic` has each frame with its time in seconds, heard while the bench sent nothing."""
-    port, frame = (
-        bench_port(layout, new_signals(layout.columns), new_signals(layout.columns)),
-        Frame(can_id=-1),
-    )
+    port = bench_port(layout, new_signals(layout.columns), new_signals(layout.columns))
+    frame = Frame(can_id=-1)
     data = frame.data.array.data
     _take(port, frame)  # compiles before the listening starts
     times_s: dict[tuple[int, bool], list[float]] = defaultdict(list)

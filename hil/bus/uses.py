@@ -10,7 +10,6 @@ from hil.bus.plan import MessagePlan
 from hil.bus.signal_map import MessageSettings
 from hil.channels import MAX_FURTHER_CHANNELS
 from hil.errors import InputError, located
-from hil.settings import spelt_as
 
 
 class Uses(NamedTuple):
@@ -21,14 +20,14 @@ class Uses(NamedTuple):
     stimulated: tuple[str, ...] = ()
     read: tuple[str, ...] = ()  # by the controller
     written: tuple[str, ...] = ()
-    offered: tuple[str, ...] = ()  # written, if the DBC has that message
+    offered: tuple[str, ...] = ()  # written, if the DBC has that signal and the bench does not send it
 
 
 @functools.lru_cache(maxsize=16)
 def with_uses(mapped: Layout, uses: Uses) -> Layout:
     """A message that the map does not send is taken to be the ECU's."""
     dbc, plans = mapped.dbc, {message.name: message for message in mapped.messages}
-    offered = [name for name in uses.offered if spelt_as(name.partition(".")[0], dbc.names)]
+    offered = [name for name in uses.offered if _is_the_ecus(mapped, name)]
     stimulated = [_one_way(mapped, "stimuli", name, is_sent=True) for name in uses.stimulated]
     read = [_one_way(mapped, "the controller reads", name, is_sent=True) for name in uses.read]
     written = [
@@ -55,12 +54,27 @@ def with_uses(mapped: Layout, uses: Uses) -> Layout:
     driven = defaultdict(list)
     for each in (*stimulated, *written):
         driven[each.message.name].append(each.signal.name)
+    driven |= {each.message.name: driven[each.message.name] for each in read}
     messages = tuple(plan.driving(driven[name]) if name in driven else plan for name, plan in plans.items())
+    outbound = {plan.name: plan for plan in messages if plan.direction != "receive"}
+    for each in (*watched, *read):
+        if (sender := outbound.get(each.message.name)) and not sender.sends(each.signal.name):
+            raise InputError(
+                f"the bench does not send the multiplexer page of {each.name}. "
+                "Give that signal a stimulus, or a value in the map."
+            )
     layout = Layout(
         dbc, mapped.files[1], messages, mapped.qualities, mapped.wheel_radius_m, list(named.values())
     )
     layout.mapped = mapped
     return layout
+
+
+def _is_the_ecus(mapped: Layout, name: str) -> bool:
+    try:
+        return bool(_one_way(mapped, "", name, is_sent=False))
+    except InputError:
+        return False
 
 
 def _one_way(mapped: Layout, use: str, name: str, is_sent: bool) -> NamedSignal:
@@ -72,7 +86,9 @@ def _one_way(mapped: Layout, use: str, name: str, is_sent: bool) -> NamedSignal:
         if not is_sent:
             raise InputError(f"{named.name} is sent by the bench, and a message has one sender.")
         is_the_ecus = any(plan.name == message for plan in mapped.messages)
-        remedy = "The ECU sends it." if is_the_ecus else f"Add {message} to rest_bus in the signal map."
+        remedy = (
+            "The ECU sends it." if is_the_ecus else f"If it should, add {message} to rest_bus in the map."
+        )
         raise InputError(f"the bench does not send {named.name}. {remedy}")
 
 

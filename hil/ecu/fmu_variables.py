@@ -120,10 +120,8 @@ def further_ports(
     inputs: Sequence[Any], outputs: Sequence[Any]
 ) -> tuple[list[FmuPort], list[FmuPort], FurtherSignals]:
     """Each output is a measurement, and a signal too if the DBC has it."""
-    reads, timed = (
-        list(dict.fromkeys(map(_signal, inputs))),
-        [each.name.startswith("age_s.") for each in inputs],
-    )
+    reads = list(dict.fromkeys(map(_signal, inputs)))
+    timed = [each.name.startswith("age_s.") for each in inputs]
     read_words = [
         FIRST_READ + 2 * reads.index(_signal(each)) + is_age
         for each, is_age in zip(inputs, timed, strict=True)

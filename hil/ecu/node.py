@@ -20,6 +20,7 @@ from hil.settings import spelt_as
 
 NO_PRESSURE_LIMIT_BAR = 250.0
 NO_TORQUE_LIMIT_NM = 30_000.0
+FIRST_READS_TICKS = 500
 _SENSOR_WORDS, _COMMAND_WORDS = Sensors.dtype.itemsize // 8, Commands.dtype.itemsize // 8
 _FIRST_SENSOR = next(iter(SENSORS.values())).column
 
@@ -39,6 +40,7 @@ class Node(Struct):
     stepped_tick: int
     due_tick: int
     status: int
+    wait_ticks: int  # for which its first step may still wait for the further signals
 
     heard: Sensors  # in the port's values
     reads: Table[Pin]  # the further signals
@@ -60,7 +62,7 @@ class Node(Struct):
 
 def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) -> Node:
     """Codes a new node for that car, and powers it on."""
-    controller, layout, memory = node._references["parts"]
+    controller, layout, memory = (node._references[name] for name in ("controller", "layout", "memory"))
     controller.check(parameters)
     front_share = vehicle.torque_share_front
     geometry = {name: getattr(vehicle, name) for name in GEOMETRY} | {"drive_share_front": front_share}
@@ -77,11 +79,10 @@ def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) ->
 
 
 def new_node(controller: Controller, layout: Layout) -> Node:
-    further, (heard, stamps) = controller.further, (new_signals(layout.columns, v) for v in (0.0, -math.inf))
-    inputs, outputs = (
-        np.zeros(FIRST_READ + 2 * len(further.reads)),
-        np.zeros(FIRST_WRITE + len(further.writes)),
-    )
+    further = controller.further
+    heard, stamps = new_signals(layout.columns), new_signals(layout.columns, -math.inf)
+    inputs = np.zeros(FIRST_READ + 2 * len(further.reads))
+    outputs = np.zeros(FIRST_WRITE + len(further.writes))
     for words, first in ((inputs, FIRST_READ), (outputs, FIRST_WRITE)):
         words.view(np.int64)[first - 1] = words.ctypes.data + 8 * first
     parameters = np.zeros(controller.parameters_dtype.itemsize // 8)
@@ -103,6 +104,7 @@ def new_node(controller: Controller, layout: Layout) -> Node:
         period_ticks=controller.period_ticks,
         stepped_tick=2**62,
         due_tick=-(2**62),
+        wait_ticks=FIRST_READS_TICKS if reads else 0,
         heard=heard.sensors,
         reads=Table.of(Pin, reads),
         writes=Table.of(Pin, writes),
@@ -115,7 +117,7 @@ def new_node(controller: Controller, layout: Layout) -> Node:
         parameters=Table(float, parameters),
         state=Table(np.uint8, state),
     )
-    node._references.update(parts=(controller, layout, memory))
+    node._references.update(controller=controller, layout=layout, memory=memory)
     return node
 
 
@@ -161,12 +163,23 @@ def _defaults(controller: Controller, layout: Layout) -> dict[str, float]:
 @kernel
 def step_node(node: Node, tick: int) -> bool:
     """Steps the controller if it is due, and fills the port's outbox. False once it has failed."""
+    if node.wait_ticks and _is_waiting(node):
+        return True
     if tick >= node.due_tick and not _step_controller(node, tick):
         node.port.outgoing = 0
         return False
     schedule(node.port, tick)
     pack(node.port, tick)
     return True
+
+
+@kernel
+def _is_waiting(node: Node) -> bool:
+    missing = 0
+    for pin in node.reads:
+        missing += node.port.stamps[pin.column] < 0
+    node.wait_ticks = node.wait_ticks - 1 if missing else 0
+    return node.wait_ticks > 0
 
 
 @kernel
@@ -217,7 +230,7 @@ def _follow_driver(node: Node) -> None:
 
 def failure(node: Node) -> str:
     """Why `step_node` returned False. A KeyboardInterrupt inside a Python controller is raised from here."""
-    controller = node._references["parts"][0]
+    controller = node._references["controller"]
     if node.status:
         cause = node._references["started"].explain(node.status)
     else:

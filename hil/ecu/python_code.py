@@ -274,7 +274,9 @@ def _called_back(
         try:
             status = step()
             for attribute in attributes:
-                state[attribute] = float(getattr(instance, attribute))
+                if not isinstance(value := getattr(instance, attribute), numbers.Real | np.bool_):
+                    raise TypeError(f"the measurement {attribute} must be one number, not {value!r:.60}")
+                state[attribute] = value
             if status is None or (isinstance(status, numbers.Integral) and abs(int(status)) < 2**31):
                 return int(status or 0)
             raise TypeError(f"step must set its outputs and return None or a status, not {status!r:.60}")

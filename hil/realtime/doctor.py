@@ -1,13 +1,13 @@
 """Is this host fit for real time, and what would help."""
 
 import contextlib
-import os
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+import loky
 import numpy as np
 
 from hil.bus.adapter import Adapter, BusSettings
@@ -56,7 +56,7 @@ def advice(grants: Grants, root: Path = Path("/")) -> Iterator[str]:
         )
     if not grants.memory_locked:
         yield "Allow locked memory: add `USER - memlock unlimited` there. In Docker: --cap-add IPC_LOCK."
-    cpus = len(os.sched_getaffinity(0))
+    cpus = loky.cpu_count()
     if cpus < 2:
         yield "Give the bench two CPUs: one for the loop and one for the recorder."
     if (load := float(_text(root / "proc/loadavg").partition(" ")[0] or 0)) > cpus - 0.5:

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.settings import nearest, spelt_as
+
 Column = NDArray[np.float64]
 Reader = Callable[[Sequence[str], int, int], Sequence[Column]]  # channels, first row, row after the last
 
@@ -36,9 +38,9 @@ class Record(Mapping[str, Column]):
         )
 
     def __getitem__(self, channel: str) -> Column:
-        if channel not in self._channels:
-            raise KeyError(channel)
-        (column,) = self._read((channel,), 0, self.rows)
+        if not (name := channel if channel in self._channels else spelt_as(channel, self._channels)):
+            raise KeyError(f"{channel} was not recorded. {nearest(channel, self._channels)}")
+        (column,) = self._read((name,), 0, self.rows)
         column.setflags(write=False)
         return column
 

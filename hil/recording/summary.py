@@ -64,16 +64,24 @@ class Event(Part):
     text: str
 
 
+class FaultSpan(Part):
+    kind: str
+    target: str
+    amount: Figure = None
+    start_s: float
+    end_s: Figure = None  # None: it lasted to the end
+    lingers_s: float = 0.0  # until a frame without it has come
+    channels: list[str] = []  # the signals that it spoils
+
+
 class Conduct(Part):
     """What the bench noticed beside the record. With the two, a run can be judged again."""
 
     incidents: list[str] = pydantic.Field(default_factory=list)  # each is a reason why the run proves nothing
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
-    unobserved: dict[str, str] = pydantic.Field(
-        default_factory=dict
-    )  # such a reason for each channel, if that is judged
-    hidden: dict[str, str] = pydantic.Field(default_factory=dict)  # the same, if the run fails too
+    unobserved: dict[str, str] = pydantic.Field(default_factory=dict)  # such a reason, by judged channel
+    faults: list[FaultSpan] = pydantic.Field(default_factory=list)
 
 
 class ChildRun(Part):

@@ -122,7 +122,8 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     for criterion in summary.criteria:
         measured = formatting.amount(criterion.metric, criterion.value, summary.channels)
         figure = f"{measured}  ({formatting.limit(criterion, summary.channels)})"
-        outcome, style = ("ok", "green") if criterion.passed else ("failed", STYLES["fail"])
+        unmet = ("not met", STYLES["invalid"]) if summary.verdict == "invalid" else ("failed", STYLES["fail"])
+        outcome, style = ("ok", "green") if criterion.passed else unmet
         outcome += "" if criterion.name == criterion.metric else f": {criterion.name}"
         yield formatting.caption(criterion.metric), figure, (outcome, style)
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def fit_inbox(sim: Simulation, scenario: Scenario, layout: Layout) -> None:
     actions = np.fromiter(
         read_actions(scenario.hand_inputs, controls) if scenario.hand_inputs else (), Action.dtype
     )
-    if scenario.manual and scenario.hand_inputs:  # a run that was killed has no move that ends it
+    if scenario.manual and scenario.hand_inputs:  # a run that was killed has no action that ends it
         sim.last_step = min(sim.last_step, actions["step"].max(initial=0) + 1)
     sim.faults = Table.of(Injector, [*sim.faults, *_switches(layout).values()])
     sim.has_inbox = True
@@ -96,6 +96,14 @@ def _switches(layout: Layout) -> dict[Control, Injector]:
             injector.at_s = math.inf
             switches[Control(f"{kind} on {target}", *_AMOUNTS.get(kind, (0, 1)))] = injector
     return switches
+
+
+def taken_actions(sim: Simulation, scenario: Scenario, layout: Layout, folder: Path) -> Iterator[Taken]:
+    if sim.has_inbox and sim.inbox.is_live:
+        with contextlib.suppress(InputError):  # there were none, or else `keep_actions` says what is wrong
+            yield from read_actions(folder / HAND_INPUTS, controls_of(scenario, layout))
+    elif sim.has_inbox:
+        yield from sim.inbox.actions.array[: sim.inbox.next_action].tolist()
 
 
 def keep_actions(

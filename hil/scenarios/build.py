@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from hil.scenarios.driving import build_driver
 from hil.scenarios.inputs import last_step
 from hil.scenarios.practice import Skill, practise
 from hil.scenarios.scenario import Scenario
+from hil.scenarios.stimuli import Stimuli
 from hil.scenarios.wiring import wire
 from hil.sim.lockstep import NOBODY, run_ticks
 from hil.sim.ring_buffer import BufferShape, ring_buffer
@@ -60,6 +61,7 @@ class Setup:
     node: Node
     sim: Simulation
     judge: Judge
+    stimuli: Stimuli
 
     @functools.cached_property
     def bus_report(self) -> dict[str, Any]:
@@ -122,16 +124,14 @@ class Builder:
         )
         sim.derives = not named.isdisjoint(Derived.__annotations__)
         if sim.derives or channels.further or scenario.stimuli:
-            sim.has_further, sim.stimuli, sim.starts_off, sim.probes = (
-                True,
-                stimuli.tracks,
-                stimuli.starts_off,
-                probes,
-            )
+            sim.has_further = True
+            sim.stimuli = stimuli.tracks
+            sim.starts_off = stimuli.starts_off
+            sim.probes = probes
             sim.probed = node.measured if len(probes) else Table(np.uint8, 0)
         if scenario.hand_inputs:
             fit_inbox(sim, scenario, layout)
-        return Setup(scenario, layout, channels, named, controller, node, sim, judge)
+        return Setup(scenario, layout, channels, named, controller, node, sim, judge, stimuli)
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
@@ -184,16 +184,23 @@ def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:
             )
 
 
-def _harness(
-    layout: Layout, columns: int, has_ecu: bool, timeout_ms: int
-) -> tuple[Signals, TimedCommands, Port, Watchdog, bool]:
-    """What joins a car to the bus, and whether its brakes have valves."""
+class _Harness(NamedTuple):
+    """What joins a car to the bus."""
+
+    signals: Signals
+    timed: TimedCommands
+    port: Port
+    watchdog: Watchdog
+    has_valves: bool
+
+
+def _harness(layout: Layout, columns: int, has_ecu: bool, timeout_ms: int) -> _Harness:
     signals, stamps = new_signals(columns), new_signals(columns, NEVER)
     timed = TimedCommands(commands=signals.commands, stamps=stamps.commands)
-    return (
+    return _Harness(
         signals,
         timed,
         bench_port(layout, signals, stamps),
-        build_watchdog(timed, layout.received if has_ecu else (), timeout_ms),
+        build_watchdog(timed, layout, has_ecu, timeout_ms),
         any(quantity.field in _VALVES for quantity in layout.received),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,15 +14,21 @@ from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands, Role
 from hil.realtime.budget import doubt
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
+from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
+from hil.scenarios.fault_spans import fault_spans, struck_message
 from hil.sim import tick
-from hil.sim.faults import FRAME
+from hil.sim.faults import Fault, Injector
 
 MAX_TIMEOUT_EVENTS = 100
 
 
 def conduct_of(
-    setup: Setup, record: Record, timing: Timing | None = None, incidents: Sequence[str] = ()
+    setup: Setup,
+    record: Record,
+    timing: Timing | None = None,
+    incidents: Sequence[str] = (),
+    actions: Iterable[Taken] = (),
 ) -> Conduct:
     """A run on the wall clock brings its `timing`. A clock may have `incidents` of its own."""
     duration_s, least_s = setup.scenario.duration_s or math.inf, setup.scenario.least_duration_s or 0
@@ -32,7 +38,7 @@ def conduct_of(
         doubt=doubt(timing) if timing and setup.controller != NONE else "",
         cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
-        hidden=_hidden(setup),
+        faults=fault_spans(setup, actions),
     )
 
 
@@ -44,11 +50,30 @@ def _incidents(setup: Setup) -> list[str]:
         return [f"The car did not reach its entry speed of {scenario.speed_kph:g} km/h."]
     if silence := _silence(setup):
         return [silence]
-    return [
-        f"The fault {fault.kind} on {fault.target} never started."
+    if sim.status == tick.RUNNING:
+        return []
+    faults = [
+        f"The fault {fault.kind} on {fault.target} {problem}."
         for fault, injector in zip(scenario.faults, sim.faults, strict=False)
-        if math.isinf(injector.started_s) and sim.status != tick.RUNNING
+        if (problem := _without_effect(setup, fault, injector))
     ]
+    return faults + [
+        f"The run ended before the stimulus {name} first changed, at {time_s:.3f} s."
+        for name, time_s in setup.stimuli.first_changes_s.items()
+        if time_s > sim.step * TICK_S
+    ]
+
+
+def _without_effect(setup: Setup, fault: Fault, injector: Injector) -> str:
+    if math.isinf(injector.started_s):
+        return "never started"
+    message, sim = struck_message(setup.layout, fault.kind, fault.target, injector), setup.sim
+    if not message or message.direction == "receive":
+        return ""
+    first = round(injector.started_s / TICK_S)
+    wait = ((message.phase_ms or 0) - (sim.tick - sim.step + first)) % message.period_ms
+    is_sent = wait < injector.for_s / TICK_S - 0.5 and first + wait <= sim.step
+    return "" if is_sent else f"was in no frame: {message.name} goes out only every {message.period_ms} ms"
 
 
 def _unobserved(setup: Setup, channel: str, is_paced: bool) -> str | None:
@@ -76,17 +101,6 @@ def _unheard(setup: Setup, channel: Channel) -> str | None:
     if setup.sim.port.stamps[channel.column] < 0:
         return f"{channel.name}, which never came in a valid frame"
     return None
-
-
-def _hidden(setup: Setup) -> dict[str, str]:
-    """The ECU is not blamed for an answer that the bench kept from arriving."""
-    heard = [channel.name for channel in setup.channels.further if channel.role == Role.RECEIVED]
-    struck = heard and {f.index for f in setup.sim.faults if f.effect == FRAME and math.isfinite(f.started_s)}
-    return {
-        name: f"{name}, whose frames an injected fault held back"
-        for name in heard
-        if setup.layout.message_index(name) in struck
-    }
 
 
 def _silence(setup: Setup) -> str | None:

@@ -166,16 +166,20 @@ def load_source(scenario: str | Path, depth: int = 0) -> ScenarioSource:
     if name in CATALOGUE:
         return dataclasses.replace(_read(CATALOGUE[name], depth), label=name)
     if path.name == SUMMARY or (path / SUMMARY).is_file():
-        folder = path.parent if path.name == SUMMARY else path
-        if "rig" not in (config := dict(read_summary(folder).config)):
-            raise InputError(f"{folder}: holds no scenario to repeat. Name one of the runs in it.")
-        named = config.pop("rig").get("named", {})
-        if config.get("hand_inputs") or (folder / HAND_INPUTS).is_file():
-            config["hand_inputs"] = str(folder / HAND_INPUTS)
-        return ScenarioSource(str(folder / SUMMARY), config, repeats=named)
+        return stored_source(path.parent if path.name == SUMMARY else path)
     if not path.suffix and not path.is_file():
         raise InputError(f"{scenario}: no such scenario or file. {suggest(name, CATALOGUE)}")
     return _read(path, depth)
+
+
+def stored_source(folder: Path) -> ScenarioSource:
+    """The scenario that a run was driven with."""
+    if "rig" not in (config := dict(read_summary(folder).config)):
+        raise InputError(f"{folder}: holds no scenario to repeat. Name one of the runs in it.")
+    named = config.pop("rig").get("named", {})
+    if config.get("hand_inputs") or (folder / HAND_INPUTS).is_file():
+        config["hand_inputs"] = str(folder / HAND_INPUTS)
+    return ScenarioSource(str(folder / SUMMARY), config, repeats=named)
 
 
 def _read(path: Path, depth: int) -> ScenarioSource:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from hil.bus.codec import Signal
 from hil.bus.layout import Layout
 from hil.bus.uses import Uses, with_uses
-from hil.channels import ChannelTable, is_signal, matching
+from hil.channels import MEASURED, ChannelTable, is_measurement, is_signal, matching
 from hil.ecu.controller import FurtherSignals
 from hil.ecu.node import measurements
 from hil.errors import InputError
 from hil.jit import Table
 from hil.scenarios.scenario import Stimulus
 from hil.scenarios.stimuli import Stimuli, build_stimuli
-from hil.settings import nearest
+from hil.settings import nearest, spelt_as
 from hil.sim.conditions import Condition, build_condition
 from hil.sim.faults import Fault, Injector, build_injector
 from hil.sim.formula import parse
@@ -44,13 +44,21 @@ def wire(
     names = [
         *judging.channel_names,
         *(name for text in conditions for name in parse(text).names),
-        *(fault.target for fault in faults if is_signal(fault.target)),
         *(name for name in record if not _is_pattern(name)),
     ]
     patterns = list(filter(_is_pattern, record))
+    targets = [fault.target for fault in faults if is_signal(fault.target)]
+    measured_names = [MEASURED + name for name in further.measurements]
+    has_such_a_message = bool(spelt_as(MEASURED.rstrip("."), mapped.dbc.names))
+
+    def is_of_the_dbc(name: str) -> bool:
+        if is_measurement(name):
+            return has_such_a_message and not spelt_as(name, measured_names)
+        return is_signal(name)
+
     uses = Uses(
-        watched=tuple(filter(is_signal, names)),
-        patterns=tuple(filter(is_signal, patterns)),
+        watched=(*filter(is_of_the_dbc, names), *targets),
+        patterns=tuple(filter(is_of_the_dbc, patterns)),
         stimulated=tuple(filter(is_signal, stimuli)),
         read=tuple(further.reads),
         written=() if further.are_ports else tuple(further.writes),
@@ -59,7 +67,7 @@ def wire(
     layout = with_uses(mapped, uses)
     measured, probes = measurements(further, layout.columns)
     channels = ChannelTable([*measured, *layout.channels.further])
-    named = {channels.find(name).name for name in (*names, *layout.ground_truth)}
+    named = {channels.find(name).name for name in (*names, *targets, *layout.ground_truth)}
     for pattern in patterns:
         if not (found := matching(pattern, channels)):
             raise InputError(f"record: no channel matches {pattern}. {nearest(pattern, channels)}")

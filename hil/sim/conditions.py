@@ -27,6 +27,7 @@ from hil.sim.formula import (
     OR,
     REMAINDER,
     SUBTRACT,
+    UNLESS,
     ValueName,
     parse,
 )
@@ -65,21 +66,37 @@ def build_condition(text: str | None, find: Find, otherwise: bool = False) -> Co
         return Condition(operations=Table(Operation, 0), registers=Table(float, 0), otherwise=otherwise)
     terms, operations, flags = parse(text)
     with located(text):
-        for channel in map(find, flags):
-            if channel.kind != Kind.FLAG:
-                raise InputError(f"{channel.name} is no flag. Compare it with a value.")
-        places = [find(term).column if isinstance(term, str) else ~n for n, term in enumerate(terms)]
+        channels = {n: find(term) for n, term in enumerate(terms) if isinstance(term, str)}
         numbers = [find(t.channel).number(t.text) if isinstance(t, ValueName) else t for t in terms]
-    return Condition(
-        operations=Table.of(
-            Operation,
-            [
-                Operation(code=code, left=places[a], right=places[b], register=n)
-                for code, a, b, n in operations
-            ],
-        ),
-        registers=Table.of(float, [0.0 if isinstance(number, str | None) else number for number in numbers]),
-    )
+        for channel in (channels[n] for n in flags if channels[n].kind != Kind.FLAG):
+            raise InputError(f"{channel.name} is no flag. Compare it with a value.")
+        amounts = set(flags)  # the channels whose fault codes must not count as numbers
+        for code, left, right, _ in operations:
+            for n, other in ((left, right), (right, left)):
+                is_with_a_number = code <= EQUAL and isinstance(number := numbers[other], int | float)
+                if n in channels and is_with_a_number:
+                    numbers[other] = _comparable(channels[n], number, code)  # type: ignore[arg-type]
+                if not (is_with_a_number and code == EQUAL):
+                    amounts.add(n)
+    registers = [number if isinstance(number, int | float) else 0.0 for number in numbers]
+    places = [channels[n].column if n in channels else ~n for n in range(len(terms))]
+    program = []
+    for n in amounts & channels.keys():
+        for value in channels[n].fault_values:
+            program.append(Operation(code=UNLESS, left=places[n], right=~len(registers), register=n))
+            registers.append(value)
+            places[n] = ~n
+    program += [
+        Operation(code=code, left=places[a], right=places[b], register=n) for code, a, b, n in operations
+    ]
+    return Condition(operations=Table.of(Operation, program), registers=Table.of(float, registers))
+
+
+def _comparable(channel: Channel, number: float, code: int) -> float:
+    low, high = channel.fits or (-math.inf, math.inf)
+    if code == EQUAL and not low <= number <= high:
+        raise InputError(f"{number:g} does not fit {channel.name}, whose bits hold {low:g} to {high:g}.")
+    return channel.number(number)
 
 
 @kernel
@@ -117,6 +134,16 @@ def _combine(code: int, left: float, right: float) -> float:
         return 0.0 if left == 0.0 or right == 0.0 else left * right
     if code == OR:
         return 1.0 if left == 1.0 or right == 1.0 else left + right
+    if code == UNLESS:
+        return math.nan if left == right else left
+    result = _calculate(code, left, right)
+    decimal = quotient(np.rint(result * 1e9), 1e9)  # so that 13.8 - 13.5 <= 0.3 holds
+    size = abs(left) + abs(right) if code in (ADD, SUBTRACT) else abs(result)
+    return decimal if abs(decimal - result) < ROUNDING * size and decimal != 0.0 else result
+
+
+@kernel
+def _calculate(code: int, left: float, right: float) -> float:
     if code == ADD:
         return left + right
     if code == SUBTRACT:

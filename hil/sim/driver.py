@@ -9,7 +9,7 @@ from hil.quantities import TICK_S, Signals, Truth
 from hil.sim.conditions import Condition, holds
 
 SPEED_GAIN_PER_S, SPEED_INTEGRAL_PER_S2 = 2.0, 1.0
-GENTLE_SHARE = 0.25  # of the road's grip: the most that the foot asks for, either way
+GENTLE_SHARE = 0.25  # of the road's grip: the most that the driver asks for, either way
 
 WAYPOINT_SPACING_M = 0.25
 LOOK_AHEAD_S = 0.16  # about the lag of a car's lateral acceleration

@@ -9,6 +9,7 @@ from hil.bus import message as frames
 from hil.bus.layout import Layout
 from hil.bus.message import MAX_DELAY_TICKS, Distortion
 from hil.bus.port import Port, distort, mend, set_message_fault
+from hil.bus.signal_map import SENDABLE
 from hil.channels import is_signal
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, kernel, maximum, minimum, splat
@@ -112,33 +113,30 @@ def build_injector(fault: Fault, layout: Layout, find: Find) -> Injector:
         for_s=fault.for_s or math.inf,
         started_s=math.inf,
     )
-    signal = find(fault.target) if is_signal(fault.target) else None
+    signal = layout.channels.find(fault.target) if is_signal(fault.target) else None
     target = signal.name if signal else fault.target if fault.kind in FRAME_KINDS else fault.target.lower()
     quantity = CHANNELS.get(signal.carries) if signal else SENSORS.get(target)
-    sensors, distortions = [quantity.name] if quantity else [], []
+    unsound, distortions = [quantity] if quantity else [], []
     # A wheel sensor without pulses reads zero. Any other is a node on the bus, which falls silent.
     falls_silent = fault.kind == "silent" and not (quantity and quantity.wheel)
     if fault.kind == "invalid_value":
-        message, numbers = layout.fault_target(target, frames.INVALID_VALUE)
+        if signal and signal.steps and not layout.named[target].fault_values and not signal.carries:
+            raise InputError(f"the DBC names no value of {target} as invalid. Use stuck, with an amount.")
         injector.effect = INVALID
+        message, numbers = layout.fault_target(target, frames.INVALID_VALUE)
         distortions = [Distortion(message=message, number=n, invalid=True, gain=1) for n in numbers]
-        sensors += [b.quantity.name for b in layout.bindings if b.message.name == target]
+        unsound += [binding.quantity for binding in layout.bindings if binding.message.name == target]
     elif fault.kind in FRAME_KINDS or falls_silent:
         injector.effect, injector.frame_fault = FRAME, FRAME_KINDS.get(fault.kind, frames.DROPPED)
         injector.index = layout.fault_target(target, injector.frame_fault)[0]
         injector.amount = 1 if fault.amount is None else round(injector.amount)
-        sensors = sensors if falls_silent else []
+        unsound = unsound if falls_silent else []
     elif fault.kind in SENSOR_KINDS:
-        message = layout.message_index(target)  # a sensor that the ECU never sees would prove nothing
+        layout.check_shows(target, fault.kind == "reversed")
         injector.effect, injector.on_the_wire = SENSOR_KINDS[fault.kind], bool(signal)
         injector.index = (signal or SENSORS[target]).column
-        if fault.kind == "reversed" and layout.has_no_sign(target):
-            raise InputError(
-                f"{layout.files[1]}: {target} goes without its sign, so no ECU could see it reversed. "
-                "Map a sign for it, or leave that fault out."
-            )
         if signal:
-            distortions = [Distortion(message=message, number=layout.number(target), gain=_GAINS[fault.kind])]
+            distortions = [_distortion(layout, target, gain=_GAINS[fault.kind])]
         if signal and fault.kind == "stuck" and fault.amount is not None:
             injector.amount = signal.number(fault.amount)
             layout.named[target].check_fits(injector.amount, exactly=signal.steps)
@@ -146,13 +144,22 @@ def build_injector(fault: Fault, layout: Layout, find: Find) -> Injector:
         injector.effect = WHEEL_KINDS[fault.kind]
         injector.wheels = [wheel in WHEEL_SETS[target] for wheel in WHEELS]  # type: ignore[assignment]
         if injector.effect == MISSING_TOOTH:
-            sensors = [q.name for q in layout.sent if q.wheel in WHEEL_SETS[target] and q.kind != Kind.AMOUNT]
-    for sensor, named, if_faulty in layout.qualities:
-        if sensor in sensors:
-            message, number = layout.message_index(named.name), layout.number(named.name)
-            distortions.append(Distortion(message=message, number=number, gain=0, bias=if_faulty))
+            unsound = [q for q in layout.sent if q.wheel in WHEEL_SETS[target] and q.kind != Kind.AMOUNT]
+            for sensor in unsound:
+                layout.check_shows(sensor.name)
+    distortions += [
+        _distortion(layout, quality.signal.name, gain=0, bias=quality.if_faulty)
+        for quality in layout.qualities
+        if SENDABLE[quality.sensor] in unsound
+    ]
     injector.distortions = Table.of(Distortion, distortions)
     return injector
+
+
+def _distortion(layout: Layout, signal: str, gain: float, bias: float = 0) -> Distortion:
+    return Distortion(
+        message=layout.message_index(signal), number=layout.number(signal), gain=gain, bias=bias
+    )
 
 
 @kernel

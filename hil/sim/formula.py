@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hil.quantities import CHANNELS
 
-LESS, AT_MOST, EQUAL, AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, ABS = range(11)
+LESS, AT_MOST, EQUAL, AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, ABS, UNLESS = range(12)
 MAX_CHARACTERS = 1000
 
 _ARITHMETIC = {ast.Add: ADD, ast.Sub: SUBTRACT, ast.Mult: MULTIPLY, ast.Div: DIVIDE, ast.Mod: REMAINDER}
@@ -19,7 +19,8 @@ _WORD = re.compile(
     re.IGNORECASE,
 )
 _FORM = (
-    'write it as a comparison, such as "speed_mps < 10", with < <= > >= == != and or not + - * / % and abs()'
+    'write it as a comparison, such as "speed_mps < 10", with < <= > >= == != and or not + - * / % and '
+    "abs(). Use straight quotes, and a point in decimals"
 )
 
 
@@ -34,7 +35,7 @@ Term = float | str | ValueName | None  # a number, a channel's name, a value's n
 class Formula(NamedTuple):
     terms: list[Term]
     operations: list[tuple[int, int, int, int]]  # a code, then the terms that are left, right and result
-    flags: list[str]  # the channels that stand alone as true or false
+    flags: list[int]  # the terms that are channels and stand alone as true or false
 
     @property
     def names(self) -> list[str]:
@@ -85,9 +86,9 @@ class _Parser:
                 sides = itertools.pairwise([self._side(side) for side in (left, *others)])
                 return self._joined(AND, list(map(self._compared, relations, sides)))
         term = self._number(node)
-        if not isinstance(name := self.formula.terms[term], str):
+        if not isinstance(self.formula.terms[term], str):
             raise SyntaxError
-        self.formula.flags.append(name)
+        self.formula.flags.append(term)
         return self._apply(EQUAL, term, self._term(1.0))
 
     def _compared(self, relation: ast.cmpop, sides: tuple[int, int]) -> int:
@@ -118,7 +119,9 @@ class _Parser:
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._number(operand)
             case ast.UnaryOp(ast.USub(), operand):
-                return self._apply(SUBTRACT, self._term(0.0), self._number(operand))
+                if isinstance(number := self.formula.terms[term := self._number(operand)], float):
+                    return self._term(-number)
+                return self._apply(SUBTRACT, self._term(0.0), term)
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 return self._apply(_ARITHMETIC[type(op)], self._number(left), self._number(right))
             case ast.Call(ast.Name("abs"), [argument], []):

@@ -13,7 +13,7 @@ NOBODY = Node()  # stands in where there is no controller
 
 @entry
 def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int) -> int:
-    """Runs that many ticks, or fewer if the run ends, and returns the bench's status."""
+    """Runs that many ticks, or fewer if the run ends, and returns the simulation's status."""
     port, truth = sim.port, sim.signals.truth
     logs_frames = len(buffer.frames) > 0
     for _ in range(ticks):
@@ -29,6 +29,7 @@ def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int) -> in
             if not step_node(node, sim.tick):
                 sim.status = CONTROLLER_FAILED
                 break
+            sim.waiting = node.wait_ticks > 0
             for index in range(node.port.outgoing):
                 frame = node.port.outbox[index]
                 unpack(port, frame, sim.tick)

@@ -45,7 +45,7 @@ class Simulation(Struct):
     end_after_ticks: int
     last_step: int
     has_inbox: bool
-    inbox: Inbox  # only if by_hand
+    inbox: Inbox  # only if has_inbox
 
     tick: int  # on the bus, so it counts the lead-in too
     waiting: bool  # set by a clock while the ECU is not ready
@@ -86,7 +86,7 @@ def advance(sim: Simulation) -> None:
         sim.status = SILENT_ECU
     elif sim.started and sim.step >= sim.last_step:
         sim.status = ENDED if sim.ending else OUT_OF_TIME
-        if has_fallen_silent(sim.watchdog, signals.health, sim.tick):
+        if has_fallen_silent(sim.watchdog, sim.tick - 1):
             sim.status = SILENT_ECU
 
 
@@ -95,7 +95,7 @@ def _further_channels(sim: Simulation) -> None:
     truth, values = sim.signals.truth, sim.signals.values
     for track in sim.stimuli:
         values[track.column] = value_at(track, truth.time_s)
-    watch_ignition(sim.watchdog, values, sim.tick)
+    watch_ignition(sim.watchdog, values, sim.signals.health, sim.tick)
     for probe in sim.probes:
         values[probe.slot] = tapped(probe, sim.probed)
     if sim.derives:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hil.jit import Lanes, Mask
 from hil.tire.forces import ADJUSTED
 from hil.tire.formula import Curve
-from hil.tire.lookup import CAMBER_STEP_RAD, Coefficients, Grid, flattened
+from hil.tire.lookup import CAMBER_STEP_RAD, AtLoad, Grid, flattened
 from hil.tire.model import factors_of, running_of
 from hil.tire.settings import Tire
 
@@ -52,7 +52,7 @@ def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> tuple[list[str
     nominal = int(np.abs(loads_n - tire.nominal_load_n).argmin()), len(cambers_rad) // 2
     with np.errstate(all="ignore"):
         factors = factors_of(tire, load_n, camber_rad)
-        columns = flattened(Coefficients(factors, running_of(tire, factors, load_n, camber_rad)))
+        columns = flattened(AtLoad(factors, running_of(tire, factors, load_n, camber_rad)))
         is_sound = _is_sound(factors.x, nominal) & _is_sound(factors.y, nominal)
     values = np.zeros((*load_n.shape, len(columns)))
     for place, (name, column) in enumerate(columns.items()):

@@ -15,7 +15,7 @@ from hil.tire.names import struct_of
 CAMBER_STEP_RAD = 0.005
 
 
-class Coefficients(NamedTuple):
+class AtLoad(NamedTuple):
     """Everything that is looked up."""
 
     factors: Factors
@@ -53,7 +53,7 @@ def flattened(group: Any, prefix: str = "") -> dict[str, Any]:
 if TYPE_CHECKING:
     RecordLanes = Any
 else:
-    RecordLanes = _as_struct(Coefficients)
+    RecordLanes = _as_struct(AtLoad)
 
 
 class CachedLanes(Struct):
@@ -101,7 +101,7 @@ def build_lookup(grid: Grid) -> Lookup:
     memory, corners = grid.constants.copy(), Table(Corners, len(grid.changing))
     corners.array["slot"] = grid.changing
     return Lookup(
-        now=_laid_over(Coefficients, memory)[0],
+        now=_laid_over(AtLoad, memory)[0],
         slots=Table(CachedLanes, memory.view(CachedLanes.dtype)),
         corners=corners,
         values=Table(float, grid.values, holds_state=False),

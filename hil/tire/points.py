@@ -20,25 +20,27 @@ _PRESSURE = sizes_in("Pa", "pa kpa mpa bar psi")
 _MOMENT = sizes_in("Nm", "nm knm nmm ftlb lbft lbfft")
 
 
-class Kind(NamedTuple):
+class ColumnKind(NamedTuple):
     names: str  # the first that a table has is taken
     units: dict[str, float]
     option: str
 
 
 KINDS = {
-    "Fz": Kind("fz f_z fzw load vertical_load normal_load vertical_force normal_force", _FORCE, "force_unit"),
-    "kappa": Kind(
+    "Fz": ColumnKind(
+        "fz f_z fzw load vertical_load normal_load vertical_force normal_force", _FORCE, "force_unit"
+    ),
+    "kappa": ColumnKind(
         "kappa κ sl sr slip_ratio longitudinal_slip longslip long_slip slip sx", _SLIP, "slip_unit"
     ),
-    "alpha": Kind("alpha α sa slip_angle slipangle slipangl", _ANGLE, "angle_unit"),
-    "gamma": Kind(
+    "alpha": ColumnKind("alpha α sa slip_angle slipangle slipangl", _ANGLE, "angle_unit"),
+    "gamma": ColumnKind(
         "gamma γ ia camber camber_angle inclination inclination_angle inclangl", _ANGLE, "angle_unit"
     ),
-    "pressure": Kind("pressure p inflation_pressure inflpres", _PRESSURE, "pressure_unit"),
-    "Fx": Kind("fx f_x fxw longitudinal_force", _FORCE, "force_unit"),
-    "Fy": Kind("fy f_y fyw lateral_force side_force", _FORCE, "force_unit"),
-    "Mz": Kind("mz m_z mzw aligning_moment aligning_torque", _MOMENT, "moment_unit"),
+    "pressure": ColumnKind("pressure p inflation_pressure inflpres", _PRESSURE, "pressure_unit"),
+    "Fx": ColumnKind("fx f_x fxw longitudinal_force", _FORCE, "force_unit"),
+    "Fy": ColumnKind("fy f_y fyw lateral_force side_force", _FORCE, "force_unit"),
+    "Mz": ColumnKind("mz m_z mzw aligning_moment aligning_torque", _MOMENT, "moment_unit"),
 }
 INPUTS = ("Fz", "kappa", "alpha", "gamma", "pressure")
 # Beyond these a value cannot be in SI units.
@@ -91,13 +93,13 @@ def required_column(table: DataTable, quantity: str, given: Conventions, gaps: b
     raise InputError(f"{table.path}: no column {quantity} among {found:.300}. Add it, or rename one.")
 
 
-def _spellings(kind: Kind) -> Iterator[tuple[str, str]]:
+def _spellings(kind: ColumnKind) -> Iterator[tuple[str, str]]:
     for name in kind.names.split():
         yield name, ""
         yield from ((f"{name}_{unit}", unit) for unit in kind.units)
 
 
-def _scale(unit: str, kind: Kind, table: DataTable, name: str) -> float:
+def _scale(unit: str, kind: ColumnKind, table: DataTable, name: str) -> float:
     # A degree sign from another encoding arrives as the replacement character.
     plain = unit.lower().replace("\ufffd", "°").translate(dict.fromkeys(map(ord, " ·*._-"))) or "-"
     for spelling in (plain, plain.removesuffix("s")):

@@ -1,7 +1,7 @@
 """Criteria on metrics, and what every kind of criterion is judged with."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -10,15 +10,14 @@ from pydantic import AfterValidator, field_validator, model_validator
 
 from hil.channels import Channel, ChannelTable
 from hil.errors import InputError, located
-from hil.quantities import TICK_S, Role
 from hil.recording.record import CHUNK_ROWS, Record
-from hil.recording.summary import Criterion, Verdict
+from hil.recording.summary import Conduct, Criterion, Verdict
 from hil.settings import Settings, Value
 from hil.sim.conditions import FALSE, Evaluator, Find
 from hil.sim.formula import parse
-from hil.verdicts.metrics.registry import known_metric, reduced_channel
+from hil.verdicts.metrics.registry import channels_for, known_metric, reduced_channel
+from hil.verdicts.sight import first_gap_s, fresh_chunks, has_values, hidden_by, is_the_ecus, spoiling
 
-FIRST_VALUE_S = 1.0  # for so long at the start of a run, a signal may have no value yet
 MetricName = Annotated[str, AfterValidator(known_metric)]
 
 
@@ -61,23 +60,8 @@ class RecordCondition(Evaluator):
 
     def over(self, record: Record) -> NDArray[np.int8]:
         names = [channel.name for channel in self.channels]
-        pieces = (self(chunk, len(chunk[names[0]])) for chunk in record.chunks(names))
+        pieces = (self(chunk, len(chunk[names[0]])) for chunk in fresh_chunks(record, names))
         return np.concatenate([np.zeros(0, np.int8), *pieces])
-
-
-def first_gap_s(is_known: NDArray[np.bool_], channels: Sequence[Channel]) -> float | None:
-    """When something that rests on those channels first lacked a value that it should have had."""
-    if not is_known.any():
-        return 0.0
-    if any(channel.role == Role.WALL_CLOCK for channel in channels):  # these have values only in some ticks
-        return None
-    first = int(is_known.argmax())
-    if all(
-        first * TICK_S > max(c.timeout_s, FIRST_VALUE_S) if c.timeout_s is not None else False
-        for c in channels
-    ):
-        return 0.0
-    return None if is_known[first:].all() else (first + int(is_known[first:].argmin())) * TICK_S
 
 
 class Judged(NamedTuple):
@@ -105,35 +89,50 @@ class Bound:
         self._only_if = Evaluator(limit.only_if, find, rows=1) if limit.only_if else None
         reduction, _, name = limit.metric.partition(".")
         channel = channels.find(name) if name else None
-        self._heard = channel if channel and channel.role == Role.RECEIVED and reduction != "final" else None
+        self._heard = channel if channel and is_the_ecus(channel) else None
+        self._is_final = reduction == "final"
+        self._value_names = channel.value_names if channel else {}
+        self.channels = [channels.find(name) for name in channels_for([limit.metric])]
 
     def applies(self, metrics: Mapping[str, float | None]) -> bool:
         """It does unless its condition is known to be false."""
         return not self._only_if or self._only_if(metrics, 1)[0] != FALSE
 
-    def judge(self, record: Record, metrics: Mapping[str, float | None]) -> Judged:
-        judged = within(self.limit, metrics)
+    def judge(self, record: Record, metrics: Mapping[str, float | None], conduct: Conduct) -> Judged:
+        judged = within(self.limit, metrics, self._value_names)
+        if conduct.faults and (faults := spoiling(conduct, self.channels)):
+            return self._unproven(judged, hidden_by(faults[0]))
         if not (judged.criterion.passed and (heard := self._heard)):
             return judged
-        is_known = np.concatenate([~np.isnan(chunk[heard.name]) for chunk in record.chunks([heard.name])])
-        if (gap_s := first_gap_s(is_known, [heard])) is None:
-            return judged
-        criterion = judged.criterion.model_copy(update={"passed": False, "value": None})
-        return Judged(
-            criterion, "invalid", f"{self.limit.metric}: {heard.name} had no value at {gap_s:.3f} s."
+        is_known = has_values(record, [heard])
+        if self._is_final:
+            return judged if is_known[-1] else self._unproven(judged, f"{heard.name} had no value at the end")
+        gap_s = first_gap_s(record, is_known, [heard])
+        return (
+            judged if gap_s is None else self._unproven(judged, f"{heard.name} had no value at {gap_s:.3f} s")
         )
 
+    def _unproven(self, judged: Judged, cause: str) -> Judged:
+        criterion = judged.criterion.model_copy(update={"passed": False, "value": None})
+        return Judged(criterion, "invalid", f"{self.limit.metric}: {cause}.")
 
-def within(limit: Limit, metrics: Mapping[str, float | None]) -> Judged:
+
+def within(
+    limit: Limit, metrics: Mapping[str, float | None], value_names: Mapping[float, str] = {}
+) -> Judged:
     """Its ends must be numbers."""
     value, name = metrics[limit.metric], limit.name or limit.metric
     low, high = (None if end is None else float(end) for end in (limit.min, limit.max))
+
+    def named(number: float) -> str:
+        return f" ({value_names[number]})" if number in value_names else ""
+
     if value is None:
         problem = "could not be measured in this run"
     elif low is not None and value < low:
-        problem = f"is {value:.4g}, below the limit of {low:g}"
+        problem = f"is {value:.4g}{named(value)}, below the limit of {low:g}{named(low)}"
     elif high is not None and value > high:
-        problem = f"is {value:.4g}, above the limit of {high:g}"
+        problem = f"is {value:.4g}{named(value)}, above the limit of {high:g}{named(high)}"
     else:
         problem = ""
     criterion = Criterion(

@@ -9,11 +9,20 @@ from pydantic import model_validator
 from hil.channels import ChannelTable
 from hil.quantities import TICK_S, Role
 from hil.recording.record import Record
-from hil.recording.summary import Criterion
+from hil.recording.summary import Conduct, Criterion
 from hil.settings import Settings
 from hil.sim.conditions import FALSE, TRUE, UNKNOWN, ConditionText, Time
 from hil.sim.formula import parse
-from hil.verdicts.criteria import Judged, RecordCondition, first_gap_s
+from hil.verdicts.criteria import Judged, RecordCondition
+from hil.verdicts.sight import (
+    first_gap_s,
+    has_values,
+    hidden_by,
+    is_the_ecus,
+    rows_under,
+    spoiling,
+    stretches,
+)
 
 FAULTS = "faults_active"
 _NEVER = 2**60
@@ -55,24 +64,31 @@ class Expectation(Settings):
 
 class Invariant:
     def __init__(self, expectation: Expectation, channels: ChannelTable) -> None:
-        self._name, self._condition = (
-            expectation.name,
-            RecordCondition(str(expectation.always), channels.find),
-        )
+        self._name = expectation.name
+        self._condition = RecordCondition(str(expectation.always), channels.find)
 
-    def judge(self, record: Record) -> Judged:
-        text, truths = self._condition.text, self._condition.over(record)
+    def judge(self, record: Record, conduct: Conduct) -> Judged:
+        text, truths, channels = self._condition.text, self._condition.over(record), self._condition.channels
+        faults = spoiling(conduct, channels, or_delaying=True)
+        is_doubtful = rows_under(faults, record.rows) & (truths == FALSE)
+        is_hidden = is_doubtful | rows_under(spoiling(conduct, channels), record.rows)
+        truths[is_hidden] = UNKNOWN
         broken_s, heading = np.count_nonzero(truths == FALSE) * TICK_S, f"{self._name}: " * bool(self._name)
-        gap_s = first_gap_s(truths != UNKNOWN, self._condition.channels)
+        gap_s = (
+            is_hidden.argmax() * TICK_S
+            if is_hidden.any()
+            else first_gap_s(record, truths != UNKNOWN, channels)
+        )
         criterion = Criterion(
             name=self._name or f"Always {text}",
-            metric=f"seconds without {text}",
+            metric=f"seconds in which {text} was false",
             value=broken_s if broken_s or gap_s is None else None,
             max=0,
             passed=not broken_s and gap_s is None,
         )
         if not broken_s:
-            return Judged(criterion, "invalid", f"{heading}{text} had no value at {gap_s or 0:.3f} s.")
+            cause = f": {hidden_by(faults[0])}" if is_hidden.any() else ""
+            return Judged(criterion, "invalid", f"{heading}{text} had no value at {gap_s or 0:.3f} s{cause}.")
         first_s = np.argmax(truths == FALSE) * TICK_S
         reason = f"{heading}{text} did not hold at {first_s:.3f} s, and for {broken_s:.3f} s in all."
         return Judged(criterion, "fail", reason)
@@ -83,40 +99,64 @@ class Response:
         self._when = RecordCondition(expectation.trigger, channels.find)
         self._then = RecordCondition(str(expectation.then), channels.find)
         self._name = expectation.name or f"When {expectation.trigger}"
+        self._is_for_each_fault = not expectation.when
         self._within_s, self._for_s = expectation.within_s or 0, expectation.for_s or 0
-        self._too_early = f"{expectation.then} held before it was due" if expectation.must_change else ""
+        self._too_early = (
+            f"{expectation.then} held already at the first trigger" if expectation.must_change else ""
+        )
         if expectation.must_change is None and self._awaits_a_lamp(channels):
             self._too_early = "the lamp was lit before the fault"
 
     def _awaits_a_lamp(self, channels: ChannelTable) -> bool:
         """A lamp that was lit already does not show that the ECU noticed a fault."""
-        lamp, *others = self._then.channels
-        if others or channels[lamp.carries or lamp.name].role != Role.LAMP:
-            return False
+        lamps = [c.name for c in self._then.channels if channels[c.carries or c.name].role == Role.LAMP]
+        dark = dict.fromkeys(channel.name for channel in self._then.channels) | dict.fromkeys(lamps, 0)
         is_a_fault = [channel.name for channel in self._when.channels] == [FAULTS]
-        return is_a_fault and self._then({lamp.name: 1}, 1)[0] == TRUE
+        return is_a_fault and self._then(dark, 1)[0] == FALSE
 
-    def judge(self, record: Record) -> Judged:
-        starts, held = _stretches(self._when.over(record) == TRUE)[0], self._then.over(record) == TRUE
+    def _triggers(self, record: Record, conduct: Conduct) -> tuple[NDArray[np.intp], str]:
+        """Their rows, and why some may be missing."""
+        truths, faults = self._when.over(record), spoiling(conduct, self._when.channels)
+        is_hidden = rows_under(faults, record.rows)
+        starts = stretches((truths == TRUE) | is_hidden)[0]
+        starts = starts[~is_hidden[starts]]
+        if self._is_for_each_fault:
+            starts = np.union1d(
+                starts, np.array([round(f.start_s / TICK_S) for f in conduct.faults], np.intp)
+            )
+            starts = starts[starts < record.rows]
+        if faults or not (heard := list(filter(is_the_ecus, self._when.channels))):
+            return starts, hidden_by(faults[0]) if faults else ""
+        gap_s = first_gap_s(record, (truths != UNKNOWN) | has_values(record, heard), heard)
+        return starts, "" if gap_s is None else f"{self._when.text} had no value at {gap_s:.3f} s"
+
+    def judge(self, record: Record, conduct: Conduct) -> Judged:
         limit_rows, for_rows = round(self._within_s / TICK_S), round(self._for_s / TICK_S)
-        delays = _delays(starts, *_stretches(held), for_rows)
-        begins, ends = _stretches(np.append(held, True))  # as if it held for ever once the run is over
+        (starts, blindness), truths = self._triggers(record, conduct), self._then.over(record)
+        truths[rows_under(spoiling(conduct, self._then.channels), record.rows)] = UNKNOWN
+        delays = _delays(starts, *stretches(truths == TRUE), for_rows)
+        # The benefit of the doubt: as if it held under a fault, and for ever once the run is over.
+        hiding = spoiling(conduct, self._then.channels, or_delaying=True)
+        begins, ends = stretches(np.append((truths == TRUE) | rows_under(hiding, record.rows), True))
         late = _delays(starts, begins, np.append(ends[:-1], _NEVER), for_rows) > limit_rows
-        was_held = bool(self._too_early and len(starts) and held[starts[0]])
+        ahead = truths[starts[0] :] if self._too_early and len(starts) else truths[:0]
+        was_held = TRUE in ahead[ahead != UNKNOWN][:1]
         lasting = f" for {self._for_s:g} s" * bool(self._for_s)
         criterion = Criterion(
             name=self._name,
             metric=f"seconds until {self._then.text}{lasting}",
             value=delays.max() * TICK_S if len(starts) and delays.max() < _NEVER else None,
             max=self._within_s,
-            passed=len(starts) > 0 and delays.max() <= limit_rows and not was_held,
+            passed=len(starts) > 0 and delays.max() <= limit_rows and not (was_held or blindness),
         )
+        if (blindness or (hiding and len(starts))) and not (late.any() or was_held):
+            return Judged(criterion, "invalid", f"{self._name}: {blindness or hidden_by(hiding[0])}.")
         if not len(starts):
             return Judged(criterion, "invalid", f"{self._name}: {self._when.text} never held.")
         if was_held:
             return Judged(criterion, "invalid", f"{self._name}: {self._too_early}.")
         worst = int(np.argmax(late if late.any() else delays > limit_rows))
-        count = f", time {worst + 1} of {len(starts)}" * (len(starts) > 1)
+        count = f" (trigger {worst + 1} of {len(starts)})" * (len(starts) > 1)
         moment = f"It was triggered at {starts[worst] * TICK_S:.3f} s{count}."
         if not late.any():
             return Judged(
@@ -132,12 +172,6 @@ class Response:
             "fail",
             f"{self._name}: {self._then.text} {came}; the limit is {self._within_s:g} s. {moment}",
         )
-
-
-def _stretches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first row of each stretch where the mask is true, and the row after its last."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
 
 
 def _delays(

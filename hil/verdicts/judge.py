@@ -9,6 +9,7 @@ from hil.recording.summary import Conduct, Criterion, Verdict
 from hil.verdicts.criteria import Bound, Judged, Limit
 from hil.verdicts.expectations import Expectation, Invariant, Response
 from hil.verdicts.metrics.registry import Manoeuvre, channels_for, measure
+from hil.verdicts.sight import IGNITION_OFF, STALE, is_the_ecus
 
 
 class Score(NamedTuple):
@@ -53,21 +54,23 @@ class Judge:
         ]
         expected = [name for each in expectations for name in each.names]
         self.channels = found("time_s", *channels_for(self._metrics), *expected)  # the least to record
-        self._grounds = found(
-            *channels_for(limit.metric for limit in criteria if not limit.only_if), *expected
-        )
+        if any(is_the_ecus(channels[name]) for name in self.channels):
+            self.channels += [name for name in (STALE, IGNITION_OFF) if name not in self.channels]
+        self._expected = found(*expected)
 
     def score(self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> Score:
         metrics = measure(record, manoeuvre, self._metrics)
-        judged = [bound.judge(record, metrics) for bound in self._bounds if bound.applies(metrics)]
-        judged += [expectation.judge(record) for expectation in self._expectations]
+        bounds = [bound for bound in self._bounds if bound.applies(metrics)]
+        judged = [bound.judge(record, metrics, conduct) for bound in bounds]
+        judged += [expectation.judge(record, conduct) for expectation in self._expectations]
         score = conclude(judged, metrics)
-        excuses = conduct.unobserved | (conduct.hidden if score.verdict == "fail" else {})
+        grounds = [*(channel.name for bound in bounds for channel in bound.channels), *self._expected]
+        unobserved = dict.fromkeys(conduct.unobserved[name] for name in grounds if name in conduct.unobserved)
         reasons = [
             *conduct.incidents,
             conduct.doubt if score.verdict == "fail" else "",
             conduct.cut_short if self._bounds or self._expectations else "",
-            *(f"The scenario judges {excuses[name]}." for name in self._grounds if name in excuses),
+            *(f"The scenario judges {what}." for what in unobserved),
         ]
         if not (reasons := list(filter(None, reasons))):
             return score

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 import hil
 from hil.cli import app
+from hil.recording.folder import write_summary
 
 SHORT = {"criteria": [{"metric": "stopping_distance_m", "max": 5}]}
 ANY = {"expectations": [{"always": "speed_mps < 100"}]}
@@ -97,3 +98,17 @@ def test_what_needs_a_new_run_is_refused(options, message):
     with pytest.raises(hil.InputError, match=message):
         hil.score(stop().folder, **options, out="scored")
     assert not Path("scored").exists()
+
+
+def test_a_folder_named_like_a_scenario_keeps_its_own_criteria():
+    assert stop(set=SHORT, out="abs-stop").verdict == hil.score("abs-stop").verdict == "fail"
+
+
+def test_a_run_without_its_conduct_does_not_vouch_for_a_command_that_it_only_plotted():
+    stored = stop(set={"plots": [["command_pump"]]})
+    write_summary(stored.folder, stored.summary.replace(conduct=None))
+    verdicts = [
+        hil.score(stored.folder, {"expectations": [{"always": f"{name} == 0"}]}).verdict
+        for name in ("command_pump", "command_warning_lamp")
+    ]
+    assert verdicts == ["invalid", "pass"]

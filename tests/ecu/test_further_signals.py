@@ -113,9 +113,9 @@ def test_it_reads_writes_and_is_measured(tmp_path, make):
     assert result.verdict == "pass"
     assert_echoed(result, tmp_path)
     record = result.record
-    np.testing.assert_array_equal(record["controller.steps"], -1 - np.arange(record.rows) // 5)
+    np.testing.assert_array_equal(record["controller.steps"], -1 - (1 + np.arange(record.rows)) // 5)
     assert set(record["controller.limit_rl_bar"][5:]) == {3}
-    assert record["controller.age_s"][0] == np.inf and 0.014 < record["controller.age_s"][5:].max() < 0.02
+    assert record["controller.age_s"][0] == 0 and 0.014 < record["controller.age_s"][5:].max() < 0.02
     assert "controller.limit_rl_bar" in result.report.read_text()
 
 
@@ -180,7 +180,7 @@ def test_a_wrong_declaration_is_refused(tmp_path, declared, message):
                 "expectations": [{"always": "EcuState.Echo == 0"}],
                 "faults": [{"kind": "wrong_checksum", "target": "EcuState", "at_s": 0.1}],
             },
-            "had no value at 0.2",
+            "had no value at 0.100 s: the fault wrong_checksum",
         ),
         (
             "outputs.echo = inputs.time_s > 0.2",
@@ -188,7 +188,7 @@ def test_a_wrong_declaration_is_refused(tmp_path, declared, message):
                 "expectations": [{"then": "EcuState.Echo == 1", "within_s": 0.2}],
                 "faults": [{"kind": "dropped", "target": "EcuState.Echo", "at_s": 0.1}],
             },
-            "an injected fault held back",
+            "hid what the ECU sent",
         ),
     ],
 )
@@ -196,3 +196,10 @@ def test_a_signal_that_the_controller_did_not_give_proves_nothing(tmp_path, body
     controller = python(tmp_path, f'WRITES = {{"echo": "EcuState.Echo"}}\ndef step(inputs, outputs): {body}')
     result = run(tmp_path, controller, **changes)
     assert result.verdict == "invalid" and reason in result.summary.reasons[0]
+
+
+def test_what_a_controller_reads_comes_before_its_first_step(tmp_path):
+    declared = 'READS = {"volts": "Cabin.Voltage"}\nWRITES = {"echo": "EcuState.Echo"}'
+    controller = python(tmp_path, f"{declared}\ndef step(inputs, outputs): outputs.echo = inputs.volts")
+    result = run(tmp_path, controller, expectations=[{"always": "EcuState.Echo >= 8"}])
+    assert result.verdict == "pass" and result.record["ecustate.echo"][-1] == 8

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import tomllib
 
 import e2e
 import numpy as np
@@ -230,6 +231,180 @@ def test_an_ecu_may_be_silent_only_while_the_ignition_is_off(tmp_path, name, con
     assert result.verdict == verdict
 
 
+def test_the_time_to_start_ends_with_the_first_commands(tmp_path):
+    changes = {"stimuli": {"ignition": [[0, 0], [0.1, 1]]}, "criteria": [], "duration_s": 3}
+
+    def away_for_a_while(inputs, outputs):
+        if 0.5 < inputs.time_s < 2:
+            outputs.brake_pressure_bar[:] = hil.ecu.NO_COMMAND
+
+    result = hil.run(
+        "cruise", clock="lockstep", controller=away_for_a_while, set=changes, out=tmp_path, log=False
+    )
+    assert result.verdict == "invalid" and "no valid" in result.summary.reasons[0]
+
+
+def test_an_ecu_that_never_wakes_is_missed_though_the_run_ends_without_ignition(tmp_path):
+    changes = {"stimuli": {"ignition": [[0, 1], [0.5, 0], [1, 1], [2, 0]]}, "criteria": [], "duration_s": 3}
+    verdicts = [
+        hil.run(
+            "cruise", clock="lockstep", controller=each, set=changes, out=tmp_path / each.__name__
+        ).verdict
+        for each in (dead_after_half_a_second, asleep_without_ignition)
+    ]
+    assert verdicts == ["invalid", "pass"]
+
+
+def without_lamp(is_away):
+    def step(inputs, outputs):
+        outputs.warning_lamp = hil.ecu.NO_COMMAND if is_away(inputs.time_s) else 0
+
+    return step
+
+
+@pytest.mark.parametrize("lamp", ["EcuStatus.WarningLamp", "command_warning_lamp"])
+@pytest.mark.parametrize(
+    ("judged", "verdict"),
+    [
+        ('expectations = [{ always = "not LAMP" }]', "invalid"),
+        ('expectations = [{ always = "LAMP < 5" }]', "invalid"),
+        ('expectations = [{ when = "not LAMP", then = "speed_mps > 0", within_s = 0 }]', "invalid"),
+        ('expectations = [{ when = "time_s > 0.8", then = "not LAMP", within_s = 0.1 }]', "fail"),
+        ('criteria = [{ metric = "max.LAMP", max = 5 }]', "invalid"),
+        ('criteria = [{ metric = "final.LAMP", max = 5 }]', "invalid"),
+    ],
+)
+def test_a_lamp_that_is_no_longer_sent_is_no_evidence(tmp_path, lamp, judged, verdict):
+    changes = {"duration_s": 1, "criteria": [], **tomllib.loads(judged.replace("LAMP", lamp))}
+    controller = without_lamp(lambda time_s: time_s > 0.5)
+    assert (
+        hil.run("cruise", clock="lockstep", controller=controller, set=changes, out=tmp_path).verdict
+        == verdict
+    )
+
+
+@pytest.mark.parametrize(("back_s", "verdict"), [(1.5, "pass"), (9, "invalid")])
+def test_a_signal_may_be_away_for_an_ignition_cycle(tmp_path, back_s, verdict):
+    changes = {"duration_s": 2, "criteria": [], "stimuli.ignition": [[0, 1], [0.5, 0], [1, 1]]}
+    changes["expectations"] = [{"always": "not command_warning_lamp"}]
+    controller = without_lamp(lambda time_s: 0.5 < time_s < back_s)
+    assert (
+        hil.run("cruise", clock="lockstep", controller=controller, set=changes, out=tmp_path).verdict
+        == verdict
+    )
+
+
+@pytest.mark.parametrize("target", ["Cabin.Voltage", "Cabin"])
+def test_a_fault_counts_only_if_a_frame_carries_it(car, target):
+    outcomes = []
+    for at_ms in range(300, 320, 2):
+        fault = {"kind": "invalid_value" if "." in target else "dropped", "target": target, "for_s": 0.008}
+        result = run(
+            car, out=str(at_ms), faults=[fault | {"at_s": at_ms / 1000}], criteria=[], duration_s=0.4
+        )
+        frames = on_the_wire(result, car, "Cabin")
+        is_seen = (
+            any(s["Voltage"] == "SNA" for _, s, _ in frames) or max(np.diff([f[0] for f in frames])) > 20
+        )
+        outcomes.append((is_seen, result.verdict))
+    assert set(outcomes) == {(True, "pass"), (False, "invalid")}
+
+
+def test_a_stimulus_that_comes_too_late_proves_nothing(car):
+    result = run(car, stimuli={"Cabin.EscOff": [[0, 0], [20, 1]]})
+    assert result.verdict == "invalid" and "before the stimulus Cabin.EscOff" in result.summary.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("stimuli", "always", "verdict"),
+    [
+        ({"Cabin.Voltage": 13.8}, "abs(Cabin.Voltage - 13.5) <= 0.3", "pass"),
+        ({"Cabin.Voltage": 13.9}, "abs(Cabin.Voltage - 13.5) <= 0.3", "fail"),
+        ({"Cabin.Voltage": "SNA"}, "Cabin.Voltage > 9", "invalid"),
+        ({"Cabin.Voltage": "SNA"}, "Cabin.Voltage == 'SNA'", "pass"),
+        ({"Ins.Height": -0.1}, "Ins.Height == -0.1 and Ins.Height >= -0.1", "pass"),
+    ],
+)
+def test_a_value_is_compared_as_it_was_typed(tmp_path, stimuli, always, verdict):
+    car = write_car(tmp_path, send='speed_mps = "Ins.Speed"')
+    assert run(car, stimuli=stimuli, expectations=[{"always": always}]).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("begin_s", "end_s", "verdict"), [(0.25, 1, "pass"), (0.25, 0.4, "fail"), (-1, 1, "invalid")]
+)
+def test_each_fault_is_a_trigger_and_a_lit_lamp_proves_nothing(tmp_path, begin_s, end_s, verdict):
+    faults = [{"kind": "stuck", "target": "yaw_rate", "at_s": at_s, "for_s": 0.3} for at_s in (0.2, 0.5)]
+    expected = {"then": "command_warning_lamp and speed_mps > 1", "within_s": 0.1}
+    changes = {"duration_s": 1, "criteria": [], "faults": faults, "expectations": [expected]}
+
+    def step(inputs, outputs):
+        outputs.warning_lamp = begin_s < inputs.time_s < end_s
+
+    assert hil.run("cruise", clock="lockstep", controller=step, set=changes, out=tmp_path).verdict == verdict
+
+
+LIT = {"when": "time_s > 0.4", "then": "LAMP == 1", "within_s": 0.1}
+
+
+@pytest.mark.parametrize("lamp", ["EcuStatus.WarningLamp", "command_warning_lamp"])
+@pytest.mark.parametrize(
+    ("fault", "expectation", "verdict"),
+    [
+        ({"kind": "stuck", "target": "EcuStatus.WarningLamp", "amount": 1}, LIT, "invalid"),
+        ({"kind": "invalid_value", "target": "EcuStatus"}, {"always": "LAMP == 0"}, "invalid"),
+        ({"kind": "dropped", "target": "EcuStatus"}, LIT, "invalid"),
+        ({"kind": "dropped", "target": "EcuStatus", "for_s": 0.05}, LIT, "fail"),
+        ({"kind": "delayed", "target": "EcuStatus", "amount": 200}, LIT, "invalid"),
+        ({"kind": "delayed", "target": "EcuStatus", "amount": 20, "for_s": 0.02}, LIT, "fail"),
+        ({"kind": "delayed", "target": "EcuStatus", "amount": 20}, {"always": "LAMP == 0"}, "pass"),
+        ({"kind": "stuck", "target": "EcuStatus.AbsActive"}, {"always": "LAMP == 0"}, "pass"),
+        (
+            {"kind": "dropped", "target": "EcuStatus"},
+            {"when": "LAMP == 0 and time_s % 0.5 > 0.2", "then": "time_s < 0.5", "within_s": 0},
+            "invalid",
+        ),
+    ],
+)
+def test_the_ecu_is_not_judged_by_what_a_fault_made_of_its_signals(car, lamp, fault, expectation, verdict):
+    expectation = {k: v.replace("LAMP", lamp) if isinstance(v, str) else v for k, v in expectation.items()}
+    result = run(car, faults=[{"at_s": 0.3, **fault}], expectations=[expectation], criteria=[])
+    assert result.verdict == hil.score(result.folder, out=car.parent / "again").verdict == verdict
+
+
+@pytest.mark.parametrize(("kind", "amount", "volts"), [("offset", 20, 25.4), ("stuck", "SNA", 25.5)])
+def test_only_a_stuck_signal_reaches_its_fault_code(car, kind, amount, volts):
+    record = cruise(car, faults=[{"kind": kind, "target": "Cabin.Voltage", "amount": amount}]).record
+    assert record["Cabin.Voltage"][-1] == volts
+
+
+def test_a_signal_on_a_page_that_is_not_sent_is_refused(tmp_path):
+    car = write_car(tmp_path, send='speed_mps = "Ins.Speed"')
+    with pytest.raises(hil.InputError, match=r"page of Ins\.Height"):
+        run(car, faults=[{"kind": "offset", "target": "Ins.Height", "amount": 1}])
+
+
+def test_listening_adds_no_load(car):
+    loads = [run(car, out=str(len(names)), record=names).summary.bus.load_percent for names in ([], ["*.*"])]
+    assert loads[0] == loads[1]
+
+
+def test_a_message_may_be_called_controller(car):
+    for file in (car, car.with_name("bench.dbc")):
+        file.write_text(file.read_text().replace("Cabin", "Controller"))
+    assert (
+        run(car, stimuli={"Controller.Gear": "N"}, record=["controller.v*"]).record["Controller.Gear"][-1]
+        == 2
+    )
+
+
+def test_a_criterion_that_applies_needs_its_signal_and_names_its_values(car):
+    limit = {"metric": "max.EcuState.Mode", "max": "Busy", "only_if": "max.speed_mps > 1"}
+    assert "does not write" in run(car, criteria=[limit]).summary.reasons[0]
+    reasons = run(car, out="named", criteria=[{"metric": "max.Cabin.Gear", "max": "N"}]).summary.reasons
+    assert reasons == ["max.Cabin.Gear is 3 (D), above the limit of 2 (N)."]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -250,7 +425,7 @@ def test_an_ecu_may_be_silent_only_while_the_ignition_is_off(tmp_path, name, con
         ({"stimuli.Cabin.Voltage": math.nan}, "finite number"),
         ({"stimuli.Cabin.Counter": 1}, "Cabin.Counter is a counter"),
         ({"stimuli.EcuStatus.Ready": 1}, "does not send EcuStatus.Ready. The ECU sends it"),
-        ({"stimuli.Ins.Height": 1}, "Add Ins to rest_bus"),
+        ({"stimuli.Ins.Height": 1}, "add Ins to rest_bus"),
         ({"stimuli.ignition": 2}, "it must be 0 or 1"),
         ({"stimuli.speed_mps": 2}, "neither ignition nor a signal"),
         ({"record": ["Cabin.X*"]}, r"no channel matches Cabin.X\*"),
@@ -262,6 +437,14 @@ def test_an_ecu_may_be_silent_only_while_the_ignition_is_off(tmp_path, name, con
         ({"criteria": [{"metric": "mfdd_mps2", "max": "Z"}]}, "has no value names"),
         ({"faults": [{"kind": "stuck", "target": "Cabin.Gear", "amount": 9}]}, "9 does not fit Cabin.Gear"),
         ({"faults": [{"kind": "reversed", "target": "Cabin.Voltage"}]}, "without its sign"),
+        ({"faults": [{"kind": "stuck", "target": "Cabin.Checksum"}]}, "Inject a wrong_checksum"),
+        ({"faults": [{"kind": "invalid_value", "target": "Cabin.EscOff"}]}, "names no value of Cabin.EscOff"),
+        ({"stimuli.Cabin.EscOff": [[0, 0], [0.3, 1], [0.31, 0]]}, "lasts 0.010 s.*only every 0.02 s"),
+        ({"end_when": "Cabin.Gear != 9"}, "9 does not fit Cabin.Gear"),
+        (
+            {"stimuli.Motion.YawRate": 0, "faults": [{"kind": "stuck", "target": "yaw_rate"}]},
+            "a stimulus replaces yaw_rate.*Aim the fault at Motion.YawRate",
+        ),
     ],
 )
 def test_what_cannot_be_is_refused_by_name_before_the_run(car, changes, message):

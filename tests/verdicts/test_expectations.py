@@ -59,7 +59,7 @@ def test_the_reason_names_the_trigger_that_failed():
     assert scored.criteria[0].value == pytest.approx(0.003)
     assert scored.reasons == [
         "Lamp: Ecu.Lamp == 1 held after 0.003 s; the limit is 0.002 s. "
-        "It was triggered at 0.004 s, time 2 of 2."
+        "It was triggered at 0.004 s (trigger 2 of 2)."
     ]
 
 
@@ -114,3 +114,9 @@ def test_only_if_takes_any_condition_on_metrics(only_if, verdict):
 def test_an_expectation_has_one_of_two_forms(given, message):
     with pytest.raises(InputError, match=message):
         validate(Expectation, given, "file")
+
+
+@pytest.mark.parametrize(("lamp", "verdict"), [([math.nan, 1, 1], "invalid"), ([math.nan, 0, 1], "pass")])
+def test_a_change_counts_from_the_first_value(lamp, verdict):
+    expectation = {"when": "x_m > 0", "then": "Ecu.Lamp == 1", "within_s": 1, "must_change": True}
+    assert score({"x_m": [1, 1, 1], "Ecu.Lamp": lamp}, **expectation).verdict == verdict

@@ -1,0 +1,74 @@
+"""When each fault of a run was in force, and which signals it spoilt."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from hil.bus.layout import Layout
+from hil.bus.plan import MessagePlan
+from hil.channels import is_signal
+from hil.quantities import TICK_S
+from hil.recording.summary import FaultSpan
+from hil.scenarios.action_file import Taken
+from hil.scenarios.actions import controls_of
+from hil.scenarios.build import Setup
+from hil.sim.actions import FIRST_FAULT
+from hil.sim.faults import FRAME, WHEEL_KINDS, Injector
+
+
+def fault_spans(setup: Setup, actions: Iterable[Taken]) -> list[FaultSpan]:
+    scripted = [
+        _span(setup, fault.kind, fault.target, fault.amount, injector, injector.started_s, injector.for_s)
+        for fault, injector in zip(setup.scenario.faults, setup.sim.faults, strict=False)
+        if math.isfinite(injector.started_s)
+    ]
+    return [*scripted, *_switched(setup, actions)]
+
+
+def _switched(setup: Setup, actions: Iterable[Taken]) -> Iterator[FaultSpan]:
+    """Those that were switched by hand."""
+    lasting: dict[int, FaultSpan] = {}
+    for step, number, value in actions:
+        if number in lasting:
+            yield lasting.pop(number).model_copy(update={"end_s": step * TICK_S})
+        if number >= FIRST_FAULT and value:
+            kind, _, target = controls_of(setup.scenario, setup.layout)[number].name.partition(" on ")
+            injector = setup.sim.inbox.switches[number - FIRST_FAULT]
+            lasting[number] = _span(setup, kind, target, value, injector, step * TICK_S, math.inf)
+    yield from lasting.values()
+
+
+def _span(
+    setup: Setup, kind: str, target: str, amount: object, injector: Injector, start_s: float, for_s: float
+) -> FaultSpan:
+    layout, amount = setup.layout, amount if isinstance(amount, float) else None
+    span = FaultSpan(kind=kind, target=target, amount=amount, start_s=start_s, end_s=start_s + for_s)
+    if not (message := struck_message(layout, kind, target, injector)):
+        return span
+    delay_ms = setup.scenario.bus_delay_ms + ((amount or 0) if kind == "delayed" else 0)
+    channels = _carried(message.name if injector.effect == FRAME else _spelt(target, layout), layout)
+    return span.model_copy(update={"channels": channels, "lingers_s": (message.turn_ms + delay_ms) / 1000})
+
+
+def struck_message(layout: Layout, kind: str, target: str, injector: Injector) -> MessagePlan | None:
+    """A fault of the hardware has none."""
+    if kind in WHEEL_KINDS:
+        return None
+    is_of_frames = injector.effect == FRAME
+    return layout.messages[injector.index if is_of_frames else layout.message_index(_spelt(target, layout))]
+
+
+def _spelt(target: str, layout: Layout) -> str:
+    if is_signal(target):
+        return layout.channels.find(target).name
+    return target if target in layout.dbc.names else target.lower()
+
+
+def _carried(name: str, layout: Layout) -> list[str]:
+    """The channels that depend on that quantity, message or signal."""
+    message = layout.messages[layout.message_index(name)]
+    names = {message.name if name.partition(".")[2] in message.guards else name}
+    names |= {sensor for sensor, quality, _ in layout.qualities if quality.name == name}
+    bindings = [b for b in layout.bindings if names & {b.name, b.message.name, b.quantity.name}]
+    names |= {binding.name for binding in bindings}
+    named = (each.name for each in layout.named.values() if names & {each.name, each.message.name})
+    return list(dict.fromkeys([*(binding.quantity.channel for binding in bindings), *named]))
