@@ -41,7 +41,7 @@ def explore(
         str | None, typer.Argument(metavar="DIR", help="With --row, an exploration's folder.")
     ] = None,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="The number of drives. Default: 2000.")
+        int | None, typer.Option(metavar="N", help="The number of drives. Default: 10000.")
     ] = None,
     row: Annotated[
         int | None, typer.Option(metavar="N", help="Repeat this drive as a full recorded run.")

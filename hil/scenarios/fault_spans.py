@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from hil.bus.layout import Layout
+from hil.bus.plan import MessagePlan
 from hil.channels import is_signal
 from hil.quantities import SENSORS, TICK_S
 from hil.recording.summary import FaultSpan
@@ -16,26 +17,19 @@ from hil.sim.faults import FRAME, WHEEL_KINDS, Injector
 
 
 def fault_spans(setup: Setup, actions: Iterable[Taken]) -> list[FaultSpan]:
-    layout = setup.layout
     scripted = [
-        FaultSpan(
-            kind=fault.kind,
-            target=fault.target,
-            amount=fault.amount if isinstance(fault.amount, float) else None,
-            start_s=injector.started_s,
-            end_s=injector.started_s + injector.for_s,
-            channels=_spoilt(fault.kind, fault.target, injector, layout),
-        )
+        _span(setup, fault.kind, fault.target, fault.amount, injector, injector.started_s, injector.for_s)
         for fault, injector in zip(setup.scenario.faults, setup.sim.faults, strict=False)
         if math.isfinite(injector.started_s)
     ]
-    carried = {name: _carried(name, layout) for name in setup.scenario.stimuli if name != IGNITION}
-    stimuli = [
-        FaultSpan(kind="stimulus", target=name, start_s=0, channels=channels)
-        for name, channels in carried.items()
-        if SENSORS[IGNITION].channel not in channels
-    ]
-    return [*scripted, *stimuli, *_switched(setup, actions)]
+    return [*scripted, *_switched(setup, actions)]
+
+
+def stimulated(setup: Setup) -> list[str]:
+    """The channels that stimuli drive, other than the ignition."""
+    names = (_spelt(name, setup.layout) for name in setup.scenario.stimuli if name != IGNITION)
+    groups = (_carried(name, setup.layout) for name in names)
+    return [channel for group in groups if SENSORS[IGNITION].channel not in group for channel in group]
 
 
 def _switched(setup: Setup, actions: Iterable[Taken]) -> Iterator[FaultSpan]:
@@ -46,25 +40,43 @@ def _switched(setup: Setup, actions: Iterable[Taken]) -> Iterator[FaultSpan]:
             yield lasting.pop(number).model_copy(update={"end_s": step * TICK_S})
         if number >= FIRST_FAULT and value:
             kind, _, target = controls_of(setup.scenario, setup.layout)[number].name.partition(" on ")
-            channels = _spoilt(kind, target, setup.sim.inbox.switches[number - FIRST_FAULT], setup.layout)
-            lasting[number] = FaultSpan(
-                kind=kind, target=target, amount=value, start_s=step * TICK_S, channels=channels
-            )
+            injector = setup.sim.inbox.switches[number - FIRST_FAULT]
+            lasting[number] = _span(setup, kind, target, value, injector, step * TICK_S, math.inf)
     yield from lasting.values()
 
 
-def _spoilt(kind: str, target: str, injector: Injector, layout: Layout) -> list[str]:
+def _span(
+    setup: Setup, kind: str, target: str, amount: object, injector: Injector, start_s: float, for_s: float
+) -> FaultSpan:
+    layout, amount = setup.layout, amount if isinstance(amount, float) else None
+    span = FaultSpan(kind=kind, target=target, amount=amount, start_s=start_s, end_s=start_s + for_s)
+    if not (message := struck_message(layout, kind, target, injector)):
+        return span
+    delay_ms = setup.scenario.bus_delay_ms + ((amount or 0) if kind == "delayed" else 0)
+    channels = _carried(message.name if injector.effect == FRAME else _spelt(target, layout), layout)
+    return span.model_copy(update={"channels": channels, "lingers_s": (message.turn_ms + delay_ms) / 1000})
+
+
+def struck_message(layout: Layout, kind: str, target: str, injector: Injector) -> MessagePlan | None:
+    """A fault of the hardware has none."""
     if kind in WHEEL_KINDS:
-        return []
-    return _carried(layout.messages[injector.index].name if injector.effect == FRAME else target, layout)
+        return None
+    is_of_frames = injector.effect == FRAME
+    return layout.messages[injector.index if is_of_frames else layout.message_index(_spelt(target, layout))]
+
+
+def _spelt(target: str, layout: Layout) -> str:
+    if is_signal(target):
+        return layout.channels.find(target).name
+    return target if target in layout.dbc.names else target.lower()
 
 
 def _carried(name: str, layout: Layout) -> list[str]:
-    """The built-in channels that depend on that quantity, message or signal."""
-    names = {name, name.lower()}
-    if is_signal(name):
-        signal, message = layout.channels.find(name).name, layout.messages[layout.message_index(name)]
-        names = {message.name if signal.partition(".")[2] in message.guards else signal}
-        names |= {sensor for sensor, quality, _ in layout.qualities if quality.name == signal}
-    found = (b for b in layout.bindings if names & {b.name, b.message.name, b.quantity.name})
-    return list(dict.fromkeys(binding.quantity.channel for binding in found))
+    """The channels that depend on that quantity, message or signal."""
+    message = layout.messages[layout.message_index(name)]
+    names = {message.name if name.partition(".")[2] in message.guards else name}
+    names |= {sensor for sensor, quality, _ in layout.qualities if quality.name == name}
+    bindings = [b for b in layout.bindings if names & {b.name, b.message.name, b.quantity.name}]
+    names |= {binding.name for binding in bindings}
+    named = (each.name for each in layout.named.values() if names & {each.name, each.message.name})
+    return list(dict.fromkeys([*(binding.quantity.channel for binding in bindings), *named]))

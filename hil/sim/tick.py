@@ -45,7 +45,7 @@ class Simulation(Struct):
     end_after_ticks: int
     last_step: int
     has_inbox: bool
-    inbox: Inbox  # only if by_hand
+    inbox: Inbox  # only if has_inbox
 
     tick: int  # on the bus, so it counts the lead-in too
     waiting: bool  # set by a clock while the ECU is not ready
@@ -86,7 +86,7 @@ def advance(sim: Simulation) -> None:
         sim.status = SILENT_ECU
     elif sim.started and sim.step >= sim.last_step:
         sim.status = ENDED if sim.ending else OUT_OF_TIME
-        if has_fallen_silent(sim.watchdog, signals.health, sim.tick):
+        if has_fallen_silent(sim.watchdog, sim.tick - 1):
             sim.status = SILENT_ECU
 
 

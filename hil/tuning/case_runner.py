@@ -16,9 +16,10 @@ from hil.scenarios.build import without_controller
 from hil.scenarios.conduct import conduct_of
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.source import load_source
-from hil.sim.tick import CONTROLLER_FAILED
+from hil.sim.tick import CONTROLLER_FAILED, SILENT_ECU
 from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, lockstep_rig
+from hil.verdicts.monitors.checks import ALIVE
 
 
 class CaseRunner:
@@ -49,6 +50,7 @@ class CaseRunner:
         setup = self._builder.build(scenario)
         record = self._builder.run_in_memory(setup, setup.judged_channels)
         score = setup.judge.score(record, scenario, conduct_of(setup, record))
+        monitors = [finding.name for finding in score.findings] + [ALIVE] * (setup.sim.status == SILENT_ECU)
         return Outcome(
             verdict=score.verdict,
             reason=next(iter(score.reasons), ""),
@@ -56,7 +58,7 @@ class CaseRunner:
             metrics=score.metrics,
             simulated_s=record.rows / round(1 / TICK_S),
             shortfall=sum(_shortfall(criterion) for criterion in score.criteria if not criterion.passed),
-            monitors=list(dict.fromkeys(finding.name for finding in score.findings)),
+            monitors=list(dict.fromkeys(monitors)),
         )
 
 

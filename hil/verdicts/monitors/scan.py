@@ -10,6 +10,7 @@ from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, FaultSpan, Finding
+from hil.verdicts.metrics.registry import Manoeuvre
 from hil.verdicts.monitors import checks
 from hil.verdicts.monitors.checks import CHECKS
 from hil.verdicts.monitors.evidence import PLACES, SAMPLE_ROWS, SPANS_KEPT, Evidence, Ledger, Span
@@ -41,11 +42,13 @@ def _watch(scan: Scan) -> None:
         watch_health(scan.ledger, scan.history, scan.excuses, now)
 
 
-def findings_in(
-    record: Record, car: Vehicle, bus_delay_s: float, conduct: Conduct, reuse: PartCache
-) -> list[Finding]:
+def findings_in(record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: PartCache) -> list[Finding]:
     """In order of time."""
-    scan = reuse(_new_scan, car, bus_delay_s, conduct.faults, conduct.on_bus)
+    faults = conduct.faults
+    if conduct.stimulated:  # they may tell the ECU of a fault, such as a low voltage
+        faults = [*faults, FaultSpan(kind="stimulus", target="", start_s=0, channels=conduct.stimulated)]
+    delay_s, timeout_s = manoeuvre.bus_delay_ms / 1000, manoeuvre.command_timeout_ms / 1000
+    scan = reuse(_new_scan, manoeuvre.vehicle, delay_s, timeout_s, faults, conduct.on_bus)
     for chunk in record.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
         columns = np.array([column[::SAMPLE_ROWS] for column in chunk.values()])
         words = np.zeros((columns.shape[1], Sample.dtype.itemsize // columns.itemsize))
@@ -55,21 +58,24 @@ def findings_in(
     return sorted(_findings(scan.ledger), key=lambda finding: finding.start_s)
 
 
-def _new_scan(car: Vehicle, bus_delay_s: float, faults: list[FaultSpan], on_bus: list[str]) -> Scan:
+def _new_scan(
+    car: Vehicle, bus_delay_s: float, timeout_s: float, faults: list[FaultSpan], on_bus: list[str]
+) -> Scan:
     return Scan(
         situation=build_situation(car, bus_delay_s),
         excuses=build_excuses(faults, on_bus),
         history=History(),
-        ledger=_new_ledger(car, bus_delay_s),
+        ledger=_new_ledger(car, bus_delay_s, timeout_s),
     )
 
 
-def _new_ledger(car: Vehicle, bus_delay_s: float) -> Ledger:
+def _new_ledger(car: Vehicle, bus_delay_s: float, timeout_s: float) -> Ledger:
     """Slow brakes and a slow bus are not the ECU's doing, so they add to the patience."""
     patience_s = np.array([check.patience_s for check in CHECKS])
     patience_s[: checks.FALSE_LAMP] += brake_lag_s(car, bus_delay_s)
     patience_s[checks.LOCKED] += FULL_PEDAL_BAR / car.brake_fall_bar_per_s
     patience_s[checks.FALSE_LAMP :] += 2 * bus_delay_s
+    patience_s[checks.SILENT_BRAKES :] = patience_s[checks.SILENT_BRAKES :].clip(min=timeout_s)
     evidence = Table(Evidence, len(CHECKS) * PLACES)
     evidence.array["patience_s"] = patience_s.repeat(PLACES)
     return Ledger(evidence=evidence, spans=Table(Span, len(evidence) * SPANS_KEPT))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from hil.jit.reuse import PartCache
-from hil.quantities import TICK_S
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding
 from hil.verdicts.criteria import Judged
@@ -22,7 +21,7 @@ class Monitors:
         """The findings, and the monitors that were waived."""
         if not (conduct.on_bus and record.rows):
             return [], []
-        found = findings_in(record, manoeuvre.vehicle, manoeuvre.bus_delay_ms * TICK_S, conduct, self._reuse)
+        found = findings_in(record, manoeuvre, conduct, self._reuse)
         return [finding for finding in found if finding.name not in self._waived], self._waived
 
 
