@@ -141,6 +141,7 @@ STATE = {
     "lost_s": float,
     "found_s": float,  # left until a lost speed estimate is forgiven
     "ax_doubt_s": float,
+    "jolt_mps2": float,  # the greatest recent change in ax, or 1 while that is unknown
     "ax_jolt": np.dtype(list(JOLT.items())),
     "ax_freeze": np.dtype(list(FREEZE.items())),
     "yaw_freeze": np.dtype(list(FREEZE.items())),
@@ -149,6 +150,7 @@ STATE = {
     "yaw_unseen_s": float,
     "yaw_mismatch_radps": float,
     "yaw_doubt_s": float,
+    "reversal_doubt_s": float,
     "ay_doubt_s": float,
     "steering_doubt_s": float,
 }
