@@ -147,10 +147,8 @@ class Rig:
         return provisional(source, setup, config, [*setup.layout.files, *files])
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
-        setup, budget = (
-            self._build(source.scenario),
-            self._pace.timing_budget if self.clock_name == "realtime" else None,
-        )
+        setup = self._build(source.scenario)
+        budget = self._pace.timing_budget if self.clock_name == "realtime" else None
         scenario, layout, sim = setup.scenario, setup.layout, setup.sim
         summary, channels = self._provisional(source, setup), channels_to_record(setup, bool(budget))
         self._clock.prepare(setup.node, layout, last=not (self.keeps_bus or suite))

@@ -65,13 +65,12 @@ class Event(Part):
 
 
 class FaultSpan(Part):
-    """A stimulus is one too, of that kind: it may tell the ECU of a fault."""
-
     kind: str
     target: str
     amount: Figure = None
     start_s: float
     end_s: Figure = None  # None: it lasted to the end
+    lingers_s: float = 0.0  # until a frame without it has come
     channels: list[str] = []  # the signals that it spoils
 
 
@@ -96,13 +95,11 @@ class Conduct(Part):
     incidents: list[str] = pydantic.Field(default_factory=list)  # each is a reason why the run proves nothing
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
-    unobserved: dict[str, str] = pydantic.Field(
-        default_factory=dict
-    )  # such a reason for each channel, if that is judged
-    hidden: dict[str, str] = pydantic.Field(default_factory=dict)  # the same, if the run fails too
+    unobserved: dict[str, str] = pydantic.Field(default_factory=dict)  # such a reason, by judged channel
+    faults: list[FaultSpan] = pydantic.Field(default_factory=list)
     # The channels that the controller read and wrote. Without any, no monitor applies.
     on_bus: list[str] = pydantic.Field(default_factory=list)
-    faults: list[FaultSpan] = pydantic.Field(default_factory=list)
+    stimulated: list[str] = pydantic.Field(default_factory=list)  # channels, apart from the ignition's
 
 
 class ChildRun(Part):

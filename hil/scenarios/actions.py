@@ -61,7 +61,7 @@ def fit_inbox(sim: Simulation, scenario: Scenario, layout: Layout) -> None:
     actions = np.fromiter(
         read_actions(scenario.hand_inputs, controls) if scenario.hand_inputs else (), Action.dtype
     )
-    if scenario.manual and scenario.hand_inputs:  # a run that was killed has no move that ends it
+    if scenario.manual and scenario.hand_inputs:  # a run that was killed has no action that ends it
         sim.last_step = min(sim.last_step, actions["step"].max(initial=0) + 1)
     sim.faults = Table.of(Injector, [*sim.faults, *_switches(layout).values()])
     sim.has_inbox = True

@@ -21,7 +21,7 @@ from hil.tuning.shrink import Drive, shrink
 from hil.tuning.statistics import Row
 from hil.verdicts.monitors.checks import ALIVE
 
-DEFAULT_RUNS = 2000
+DEFAULT_RUNS = 10_000
 MOST_SET_ASIDE = 0.05  # of the drives: those that prove nothing, as when the car leaves its model's range
 BROKE_OFF = "broke-off"
 _COLUMNS = ("seed", "speed_kph", "road", "slope_percent")

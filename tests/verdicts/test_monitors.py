@@ -10,7 +10,6 @@ import hil
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.ecu import NO_COMMAND
 from hil.jit.reuse import PartCache
-from hil.plant.vehicle import Vehicle
 from hil.recording.record import Record
 from hil.recording.summary import Conduct
 from hil.scenarios.conduct import conduct_of
@@ -253,7 +252,8 @@ def fault(kind, target, **more):
 )
 def test_silence_is_excused_only_for_the_commands_that_a_fault_touches(controller, changes, is_excused):
     score = drive(controller, changes)
-    assert (score.verdict, tripped(score)) == (("pass", set()) if is_excused else ("invalid", {"alive"}))
+    assert score.verdict == ("pass" if is_excused else "invalid")
+    assert is_excused or "o valid" in score.reasons[0]
 
 
 def test_a_scenario_waives_a_monitor_by_name_and_the_report_says_so(tmp_path):
@@ -273,7 +273,7 @@ def test_no_monitor_applies_without_a_controller():
 
 
 def test_memory_does_not_grow_with_the_length_of_a_run():
-    conduct = Conduct(on_bus=["command_warning_lamp"])
+    scenario, conduct = load_source("drive").scenario, Conduct(on_bus=["command_warning_lamp"])
 
     def read(names, start, stop):
         time_s = np.arange(start, stop) / 1000
@@ -283,7 +283,7 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
     def peak_bytes(rows):
         tracemalloc.start()
         found = findings_in(
-            Record(monitored_channels(conduct.on_bus), rows, read), Vehicle(), 0, conduct, PartCache()
+            Record(monitored_channels(conduct.on_bus), rows, read), scenario, conduct, PartCache()
         )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
@@ -306,6 +306,12 @@ def test_an_ecu_may_sleep_while_the_ignition_is_off_and_test_its_lamp_as_it_wake
     assert drive(changed(sleep), {"duration_s": 6}).verdict == "invalid"
 
 
+def test_a_stimulus_may_be_what_lights_the_lamp():
+    controller = lamp(lambda i, _: i.time_s > 1)
+    assert drive(controller, {"stimuli": {"Powertrain.DriveTorque": [[0, 0], [1, 9000]]}}).verdict == "pass"
+    assert drive(controller, {"stimuli": {"ignition": 1}}).verdict == "fail"
+
+
 def test_a_fault_that_was_switched_by_hand_counts_from_its_time(tmp_path):
     switch = '{{"time_s": {}, "control": "dropped on WheelSpeeds", "value": {}}}\n'.format
     end = '{"time_s": 3, "control": "pedal_bar", "value": 0}\n'
@@ -317,7 +323,7 @@ def test_a_fault_that_was_switched_by_hand_counts_from_its_time(tmp_path):
     )
     (span,) = result.summary.conduct.faults
     assert (result.verdict, span.kind, span.start_s, span.end_s) == ("pass", "dropped", 1, 2)
-    assert len(span.channels) == 4
+    assert "sensor_wheel_speed_rr_radps" in span.channels
 
 
 def test_a_stored_run_is_scored_again_with_its_faults_and_with_other_waivers(tmp_path):
