@@ -27,6 +27,7 @@ PARAMETERS = {
 }
 WHEEL = {
     "speed_mps": float,  # of the rim, whichever way it turns
+    "step_mps": float,  # its last change
     "smooth_mps": float,
     "rim_mps2": float,
     "reference_mps": float,  # what it would be without slip
@@ -67,6 +68,7 @@ PUMP_OVERRUN_S = 0.8
 TIMEOUT_S, START_UP_S = 0.1, 0.3
 JUDGED_ABOVE_MPS, MOST_DOUBT_S = 4.0, 0.12
 LONGEST_DUMP_S = 0.6
+ZIGZAG_MPS = 1.5  # up in one step and down in the next, as no wheel can
 
 
 def missing_signals(coding: Mapping[str, float]) -> str | None:
@@ -122,7 +124,10 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         speed_mps = abs(inputs.wheel_speed_radps[index]) * parameters.wheel_radius_m
         state.failed |= speed_mps == 0.0 and wheel.speed_mps > JUDGED_ABOVE_MPS  # a lock takes longer
         wheel.same_s = wheel.same_s + inputs.dt_s if speed_mps == wheel.speed_mps else 0.0
-        wheel.speed_mps = speed_mps
+        step_mps = speed_mps - wheel.speed_mps
+        if step_mps * wheel.step_mps < -ZIGZAG_MPS * ZIGZAG_MPS:
+            wheel.doubt_s += MOST_DOUBT_S / 4
+        wheel.speed_mps, wheel.step_mps = speed_mps, step_mps
         if not state.started:
             wheel.smooth_mps = wheel.reference_mps = wheel.speed_mps
         smoothing_s = SMOOTHING_S_PER_MPS * wheel.smooth_mps + inputs.dt_s

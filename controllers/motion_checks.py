@@ -22,7 +22,6 @@ def check_ax(inputs: Record, state: Record) -> None:
     """The reading must answer the brakes, and only the drive can push it forwards, whatever the slope."""
     front_bar = state.wheels[FL].pressure_bar + state.wheels[FR].pressure_bar
     judged = state.speed_mps > JUDGED_ABOVE_MPS and state.has_ax and state.has_pedal
-    judged &= not state.failed_wheels
     state.ax_failed |= _is_frozen(state.ax_freeze, inputs.ax_mps2, front_bar / ANSWERED_BAR, judged)
     possible_mps2 = MAX_AX_OFFSET_MPS2 + abs(state.ay_mps2 * state.steer_rad)
     forwards = state.has_ax and direction(state) * inputs.ax_mps2 > possible_mps2

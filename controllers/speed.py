@@ -29,11 +29,24 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     if not state.started:
         state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
         state.covariance = 0.0
+    if state.used_ax and state.ax_failed:
+        _forget_ax(state)
+    state.used_ax = state.has_ax
     _predict(inputs, parameters, state)
     _catch_up(state)
     _measure(state)
     _doubt_fading(state)
     _schedule_probe(parameters, state)
+
+
+@kernel
+def _forget_ax(state: Record) -> None:
+    """It may have misled the filter for a while, so that starts again just above the fastest wheel."""
+    fastest_mps = 0.0
+    for index in range(4):
+        fastest_mps = max(fastest_mps, state.wheels[index].vehicle_mps)
+    state.speed_mps = min(state.speed_mps, 1.08 * fastest_mps)
+    state.bias_mps2, state.bias_variance, state.covariance = 0.0, 0.3, 0.0
 
 
 @kernel

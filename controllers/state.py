@@ -97,6 +97,7 @@ STATE = {
     "probe": int,  # the rear wheel that is let roll, or 0
     "last_probe": int,
     "probe_s": float,
+    "used_ax": bool,
     "fades": bool,
     "braking_mps2": float,  # smoothed
     "best_braking_mps2": float,  # since the speed was last seen
