@@ -10,7 +10,7 @@ from .hydraulics import assume_pressure
 from .peak_search import search_peak
 from .state import ABS_STARTS_ABOVE_MPS, MAX_BAR, RL, RR, STEP_S
 
-END_BELOW_MPS = 0.8
+END_BELOW_MPS, FULL_LEAD_MPS = 0.8, 8.0
 REAR_SLIP_HALVED_AT_RAD = 0.067  # of drift, when the rear needs its side force
 ROAD_MEMORY_S, BEST_MEMORY_S, WARY_S = 0.06, 0.3, 1.5
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a release, straight back to nearly the pressure before it
@@ -95,7 +95,9 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
 def _switch(wheel: Record, limit_bar: float, parameters: Record, state: Record) -> None:
     """ABS takes a wheel that is about to pass the tire's peak, and returns it once it could take more."""
     most_bar = wheel.demand_bar if state.has_pedal else BLIND_END_BAR
-    soon_mps = wheel.sliding_mps + parameters.entry_lead_s * (state.acceleration_mps2 - wheel.rim_mps2)
+    # At low speed a false start costs more than a late one.
+    lead_s = parameters.entry_lead_s * min(state.speed_mps / FULL_LEAD_MPS, 1.0) ** 2
+    soon_mps = wheel.sliding_mps + lead_s * (state.acceleration_mps2 - wheel.rim_mps2)
     if most_bar <= 0.0:
         wheel.antilock = False
     elif soon_mps > parameters.entry_slip * state.speed_mps + parameters.entry_margin_mps:
