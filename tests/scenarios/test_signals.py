@@ -275,7 +275,8 @@ def without_lamp(is_away):
     ],
 )
 def test_a_lamp_that_is_no_longer_sent_is_no_evidence(tmp_path, lamp, judged, verdict):
-    changes = {"duration_s": 1, "criteria": [], **tomllib.loads(judged.replace("LAMP", lamp))}
+    changes = {"duration_s": 1, "criteria": [], "waive": ["alive"]}
+    changes |= tomllib.loads(judged.replace("LAMP", lamp))
     controller = without_lamp(lambda time_s: time_s > 0.5)
     assert (
         hil.run("cruise", clock="lockstep", controller=controller, set=changes, out=tmp_path).verdict
