@@ -42,7 +42,7 @@ NOT_RUN = {
     "browser": "waits for a person",
     "benchmark": "takes minutes",
 }
-BENCHMARK_HELPERS = {"baseline_sender.py", "wire.py", "yardstick.py"}
+BENCHMARK_HELPERS = {"baseline_sender.py", "mutant.py", "wire.py", "yardstick.py"}
 COMMAND = typer.main.get_command(app)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
