@@ -54,7 +54,8 @@ def describe(
     for number, chart in enumerate(charts.further_charts(summary)[:FURTHER_CHARTS]):
         captions = {name: formatting.caption(name) for name in chart.channels[: len(COLOURS)]}
         units = dict.fromkeys(charts.shown_in(name, summary)[0] for name in captions)
-        figures[f"further-{number}"] = _figure((0, 1), captions, {}, summary, recorded) | {
+        least_top = 1 if any(summary.channel_table[name].steps for name in captions) else 0.001
+        figures[f"further-{number}"] = _figure((0, least_top), captions, {}, summary, recorded) | {
             "title": chart.title,
             "unit": ", ".join(filter(None, units)),
             "ticks": charts.value_ticks([summary.channel_table[name] for name in captions]),

@@ -127,12 +127,13 @@ def test_an_fmus_ports_name_the_signals(tmp_path, version):
         read("In.Cabin.Voltage", ECHO, unit="V"),
         write("EcuState.Echo", ECHO),
         write("debug.clock", CLOCK, unit="s"),
+        write("Cabin.intent", CLOCK),  # named like a message, but no signal of it
     ]
     binary = compile_library(tmp_path, version).read_bytes()
     result = run(tmp_path, write_fmu(tmp_path / "mine.fmu", binary, ports, version))
     assert_echoed(result, tmp_path)
     assert result.record["controller.debug_clock"][-1] == pytest.approx(0.5, abs=0.011)
-    ports[-3] = read("Cabin.Voltage", ECHO, unit="mV")
+    ports[-4] = read("Cabin.Voltage", ECHO, unit="mV")
     with pytest.raises(hil.InputError, match='Voltage is in "mV"'):
         run(tmp_path, write_fmu(tmp_path / "other.fmu", binary, ports, version))
 

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from cabin import write_car
 from live_runs import PATIENCE_S, LiveRun
 
 from hil.recording.folder import open_record
@@ -85,3 +86,20 @@ def test_a_drive_from_the_start_button_to_the_report(page, tmp_path):
     expect(report.value.locator(".main-svg").first).to_be_visible()
     assert not errors
     assert all(url.startswith(run.address) for url in requests)
+
+
+def test_further_signals_are_listed_by_their_value_names_and_plotted(page, tmp_path):
+    settings = [
+        "--set=stimuli.Cabin.Gear=N",
+        '--set=plots=[["Cabin.Voltage"]]',
+        f"--map={write_car(tmp_path)}",
+    ]
+    with LiveRun(tmp_path / "run", "manual", *settings) as run:
+        page.goto(run.address)
+        expect(page.locator("#phase")).to_have_text("Ready")
+        page.keyboard.press("Enter")
+        expect(page.locator("#signals tr", has_text="Cabin.Gear")).to_have_text("Cabin.GearN")
+        expect(page.locator("#signals tr", has_text="Cabin.Voltage")).to_contain_text("13.5 V")
+        expect(page.locator(".further .legend").first).to_contain_text("Voltage")
+        page.click("#stop")
+        assert run.ended()[0] == 0

@@ -119,7 +119,7 @@ def test_the_overview_links_runs_that_share_one_script_and_names_stay_text(page,
 def test_a_comparison_overlays_its_runs(page, suite, tmp_path):
     gentle = tmp_path / "<i>gentle"
     write_run(gentle, stop_summary(60), stop_rows(0, 1500, deceleration_mps2=4))
-    page.goto(write_comparison(compare([suite[0] / "short", gentle]), tmp_path / "both.html").as_uri())
+    page.goto(write_comparison(compare(suite[0] / "short", gentle), tmp_path / "both.html").as_uri())
     assert drawn_charts(page)[0] == "Speed"
     assert page.locator(".chart").first.locator(".legendtext").all_text_contents() == ["short", "<i>gentle"]
     last_speeds = page.evaluate("document.querySelector('.chart')._fullData.map(trace => trace.y.at(-1))")
