@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hil.errors import InputError
 from hil.recording.folder import (
     REPORT,
     SPOOL,
@@ -21,6 +22,12 @@ from hil.reports.report import write_report
 def report(folder: str | Path) -> Path:
     """The spool and the summary stay as they are, because the run may still be going."""
     summary = read_summary(folder := Path(folder))
+    if "identity" in summary.config:  # a sweep or a tuning, whose charts only the job itself can draw
+        if not (folder / REPORT).is_file():
+            raise InputError(
+                f"{folder}: only `hil {summary.scenario}` writes this report. Repeat that command."
+            )
+        return folder / REPORT
     with as_input_error(folder):
         if is_spool(folder / SPOOL):
             summary = summary.replace(timing=timing_of(open_record(folder), summary.timing.host))

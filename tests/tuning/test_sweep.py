@@ -186,3 +186,12 @@ def test_an_interrupted_job_resumes_and_repeats_no_finished_work(stop, rows):
     assert int(after[0]) > 0.2 * len(before)
     assert [int(row["controller.number"]) for row in rows(folder / "results.csv")] == list(range(1, runs + 1))
     assert sorted(path.name for path in folder.iterdir()) == ["report.html", "results.csv", "summary.json"]
+
+
+def test_hil_report_leaves_the_report_of_a_sweep_alone():
+    sweep = hil.sweep(samples=2, set=SHORT, jobs=1)
+    page = sweep.report.read_bytes()
+    assert hil.report(sweep.folder).read_bytes() == page
+    sweep.report.unlink()
+    with pytest.raises(hil.InputError, match="only `hil sweep` writes"):
+        hil.report(sweep.folder)
