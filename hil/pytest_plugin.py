@@ -76,10 +76,15 @@ def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
 @pytest.fixture
 def bench(request: pytest.FixtureRequest, hil_options: dict[str, Any], _hil_rig_for: Any) -> Bench:
     """The test bench: `bench.run("abs-stop", set={"road": "snow"})`."""
+    from hil.api.rig import fastest_clock
+
     try:
         given = parsed(_FLAGS, {key: request.config.getoption(f"hil_{key}") for key in _FLAGS})
         on_hardware = {"controller": "external"} if given.get("interface", "virtual") != "virtual" else {}
-        rig = _hil_rig_for({"clock": "lockstep", **hil_options, **on_hardware, **given})
+        options = {**hil_options, **on_hardware, **given}
+        if "clock" not in options or on_hardware or given.get("controller", "").lower() == "external":
+            options["clock"] = given.get("clock", fastest_clock(options))
+        rig = _hil_rig_for(options)
     except HilError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     folder = request.config.invocation_params.dir / request.config.getoption("hil_out")

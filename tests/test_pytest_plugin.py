@@ -56,3 +56,12 @@ def test_the_starter_overwrites_nothing(starter):
     with pytest.raises(hil.InputError, match="never overwritten"):
         init(starter)
     assert (starter / "controller.py").read_text() == "mine"
+
+
+def test_an_external_ecu_on_the_command_line_brings_the_wall_clock(tmp_path):
+    (tmp_path / "test_rig.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.parametrize('hil_options', [{}, {'clock': 'lockstep'}])\n"
+        "def test_it(bench):\n    assert bench.rig.clock_name == 'realtime'\n"
+    )
+    assert "2 passed" in pytest_in(tmp_path, "--hil-interface=slcan", "--hil-channel=no-such-port")

@@ -33,6 +33,12 @@ if TYPE_CHECKING:
 CLOCKS = ("realtime", "lockstep")
 
 
+def fastest_clock(options: Mapping[str, Any]) -> str:
+    """Lockstep, unless these options of a rig name hardware or an external ECU."""
+    is_external = str(options.get("controller")).lower() == EXTERNAL
+    return "realtime" if is_external or bus_settings(options).is_physical else "lockstep"
+
+
 class Rig:
     """Use it in a `with` block: a real bus stays alive from the first run until the block ends."""
 
@@ -50,7 +56,11 @@ class Rig:
             self.controller = controller.lower()
         elif controller is not None:
             self.controller = load_controller(controller)
-        self.clock_name = "realtime" if self.controller == EXTERNAL else clock.lower()
+        self.clock_name = clock.lower()
+        if self.clock_name == "lockstep" and self.controller == EXTERNAL:
+            raise InputError(
+                "An external ECU cannot run in lockstep. Use --clock realtime, or name its code."
+            )
         if self.clock_name == "lockstep" and self.bus.is_physical:
             raise InputError(
                 f"lockstep opens no bus, so it cannot use {self.bus.interface}. Use --clock realtime."

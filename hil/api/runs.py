@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from hil.api.progress import progress_bar
 from hil.api.result import Result
-from hil.api.rig import Rig
+from hil.api.rig import Rig, fastest_clock
 from hil.api.worker import Crash
 from hil.api.workers import local_workers, process_count
 from hil.errors import InputError
@@ -34,13 +34,13 @@ def run(scenario: File = "abs-stop", **options: Unpack[RunOptions]) -> Result:
 
 
 def suite(*names: File, jobs: int = 1, **options: Unpack[RecordedOptions]) -> Result:
-    """Suites, scenarios, or folders of scenario files: by default the whole catalogue, in lockstep.
+    """Suites, scenarios, or folders of scenario files: by default the whole catalogue.
 
-    In lockstep, `jobs` processes share the work (0: one for each core).
+    It runs in lockstep where it can. Then `jobs` processes share the work (0: one for each core).
     A controller that is a Python object, and not a file, runs in this process.
     """
     check_keywords(RecordedOptions, options)
-    rig_options = {"clock": "lockstep", **part(RigOptions, options)}
+    rig_options = {"clock": fastest_clock(options), **part(RigOptions, options)}
     out, log = options.get("out"), options.get("log", True)
     settings = {key: options.get(key.removesuffix("_s")) for key in ("vehicle", "tire", "duration_s", "seed")}
     work = _by_folder(

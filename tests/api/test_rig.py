@@ -121,3 +121,16 @@ def test_a_suite_with_several_jobs_takes_a_local_class(tmp_path):
             pass
 
     hil.suite("cruise", "gentle-braking", controller=Idle, jobs=2, log=False, out=tmp_path).assert_verdict()
+
+
+@pytest.mark.parametrize(
+    "ecu", [{"controller": "external"}, {"interface": "slcan", "channel": "no-such-port"}]
+)
+def test_an_external_ecu_is_refused_in_lockstep(ecu):
+    with pytest.raises(hil.InputError, match="cannot run in lockstep"):
+        hil.Rig(clock="lockstep", **ecu)
+
+
+def test_a_suite_takes_the_wall_clock_for_an_external_ecu(tmp_path):
+    suite = hil.suite("cruise", controller="external", ready_timeout=0.2, log=False, out=tmp_path)
+    assert suite.summary.runs[0].summary.config["rig"]["clock"] == "realtime"
