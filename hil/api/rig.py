@@ -11,6 +11,7 @@ from hil.api.result import Result
 from hil.api.summaries import channels_to_record, provisional, scored
 from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
 from hil.ecu.controller import Controller
+from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
 from hil.errors import InputError
 from hil.options import File, RigOptions, check_keywords
@@ -118,6 +119,7 @@ class Rig:
         finally:
             self._live = None
 
+    @exit_is_invalid()
     def run_source(
         self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None = None
     ) -> Result:
@@ -141,6 +143,7 @@ class Rig:
             self._build(other.scenario)
         return setup
 
+    @exit_is_invalid()
     def _build(self, scenario: Scenario) -> Setup:
         if scenario.manual and not (self._live or scenario.hand_inputs):
             raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")

@@ -1,6 +1,8 @@
 """The `hil` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import contextlib
 import sys
+import traceback
 
 import typer
 
@@ -17,7 +19,7 @@ from hil.cli.validate import validate
 from hil.cli.vehicle import export_fmu, vehicle
 from hil.errors import HilError
 
-BAD_INPUT = 2
+BAD_INPUT, INVALID = 2, 3
 
 app = typer.Typer(
     help="A hardware-in-the-loop test bench for ABS and ESC controllers.",
@@ -68,8 +70,22 @@ def _options(
 
 
 def main() -> None:
+    """Only a command that has come to its end gives status 0 or 1."""
     try:
         app()
     except HilError as error:
-        print(f"hil: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        _leave(BAD_INPUT, f"hil: {error}")
+    except SystemExit as end:
+        if end.code == BAD_INPUT or isinstance(end.__context__, typer.Exit):
+            raise
+        if isinstance(end.__context__, BrokenPipeError):
+            sys.exit(INVALID)
+        _leave(INVALID, f"hil: the command was ended early by {end.__context__ or end!r}.")
+    except Exception:
+        _leave(INVALID, f"{traceback.format_exc()}hil: this is an internal error, and no verdict.")
+
+
+def _leave(status: int, message: str) -> None:
+    with contextlib.suppress(OSError):  # a closed pipe must not change the status
+        print(message, file=sys.stderr)
+    sys.exit(status)

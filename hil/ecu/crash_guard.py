@@ -9,29 +9,21 @@ import signal
 import sys
 from typing import Any
 
-import llvmlite.binding as llvm
-
+from hil.ecu.assembly import assembled
 from hil.ecu.controller import returned
 
 CRASHED = -(2**31)  # plus the signal's number
 _SIGNALS = ("SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT", "SIGTRAP")
 _SIGSETJMP = "__sigsetjmp" if sys.platform == "linux" else "sigsetjmp"
-_EXITED = "hil: the controller called exit(), so the run is invalid. `hil report` recovers its record.\n"
-_INVALID = 3  # the exit status
 _ASSEMBLY = f"""
 @way_back = internal global [128 x i64] zeroinitializer, align 16
 @guarded_thread = internal global i64 0
 @earlier_handlers = internal global [65 x ptr] zeroinitializer
-@exited = internal constant [{len(_EXITED)} x i8] c"{_EXITED}"
 
 declare i32 @{_SIGSETJMP}(ptr, i32) returns_twice
 declare void @siglongjmp(ptr, i32) noreturn
 declare ptr @signal(i32, ptr)
 declare i64 @pthread_self()
-declare i32 @__cxa_atexit(ptr, ptr, ptr)
-declare i32 @fflush(ptr)
-declare i64 @write(i32, ptr, i64)
-declare void @_exit(i32) noreturn
 
 define i32 @guard(ptr %inputs, ptr %outputs, ptr %parameters, ptr %state, ptr %step) {{
     %number = call i32 @{_SIGSETJMP}(ptr @way_back, i32 0) returns_twice
@@ -64,26 +56,6 @@ elsewhere:  ; the fault repeats, and then meets the handler that was there befor
     ret void
 }}
 
-; There is no way back from exit(), but its status must not look like a verdict.
-define internal void @at_exit(ptr %unused) {{
-    %thread = call i64 @pthread_self()
-    %guarded = load volatile i64, ptr @guarded_thread
-    %in_step = icmp eq i64 %thread, %guarded
-    br i1 %in_step, label %invalid, label %elsewhere
-invalid:
-    call i32 @fflush(ptr null)
-    call i64 @write(i32 2, ptr @exited, i64 {len(_EXITED)})
-    call void @_exit(i32 {_INVALID})
-    unreachable
-elsewhere:
-    ret void
-}}
-
-define void @watch_exit() {{
-    call i32 @__cxa_atexit(ptr @at_exit, ptr null, ptr null)
-    ret void
-}}
-
 define void @install(i32 %number) {{
     %earlier = call ptr @signal(i32 %number, ptr @handle)
     %slot = getelementptr ptr, ptr @earlier_handlers, i32 %number
@@ -108,14 +80,8 @@ def explain(status: int) -> str:
 
 @functools.cache
 def _engine() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(_ASSEMBLY), machine)
-    engine.finalize_object()
+    engine = assembled(_ASSEMBLY)
     install = ctypes.CFUNCTYPE(None, ctypes.c_int)(engine.get_function_address("install"))
     for name in _SIGNALS:
         install(getattr(signal, name))
-    ctypes.CFUNCTYPE(None)(engine.get_function_address("watch_exit"))()
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))  # its code must outlive the interpreter
     return engine

@@ -8,6 +8,7 @@ from typing import Any
 
 from hil.ecu.c_library import load_library
 from hil.ecu.controller import Controller
+from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.python_code import from_object, load_file
 from hil.errors import InputError
 
@@ -41,6 +42,7 @@ def _reference() -> Controller:
     return from_object(importlib.import_module("hil.controllers.reference"), REFERENCE, built_in=True)
 
 
+@exit_is_invalid()
 def _from_file(path: Path) -> Controller:
     """Loads it once, and again whenever one of its files has changed."""
     controller, stamps = _loaded.get(path, (None, []))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from hil.bus.adapter import Adapter, BusSettings
 from hil.bus.layout import Layout
+from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.node import Node, failure
 from hil.quantities import SENSORS, TICK_S
 from hil.realtime.host import realtime_thread, stop_requests
@@ -30,6 +31,7 @@ class EcuEnd:
         return outgoing >= 0
 
 
+@exit_is_invalid()
 def serve(
     power_on: Callable[[], Node],
     bus: BusSettings,

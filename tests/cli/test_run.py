@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -56,3 +57,29 @@ def test_json_is_alone_on_stdout_whatever_a_controller_prints(hil, tmp_path):
     done = hil("suite", "cruise", "gentle-braking", "--controller", "loud.py", "--no-log", "--json")
     assert json.loads(done.stdout)["verdict"] == "pass"
     assert "hello" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import os\ndef step(i, o): os._exit(0)",
+        "from os import _exit\n_exit(1)",
+        "import ctypes\nclass Abs:\n  def __init__(self): ctypes.CDLL(None).exit(0)\n"
+        "  def step(self, i, o): pass",
+        "class Abs:\n  def __init__(self): raise SystemExit\n  def step(self, i, o): pass",
+        "import hil.api.rig\nhil.api.rig.scored = None\ndef step(i, o): pass",  # an internal error
+    ],
+)
+def test_a_run_that_never_reaches_its_verdict_exits_as_invalid(hil, tmp_path, text):
+    (tmp_path / "ecu.py").write_text(text)
+    done = hil("run", "cruise", "--duration=0.1", "--clock=lockstep", "--no-log", "--controller=ecu.py")
+    assert (done.returncode, done.stderr.splitlines()[-1][:4]) == (3, "hil:")
+
+
+@pytest.mark.parametrize("words", [["--help"], ["run", "--clock=lockstep", "--no-log"]])
+def test_a_closed_pipe_is_no_verdict(tmp_path, words):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([sys.executable, "-m", "hil", *words], cwd=tmp_path, stdout=writing)
+    os.close(writing)
+    assert done.returncode == 3
