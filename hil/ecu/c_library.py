@@ -1,18 +1,24 @@
 """Controllers in a shared library, built against hil_controller.h."""
 
+import _ctypes
+import contextlib
 import ctypes
 import itertools
+import logging
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hil.ecu.controller import MAX_STATE_BYTES, Controller, FurtherSignals, Measurement, Started
+from hil.ecu.controller import MAX_STATE_BYTES, Controller, FurtherSignals, Measurement, Memory, Started
 from hil.ecu.crash_guard import explain, guarded
 from hil.ecu.interface import VERSION, Parameter
 from hil.errors import InputError
 
 HEADER = Path(__file__).with_name("hil_controller.h")
+_unload = getattr(_ctypes, "FreeLibrary" if sys.platform == "win32" else "dlclose")
 
 
 class _Parameter(ctypes.Structure):
@@ -54,12 +60,50 @@ class _Further(ctypes.Structure):
     )
 
 
+class _Library:
+    """It is loaded again for each run, which sets its static variables as at power-on."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._built_ns = path, path.stat().st_mtime_ns
+        self._has_run = self._is_stuck = False
+        self.code = self._load()
+
+    def start(self, _memory: Memory) -> Started:
+        if self._has_run and not self._is_stuck:
+            if not self._path.is_file() or self._path.stat().st_mtime_ns != self._built_ns:
+                raise rebuilt(self._path)
+            _unload(self.code._handle)
+            self._warn_if_stuck()
+            self.code = self._load()
+        self._has_run = True
+        step = _Description.in_dll(self.code, "hil_controller").step
+        return Started(self.code, guarded(step), explain, context=step)
+
+    def _load(self) -> ctypes.CDLL:
+        try:
+            return ctypes.CDLL(str(self._path))
+        except OSError as error:
+            raise InputError(f"{error}. Build it as a shared library for this machine.") from error
+
+    def _warn_if_stuck(self) -> None:
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                _ctypes.dlopen(str(self._path), os.RTLD_NOLOAD)
+                self._is_stuck = True
+                logging.getLogger("hil").warning(
+                    f"{self._path.name} cannot be unloaded, so its static variables carry over. "
+                    "If it is C++, build it with -fno-gnu-unique."
+                )
+
+
+def rebuilt(path: Path) -> InputError:
+    return InputError(f"{path}: rebuilt since this process loaded it. Restart Python, or rename the file.")
+
+
 def load_library(path: Path) -> Controller:
+    library = _Library(path)
     try:
-        library = ctypes.CDLL(str(path))
-        description = _Description.in_dll(library, "hil_controller")
-    except OSError as error:
-        raise InputError(f"{error}. Build it as a shared library for this machine.") from error
+        description = _Description.in_dll(library.code, "hil_controller")
     except ValueError as error:
         raise InputError(
             f"{path}: it exports no hil_controller. Add HIL_CONTROLLER from {HEADER}."
@@ -69,16 +113,17 @@ def load_library(path: Path) -> Controller:
             f"{path}: built for interface version {description.version}. Rebuild it with {HEADER}."
         )
     state = np.dtype((np.uint64, min(description.state_bytes, MAX_STATE_BYTES) // 8 + 1))
-    started = Started(library, guarded(description.step), explain, context=description.step)
     return Controller(
         path.name,
         (path,),
         _parameters(description.parameters),
         state,
         description.period_ms,
-        lambda _: started,
+        library.start,
         further=_further(
-            _Further.in_dll(library, "hil_further") if hasattr(library, "hil_further") else _Further()
+            _Further.in_dll(library.code, "hil_further")
+            if hasattr(library.code, "hil_further")
+            else _Further()
         ),
     )
 

@@ -49,7 +49,7 @@ typedef struct {
     const char *meaning;
 } hil_parameter;
 
-/* Returns 0, or a status that ends the run. Keep all memory in `state`: it is zeroed for each run. */
+/* Returns 0, or a status that ends the run. `state` is zeroed for each run. */
 typedef int32_t hil_step(const hil_inputs *inputs, hil_outputs *outputs, const void *parameters, void *state);
 
 typedef struct {

@@ -6,10 +6,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hil.ecu.c_library import load_library
+from hil.ecu.c_library import load_library, rebuilt
 from hil.ecu.controller import Controller
 from hil.ecu.exit_guard import exit_is_invalid
-from hil.ecu.python_code import from_object, load_file
+from hil.ecu.python_code import from_object
+from hil.ecu.python_file import load_file
 from hil.errors import InputError
 
 REFERENCE, NONE, EXTERNAL = "reference", "none", "external"
@@ -50,7 +51,7 @@ def _from_file(path: Path) -> Controller:
         return controller
     load = {".py": load_file, ".fmu": _load_fmu}.get(path.suffix.lower(), load_library)
     if controller and load is load_library:  # the system would hand back the code that it has already mapped
-        raise InputError(f"{path}: rebuilt since this process loaded it. Restart Python, or rename the file.")
+        raise rebuilt(path)
     controller = load(path)
     _loaded[path] = controller, _stamps(controller)
     return controller

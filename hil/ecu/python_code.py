@@ -2,16 +2,12 @@
 
 import ctypes
 import functools
-import importlib.util
 import inspect
-import itertools
 import numbers
 import re
-import sys
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numba
@@ -46,6 +42,7 @@ from hil.units import split_unit
 Records = tuple[np.dtype[Any], ...]  # of the step function's arguments
 RAISED = -(2**31)  # the status of a step that raised an exception
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32)  # its arguments are known beforehand, so none is converted
+_HERE = Path(__file__).parent
 _SIGNATURE = "step(inputs, outputs, parameters, state)"
 # For each: an example, and the record whose names are taken.
 _DECLARATIONS = {
@@ -53,38 +50,19 @@ _DECLARATIONS = {
     "WRITES": ('{"mode": "EcuStatus.Mode"}', OUTPUTS),
     "MEASUREMENTS": ('{"speed_mps": "m/s"}', np.dtype([])),
 }
-_package_numbers = itertools.count()
-
-
-def load_file(path: Path) -> Controller:
-    """Runs the file, which can import its neighbours by name or relatively."""
-    package = ModuleType(f"_hil_controller_{next(_package_numbers)}")
-    package.__path__ = [str(path.parent)]
-    spec: Any = importlib.util.spec_from_file_location(f"{package.__name__}.__controller__", path)
-    module = importlib.util.module_from_spec(spec)
-    known = set(sys.modules)
-    sys.modules.update({package.__name__: package, spec.name: module})
-    sys.path.insert(0, str(path.parent))
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # never stale, unlike cached bytecode
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{path}: loading it {_raised(error)}. Correct the file.") from error
-    finally:
-        sys.path.remove(str(path.parent))
-    files = {
-        name: Path(getattr(sys.modules[name], "__file__", None) or "") for name in sys.modules.keys() - known
-    }
-    neighbours = {name: file for name, file in files.items() if file.parent == path.parent and file != path}
-    for name in neighbours:
-        if "." not in name:  # another controller, or this one after an edit, must import its own
-            del sys.modules[name]
-    return from_object(module, path.name, (path, *sorted(neighbours.values())))
 
 
 def from_object(
-    source: Any, name: str = "", files: tuple[Path, ...] = (), built_in: bool = False
+    source: Any,
+    name: str = "",
+    files: tuple[Path, ...] = (),
+    built_in: bool = False,
+    afresh: Callable[[], Any] | None = None,
 ) -> Controller:
-    """From a module, a class or an instance that has `step`, or from a step function."""
+    """From a module, a class or an instance that has `step`, or from a step function.
+
+    `afresh` gives a new `source` for each run. Compiled code needs none, because it cannot change a global.
+    """
     name = name or getattr(source, "__name__", type(source).__name__)
     owner = _owner(source, name)
     step = getattr(owner, "step", owner)
@@ -109,7 +87,7 @@ def from_object(
     if is_jitted(step):
         start = _compiled(step, count, records, name, built_in)
     else:
-        start = functools.partial(_called_back, owner, count, records, attributes, name)
+        start = functools.partial(_called_back, afresh, owner, count, records, attributes, name)
     period_ms = declared("PERIOD_MS", DEFAULT_PERIOD_MS)
     missing = declared("missing_signals", None)
     needs = functools.partial(_ask, missing, name) if missing else None
@@ -121,7 +99,7 @@ def _ask(missing_signals: Any, name: str, coding: Mapping[str, float]) -> Any:
     try:
         return missing_signals(coding)
     except Exception as error:
-        raise InputError(f"{name}: missing_signals {_raised(error)}. Correct that function.") from error
+        raise InputError(f"{name}: missing_signals {raised(error)}. Correct that function.") from error
 
 
 def _owner(source: Any, name: str) -> Any:
@@ -220,7 +198,7 @@ def _started(function: Any, step: Any, records: Records, count: int, memory: Mem
         try:  # compiled code cannot hand over its exception, so the step is repeated from Python
             step(*_arguments(records, memory)[:count])
         except Exception as error:
-            return _raised(error)
+            return raised(error)
         return "raised an exception"
 
     return Started(function, function.address, explain)
@@ -260,12 +238,19 @@ def _compile_guarded(step: Any, dtypes: Records, count: int, name: str) -> tuple
 
 
 def _called_back(
-    owner: Any, count: int, records: Records, attributes: list[str], name: str, memory: Memory
+    afresh: Callable[[], Any] | None,
+    owner: Any,
+    count: int,
+    records: Records,
+    attributes: list[str],
+    name: str,
+    memory: Memory,
 ) -> Started:
+    owner = _owner(afresh(), name) if afresh else owner
     try:
         instance: Any = owner() if inspect.isclass(owner) else owner
     except Exception as error:
-        raise InputError(f"{name}: {owner.__name__}() {_raised(error)}. Correct the class.") from error
+        raise InputError(f"{name}: {owner.__name__}() {raised(error)}. Correct the class.") from error
     arguments = _arguments(records, memory)
     step, state = functools.partial(getattr(instance, "step", instance), *arguments[:count]), arguments[-1]
     errors: list[BaseException] = []
@@ -285,7 +270,7 @@ def _called_back(
     def explain(status: int) -> str:
         if errors and isinstance(errors[-1], KeyboardInterrupt):
             raise errors[-1]
-        return _raised(errors[-1]) if status == RAISED else returned(status)
+        return raised(errors[-1]) if status == RAISED else returned(status)
 
     function = _CALLBACK(guarded)
     return Started(function, ctypes.cast(function, ctypes.c_void_p).value or 0, explain)
@@ -295,9 +280,11 @@ def _arguments(records: Records, memory: Memory) -> list[Record]:
     return [np.recarray(1, dtype, block.data)[0] for dtype, block in zip(records, memory, strict=True)]
 
 
-def _raised(error: BaseException) -> str:
+def raised(error: BaseException) -> str:
     """Names the innermost line that is the user's own."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent != _HERE
+    ]
     own = [frame for frame in frames if Path(frame.filename).parent == Path(frames[0].filename).parent]
     place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
     return f"raised {type(error).__name__}{place}: {error}".rstrip(": .")

@@ -62,7 +62,7 @@ class Batch:
         if first != second:
             _log.warning(
                 "The controller gave two results for the same run, so these results will not repeat. "
-                "Keep its state in the state argument, and not in static or global variables."
+                "Keep its state in the state argument, and seed its random numbers."
             )
 
     def _work(self, numbers: Iterator[int], left: int, case: Callable[[int], Case]) -> Iterator[int]:

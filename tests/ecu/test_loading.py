@@ -1,5 +1,6 @@
 """Each kind of controller loads, and a file that cannot be one gets a message that says why."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -221,3 +222,56 @@ def test_a_library_that_exits_with_0_is_no_pass(tmp_path):
     done = subprocess.run([sys.executable, "-m", "hil", "run", *options], cwd=tmp_path, capture_output=True)
     assert (done.returncode, b"called exit()" in done.stderr) == (3, True)
     assert open_record(tmp_path / "run").rows == 1000
+
+
+def last_estimates(controller):
+    """Of three runs, in each of which the controller steps 221 times before its last status frame."""
+    runs = (simulate("cruise", {"duration_s": 1.105}, controller=controller) for _ in range(3))
+    return [run.record["command_speed_estimate_mps"][-1] for run in runs]
+
+
+def test_a_librarys_static_variables_start_as_from_power_on(tmp_path):
+    body = "static int zeroed, given = 50; out->speed_estimate_mps = ++zeroed + given++;"
+    assert last_estimates(library(tmp_path, c_step(body))) == pytest.approx([21 + 70] * 3)
+
+
+def test_a_library_that_is_rebuilt_between_two_runs_is_refused(tmp_path):
+    simulate(controller=(controller := load_controller(file := library(tmp_path, c_step("")))))
+    os.utime(file, (0, 0))
+    with pytest.raises(InputError, match="rebuilt"):
+        simulate(controller=controller)
+
+
+def test_a_library_that_cannot_be_unloaded_is_pointed_out(tmp_path, caplog):
+    held = ctypes.CDLL(str(file := library(tmp_path, c_step(""))))
+    last_estimates(file)
+    assert held and caplog.text.count("static variables carry over") == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import itertools\nticks = itertools.count()",
+        "from beside_for_hil import ticks",
+        "from .beside_for_hil import ticks",
+        "from package_for_hil.inner import ticks",
+    ],
+)
+def test_so_do_the_globals_of_a_file_and_its_neighbours(source, tmp_path):
+    (tmp_path / "package_for_hil").mkdir()
+    for name in ("beside_for_hil.py", "package_for_hil/inner.py"):
+        python_file(tmp_path, "import itertools\nticks = itertools.count()", name)
+    file = python_file(tmp_path, f"{source}\ndef step(i, o): o.speed_estimate_mps = next(ticks)")
+    assert last_estimates(file) == pytest.approx([220] * 3)
+
+
+def test_a_numba_helper_is_not_compiled_for_each_run(tmp_path):
+    text = """
+        import numba
+        helper = numba.njit(lambda: 0)
+        def step(inputs, outputs):
+            if inputs.time_s == 0:
+                helper.found = len(helper.signatures)
+            outputs.speed_estimate_mps = helper() + helper.found
+    """
+    assert last_estimates(python_file(tmp_path, text)) == [0, 1, 1]

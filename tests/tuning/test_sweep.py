@@ -129,9 +129,21 @@ def test_a_c_library_gives_what_a_run_of_it_gives(rows):
     assert float(last["stopping_distance_m"]) == run.metrics["stopping_distance_m"]
 
 
-def test_a_controller_with_hidden_state_is_pointed_out(caplog):
+def test_globals_do_not_carry_over_in_a_sweep(rows):
     Path("ecu.py").write_text(
         "calls = []\ndef step(inputs, outputs):\n    calls.append(1)\n"
+        "    outputs.brake_pressure_bar[:] = min(inputs.master_pressure_bar, 20 + len(calls) / 100)\n"
+    )
+    last = rows(hil.sweep(samples=3, controller="ecu.py", set=SHORT, jobs=1).table)[-1]
+    run = hil.run(clock="lockstep", controller="ecu.py", set=SHORT, seed=2, log=False)
+    assert float(last["stopping_distance_m"]) == run.metrics["stopping_distance_m"]
+
+
+def test_a_controller_with_hidden_state_is_pointed_out(caplog, monkeypatch):
+    monkeypatch.setattr("sys.calls", [], raising=False)
+    Path("ecu.py").write_text(
+        "import sys\ncalls = vars(sys).setdefault('calls', [])\n"
+        "def step(inputs, outputs):\n    calls.append(1)\n"
         "    outputs.brake_pressure_bar[:] = min(inputs.master_pressure_bar, 20 + len(calls) / 100)\n"
     )
     hil.sweep(samples=1, controller="ecu.py", set=SHORT, jobs=1)
