@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hil.ecu.loading import EXTERNAL
 from hil.quantities import CHANNELS, COMMANDS, SENSORS, Derived, Role
 from hil.realtime.budget import TimingBudget
 from hil.realtime.wall_clock import Driven
@@ -50,6 +51,8 @@ def scored(
 ) -> Summary:
     """Only a run on the wall clock has a `budget`."""
     timing = timing_of(record, driven.host)
+    if budget and setup.controller != EXTERNAL:
+        budget = budget.without_defaults()
     incidents = driven.invalidities + (budget.invalidities(timing) if budget else [])
     conduct = conduct_of(setup, record, timing if budget else None, incidents)
     return summary.replace(

@@ -13,6 +13,7 @@ BUDGETS: dict[str, dict[str, float]] = {
     "default": {},
     "strict": {"missed_percent": 0, "longest_miss_run": 0, "send_late_p99_us": 100},
 }
+_NO_LIMITS: dict[str, Any] = {"missed_percent": 100, "longest_miss_run": LONGEST_STALL_TICKS}
 
 
 class TimingBudget(Settings):
@@ -28,6 +29,10 @@ class TimingBudget(Settings):
         if isinstance(given, str) and given not in BUDGETS:
             raise ValueError(f"there is no such timing budget. {suggest(given, BUDGETS)}")
         return BUDGETS[given] if isinstance(given, str) else given
+
+    def without_defaults(self) -> "TimingBudget":
+        """For a run whose result no stall can change: only the limits that the user has asked for."""
+        return TimingBudget(**_NO_LIMITS | self.model_dump(exclude_unset=True))
 
     def breach(self, timing: Timing) -> str | None:
         """The first limit that `timing` exceeds, in words."""

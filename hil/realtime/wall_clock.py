@@ -106,41 +106,58 @@ class _Run:
         return Driven(list(filter(None, causes)), dataclasses.asdict(grants), counters, bool(stops))
 
     def _tick_until_ended(self, paced: Paced, stops: list[signal.Signals]) -> str | None:
-        sim, port, pacer, ecu = self.sim, self.sim.port, self.live.pacer, self.ecu
-        wire, near, copied = self.wire, self.near, self.near is not self.wire
+        sim, pacer, ecu = self.sim, self.live.pacer, self.ecu
         next_check = 0
         while not stops:
             deadline_ns = pacer.deadline_ns
             woke_ns = pacer.wait()
-            sent_ns = wire.send()
+            sent_ns = self.wire.send()
             steps = pacer.steps_due(woke_ns)
             if steps > LONGEST_STALL_TICKS:
                 culprit = "host or the controller" if ecu else "host"
                 return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s."
-            if copied:
-                wire.receive()
-                near.send()
-            if ecu and not ecu.step(sim.tick):
-                sim.status = CONTROLLER_FAILED
+            while ecu and steps > 1 and sim.status == RUNNING:  # it gets every tick, so it sees no stall
+                self._exchange(paced, 1, deadline_ns, woke_ns, sent_ns, is_overtaken=True)
+                steps, deadline_ns, woke_ns = steps - 1, deadline_ns + pacer.period_ns, perf_counter_ns()
+                sent_ns = self.wire.send()
+            if sim.status == RUNNING:
+                self._exchange(paced, steps, deadline_ns, woke_ns, sent_ns)
+            if sim.status != RUNNING:
                 return None
-            received = near.drain()
-            woke_ns, sent_ns, drained_ns = (t - deadline_ns for t in (woke_ns, sent_ns, perf_counter_ns()))
-            status = catch_up(paced, received, steps, woke_ns, sent_ns, drained_ns)
-            outgoing = pack_due(port, tick := sim.tick)
-            wire.load(port.outbox, outgoing)
-            if copied:
-                near.load(port.outbox, outgoing)
-            end_tick(paced, woke_ns, perf_counter_ns() - deadline_ns)
-
-            if status != RUNNING:
-                return None
-            if not (near.backlog and paced.obeys):
+            tick = sim.tick
+            if not (self.near.backlog and paced.obeys):
                 self.flooded_from = tick + FLOODED_TICKS
             if tick >= next_check:
                 next_check = tick + TICKS_PER_CHECK
                 if (cause := self._reason_to_stop()) is not None:
                     return cause
         return f"{INTERRUPTED} by {stops[0].name}."
+
+    def _exchange(
+        self,
+        paced: Paced,
+        steps: int,
+        deadline_ns: int,
+        woke_ns: int,
+        sent_ns: int,
+        is_overtaken: bool = False,
+    ) -> None:
+        """A tick, from its send on. A wire that only gets a copy gets none of an overtaken tick."""
+        sim, port, wire, near = self.sim, self.sim.port, self.wire, self.near
+        if copied := near is not wire:
+            wire.receive()
+            near.send()
+        if self.ecu and not self.ecu.step(sim.tick):
+            sim.status = CONTROLLER_FAILED
+            return
+        received = near.drain()
+        woke_ns, sent_ns, drained_ns = (t - deadline_ns for t in (woke_ns, sent_ns, perf_counter_ns()))
+        catch_up(paced, received, steps, woke_ns, sent_ns, drained_ns)
+        outgoing = pack_due(port, sim.tick)
+        near.load(port.outbox, outgoing)
+        if copied and not is_overtaken:
+            wire.load(port.outbox, outgoing)
+        end_tick(paced, woke_ns, perf_counter_ns() - deadline_ns)
 
     def _reason_to_stop(self) -> str | None:
         """An empty reason is one that the adapter or the recording gives by itself."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from hil.channels import Channel
 from hil.ecu.controller import Controller
-from hil.ecu.loading import NONE
+from hil.ecu.loading import EXTERNAL, NONE
 from hil.ecu.node import failure
 from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands, Role
 from hil.realtime.budget import doubt
@@ -29,7 +29,7 @@ def conduct_of(
     is_short = setup.sim.status == tick.OUT_OF_TIME and duration_s < least_s
     return Conduct(
         incidents=[*incidents, *filter(None, [setup.layout.checksum_failure, *_incidents(setup)])],
-        doubt=doubt(timing) if timing and setup.controller != NONE else "",
+        doubt=doubt(timing) if timing and setup.controller == EXTERNAL else "",
         cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
         hidden=_hidden(setup),

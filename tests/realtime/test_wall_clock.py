@@ -71,13 +71,12 @@ def test_without_a_stall_it_gives_the_numbers_of_lockstep(tmp_path, monkeypatch)
 def test_after_a_stall_no_step_is_skipped_and_no_burst_is_sent(cruise, at_wait):
     at_wait(100, lambda: time.sleep(0.035))
     with join(bus := virtual_bus()) as listener:
-        result = cruise(0.3, log=True, **bus)
+        result = cruise(0.3, log=True, controller="none", **bus)
         pedal = heard(listener, "Driver")
     timing, record = result.summary.timing, result.record
     np.testing.assert_allclose(record["time_s"], np.arange(301) / 1000)
     assert timing.longest_miss_run >= 33
     assert timing.send_late_us.max >= timing.wake_late_us.max > 33_000
-    assert np.nanmin(record["latency_ms"]) > 0
     assert len(pedal) <= (300 + 120) // 10 - 1
     assert set(np.diff([signals["Counter"] for signals in pedal]) % 15) == {1}
     assert all(e2e.p01.e2e_p01_check(signals["data"], 0xD0) for signals in pedal)
