@@ -14,7 +14,7 @@ from hil.bus.loading import BENCH_DBC
 DBC = cantools.database.load_file(BENCH_DBC)
 WHEELS = ("FL", "FR", "RL", "RR")
 # No test depends on how quiet its host is.
-PATIENT = {"timing_budget": {"missed_percent": 100, "longest_miss_run": 900}}
+PATIENT = {"timing_budget": {"missed_percent": 100, "longest_miss_run": 900, "missed_while_acting": 500}}
 
 
 def virtual_bus():

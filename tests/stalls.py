@@ -1,7 +1,13 @@
 """A host whose only stalls are the ones that a test asks for, however busy the real one is."""
 
+import re
+import select
+
+from hil.bus.adapter import Adapter
 from hil.realtime import wall_clock
 from hil.realtime.pacer import Pacer
+
+PRESSURES, MOTION, DRIVER, POWERTRAIN = 0xB0, 0xC0, 0xD0, 0xE0
 
 
 def stall(monkeypatch, *runs):
@@ -23,3 +29,30 @@ def stall(monkeypatch, *runs):
     monkeypatch.setattr(wall_clock, "perf_counter_ns", lambda: host["now_ns"])
     monkeypatch.setattr("hil.bus.adapter.LISTEN_S", 0.001)
     return host
+
+
+def answer_in_the_next_tick(monkeypatch, host):
+    """The C example on slcan, as on a quiet host: the bench waits for what is owed to it before it sends."""
+    send, drain, receive = Adapter.send, Adapter.drain, Adapter.receive
+    sent, owed = set(), []
+
+    def await_replies(adapter):
+        messages = receive(adapter)
+        while sum(message.arbitration_id == PRESSURES for message in messages) < len(owed):
+            assert select.select([adapter.bus.serialPortOrig], [], [], 10)[0], "the ECU does not answer"
+            messages += receive(adapter)
+        owed.clear()
+        return messages
+
+    def exchange(adapter):
+        received = drain(adapter)
+        for can_id in re.findall(rb"t(...)", adapter.bus._unsent):
+            if int(can_id, 16) == MOTION and sent >= {DRIVER, POWERTRAIN}:
+                owed.append(can_id)
+            sent.add(int(can_id, 16))
+        send(adapter)
+        return received
+
+    monkeypatch.setattr(Adapter, "send", lambda _: host["now_ns"])
+    monkeypatch.setattr(Adapter, "receive", await_replies)
+    monkeypatch.setattr(Adapter, "drain", exchange)

@@ -16,6 +16,7 @@ from hil.scenarios.build import Setup
 from hil.scenarios.conduct import bus_counters, conduct_of, events
 from hil.scenarios.source import ScenarioSource
 from hil.sim.course import cones_of
+from hil.verdicts.stalls import missed_while_acting
 
 
 def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
@@ -51,7 +52,11 @@ def scored(
 ) -> Summary:
     """Only a run on the wall clock has a `budget`."""
     timing = timing_of(record, driven.host)
-    if budget and setup.controller != EXTERNAL:
+    if setup.controller == EXTERNAL:
+        timing = timing.model_copy(
+            update={"missed_while_acting": missed_while_acting(record, setup.scenario.vehicle)}
+        )
+    elif budget:
         budget = budget.without_defaults()
     incidents = driven.invalidities + (budget.invalidities(timing) if budget else [])
     conduct = conduct_of(setup, record, timing if budget else None, incidents)

@@ -5,22 +5,30 @@ from typing import Any
 import pydantic
 
 from hil.recording.summary import Timing
+from hil.recording.timing import WINDOW_TICKS
 from hil.settings import Settings, suggest
 
 LONGEST_STALL_TICKS = 900  # after a longer one, a sound ECU would seem dead
 HARMFUL_STALL_TICKS = 30  # a controller that is this late locks wheels
 BUDGETS: dict[str, dict[str, float]] = {
     "default": {},
-    "strict": {"missed_percent": 0, "longest_miss_run": 0, "send_late_p99_us": 100},
+    "strict": {"missed_percent": 0, "longest_miss_run": 0, "missed_while_acting": 0, "send_late_p99_us": 100},
 }
-_NO_LIMITS: dict[str, Any] = {"missed_percent": 100, "longest_miss_run": LONGEST_STALL_TICKS}
+_NO_LIMITS: dict[str, Any] = {
+    "missed_percent": 100,
+    "longest_miss_run": LONGEST_STALL_TICKS,
+    "missed_while_acting": WINDOW_TICKS,
+}
 
 
 class TimingBudget(Settings):
-    """Given by name or by its limits. A laptop without privileges, or a shared VM, meets the default."""
+    """Given by name or by its limits. A quiet laptop without privileges meets the default."""
 
     missed_percent: float = pydantic.Field(20, ge=0, le=100)
     longest_miss_run: int = pydantic.Field(100, ge=0, le=LONGEST_STALL_TICKS)
+    missed_while_acting: int = pydantic.Field(
+        10, ge=0, le=WINDOW_TICKS
+    )  # benchmarks/stall_budget.py tests it
     send_late_p99_us: pydantic.PositiveFloat | None = None
 
     @pydantic.model_validator(mode="before")
@@ -42,6 +50,11 @@ class TimingBudget(Settings):
             return f"{missed_percent:.3g}% of the deadlines were missed, and {self.missed_percent:g}% may be"
         if (in_a_row := timing.longest_miss_run) > self.longest_miss_run:
             return f"{in_a_row} deadlines in a row were missed, and {self.longest_miss_run} may be"
+        if (acting := timing.missed_while_acting) > self.missed_while_acting:
+            return (
+                f"deadlines were missed while the ECU had to act (missed_while_acting is {acting}, "
+                f"and may be {self.missed_while_acting})"
+            )
         if self.send_late_p99_us and late_us > self.send_late_p99_us:
             return f"frames left {late_us:.0f} µs late at p99, and {self.send_late_p99_us:g} µs is allowed"
         return None

@@ -18,7 +18,7 @@ from hil.realtime.host import Grants, realtime_thread
 from hil.realtime.pacer import Pacer
 from hil.recording.record import Record
 from hil.recording.summary import Timing
-from hil.recording.timing import timing_of
+from hil.recording.timing import most_missed, timing_of
 
 WORK_NS = 100_000  # stands for the rest of a tick
 
@@ -40,7 +40,10 @@ def doctor(*, duration: float = 3.0) -> Timing:
             missed[tick] = ended_ns > deadline_ns + pacer.period_ns
             tick += pacer.steps_due(woke_ns)
     columns = {"wake_late_us": wake_late_us, "send_late_us": send_late_us, "missed_deadline": missed}
-    return timing_of(Record.of(columns), host=asdict(grants))
+    timing = timing_of(Record.of(columns), host=asdict(grants))
+    return timing.model_copy(
+        update={"missed_while_acting": most_missed(missed)}
+    )  # an ECU may act at any time
 
 
 def advice(grants: Grants, root: Path = Path("/")) -> Iterator[str]:

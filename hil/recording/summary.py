@@ -51,6 +51,7 @@ class Timing(Part):
     latency_ms: Spread | None = None
     missed_deadlines: int = 0
     longest_miss_run: int = 0
+    missed_while_acting: int = 0  # the most in any half second, for an external ECU
     host: dict[str, Any] = {}  # what the operating system granted: priority, pinning, locked memory
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from hil.recording.record import Column, Record
 from hil.recording.summary import Spread, Timing
 
+WINDOW_TICKS = 500
 _SPREADS = ("wake_late_us", "send_late_us", "compute_us", "command_age_ms", "latency_ms")
 _DIGITS = 4  # of a percentile; the maximum is exact
 _CHUNK_ROWS = 2**17
@@ -24,6 +25,12 @@ def timing_of(record: Record, host: dict[str, Any] | None = None) -> Timing:
     return Timing(
         ticks=record.rows, missed_deadlines=missed, longest_miss_run=longest, host=host or {}, **spreads
     )
+
+
+def most_missed(missed: Column) -> int:
+    """The most deadlines that were missed within any `WINDOW_TICKS`."""
+    so_far = np.pad(missed, (WINDOW_TICKS, 0)).cumsum()
+    return int((so_far[WINDOW_TICKS:] - so_far[:-WINDOW_TICKS]).max())
 
 
 def _pieces(record: Record, channel: str) -> Iterator[Column]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from stalls import stall
+from c_ecu import needs_cc, program, running
+from stalls import answer_in_the_next_tick, stall
 
 import hil
 
@@ -32,3 +33,28 @@ def test_its_failure_stands_and_a_limit_that_was_asked_for_holds(tmp_path, monke
         hil.run(out=tmp_path / "asked", timing_budget={"longest_miss_run": 50}, **options).verdict
         == "invalid"
     )
+
+
+@pytest.fixture
+def stalled_stop(tmp_path_factory):
+    def run(stalls, **options):
+        with pytest.MonkeyPatch.context() as patch, running(program(tmp_path_factory)) as (_, channel):
+            answer_in_the_next_tick(patch, stall(patch, stalls))
+            out = tmp_path_factory.mktemp("run")
+            return hil.run(interface="slcan", channel=channel, set=STOP, log=False, out=out, **options)
+
+    return run
+
+
+@needs_cc
+def test_an_external_ecu_is_within_2_percent_or_the_run_is_invalid(stalled_stop):
+    undisturbed_m = stalled_stop({}).metrics["stopping_distance_m"]
+    for harmless in ({100: 90}, {540: 2, 1100: 5, 1500: 5}):  # while it is idle, and few
+        result = stalled_stop(harmless)
+        assert result.verdict == "pass"
+        assert result.metrics["stopping_distance_m"] == pytest.approx(undisturbed_m, rel=0.02)
+    for harmful in ({490: 60}, dict.fromkeys(range(600, 1200, 45), 9)):
+        result = stalled_stop(harmful)
+        assert result.metrics["stopping_distance_m"] != pytest.approx(undisturbed_m, rel=0.02)
+        assert (result.verdict, "while the ECU had to act" in result.summary.reasons[0]) == ("invalid", True)
+    assert stalled_stop({560: 5}).verdict == "invalid"  # as the pedal goes down

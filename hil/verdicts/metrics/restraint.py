@@ -1,9 +1,11 @@
 """Metrics of what an ECU did when it should have done nothing. They judge its effect, not its flags."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hil.plant.vehicle import Vehicle
 from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import CHUNK_ROWS, Column, Record
 from hil.units import KPH
@@ -11,7 +13,7 @@ from hil.verdicts.metrics.registry import Figures, Manoeuvre, measures, rows, wh
 
 PRESSURE_TOLERANCE_BAR, TORQUE_TOLERANCE_NM = 3.0, 50.0
 PRESSURE_LAG_S, TORQUE_LAG_S = 0.2, 0.6  # what the actuators and the bus may take to follow the driver
-_CHANNELS = [
+INTERVENTION_CHANNELS = [
     "master_pressure_bar",
     "torque_request_nm",
     "drive_torque_nm",
@@ -26,23 +28,27 @@ def _recent(column: Column, lag_s: float) -> Iterator[Column]:
         yield np.pad(column, (shift, 0))[: len(column)]
 
 
+def intervenes(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
+    pedal_bar = np.array(list(_recent(part["master_pressure_bar"], PRESSURE_LAG_S)))
+    wheel_bar = wheels(part, "brake_pressure_{}_bar")
+    off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar).max(axis=0)
+    by_power_nm = car.max_power_kw * 1000 * car.wheel_radius_m / np.maximum(part["speed_mps"], 1)
+    asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), by_power_nm], axis=0)
+    least_nm = 0.8 * np.minimum(asked_nm, car.max_drive_torque_nm) - TORQUE_TOLERANCE_NM
+    cut = part["drive_torque_nm"] < least_nm
+    return (off_bar > PRESSURE_TOLERANCE_BAR) | (cut & (asked_nm > 0))
+
+
 @measures(
-    _CHANNELS,
+    INTERVENTION_CHANNELS,
     intervention_s="Time for which a wheel pressure or the drive torque was not what the driver asked for",
 )
 def _intervention(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    car, ticks = manoeuvre.vehicle, 0
+    ticks = 0
     for start in range(0, record.rows, CHUNK_ROWS):
         history = min(start, rows(TORQUE_LAG_S))
-        part = record.window(start - history, start + CHUNK_ROWS, _CHANNELS)
-        pedal_bar = np.array(list(_recent(part["master_pressure_bar"], PRESSURE_LAG_S)))
-        wheel_bar = wheels(part, "brake_pressure_{}_bar")
-        off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar).max(axis=0)
-        by_power_nm = car.max_power_kw * 1000 * car.wheel_radius_m / np.maximum(part["speed_mps"], 1)
-        asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), by_power_nm], axis=0)
-        least_nm = 0.8 * np.minimum(asked_nm, car.max_drive_torque_nm) - TORQUE_TOLERANCE_NM
-        cut = part["drive_torque_nm"] < least_nm
-        ticks += int(((off_bar > PRESSURE_TOLERANCE_BAR) | (cut & (asked_nm > 0)))[history:].sum())
+        part = record.window(start - history, start + CHUNK_ROWS, INTERVENTION_CHANNELS)
+        ticks += int(intervenes(part, manoeuvre.vehicle)[history:].sum())
     return {"intervention_s": ticks * TICK_S}
 
 
