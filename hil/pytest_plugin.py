@@ -59,7 +59,7 @@ def hil_options() -> dict[str, Any]:
 @pytest.fixture(scope="session")
 def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
     """Keeps one rig open while tests ask for the same, so that a real ECU's bus stays alive between them."""
-    from hil.api.rig import Rig
+    from hil.api.rig import SESSION_ATTEMPTS, Rig
 
     current: list[Any] = [None, None]
     with contextlib.ExitStack() as stack:
@@ -68,6 +68,7 @@ def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
             if current[0] != options:
                 stack.close()
                 current[:] = options, stack.enter_context(Rig(**options))
+                current[1].attempts = SESSION_ATTEMPTS
             return current[1]
 
         yield rig_for

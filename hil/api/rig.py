@@ -1,6 +1,8 @@
 """A rig: a controller, a bus and a clock, on which any number of scenarios run."""
 
 import functools
+import itertools
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -15,10 +17,10 @@ from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
 from hil.errors import InputError
 from hil.options import File, RigOptions, check_keywords
-from hil.realtime.budget import Pace
+from hil.realtime.budget import Pace, only_timing_spoilt
 from hil.realtime.wall_clock import RealTime
 from hil.recording.folder import claim_folder, folder_name, write_summary
-from hil.recording.summary import ChildRun, Summary, worst
+from hil.recording.summary import ChildRun, Event, Summary, worst
 from hil.reports.overview import finish_runs
 from hil.reports.report import write_report
 from hil.scenarios.actions import keep_actions
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from hil.live.view import LiveView
 
 CLOCKS = ("realtime", "lockstep")
+SESSION_ATTEMPTS = 4  # of each run in a suite or under pytest
 
 
 def fastest_clock(options: Mapping[str, Any]) -> str:
@@ -74,6 +77,7 @@ class Rig:
         self._clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
         self._live: LiveView | None = None
         self.interrupted = False
+        self.attempts = 1  # at a run that only timing spoils
         self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written
 
     def __enter__(self) -> Self:
@@ -160,6 +164,20 @@ class Rig:
         return provisional(source, setup, config, [*setup.layout.files, *files])
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
+        spoilt: list[str] = []
+        while True:
+            result = self._attempt(source, out, log, suite, spoilt)
+            is_last = len(spoilt) + 1 >= self.attempts or self._live or self.interrupted
+            if is_last or not only_timing_spoilt(result.summary):
+                return result
+            out = result.folder
+            aside = (out.absolute().with_name(f"{out.name}.spoilt-{number}") for number in itertools.count(1))
+            spoilt.append(out.rename(next(path for path in aside if not path.exists())).name)
+            logging.getLogger("hil").warning(f"Repeating {out.name}. {result.summary.reasons[0]}")
+
+    def _attempt(
+        self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None, spoilt: list[str]
+    ) -> Result:
         setup, budget = (
             self._build(source.scenario),
             self._pace.timing_budget if self.clock_name == "realtime" else None,
@@ -182,6 +200,9 @@ class Rig:
         summary = scored(
             summary, setup, recording.record(), driven, budget, bus_load(layout, *self._bitrates)
         )
+        if spoilt:
+            note = Event(time_s=0, text=f"This run was repeated, because timing spoilt {', '.join(spoilt)}")
+            summary = summary.replace(spoilt_attempts=spoilt, events=[note, *summary.events])
         if sim.has_inbox:
             summary = keep_actions(summary, sim, scenario, layout, recording.folder)
         return Result(

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from hil.api.progress import progress_bar
 from hil.api.result import Result
-from hil.api.rig import Rig, fastest_clock
+from hil.api.rig import SESSION_ATTEMPTS, Rig, fastest_clock
 from hil.api.worker import Crash
 from hil.api.workers import local_workers, process_count
 from hil.errors import InputError
@@ -50,6 +50,7 @@ def suite(*names: File, jobs: int = 1, **options: Unpack[RecordedOptions]) -> Re
     jobs = min(process_count(jobs), len(work))
     title = " ".join(Path(name).stem for name in names) or "all"
     with Rig(**rig_options) as rig:
+        rig.attempts = SESSION_ATTEMPTS
         _check(work.values(), rig)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))

@@ -4,12 +4,13 @@ from typing import Any
 
 import pydantic
 
-from hil.recording.summary import Timing
+from hil.recording.summary import Summary, Timing
 from hil.recording.timing import WINDOW_TICKS
 from hil.settings import Settings, suggest
 
 LONGEST_STALL_TICKS = 900  # after a longer one, a sound ECU would seem dead
 HARMFUL_STALL_TICKS = 30  # a controller that is this late locks wheels
+ADVICE = "`hil doctor` says what would help."  # it ends every reason that is about timing
 BUDGETS: dict[str, dict[str, float]] = {
     "default": {},
     "strict": {"missed_percent": 0, "longest_miss_run": 0, "missed_while_acting": 0, "send_late_p99_us": 100},
@@ -70,8 +71,16 @@ def doubt(timing: Timing) -> str:
     return _outside(f"the host stalled for {ticks} ticks, so the failure may not be the controller's")
 
 
+def only_timing_spoilt(summary: Summary) -> bool:
+    incidents = summary.conduct.incidents if summary.conduct else []
+    return (
+        all(reason.endswith(ADVICE) for reason in [*incidents, *summary.reasons[:1]])
+        and summary.verdict == "invalid"
+    )
+
+
 def _outside(problem: str) -> str:
-    return f"The timing is outside its budget: {problem}. `hil doctor` says what would help."
+    return f"The timing is outside its budget: {problem}. {ADVICE}"
 
 
 class Pace(Settings):

@@ -12,7 +12,7 @@ from hil.bus.layout import Layout
 from hil.bus.port import port_report
 from hil.ecu.node import Node
 from hil.quantities import COMMANDS, TICK_S
-from hil.realtime.budget import LONGEST_STALL_TICKS, Pace
+from hil.realtime.budget import ADVICE, LONGEST_STALL_TICKS, Pace
 from hil.realtime.ecu_end import EcuEnd
 from hil.realtime.host import stop_requests
 from hil.realtime.live_bus import LiveBus, names_by_id
@@ -115,7 +115,7 @@ class _Run:
             steps = pacer.steps_due(woke_ns)
             if steps > LONGEST_STALL_TICKS:
                 culprit = "host or the controller" if ecu else "host"
-                return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s."
+                return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s. {ADVICE}"
             while ecu and steps > 1 and sim.status == RUNNING:  # it gets every tick, so it sees no stall
                 self._exchange(paced, 1, deadline_ns, woke_ns, sent_ns, is_overtaken=True)
                 steps, deadline_ns, woke_ns = steps - 1, deadline_ns + pacer.period_ns, perf_counter_ns()

@@ -53,6 +53,7 @@ def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
             grounds = formatting.grounds(case)
             _add(element, tag, "\n".join(grounds), message=" ".join(grounds), type=case.verdict)
         lines = [f"{metric} = {value}" for metric, value in case.metrics.items()]
+        lines += [f"Repeated, because timing spoilt {attempt}" for attempt in case.spoilt_attempts]
         lines += filter(None, [formatting.ground_truth(case)])
         lines += [f"Report: {place / REPORT}"] if (place / REPORT).is_file() else []
         _add(element, "system-out", "\n".join(lines))

@@ -58,3 +58,32 @@ def test_an_external_ecu_is_within_2_percent_or_the_run_is_invalid(stalled_stop)
         assert result.metrics["stopping_distance_m"] != pytest.approx(undisturbed_m, rel=0.02)
         assert (result.verdict, "while the ECU had to act" in result.summary.reasons[0]) == ("invalid", True)
     assert stalled_stop({560: 5}).verdict == "invalid"  # as the pedal goes down
+
+
+def strict_suite(out, **options):
+    suite = hil.suite(
+        "cruise",
+        duration=0.1,
+        clock="realtime",
+        timing_budget={"longest_miss_run": 1},
+        log=False,
+        out=out,
+        **options,
+    )
+    return suite.summary.runs[0].summary
+
+
+def test_a_suite_repeats_a_run_that_only_timing_spoilt_and_records_that(tmp_path, monkeypatch):
+    stall(monkeypatch, {20: 5}, {30: 950})
+    run = strict_suite(tmp_path)
+    assert (run.verdict, run.spoilt_attempts) == ("pass", ["cruise.spoilt-1", "cruise.spoilt-2"])
+    assert "held the bench up" in hil.open_run(tmp_path / "cruise.spoilt-2").summary.reasons[0]
+    assert "cruise.spoilt-1" in (tmp_path / "junit.xml").read_text()
+
+
+def test_it_gives_up_after_four_attempts_and_never_repeats_a_crash(tmp_path, monkeypatch):
+    stall(monkeypatch, *[{20: 5}] * 5)
+    run = strict_suite(tmp_path / "stalls")
+    assert (run.verdict, len(run.spoilt_attempts)) == ("invalid", 3)
+    run = strict_suite(tmp_path / "crash", controller=lambda inputs, _: int(inputs.time_s > 0.05))
+    assert (run.verdict, run.timing.missed_deadlines > 0, run.spoilt_attempts) == ("invalid", True, [])
