@@ -15,6 +15,7 @@ from hil.realtime.budget import doubt
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.build import Setup
+from hil.scenarios.ranges import beyond_range
 from hil.sim import tick
 from hil.sim.faults import FRAME
 
@@ -28,7 +29,11 @@ def conduct_of(
     duration_s, least_s = setup.scenario.duration_s or math.inf, setup.scenario.least_duration_s or 0
     is_short = setup.sim.status == tick.OUT_OF_TIME and duration_s < least_s
     return Conduct(
-        incidents=[*incidents, *filter(None, [setup.layout.checksum_failure, *_incidents(setup)])],
+        incidents=[
+            *incidents,
+            *filter(None, [setup.layout.checksum_failure, *_incidents(setup)]),
+            *beyond_range(setup),
+        ],
         doubt=doubt(timing) if timing and setup.controller == EXTERNAL else "",
         cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},

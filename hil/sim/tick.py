@@ -8,7 +8,7 @@ import math
 
 from hil.bus.codec import Bytes, Signal, tapped
 from hil.bus.port import Port, refresh_taps, schedule
-from hil.jit import Struct, Table, kernel
+from hil.jit import Lanes, Struct, Table, kernel
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
 from hil.quantities import TICK_S, Signals
@@ -22,6 +22,7 @@ from hil.sim.watchdog import Watchdog, has_fallen_silent, watch, watch_ignition
 RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW = range(6)
 ENTRY_TOLERANCE_MPS = 0.05
 SIDESLIP_FROM_MPS = 0.5  # a car that is nearly at rest has no direction of travel
+AIRBORNE_N = 1.0
 LONGEST_DRIVE_OFF_TICKS = 180_000
 
 
@@ -52,6 +53,7 @@ class Simulation(Struct):
     lead_in_ticks: int
     started: bool  # from then on each tick is a row of the record
     step: int  # that row's number
+    tipped_ticks: int  # with a whole side or axle in the air
     ending: bool
     status: int
 
@@ -67,6 +69,7 @@ def advance(sim: Simulation) -> None:
     step_plant(plant)
     if sim.started:
         sim.step += 1
+        sim.tipped_ticks += _is_tipped(signals.truth.load_n)
     else:
         _lead_in(sim)
     signals.truth.time_s = sim.step / round(1 / TICK_S)
@@ -88,6 +91,12 @@ def advance(sim: Simulation) -> None:
         sim.status = ENDED if sim.ending else OUT_OF_TIME
         if has_fallen_silent(sim.watchdog, signals.health, sim.tick):
             sim.status = SILENT_ECU
+
+
+@kernel
+def _is_tipped(load_n: Lanes) -> bool:
+    """Two wheels that are not on a diagonal carry nothing."""
+    return min(load_n[0], load_n[3]) + min(load_n[1], load_n[2]) < AIRBORNE_N
 
 
 @kernel

@@ -32,6 +32,19 @@ def reasons(result):
             for name in ("gentle-braking", "tight-turn", "high-to-low", "fishhook", "launch-snow")
         ),
         ("gentle-braking", {"set": {"speed_kph": 0}}, "max.speed_mps"),
+        ("spare-wheel", {"set": {"speed_kph": 0}}, "start_speed_kph"),
+        ("cruise", {"set": {"speed_kph": 0}}, "max.speed_mps"),
+        ("gentle-braking", {"set": {"driver.master_pressure_bar": 0}}, "max.master_pressure_bar"),
+        ("tight-turn", {"set": {"driver.steering_wheel_deg": 0}}, "peak.yaw_rate_radps"),
+        ("fishhook", {"set": {"driver.robot.scale": 0.02}}, "peak.ay_mps2"),
+        ("brake-faults", {"set": {"runs": [], "faults": []}}, "max.faults_active"),
+        ("abs-stop", {"set": {"driver.master_pressure_bar.1.1": 25}}, "pedal_demand_ratio"),
+        ("sine-with-dwell", {"set": {"vehicle.cg_height_m": 1.2}}, "in the air"),
+        (
+            "abs-stop",
+            {"set": {"vehicle.wheel_radius_m": 0.2, "speed_kph": 260}},
+            "WheelSpeedFL was at the end",
+        ),
         ("brake-faults", {"set": {"speed_kph": 12}}, "longest_lock_s could not be measured"),
         ("split-friction", {"set": {"patches.0.road": "gravel"}}, "split_friction_ratio"),
         ("low-to-high", {"set": {"speed_kph": 45}}, "edge_speed_kph"),
@@ -157,3 +170,25 @@ def test_a_change_within_a_road_holds_whichever_is_given_first():
 def test_a_map_of_pressures_does_not_run_as_valve_mode(run):
     with pytest.raises(hil.InputError, match="no commands for brake_mode = valve"):
         run("abs-stop", map=BUILT_IN_MAPS["pressure"], set={"brake_mode": "valve"})
+
+
+def test_a_sensor_that_a_fault_drives_out_of_its_range_spoils_nothing(run):
+    result = run(
+        "sensor-faults",
+        set={
+            "runs": [],
+            "faults.0": {"kind": "offset", "target": "yaw_rate", "amount": 9},
+            "expectations.0.within_s": 1,
+        },
+    )
+    assert (result.verdict, result.summary.bus.counters["saturations"] > 100) == ("pass", True)
+
+
+@pytest.mark.parametrize("road", ["dry", "ice"])
+@pytest.mark.parametrize("speed_kph", [6, 14, 22])
+def test_a_slow_stop_is_judged_by_whether_the_car_stops(road, speed_kph):
+    changes = {"road": road, "speed_kph": speed_kph}
+    assert [simulate(changes=changes, controller=each).verdict for each in (None, NeverBrakes)] == [
+        "pass",
+        "fail",
+    ]

@@ -74,6 +74,27 @@ def _type_0(record: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"type_0_distance_ratio": stop["stopping_distance_m"] / (0.1 * entry_kph + 0.006 * entry_kph**2)}
 
 
+@measures(
+    [*PEDAL, "peak_braking_mps2"],
+    pedal_demand_ratio="The deceleration that the pedal asks for, over that with all tires at peak",
+    slow_stop_ratio="Stopping time, over 0.3 s and twice the time with all tires at peak",
+)
+def _demand(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    car, pedal = manoeuvre.vehicle, pedal_row(record)
+    speed_mps, peak_mps2 = record["speed_mps"][pedal:], record["peak_braking_mps2"][pedal:].mean()
+    if peak_mps2 <= 0:
+        raise NotMeasurable
+    nm_per_bar = 2 * (car.brake_gain_front_nm_per_bar + car.brake_gain_rear_nm_per_bar)
+    asked_n = nm_per_bar * (record["master_pressure_bar"].max() - car.pad_contact_bar) / car.wheel_radius_m
+    moving_s = np.count_nonzero(speed_mps >= STANDSTILL_MPS) * TICK_S
+    ratio = moving_s / (BUILD_UP_S + 2 * speed_mps[0] / peak_mps2)
+    is_settled = moving_s and (speed_mps[-1] < STANDSTILL_MPS or ratio > 1)
+    return {
+        "pedal_demand_ratio": asked_n / car.mass_kg / peak_mps2,
+        "slow_stop_ratio": ratio if is_settled else math.nan,
+    }
+
+
 @measures(PEDAL, entry_speed_error_percent="How far the speed at the first pedal movement is from speed_kph")
 def _entry(record: Record, manoeuvre: Manoeuvre) -> Figures:
     wanted_mps = abs(manoeuvre.speed_kph) * KPH

@@ -58,6 +58,11 @@ def _speed_held(record: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"speed_error_kph": max(np.abs(part - manoeuvre.speed_kph).max() for part in speeds_kph)}
 
 
+@measures(["speed_mps"], start_speed_kph="Speed at the start of the run")
+def _start(record: Record, _: Manoeuvre) -> Figures:
+    return {"start_speed_kph": record.window(0, 1, ["speed_mps"])["speed_mps"][0] / KPH}
+
+
 @measures(["command_warning_lamp"], lamp_on_s="Time for which the warning lamp was lit")
 def _lamp(record: Record, _: Manoeuvre) -> Figures:
     lit = (part["command_warning_lamp"] > 0.5 for part in record.chunks(["command_warning_lamp"]))

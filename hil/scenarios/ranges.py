@@ -1,0 +1,39 @@
+"""A run proves nothing once it has left the range of a sensor's signal, or of the model."""
+
+from collections.abc import Iterator
+
+from hil.quantities import TICK_S, Role
+from hil.scenarios.build import Setup
+
+BRIEF_S = 0.05  # so short a time beyond a range changes no result
+_TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop, and that misleads nobody
+
+
+def beyond_range(setup: Setup) -> Iterator[str]:
+    tipped_s = setup.sim.tipped_ticks * TICK_S
+    if tipped_s > BRIEF_S and all(limit.metric != "load_transfer_ratio" for limit in setup.scenario.criteria):
+        yield (
+            f"One side or axle of the car was in the air for {tipped_s:.2g} s. The model cannot tip over, "
+            "so that is beyond its range. Check cg_height_m and the tracks."
+        )
+    if setup.sim.has_ecu:
+        yield from _saturations(setup)
+
+
+def _saturations(setup: Setup) -> Iterator[str]:
+    """A sensor with an injected fault may read anything."""
+    layout, counts = setup.layout, setup.sim.port.misfits.array
+    for number in counts[: len(layout.bindings)].nonzero()[0]:
+        quantity, name = layout.bindings[number].quantity, layout.bindings[number].name
+        is_faulty = any(
+            fault.target.lower() in (quantity.name, name.lower()) for fault in setup.scenario.faults
+        )
+        if quantity.role == Role.SENSOR and quantity.field not in _TORQUES and not is_faulty:
+            saturated_s = (
+                counts[number] * layout.messages[layout.message_index(quantity.name)].period_ms / 1000
+            )
+            if saturated_s > BRIEF_S:
+                yield (
+                    f"{name} was at the end of its range for {saturated_s:.2g} s, so the ECU did not see the "
+                    f"true {quantity.name}. Check its unit and gain in the map, or keep to its range."
+                )
