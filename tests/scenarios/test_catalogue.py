@@ -176,3 +176,32 @@ def test_a_lamp_may_go_out_once_a_delay_can_no_longer_be_seen():
     )
     run = simulate("frame-faults", changes, controller=Forgiving)
     assert (run.verdict, run.metrics["final.command_warning_lamp"]) == ("pass", 0)
+
+
+class LetsGoWhenSlow(Sound):
+    def after(self, inputs, outputs):
+        if outputs.speed_estimate_mps < 3.5:
+            outputs.brake_pressure_bar[:] = min(inputs.master_pressure_bar, 15)
+
+
+def test_adhesion_is_judged_from_45_to_15_kph_alone(tmp_path):
+    stop = simulate(changes={"road": "wet", "speed_kph": 55}, controller=LetsGoWhenSlow)
+    assert stop.metrics["braking_efficiency"] < 0.75
+    result = hil.run("adhesion-high", controller=LetsGoWhenSlow, clock="lockstep", log=False, out=tmp_path)
+    assert (result.verdict, result.metrics["adhesion_utilisation"] > 0.9) == ("pass", True)
+
+
+class SelectsLow(Sound):
+    def after(self, inputs, outputs):
+        outputs.brake_pressure_bar[:2] = outputs.brake_pressure_bar[:2].min() * np.array([1, 1.01])
+
+
+def test_equal_pressures_are_not_called_swapped():
+    run = simulate("split-friction", controller=SelectsLow)
+    assert run.metrics["low_side_pressure_ratio"] > 1
+    assert "swapped" not in str(run.reasons)
+
+
+def test_the_cars_own_balance_in_a_turn_fails_no_ecu():
+    run = simulate("braking-in-a-turn", {"driver.master_pressure_bar.1.1": 30}, controller="none")
+    assert (run.verdict, run.metrics["yaw_rate_excess_degps"] > 5) == ("pass", True)
