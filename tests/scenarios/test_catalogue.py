@@ -205,3 +205,8 @@ def test_equal_pressures_are_not_called_swapped():
 def test_the_cars_own_balance_in_a_turn_fails_no_ecu():
     run = simulate("braking-in-a-turn", {"driver.master_pressure_bar.1.1": 30}, controller="none")
     assert (run.verdict, run.metrics["yaw_rate_excess_degps"] > 5) == ("pass", True)
+
+
+def test_each_cone_course_on_snow_needs_a_controller(tmp_path):
+    result = hil.run("cones-on-snow", controller="none", clock="lockstep", log=False, out=tmp_path)
+    assert [run.summary.reasons[0][:15] for run in result.summary.runs] == ["The tail slides"] * 3
