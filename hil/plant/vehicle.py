@@ -33,6 +33,7 @@ class Parameters(Settings):
     """Each is plausible by itself."""
 
     mass_kg: float = Field(1500, ge=100, le=40_000)
+    gross_mass_kg: float | None = Field(None, ge=100, le=40_000)  # the most that it may weigh, laden
     yaw_inertia_kgm2: float = Field(2500, ge=20, le=1_000_000)
     cg_to_front_m: float = Field(1.2, ge=0.2, le=6)
     cg_to_rear_m: float = Field(1.5, ge=0.2, le=6)

@@ -21,6 +21,7 @@ ROLLING_RADIUS_RATIO = 0.97  # to the unloaded radius
 CG_HEIGHT_RATIO = 0.38  # to the roof
 FRONTAL_AREA_RATIO = 0.84  # to width times height
 USUAL_DRAG_COEFFICIENT = 0.3
+USUAL_GROSS_RATIO = 1.25  # to the mass
 _TIRE_SIZE = re.compile(r"[A-Z]* ?(\d{3}) ?/ ?(\d\d) ?Z?[R-]F? ?(\d\d(?:\.5)?)(?![\d.,]).*", re.IGNORECASE)
 
 TireSource = str | dict[str, Any]  # a name, a file or a table of coefficients
@@ -105,6 +106,14 @@ def changed_vehicle(vehicle: Mapping[str, Any], changes: Mapping[str, Any], sour
         )
     sheet = validate(DataSheet, changes, f"{source}, vehicle")
     return _laden(validate(Vehicle, {**vehicle, **_given(sheet, vehicle)}, source), sheet)
+
+
+def fully_laden(vehicle: Mapping[str, Any], source: object) -> dict[str, Any]:
+    """With the payload that brings it to its gross mass."""
+    car = validate(Vehicle, vehicle, source)
+    gross_kg = car.gross_mass_kg or USUAL_GROSS_RATIO * car.mass_kg
+    payload = DataSheet.model_construct(payload_kg=max(gross_kg - car.mass_kg, 0))
+    return _laden(car, payload) | {"gross_mass_kg": gross_kg}
 
 
 def _read(path: Path) -> VehicleData:

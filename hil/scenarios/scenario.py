@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
 from hil.bus.signal_map import Names
 from hil.channels import MAX_FURTHER_CHANNELS, is_signal, known_channel
@@ -112,6 +112,7 @@ class Scenario(RoadSettings):
     record: Names = Field((), max_length=MAX_FURTHER_CHANNELS)  # names and patterns
 
     vehicle: Vehicle = Field(default_factory=Vehicle)
+    laden: StrictBool = False  # the vehicle has been loaded to its gross mass
     tire: Tire
     rear_tire: Tire
     sensors: SensorSettings = Field(default_factory=SensorSettings)

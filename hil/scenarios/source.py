@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 from hil.errors import InputError
-from hil.plant.vehicle_file import VehicleData, changed_vehicle, vehicle_data
+from hil.plant.vehicle_file import VehicleData, changed_vehicle, fully_laden, vehicle_data
 from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
 from hil.scenarios.scenario import Scenario
@@ -64,7 +64,7 @@ class ScenarioSource:
             if len(path) > MAX_DEPTH:
                 raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
-            stale.update(PARTS if names_part or path[0] in AXLES else path[:1])
+            stale.update(path[:1], PARTS if names_part or path[0] in (*AXLES, "laden") else ())
             if path[0] == "duration_s" and data.get("least_duration_s") is None:
                 data["least_duration_s"] = data.get("duration_s") or 0
                 stale.add("least_duration_s")
@@ -108,7 +108,8 @@ class ScenarioSource:
         if not isinstance(self.data.get(key, {}), Mapping):
             raise InputError(f"{self.label}: {key} must be a name, a file or a table.")
         if key == "vehicle":
-            return changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
+            car = changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
+            return fully_laden(car, self.label) if self.data.get("laden") else car
         return self._tire(key)[0]
 
     @property

@@ -210,3 +210,20 @@ def test_the_cars_own_balance_in_a_turn_fails_no_ecu():
 def test_each_cone_course_on_snow_needs_a_controller(tmp_path):
     result = hil.run("cones-on-snow", controller="none", clock="lockstep", log=False, out=tmp_path)
     assert [run.summary.reasons[0][:15] for run in result.summary.runs] == ["The tail slides"] * 3
+
+
+@pytest.mark.parametrize("name", ["high-to-low", "high-to-low-laden"])
+def test_the_edge_is_crossed_at_the_regulations_speeds(name, tmp_path):
+    runs = hil.run(name, clock="lockstep", log=False, out=tmp_path).summary.runs
+    assert [run.summary.metrics["crossing_speed_kph"] for run in runs] == pytest.approx([120, 65, 40], abs=4)
+
+
+@pytest.mark.parametrize(("vehicle", "mass_kg"), [("default", 1875), ("van", 3050), ("van-laden", 3050)])
+def test_a_laden_car_has_its_gross_mass_also_when_the_run_is_repeated(vehicle, mass_kg, tmp_path):
+    options = {"clock": "lockstep", "log": False}
+    first = hil.run("type-0-laden", vehicle=vehicle, out=tmp_path / "first", **options)
+    again = hil.run(first.folder, out=tmp_path / "again", **options)
+    assert [run.summary.config["vehicle"]["mass_kg"] for run in (first, again)] == [mass_kg] * 2
+    assert (
+        load_source("cruise").changed({"vehicle": vehicle, "laden": True}).scenario.vehicle.mass_kg == mass_kg
+    )

@@ -107,8 +107,9 @@ def test_the_type_0_limit_follows_the_speed():
     assert (fast.verdict, fast.metrics["stopping_distance_m"] > 70) == ("pass", True)
 
 
-def test_a_heavy_car_need_move_only_1_52_m():
-    heavy = {"vehicle": "van-laden", "vehicle.mass_kg": 3600}
+@pytest.mark.parametrize("key", ["mass_kg", "gross_mass_kg"])
+def test_a_heavy_car_need_move_only_1_52_m(key):
+    heavy = {"vehicle": "van-laden", f"vehicle.{key}": 3600}
     criteria = simulate("sine-with-dwell", heavy).criteria
     assert [criterion.min for criterion in criteria if criterion.name == "Responsiveness"] == [1.52]
 

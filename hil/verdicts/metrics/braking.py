@@ -186,11 +186,15 @@ def _crossing(record: Record, wheel: str, factor: float) -> int:
 @measures(
     [*PEDAL, "peak_fx_fl_n", "load_fl_n", "brake_pressure_fl_bar"],
     release_time_ms="From the front wheel reaching the slippery surface until its pressure is 25% down",
+    crossing_speed_kph="Speed as the front wheel reaches the slippery surface",
 )
 def _high_to_low(record: Record, _: Manoeuvre) -> Figures:
     crossing, pressure_bar = _crossing(record, "fl", 0.6), record["brake_pressure_fl_bar"]
     released = np.append(pressure_bar[crossing:] < 0.75 * pressure_bar[crossing], True)
-    return {"release_time_ms": first(released) * (TICK_S * 1000)}
+    return {
+        "release_time_ms": first(released) * (TICK_S * 1000),
+        "crossing_speed_kph": record["speed_mps"][crossing] / KPH,
+    }
 
 
 @measures(

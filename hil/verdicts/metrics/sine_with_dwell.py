@@ -111,6 +111,11 @@ def _braked_side(record: Record, _: Manoeuvre) -> Figures:
     return {"wrong_side_braking_percent": 100 * harming_bar / max(np.abs(helping_bar).sum(), least_bar)}
 
 
-@measures([], vehicle_mass_kg="The car's mass, on which the displacement that it must reach depends")
+@measures([], vehicle_mass_kg="The car's mass in this run")
 def _mass(_: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"vehicle_mass_kg": manoeuvre.vehicle.mass_kg}
+
+
+@measures([], gross_mass_kg="The car's gross mass, or its mass if that is more. It sets the displacement")
+def _gross_mass(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    return {"gross_mass_kg": max(manoeuvre.vehicle.gross_mass_kg or 0, manoeuvre.vehicle.mass_kg)}
