@@ -23,7 +23,7 @@ from hil.recording.folder import claim_folder, folder_name, write_summary
 from hil.recording.summary import ChildRun, Event, Summary, worst
 from hil.reports.overview import finish_runs
 from hil.reports.report import write_report
-from hil.scenarios.actions import keep_actions
+from hil.scenarios.actions import keep_actions, taken_actions
 from hil.scenarios.build import Builder, Setup
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import run_series, variants
@@ -178,10 +178,8 @@ class Rig:
     def _attempt(
         self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None, spoilt: list[str]
     ) -> Result:
-        setup, budget = (
-            self._build(source.scenario),
-            self._pace.timing_budget if self.clock_name == "realtime" else None,
-        )
+        setup = self._build(source.scenario)
+        budget = self._pace.timing_budget if self.clock_name == "realtime" else None
         scenario, layout, sim = setup.scenario, setup.layout, setup.sim
         summary, channels = self._provisional(source, setup), channels_to_record(setup, bool(budget))
         self._clock.prepare(setup.node, layout, last=not (self.keeps_bus or suite))
@@ -197,9 +195,9 @@ class Rig:
             self._live.end_run(driven, scenario)
         self.interrupted |= driven.interrupted
 
-        summary = scored(
-            summary, setup, recording.record(), driven, budget, bus_load(layout, *self._bitrates)
-        )
+        actions = taken_actions(sim, scenario, layout, recording.folder)
+        load = bus_load(layout, *self._bitrates)
+        summary = scored(summary, setup, recording.record(), driven, budget, load, actions)
         if spoilt:
             note = Event(time_s=0, text=f"This run was repeated, because timing spoilt {', '.join(spoilt)}")
             summary = summary.replace(spoilt_attempts=spoilt, events=[note, *summary.events])

@@ -9,7 +9,7 @@ BRIEF_S = 0.05  # so short a time beyond a range changes no result
 _TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop, and that misleads nobody
 
 
-def beyond_range(setup: Setup) -> Iterator[str]:
+def beyond_range(setup: Setup, faulty: set[str]) -> Iterator[str]:
     tipped_s = setup.sim.tipped_ticks * TICK_S
     if tipped_s > BRIEF_S and all(limit.metric != "load_transfer_ratio" for limit in setup.scenario.criteria):
         yield (
@@ -17,17 +17,15 @@ def beyond_range(setup: Setup) -> Iterator[str]:
             "so that is beyond its range. Check cg_height_m and the tracks."
         )
     if setup.sim.has_ecu:
-        yield from _saturations(setup)
+        yield from _saturations(setup, faulty)
 
 
-def _saturations(setup: Setup) -> Iterator[str]:
+def _saturations(setup: Setup, faulty: set[str]) -> Iterator[str]:
     """A sensor with an injected fault may read anything."""
     layout, counts = setup.layout, setup.sim.port.misfits.array
     for number in counts[: len(layout.bindings)].nonzero()[0]:
         quantity, name = layout.bindings[number].quantity, layout.bindings[number].name
-        is_faulty = any(
-            fault.target.lower() in (quantity.name, name.lower()) for fault in setup.scenario.faults
-        )
+        is_faulty = faulty & {quantity.name, name.lower()}
         if quantity.role == Role.SENSOR and quantity.field not in _TORQUES and not is_faulty:
             saturated_s = (
                 counts[number] * layout.messages[layout.message_index(quantity.name)].period_ms / 1000
