@@ -59,7 +59,7 @@ def hil_options() -> dict[str, Any]:
 @pytest.fixture(scope="session")
 def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
     """Keeps one rig open while tests ask for the same, so that a real ECU's bus stays alive between them."""
-    from hil.api.rig import Rig
+    from hil.api.rig import SESSION_ATTEMPTS, Rig
 
     current: list[Any] = [None, None]
     with contextlib.ExitStack() as stack:
@@ -68,6 +68,7 @@ def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
             if current[0] != options:
                 stack.close()
                 current[:] = options, stack.enter_context(Rig(**options))
+                current[1].attempts = SESSION_ATTEMPTS
             return current[1]
 
         yield rig_for
@@ -76,10 +77,15 @@ def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
 @pytest.fixture
 def bench(request: pytest.FixtureRequest, hil_options: dict[str, Any], _hil_rig_for: Any) -> Bench:
     """The test bench: `bench.run("abs-stop", set={"road": "snow"})`."""
+    from hil.api.rig import fastest_clock
+
     try:
         given = parsed(_FLAGS, {key: request.config.getoption(f"hil_{key}") for key in _FLAGS})
         on_hardware = {"controller": "external"} if given.get("interface", "virtual") != "virtual" else {}
-        rig = _hil_rig_for({"clock": "lockstep", **hil_options, **on_hardware, **given})
+        options = {**hil_options, **on_hardware, **given}
+        if "clock" not in options or on_hardware or given.get("controller", "").lower() == "external":
+            options["clock"] = given.get("clock", fastest_clock(options))
+        rig = _hil_rig_for(options)
     except HilError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     folder = request.config.invocation_params.dir / request.config.getoption("hil_out")

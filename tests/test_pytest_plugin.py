@@ -45,6 +45,7 @@ def test_bus_options_and_budget_limits_reach_the_rig(tmp_path):
         "def test_it(bench):\n"
         "    assert bench.rig.bus.options == {'data_bitrate': 4000000, 'rx_queue_size': 5}\n"
         "    assert bench.rig._pace.timing_budget.missed_percent == 3\n"
+        "    assert bench.rig.attempts == 4\n"
     )
     options = ["--hil-bus-option=data_bitrate=4000000", "--hil-bus-option=rx_queue_size=5"]
     options += ["--hil-interface=virtual", "--hil-timing-budget=missed_percent=3"]
@@ -56,3 +57,12 @@ def test_the_starter_overwrites_nothing(starter):
     with pytest.raises(hil.InputError, match="never overwritten"):
         init(starter)
     assert (starter / "controller.py").read_text() == "mine"
+
+
+def test_an_external_ecu_on_the_command_line_brings_the_wall_clock(tmp_path):
+    (tmp_path / "test_rig.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.parametrize('hil_options', [{}, {'clock': 'lockstep'}])\n"
+        "def test_it(bench):\n    assert bench.rig.clock_name == 'realtime'\n"
+    )
+    assert "2 passed" in pytest_in(tmp_path, "--hil-interface=slcan", "--hil-channel=no-such-port")

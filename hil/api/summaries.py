@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hil.ecu.loading import EXTERNAL
 from hil.quantities import CHANNELS, COMMANDS, SENSORS, Derived, Role
 from hil.realtime.budget import TimingBudget
 from hil.realtime.wall_clock import Driven
@@ -16,6 +17,7 @@ from hil.scenarios.build import Setup
 from hil.scenarios.conduct import bus_counters, conduct_of, events
 from hil.scenarios.source import ScenarioSource
 from hil.sim.course import cones_of
+from hil.verdicts.stalls import missed_while_acting
 
 
 def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
@@ -57,6 +59,12 @@ def scored(
 ) -> Summary:
     """Only a run on the wall clock has a `budget`."""
     timing = timing_of(record, driven.host)
+    if setup.controller == EXTERNAL:
+        timing = timing.model_copy(
+            update={"missed_while_acting": missed_while_acting(record, setup.scenario.vehicle)}
+        )
+    elif budget:
+        budget = budget.without_defaults()
     incidents = driven.invalidities + (budget.invalidities(timing) if budget else [])
     conduct = conduct_of(setup, record, timing if budget else None, incidents, actions)
     return summary.replace(

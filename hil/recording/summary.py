@@ -51,6 +51,7 @@ class Timing(Part):
     latency_ms: Spread | None = None
     missed_deadlines: int = 0
     longest_miss_run: int = 0
+    missed_while_acting: int = 0  # the most in any half second, for an external ECU
     host: dict[str, Any] = {}  # what the operating system granted: priority, pinning, locked memory
 
 
@@ -125,6 +126,7 @@ class Summary(Part):
     timing: Timing = pydantic.Field(default_factory=Timing)
     bus: Bus = pydantic.Field(default_factory=Bus)
     events: list[Event] = []
+    spoilt_attempts: list[str] = []  # the folders, beside this one, of those that only timing spoilt
     conduct: Conduct | None = None  # of a single run, once it has finished
     started: datetime = pydantic.Field(default_factory=lambda: datetime.now().astimezone())
     config: dict[str, Any] = {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from hil.channels import Channel
 from hil.ecu.controller import Controller
-from hil.ecu.loading import NONE
+from hil.ecu.loading import EXTERNAL, NONE
 from hil.ecu.node import failure
 from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands, Role
 from hil.realtime.budget import doubt
@@ -17,6 +17,7 @@ from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
 from hil.scenarios.fault_spans import fault_spans, stimulated, struck_message
+from hil.scenarios.ranges import beyond_range
 from hil.sim import tick
 from hil.sim.faults import Fault, Injector
 
@@ -33,14 +34,19 @@ def conduct_of(
     """A run on the wall clock brings its `timing`. A clock may have `incidents` of its own."""
     duration_s, least_s = setup.scenario.duration_s or math.inf, setup.scenario.least_duration_s or 0
     is_short = setup.sim.status == tick.OUT_OF_TIME and duration_s < least_s
+    faults = fault_spans(setup, actions)
     return Conduct(
-        incidents=[*incidents, *filter(None, [setup.layout.checksum_failure, *_incidents(setup)])],
-        doubt=doubt(timing) if timing and setup.controller != NONE else "",
+        incidents=[
+            *incidents,
+            *filter(None, [setup.layout.checksum_failure, *_incidents(setup)]),
+            *beyond_range(setup, {fault.target.lower() for fault in faults}),
+        ],
+        doubt=doubt(timing) if timing and setup.controller == EXTERNAL else "",
         cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
         on_bus=setup.on_bus,
         stimulated=stimulated(setup),
-        faults=fault_spans(setup, actions),
+        faults=faults,
     )
 
 

@@ -176,3 +176,54 @@ def test_a_lamp_may_go_out_once_a_delay_can_no_longer_be_seen():
     )
     run = simulate("frame-faults", changes, controller=Forgiving)
     assert (run.verdict, run.metrics["final.command_warning_lamp"]) == ("pass", 0)
+
+
+class LetsGoWhenSlow(Sound):
+    def after(self, inputs, outputs):
+        if outputs.speed_estimate_mps < 3.5:
+            outputs.brake_pressure_bar[:] = min(inputs.master_pressure_bar, 15)
+
+
+def test_adhesion_is_judged_from_45_to_15_kph_alone(tmp_path):
+    stop = simulate(changes={"road": "wet", "speed_kph": 55}, controller=LetsGoWhenSlow)
+    assert stop.metrics["braking_efficiency"] < 0.75
+    result = hil.run("adhesion-high", controller=LetsGoWhenSlow, clock="lockstep", log=False, out=tmp_path)
+    assert (result.verdict, result.metrics["adhesion_utilisation"] > 0.9) == ("pass", True)
+
+
+class SelectsLow(Sound):
+    def after(self, inputs, outputs):
+        outputs.brake_pressure_bar[:2] = outputs.brake_pressure_bar[:2].min() * np.array([1, 1.01])
+
+
+def test_equal_pressures_are_not_called_swapped():
+    run = simulate("split-friction", controller=SelectsLow)
+    assert run.metrics["low_side_pressure_ratio"] > 1
+    assert "swapped" not in str(run.reasons)
+
+
+def test_the_cars_own_balance_in_a_turn_fails_no_ecu():
+    run = simulate("braking-in-a-turn", {"driver.master_pressure_bar.1.1": 30}, controller="none")
+    assert (run.verdict, run.metrics["yaw_rate_excess_degps"] > 5) == ("pass", True)
+
+
+def test_each_cone_course_on_snow_needs_a_controller(tmp_path):
+    result = hil.run("cones-on-snow", controller="none", clock="lockstep", log=False, out=tmp_path)
+    assert [run.summary.reasons[0][:15] for run in result.summary.runs] == ["The tail slides"] * 3
+
+
+@pytest.mark.parametrize("name", ["high-to-low", "high-to-low-laden"])
+def test_the_edge_is_crossed_at_the_regulations_speeds(name, tmp_path):
+    runs = hil.run(name, clock="lockstep", log=False, out=tmp_path).summary.runs
+    assert [run.summary.metrics["crossing_speed_kph"] for run in runs] == pytest.approx([120, 65, 40], abs=4)
+
+
+@pytest.mark.parametrize(("vehicle", "mass_kg"), [("default", 1875), ("van", 3050), ("van-laden", 3050)])
+def test_a_laden_car_has_its_gross_mass_also_when_the_run_is_repeated(vehicle, mass_kg, tmp_path):
+    options = {"clock": "lockstep", "log": False}
+    first = hil.run("type-0-laden", vehicle=vehicle, out=tmp_path / "first", **options)
+    again = hil.run(first.folder, out=tmp_path / "again", **options)
+    assert [run.summary.config["vehicle"]["mass_kg"] for run in (first, again)] == [mass_kg] * 2
+    assert (
+        load_source("cruise").changed({"vehicle": vehicle, "laden": True}).scenario.vehicle.mass_kg == mass_kg
+    )

@@ -1,0 +1,89 @@
+"""A stalled bench neither blames nor flatters the ECU."""
+
+import numpy as np
+import pytest
+from c_ecu import needs_cc, program, running
+from stalls import answer_in_the_next_tick, stall
+
+import hil
+
+STOP = {"speed_kph": 50}
+pytestmark = pytest.mark.realtime
+
+
+def test_a_built_in_controller_does_not_notice_a_stall(tmp_path, monkeypatch):
+    stall(monkeypatch, {520: 80, 700: 400, 1200: 9})
+    paced, simulated = (
+        hil.run(clock=clock, set=STOP, out=tmp_path / clock) for clock in ("realtime", "lockstep")
+    )
+    assert (paced.verdict, paced.summary.timing.longest_miss_run) == ("pass", 399)
+    assert np.nanmin(paced.record["latency_ms"]) >= 0
+    for channel in ("x_m", "slip_fl", "command_brake_pressure_rr_bar", "command_age_ms"):
+        np.testing.assert_allclose(paced.record[channel], simulated.record[channel], rtol=1e-9, atol=1e-9)
+
+
+def test_its_failure_stands_and_a_limit_that_was_asked_for_holds(tmp_path, monkeypatch):
+    def locks(inputs, outputs):
+        pass
+
+    stall(monkeypatch, {600: 80}, {600: 80})
+    options = {"controller": locks, "set": STOP, "log": False}
+    assert hil.run(out=tmp_path / "default", **options).verdict == "fail"
+    assert (
+        hil.run(out=tmp_path / "asked", timing_budget={"longest_miss_run": 50}, **options).verdict
+        == "invalid"
+    )
+
+
+@pytest.fixture
+def stalled_stop(tmp_path_factory):
+    def run(stalls, **options):
+        with pytest.MonkeyPatch.context() as patch, running(program(tmp_path_factory)) as (_, channel):
+            answer_in_the_next_tick(patch, stall(patch, stalls))
+            out = tmp_path_factory.mktemp("run")
+            return hil.run(interface="slcan", channel=channel, set=STOP, log=False, out=out, **options)
+
+    return run
+
+
+@needs_cc
+def test_an_external_ecu_is_within_2_percent_or_the_run_is_invalid(stalled_stop):
+    undisturbed_m = stalled_stop({}).metrics["stopping_distance_m"]
+    for harmless in ({100: 90}, {540: 2, 1100: 5, 1500: 5}):  # while it is idle, and few
+        result = stalled_stop(harmless)
+        assert result.verdict == "pass"
+        assert result.metrics["stopping_distance_m"] == pytest.approx(undisturbed_m, rel=0.02)
+    for harmful in ({490: 60}, dict.fromkeys(range(600, 1200, 45), 9)):
+        result = stalled_stop(harmful)
+        assert result.metrics["stopping_distance_m"] != pytest.approx(undisturbed_m, rel=0.02)
+        assert (result.verdict, "while the ECU had to act" in result.summary.reasons[0]) == ("invalid", True)
+    assert stalled_stop({560: 5}).verdict == "invalid"  # as the pedal goes down
+
+
+def strict_suite(out, **options):
+    suite = hil.suite(
+        "cruise",
+        duration=0.1,
+        clock="realtime",
+        timing_budget={"longest_miss_run": 1},
+        log=False,
+        out=out,
+        **options,
+    )
+    return suite.summary.runs[0].summary
+
+
+def test_a_suite_repeats_a_run_that_only_timing_spoilt_and_records_that(tmp_path, monkeypatch):
+    stall(monkeypatch, {20: 5}, {30: 950})
+    run = strict_suite(tmp_path)
+    assert (run.verdict, run.spoilt_attempts) == ("pass", ["cruise.spoilt-1", "cruise.spoilt-2"])
+    assert "held the bench up" in hil.open_run(tmp_path / "cruise.spoilt-2").summary.reasons[0]
+    assert "cruise.spoilt-1" in (tmp_path / "junit.xml").read_text()
+
+
+def test_it_gives_up_after_four_attempts_and_never_repeats_a_crash(tmp_path, monkeypatch):
+    stall(monkeypatch, *[{20: 5}] * 5)
+    run = strict_suite(tmp_path / "stalls")
+    assert (run.verdict, len(run.spoilt_attempts)) == ("invalid", 3)
+    run = strict_suite(tmp_path / "crash", controller=lambda inputs, _: int(inputs.time_s > 0.05))
+    assert (run.verdict, run.timing.missed_deadlines > 0, run.spoilt_attempts) == ("invalid", True, [])
