@@ -96,7 +96,7 @@ class Trials:
         """Whether it passed, and its motion."""
         scenario = scenario.model_copy(update={"controller": defect})
         setup = self._builder.build(scenario)
-        record = self._builder.run_in_memory(setup, list(dict.fromkeys([*setup.judged_channels, *MOTION])))
+        record = self._builder.run_in_memory(setup, list(dict.fromkeys([*setup.judge.channels, *MOTION])))
         score = setup.judge.score(record, scenario, conduct_of(setup, record))
         verdict = "fail" if score.findings and score.findings[0].name == "alive" else score.verdict
         return verdict, np.array([record[name][::10] for name in MOTION])

@@ -45,7 +45,7 @@ def closed_loop_step_ns() -> float:
     for _ in range(300):
         setup = builder.build(scenario)
         start_ns = time.perf_counter_ns()
-        record = builder.run_in_memory(setup, setup.judged_channels)
+        record = builder.run_in_memory(setup, setup.judge.channels)
         verdict = setup.judge.score(record, scenario, conduct_of(setup, record)).verdict
         times_ns.append((time.perf_counter_ns() - start_ns) / record.rows)
         assert verdict == "pass"

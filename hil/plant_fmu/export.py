@@ -27,8 +27,7 @@ from hil.scenarios.build import Builder
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.source import prepare
 from hil.settings import suggest
-from hil.sim.lockstep import NOBODY, run_ticks
-from hil.sim.ring_buffer import BufferShape, ring_buffer
+from hil.sim.lockstep import NO_ROWS, NOBODY, run_ticks
 
 IDENTIFIER = "hil_plant"
 PLANT_KEYS = (
@@ -93,7 +92,7 @@ def export_fmu(
 def _rolling_car(scenario: Scenario) -> Car:
     """As it stands in the first row of a run, where loads and sensors have their values."""
     sim = Builder().build(scenario).sim
-    run_ticks(sim, NOBODY, ring_buffer(BufferShape([0], 1)), 1)
+    run_ticks(sim, NOBODY, NO_ROWS, 1, NO_ROWS)
     timed = sim.plant.timed
     timed.fresh_from, timed.stamps.words[:] = SWITCHED_ON, 1
     return Car(plant=sim.plant, sensing=sim.sensing, sensors=sim.signals.sensors)

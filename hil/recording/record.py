@@ -24,6 +24,7 @@ class Record(Mapping[str, Column]):
         self._channels = dict.fromkeys(channels)
         self._read = read
         self.rows = rows
+        self.thinned: Record | None = None  # a run in memory keeps the monitors' channels only there
 
     @classmethod
     def of(cls, columns: Mapping[str, Column]) -> Self:

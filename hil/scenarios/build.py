@@ -32,7 +32,7 @@ from hil.scenarios.scenario import Scenario
 from hil.scenarios.stimuli import Stimuli
 from hil.scenarios.wiring import wire
 from hil.sim.lockstep import NOBODY, run_ticks
-from hil.sim.ring_buffer import BufferShape, ring_buffer
+from hil.sim.ring_buffer import THINNED_ROWS, BufferShape, RingBuffer, ring_buffer
 from hil.sim.tick import RUNNING, Simulation
 from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.tire.tire import build_tires
@@ -69,11 +69,6 @@ class Setup:
         """The channels that a controller reads and writes. Without one, there are none."""
         quantities = (*self.layout.sent, *self.layout.received) if self.controller != NONE else ()
         return [quantity.channel for quantity in quantities]
-
-    @property
-    def judged_channels(self) -> list[str]:
-        monitored = monitored_channels(self.on_bus) if self.on_bus else []
-        return list(dict.fromkeys([*self.judge.channels, *monitored]))
 
     @functools.cached_property
     def bus_report(self) -> dict[str, Any]:
@@ -147,11 +142,15 @@ class Builder:
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
-        sim, columns = setup.sim, [setup.channels[name].column for name in channels]
-        buffer = self._reuse(ring_buffer, BufferShape(columns, sim.last_step + sim.end_after_ticks + 1))
-        while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL) == RUNNING:
+        sim, monitored = setup.sim, monitored_channels(setup.on_bus) if setup.on_bus else []
+        rows = sim.last_step + sim.end_after_ticks + 1
+        columns = ([setup.channels[name].column for name in names] for names in (channels, monitored))
+        buffer, thinned = self._reuse(_buffers, rows, *columns)
+        while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL, thinned) == RUNNING:
             pass
-        return Record.of_rows(channels, buffer.all_rows())
+        record = Record.of_rows(channels, buffer.all_rows())
+        record.thinned = Record.of_rows(monitored, thinned.all_rows()) if monitored else None
+        return record
 
     def _layout(self, scenario: Scenario) -> Layout:
         signal_map = self.signal_map or BUILT_IN_MAPS[scenario.brake_mode]
@@ -178,6 +177,12 @@ def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill
     """A measurement of the car itself, which needs no ECU and so no wall clock."""
     builder = Builder()
     return builder.run_in_memory(builder.build(scenario.model_copy(update=_CAR_ALONE), skill), channels)
+
+
+def _buffers(rows: int, columns: Sequence[int], monitored: Sequence[int]) -> tuple[RingBuffer, RingBuffer]:
+    """The monitors read many channels, but few rows."""
+    thinned = BufferShape(monitored, rows // THINNED_ROWS + 1)
+    return ring_buffer(BufferShape(columns, rows)), ring_buffer(thinned)
 
 
 def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:

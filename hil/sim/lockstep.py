@@ -4,15 +4,16 @@ from hil.bus.frame import RECEIVED
 from hil.bus.port import pack, unpack
 from hil.ecu.node import Node, step_node
 from hil.jit import entry
-from hil.sim.ring_buffer import RingBuffer
+from hil.sim.ring_buffer import THINNED_ROWS, BufferShape, RingBuffer, ring_buffer
 from hil.sim.ring_writer import write_frame, write_row
 from hil.sim.tick import CONTROLLER_FAILED, RUNNING, Simulation, advance
 
 NOBODY = Node()  # stands in where there is no controller
+NO_ROWS = ring_buffer(BufferShape([], 1))
 
 
 @entry
-def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int) -> int:
+def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int, thinned: RingBuffer) -> int:
     """Runs that many ticks, or fewer if the run ends, and returns the simulation's status."""
     port, truth = sim.port, sim.signals.truth
     logs_frames = len(buffer.frames) > 0
@@ -41,6 +42,8 @@ def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int) -> in
         pack(port, sim.tick)
         if sim.started:
             write_row(buffer, sim.signals.values)
+            if sim.step % THINNED_ROWS == 0:
+                write_row(thinned, sim.signals.values)
         if sim.status != RUNNING:
             break
     return sim.status

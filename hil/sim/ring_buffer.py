@@ -15,6 +15,9 @@ class Overrun(Exception):
     """The writer has lapped the reader."""
 
 
+THINNED_ROWS = 10  # a thinned record has one row in so many
+
+
 class Ring(Struct):
     written: int  # items since the start of the run
     saved: int  # of those, how many are on disk

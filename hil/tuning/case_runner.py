@@ -48,7 +48,7 @@ class CaseRunner:
 
     def _run(self, scenario: Scenario) -> Outcome:
         setup = self._builder.build(scenario)
-        record = self._builder.run_in_memory(setup, setup.judged_channels)
+        record = self._builder.run_in_memory(setup, setup.judge.channels)
         score = setup.judge.score(record, scenario, conduct_of(setup, record))
         monitors = [finding.name for finding in score.findings] + [ALIVE] * (setup.sim.status == SILENT_ECU)
         return Outcome(

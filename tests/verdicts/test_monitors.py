@@ -76,7 +76,7 @@ def drive(controller, changes, **options):
     scenario = load_source("drive").changed({"speed_kph": 90, "duration_s": 4} | changes).scenario
     builder = hil.Rig(clock="lockstep", controller=controller, **options).builder()
     setup = builder.build(scenario)
-    record = builder.run_in_memory(setup, setup.judged_channels)
+    record = builder.run_in_memory(setup, setup.judge.channels)
     return setup.judge.score(record, scenario, conduct_of(setup, record))
 
 

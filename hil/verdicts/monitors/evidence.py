@@ -2,9 +2,9 @@
 
 from hil.jit import Struct, Table, kernel
 from hil.quantities import TICK_S, WHEELS
+from hil.sim.ring_buffer import THINNED_ROWS
 
-SAMPLE_ROWS = 10
-SAMPLE_S = SAMPLE_ROWS * TICK_S
+SAMPLE_S = THINNED_ROWS * TICK_S
 FADING = 0.5  # slower than it grows, so that a fault which comes and goes adds up
 SPANS_KEPT = 3  # for each check and wheel
 PLACES = len(WHEELS)  # for each check; one of the whole car uses the first

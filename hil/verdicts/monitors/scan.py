@@ -10,17 +10,18 @@ from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, FaultSpan, Finding
+from hil.sim.ring_buffer import THINNED_ROWS
 from hil.verdicts.metrics.registry import Manoeuvre
 from hil.verdicts.monitors import checks
 from hil.verdicts.monitors.checks import CHECKS
-from hil.verdicts.monitors.evidence import PLACES, SAMPLE_ROWS, SPANS_KEPT, Evidence, Ledger, Span
+from hil.verdicts.monitors.evidence import PLACES, SPANS_KEPT, Evidence, Ledger, Span
 from hil.verdicts.monitors.excuses import Excuses, build_excuses, review
 from hil.verdicts.monitors.health import History, watch_health
 from hil.verdicts.monitors.motion import watch_motion
 from hil.verdicts.monitors.sample import Sample, monitored_channels
 from hil.verdicts.monitors.situation import Situation, assess, brake_lag_s, build_situation
 
-CHUNK_ROWS = 1600 * SAMPLE_ROWS
+CHUNK_ROWS = 1600 * THINNED_ROWS
 FULL_PEDAL_BAR = 160.0
 
 
@@ -49,8 +50,9 @@ def findings_in(record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: P
         faults = [*faults, FaultSpan(kind="stimulus", target="", start_s=0, channels=conduct.stimulated)]
     delay_s, timeout_s = manoeuvre.bus_delay_ms / 1000, manoeuvre.command_timeout_ms / 1000
     scan = reuse(_new_scan, manoeuvre.vehicle, delay_s, timeout_s, faults, conduct.on_bus)
-    for chunk in record.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
-        columns = np.array([column[::SAMPLE_ROWS] for column in chunk.values()])
+    rows, stride = (record, THINNED_ROWS) if record.thinned is None else (record.thinned, 1)
+    for chunk in rows.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
+        columns = np.array([column[::stride] for column in chunk.values()])
         words = np.zeros((columns.shape[1], Sample.dtype.itemsize // columns.itemsize))
         words[:, : len(columns)] = columns.T
         scan.samples = Table(Sample, words.view(Sample.dtype))
