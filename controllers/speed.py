@@ -108,7 +108,7 @@ def _measure(state: Record) -> None:
     elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
         _correct(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
-    elif near and not (state.abs_active or state.wheels[RL].antilock and state.wheels[RR].antilock):
+    elif near and not (state.abs_active or (state.wheels[RL].antilock and state.wheels[RR].antilock)):
         slip = GRIPPING_AXLE_SLIP if state.tcs_active else SLIP_PER_MPS2 * state.acceleration_mps2
         linear_mps = nearest_mps * (1.0 - slip)
         state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)

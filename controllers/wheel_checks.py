@@ -29,7 +29,8 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
     wheel.jumps += zigzags and spike_mps > possible_mps
     possible_mps += 1.5 * abs(older_mps)  # the teeth of a wheel that dives or leaps come unevenly
     behind_mps = state.speed_mps - (wheel.read_mps - middle_mps)
-    if behind_mps * middle_mps > 0.0 and state.jolt_mps2 > 0.4:  # a better road snatches the wheel back
+    # It leaps towards the car's speed out of a lock, or when a better road snatches it.
+    if behind_mps * middle_mps > 0.0 and (behind_mps > 0.5 * state.speed_mps or state.jolt_mps2 > 0.4):
         possible_mps = max(possible_mps, abs(behind_mps) + 0.3)
     wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
     wheel.older_step_mps, wheel.step_mps, wheel.step_s = middle_mps, step_mps, wheel.unread_s
