@@ -97,7 +97,7 @@ class EcuOptions(LayoutOptions, total=False):
         Any,
         Flag(
             "NAME|FILE",
-            "reference, none, external, or your own file. Default: reference, or external on hardware.",
+            "reference, classic, none, external, or your file. Default: reference, or external on hardware.",
         ),
     ]
 
@@ -133,7 +133,7 @@ class ScenarioOptions(TypedDict, total=False):
             "KEY=VALUE", "Repeatable: speed_kph=120, road=snow, vehicle.mass_kg=1800.", REPEATED, changes_of
         ),
     ]
-    seed: Annotated[int | None, Flag("N", "Seeds sensor noise and bias. Default: 0.", int)]
+    seed: Annotated[int | None, Flag("N", "Seeds sensor noise and bias, and random draws. Default: 0.", int)]
     out: Annotated[File | None, Flag("DIR", "A new folder for the results. Default: one under runs/.", Path)]
 
 

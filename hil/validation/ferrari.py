@@ -13,7 +13,7 @@ from hil.reports.charts import line
 from hil.reports.page import COLOURS, INK, Figure, axis
 from hil.units import GRAVITY_MPS2
 from hil.validation.open_loop import Array, OpenLoop, proportional_tire
-from hil.validation.study import Finding, Study, read_log, rms
+from hil.validation.study import Agreement, Study, read_log, rms
 
 LOG = "revs_250lm_120s.csv"
 TARGET_DEGPS = 2
@@ -68,11 +68,11 @@ def ferrari_study(logs: Path) -> Study:
         f"To yaw rate and sideslip of the first half: axle cornering stiffness {front_kn:.0f} and "
         f"{rear_kn:.0f} kN/rad, and peak friction {fit.x[2]:.2f} and {fit.x[3]:.2f}, front and rear.",
         [
-            Finding("Second half: RMS yaw rate error", rms(errors_degps), "°/s", TARGET_DEGPS),
-            Finding("The same for the published linear model", rms(linear_degps), "°/s"),
-            Finding("First half, as fitted: RMS yaw rate error", rms(np.split(fit.fun, 2)[0]), "°/s"),
-            Finding("Second half: largest yaw rate error", np.abs(errors_degps).max(), "°/s"),
-            Finding("Second half: RMS sideslip error", rms(errors_deg), "°"),
+            Agreement("Second half: RMS yaw rate error", rms(errors_degps), "°/s", TARGET_DEGPS),
+            Agreement("The same for the published linear model", rms(linear_degps), "°/s"),
+            Agreement("First half, as fitted: RMS yaw rate error", rms(np.split(fit.fun, 2)[0]), "°/s"),
+            Agreement("Second half: largest yaw rate error", np.abs(errors_degps).max(), "°/s"),
+            Agreement("Second half: RMS sideslip error", rms(errors_deg), "°"),
         ],
         [
             _overlay(

@@ -15,7 +15,7 @@ from hil.scenarios.build import Builder
 from hil.scenarios.source import load_source
 from hil.units import KPH
 from hil.validation.open_loop import Array
-from hil.validation.study import Finding, Study, read_log
+from hil.validation.study import Agreement, Study, read_log
 
 LOG = "roadview_m8_braking_fast.csv"
 CAR = Path(__file__).with_suffix(".toml")
@@ -67,7 +67,10 @@ def m8_study(logs: Path) -> Study:
         f"BMW M8 full stop from {measured.speed_mps[0] / KPH:.0f} km/h, under the reference ABS",
         f"To this stop's speed: the tire's peak friction, {peak_mu:.2f}, and the pedal's rise, "
         f"{FULL_PEDAL_BAR / rise_s:.0f} bar/s. So only the slips are predictions.",
-        [Finding(key[0], value, key[1], reference=references[key]) for key, value in plant.figures().items()],
+        [
+            Agreement(key[0], value, key[1], reference=references[key])
+            for key, value in plant.figures().items()
+        ],
         [_speed_figure(measured, plant), _slip_figure(measured, plant)],
     )
 

@@ -16,7 +16,7 @@ from hil.reports.charts import line
 from hil.reports.page import COLOURS, INK, Figure, axis
 from hil.units import GRAVITY_MPS2, KPH
 from hil.validation.open_loop import Array, OpenLoop, proportional_tire
-from hil.validation.study import Finding, Study, rms
+from hil.validation.study import Agreement, Study, rms
 
 TARGET_PERCENT = 5
 RAMP_S = 0.15  # that model limits the rate of steering
@@ -50,8 +50,8 @@ def multibody_study() -> Study:
         steady = max((ours[-1] / theirs[-1] - 1 for ours, theirs in pairs.values()), key=abs)
         transient = max(rms((ours - theirs)[TIME_S <= 1]) / theirs[-1] for ours, theirs in pairs.values())
         findings += [
-            Finding(f"{name}: worst steady yaw rate error", 100 * steady, "%", limit),
-            Finding(f"{name}: worst RMS error in the first second", 100 * transient, "%"),
+            Agreement(f"{name}: worst steady yaw rate error", 100 * steady, "%", limit),
+            Agreement(f"{name}: worst RMS error in the first second", 100 * transient, "%"),
         ]
         figures.append(_overlay(name, pairs))
     return Study(

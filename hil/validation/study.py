@@ -13,7 +13,7 @@ from hil.tables import read_table
 LOG_LENGTHS_S = (5, 600)
 
 
-class Finding(NamedTuple):
+class Agreement(NamedTuple):
     name: str
     value: float
     unit: str
@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 class Study(NamedTuple):
     title: str
     fitted: str  # which parameters were fitted, and to what
-    findings: list[Finding]
+    findings: list[Agreement]
     figures: list[Figure]
 
 

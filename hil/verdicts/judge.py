@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hil.channels import ChannelTable
+from hil.quantities import TICK_S
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding, Verdict
 from hil.verdicts.criteria import Bound, Judged, Limit
@@ -11,6 +12,8 @@ from hil.verdicts.expectations import Expectation, Invariant, Response
 from hil.verdicts.metrics.registry import Manoeuvre, channels_for, measure
 from hil.verdicts.monitors.verdict import Monitors, missed
 from hil.verdicts.sight import IGNITION_OFF, STALE, is_the_ecus
+
+MOST_UNJUDGED = 0.9  # of a run that has only the monitors to go by
 
 
 class Score(NamedTuple):
@@ -67,7 +70,9 @@ class Judge:
         bounds = [bound for bound in self._bounds if bound.applies(metrics)]
         judged = [bound.judge(record, metrics, conduct) for bound in bounds]
         judged += [expectation.judge(record, conduct) for expectation in self._expectations]
-        findings, waived = self._monitors.judge(record, manoeuvre, conduct)
+        findings, waived, unjudged_s = self._monitors.judge(record, manoeuvre, conduct)
+        metrics |= {"unjudged_s": round(unjudged_s, 2)} if unjudged_s else {}
+        is_blind = unjudged_s > MOST_UNJUDGED * record.rows * TICK_S and not (judged or findings)
         score = conclude([*judged, *missed(findings)], metrics)._replace(findings=findings, waived=waived)
         grounds = [*(channel.name for bound in bounds for channel in bound.channels), *self._expected]
         unobserved = dict.fromkeys(conduct.unobserved[name] for name in grounds if name in conduct.unobserved)
@@ -75,6 +80,7 @@ class Judge:
             *conduct.incidents,
             conduct.doubt if score.verdict == "fail" else "",
             conduct.cut_short if self._bounds or self._expectations else "",
+            f"The monitors could not judge the car's motion for {unjudged_s:.2f} s. Add criteria." * is_blind,
             *(f"The scenario judges {what}." for what in unobserved),
         ]
         if not (reasons := list(filter(None, reasons))):

@@ -14,7 +14,7 @@ from hil.tire.surface import SURFACES
 BOUNDS = {
     name: (field.metadata[0].ge, field.metadata[1].le)
     for name, field in Vehicle.model_fields.items()
-    if len(field.metadata) == 2
+    if len(field.metadata) == 2 and name != "gross_mass_kg"  # which the plant does not read
 }
 
 

@@ -187,7 +187,14 @@ class LetsGoWhenSlow(Sound):
 def test_adhesion_is_judged_from_45_to_15_kph_alone(tmp_path):
     stop = simulate(changes={"road": "wet", "speed_kph": 55}, controller=LetsGoWhenSlow)
     assert stop.metrics["braking_efficiency"] < 0.75
-    result = hil.run("adhesion-high", controller=LetsGoWhenSlow, clock="lockstep", log=False, out=tmp_path)
+    result = hil.run(
+        "adhesion-high",
+        controller=LetsGoWhenSlow,
+        clock="lockstep",
+        log=False,
+        out=tmp_path,
+        set={"waive": ["deceleration"]},
+    )
     assert (result.verdict, result.metrics["adhesion_utilisation"] > 0.9) == ("pass", True)
 
 

@@ -67,7 +67,9 @@ def test_draws_follow_their_distributions_and_are_independent():
 
 
 def test_each_run_of_a_series_is_a_scenario():
-    assert list(plan(scenarios=["high-to-low"]).sources) == ["high-to-low/fast", "high-to-low/slow"]
+    assert list(plan(scenarios=["high-to-low"]).sources) == [
+        f"high-to-low/{run}" for run in ("fast", "medium", "slow")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,25 @@ DEFECTS = {
     "pulls the car into a slide": ("unasked-braking", brakes(60, after(1), wheels=0), {"speed_kph": 200}),
     "doubles the pedal": ("unasked-braking", brakes(lambda i, o: 2 * pedal(i, o)), press(15)),
     "cuts the torque": ("torque-cut", setting("drive_torque_limit_nm", 200), {THROTTLE: 700}),
+    **{
+        f"{defect} under {kind} on {target}": (name, controller, changes | {"faults": [fault]})
+        for kind, target, amount in [
+            ("delayed", "Powertrain", 20),
+            ("delayed", "WheelSpeeds", 1),
+            ("delayed", "BrakePressure", 5),
+            ("offset", "master_pressure", 0.5),
+            ("stuck", "torque_request", None),
+            ("stuck", "brake_switch", None),
+            ("dropped", "EcuStatus", None),
+        ]
+        for fault in [{"kind": kind, "target": target, "amount": amount, "at_s": 0.2}]
+        for defect, name, controller, changes in [
+            ("no brakes", "deceleration", brakes(0), press(40)),
+            ("own braking", "unasked-braking", brakes(20, after(1)), {}),
+        ]
+    },
+    "brakes with the ignition off": ("unasked-braking", brakes(20, after(1)), {"stimuli.ignition": 0}),
+    "spins the car": ("lock", brakes(200, after(1.5), wheels=slice(2, 4)), {STEERING: [[0, 0], [0.5, 30]]}),
     "no ABS": ("lock", brakes(pedal), press(150)),
     "no ABS in reverse": ("lock", brakes(pedal), press(150) | {"speed_kph": -40, "road": "snow"}),
     "no ABS after a fault, unannounced": (
@@ -272,6 +291,16 @@ def test_no_monitor_applies_without_a_controller():
     assert drive("none", press(150)).verdict == "pass"
 
 
+def test_a_short_delay_explains_no_lasting_silence():
+    fault = {"kind": "delayed", "target": "BrakePressure", "amount": 2}
+    assert tripped(drive(brakes(NO_COMMAND, after(2)), {"faults": [fault]})) == {"alive"}
+
+
+def test_a_run_whose_motion_was_never_judged_proves_nothing():
+    score = drive(brakes(0), press(40) | {"stimuli.Motion.YawRate": 0})
+    assert score.verdict == "invalid" and score.metrics["unjudged_s"] == pytest.approx(4, abs=0.02)
+
+
 def test_memory_does_not_grow_with_the_length_of_a_run():
     scenario, conduct = load_source("drive").scenario, Conduct(on_bus=["command_warning_lamp"])
 
@@ -282,7 +311,7 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
 
     def peak_bytes(rows):
         tracemalloc.start()
-        found = findings_in(
+        found, _ = findings_in(
             Record(monitored_channels(conduct.on_bus), rows, read), scenario, conduct, PartCache()
         )
         peak = tracemalloc.get_traced_memory()[1]

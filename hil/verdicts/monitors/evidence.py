@@ -49,6 +49,14 @@ def weigh(ledger: Ledger, check: int, severity: float, wheel: int = 0) -> None:
 
 
 @kernel
+def convict(ledger: Ledger, check: int, wheel: int) -> None:
+    """Ends its patience."""
+    evidence = ledger.evidence[check * PLACES + wheel]
+    evidence.weight_s = evidence.patience_s
+    weigh(ledger, check, 1.0, wheel)
+
+
+@kernel
 def suspicion(ledger: Ledger, check: int, wheel: int = 0) -> float:
     """The share of its patience that a check has used up."""
     evidence = ledger.evidence[check * PLACES + wheel]

@@ -17,7 +17,9 @@ MISLED_TRUST = 1 / 3  # an ECU that has yet to notice a wrong reading gets three
 MATTERS_ABOVE_MPS = 15 * KPH  # a lock, a spin, a wheel that reads zero
 SIDEWAYS_RAD = 0.5
 LAMP_BIT = 1 << COMMANDS["warning_lamp"].index
-_PEDAL = {"sensor_master_pressure_bar", "sensor_brake_switch"}
+HARMLESS_DELAY_MS = 10
+NOISE_PEAK = 3.0  # times its RMS
+_PRESSURE, _SWITCH = "sensor_master_pressure_bar", "sensor_brake_switch"
 _THROTTLE, _IGNITION = "sensor_torque_request_nm", "sensor_ignition"
 _WRONG_VALUES = {"stuck", "offset", "noisy", "reversed"}
 _LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value"}
@@ -31,7 +33,10 @@ class Impairment(Struct):
     braking: Lanes  # the share of its force that each brake is sure to keep
     releases: Lanes  # 0 where the ECU cannot lower the pressure
     trust: float  # in what the ECU reads, until it lights the lamp
+    pedal_error_bar: float
+    cripples_abs: bool  # in a way that the ECU cannot tell
     spoils: int  # commands, as bits of `stale_commands`
+    spoils_until_s: float
     hides_pedal: bool
     hides_torque: bool
     switches_off: bool
@@ -43,7 +48,8 @@ class Impairment(Struct):
 class Excuses(Struct):
     faults: Table[Impairment]
     brake_bits: int
-    control_bits: int  # all that act on the car
+    braking_bits: int  # all that can brake the car
+    drive_bits: int
     has_lamp: bool
 
     since_off_s: float  # the ignition
@@ -56,6 +62,12 @@ class Excuses(Struct):
     braking: Lanes
     releases: Lanes
     trust: float  # from 0 to 1: how far the ECU answers for what the car does
+    unjudged_s: float  # for how long that was 0
+    pedal_error_bar: float
+    abs_may_fail: bool
+    misreads_torque: bool
+    judges_drive: bool
+    spins: bool  # from this moment, and with no fault so far
     may_be_silent: int
     blind_to_pedal: bool
     blind_to_torque: bool
@@ -68,10 +80,12 @@ def _bits(channels: Iterable[str], *roles: Role) -> int:
 
 
 def build_excuses(faults: Iterable[FaultSpan], on_bus: list[str]) -> Excuses:
+    motors = (name for name in on_bus if CHANNELS[name].field in ("wheel_torque_nm", "drive_torque_nm"))
     return Excuses(
         faults=Table.of(Impairment, [_impairment(fault) for fault in faults]),
         brake_bits=_bits(on_bus, Role.BRAKE),
-        control_bits=_bits(on_bus, Role.BRAKE, Role.VALVE, Role.PUMP, Role.DRIVE),
+        braking_bits=_bits(on_bus, Role.BRAKE, Role.VALVE, Role.PUMP) | _bits(motors),
+        drive_bits=_bits(on_bus, Role.DRIVE),
         has_lamp=bool(_bits(on_bus, Role.LAMP)),
         since_off_s=math.inf,
     )
@@ -86,16 +100,25 @@ def _impairment(fault: FaultSpan) -> Impairment:
     misleads = bool(readings) or kind == "missing_tooth"
     is_wrong = kind in _WRONG_VALUES
     is_plausible = kind in ("delayed", "stimulus") or (
-        is_wrong and not {*_PEDAL, _THROTTLE}.isdisjoint(fault.channels)
+        is_wrong and not {_PRESSURE, _SWITCH, _THROTTLE}.isdisjoint(fault.channels)
     )
+    is_late, amount = kind == "delayed", abs(fault.amount or 0.0)
+    is_of_the_pedal = fault.target.lower() == CHANNELS[_PRESSURE].name
+    pedal_error_bar = {"offset": amount, "noisy": NOISE_PEAK * amount}.get(kind, 0.0) * is_of_the_pedal
+    # A sound ECU may do anything if it is told a wrong pedal, or if a script stands in for a sensor.
+    is_unknown = kind == "stimulus" or (is_wrong and _PRESSURE in fault.channels and not pedal_error_bar)
+    end_s = math.inf if fault.end_s is None else fault.end_s
     return Impairment(
         start_s=fault.start_s,
-        end_s=math.inf if fault.end_s is None else fault.end_s,
+        end_s=end_s,
         braking=[1.0 - lost * each for each in struck],
         releases=[not (each and kind == "stuck_outlet") for each in struck],
-        trust=1.0 if not misleads else 0.0 if is_plausible else MISLED_TRUST,
+        trust=1.0 if not misleads else 0.0 if is_unknown else MISLED_TRUST,
+        pedal_error_bar=pedal_error_bar,
+        cripples_abs=(is_late and amount > HARMLESS_DELAY_MS) or (is_wrong and _SWITCH in fault.channels),
         spoils=_bits(fault.channels),
-        hides_pedal=not _PEDAL.isdisjoint(fault.channels),
+        spoils_until_s=fault.start_s + amount / 1000 if is_late else end_s,
+        hides_pedal=not {_PRESSURE, _SWITCH}.isdisjoint(fault.channels),
         hides_torque=_THROTTLE in fault.channels,
         switches_off=is_wrong and _IGNITION in fault.channels,
         is_plausible=is_plausible,
@@ -116,20 +139,25 @@ def review(excuses: Excuses, now: Sample) -> None:
     excuses.braking = excuses.releases = splat(1.0)
     excuses.trust, excuses.since_repair_s = 1.0, math.inf
     excuses.active = 0
-    excuses.must_warn = False
-    turning = where(abs(now.vx_mps + abs(now.vx_mps) * now.slip) > MATTERS_ABOVE_MPS, 1.0, 0.0)
+    excuses.must_warn = excuses.abs_may_fail = excuses.misreads_torque = False
+    excuses.pedal_error_bar = 0.0
+    tread_mps = minimum(abs(now.vx_mps + abs(now.vx_mps) * now.slip), splat(abs(now.vx_mps)))
+    turning = where(tread_mps > MATTERS_ABOVE_MPS, 1.0, 0.0)
     for fault in excuses.faults:
         if now.time_s >= fault.start_s:
-            _allow_for(fault, excuses, now.time_s - fault.end_s, turning)
+            _allow_for(fault, excuses, now.time_s, turning)
     # In a spin the wheels tell nothing about the car's speed, and no ECU can be sure to find it again.
     spins = (
         now.speed_mps > MATTERS_ABOVE_MPS
         and abs(now.slip_angle_rad[2] + now.slip_angle_rad[3]) / 2 > SIDEWAYS_RAD
     )
+    excuses.spins = spins and not (excuses.has_spun or excuses.has_failed)
     excuses.has_spun = spins or (excuses.has_spun and now.speed_mps > AT_REST_MPS)
     excuses.has_failed |= spins
-    if excuses.may_be_silent & excuses.control_bits or excuses.has_spun or not excuses.since_off_s:
+    if excuses.may_be_silent & excuses.braking_bits or excuses.has_spun:
         excuses.trust = 0.0
+    excuses.unjudged_s += SAMPLE_S * (excuses.trust == 0.0)
+    excuses.judges_drive = not (excuses.may_be_silent & excuses.drive_bits or excuses.misreads_torque)
     if excuses.blind_to_pedal:
         excuses.may_be_silent |= excuses.brake_bits
 
@@ -138,14 +166,14 @@ def review(excuses: Excuses, now: Sample) -> None:
 def _spoilt(excuses: Excuses, time_s: float) -> int:
     commands = 0
     for fault in excuses.faults:
-        if fault.start_s <= time_s < fault.end_s + AFTERMATH_S:
+        if fault.start_s <= time_s < fault.spoils_until_s + AFTERMATH_S:
             commands |= fault.spoils
     return commands
 
 
 @kernel
-def _allow_for(fault: Impairment, excuses: Excuses, over_for_s: float, turning: Lanes) -> None:
-    excuses.has_failed = True
+def _allow_for(fault: Impairment, excuses: Excuses, time_s: float, turning: Lanes) -> None:
+    over_for_s, excuses.has_failed = time_s - fault.end_s, True
     if over_for_s >= 0.0:
         excuses.since_repair_s = min(excuses.since_repair_s, over_for_s)
     elif fault.is_plausible:  # so the lamp may go out again
@@ -158,7 +186,11 @@ def _allow_for(fault: Impairment, excuses: Excuses, over_for_s: float, turning: 
     if over_for_s < AFTERMATH_S:
         excuses.braking = excuses.braking * fault.braking
         excuses.releases = minimum(excuses.releases, fault.releases)
-        excuses.blind_to_pedal |= fault.hides_pedal
+        is_new = time_s - fault.start_s < AFTERMATH_S
+        excuses.blind_to_pedal |= fault.hides_pedal and (is_new or not excuses.dark)
+        excuses.pedal_error_bar += fault.pedal_error_bar
+        excuses.misreads_torque |= fault.hides_torque and fault.is_plausible
+        excuses.abs_may_fail |= fault.cripples_abs
         excuses.blind_to_torque |= fault.hides_torque
         if not excuses.lit:
             excuses.trust = min(excuses.trust, fault.trust)

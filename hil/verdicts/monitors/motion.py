@@ -2,8 +2,9 @@
 
 from hil.jit import Lanes, any_lane, kernel, maximum, minimum, splat, sqrt, total, where
 from hil.verdicts.monitors import checks
-from hil.verdicts.monitors.evidence import Ledger, suspicion, weigh
+from hil.verdicts.monitors.evidence import Ledger, convict, suspicion, weigh
 from hil.verdicts.monitors.excuses import MATTERS_ABOVE_MPS, SIDEWAYS_RAD, Excuses
+from hil.verdicts.monitors.health import RESTART_S
 from hil.verdicts.monitors.sample import Sample
 from hil.verdicts.monitors.situation import PRESSED_BAR, SLIPPING, Situation, lowest, other_side
 
@@ -15,11 +16,13 @@ LOCKED_SLIP, HOLDING = 0.9, 0.8  # and the share of the tire's force that the br
 CAUSE_LASTS_S, CAUSE_OF_CUT_LASTS_S = 1.0, 2.0
 OWN_DOING = 0.4  # of the patience: from then on a slide is the intervention's result, and not its cause
 CRAWL_MPS = 0.5
+RELEASED_BAR = 3.0  # an outlet valve leaves the accumulator's pressure
 
 
 @kernel
 def watch_motion(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
-    weak = _underbraking(car, excuses, now) * excuses.trust
+    needs_abs = excuses.abs_may_fail and lowest(car.limit_s) < CAUSE_OF_CUT_LASTS_S
+    weak = _underbraking(car, excuses, now) * excuses.trust * (not needs_abs)
     weigh(ledger, checks.WEAK, weak * (not car.has_stood))
     weigh(ledger, checks.ROLLS, weak * car.has_stood)
     _watch_overbraking(ledger, car, excuses, now)
@@ -61,7 +64,10 @@ def _underbraking(car: Situation, excuses: Excuses, now: Sample) -> float:
     drive_n = car.drive_shares * (_asked_drive_nm(car, car.direction) / car.radius_m)
     drive_n = minimum(drive_n, car.drive_shares * (abs(now.drive_torque_nm) / car.radius_m))
     due_n, braking_n = minimum(asked_n - drive_n, allowed_n), -car.direction * now.fx_n
-    due_n = where(abs(now.slip) > SLIPPING, minimum(due_n, braking_n), due_n)  # the road gives no more
+    # The road gives no more, or the ECU has held nothing back.
+    is_spent = (abs(now.slip) > SLIPPING) | (now.brake_pressure_bar >= car.pedal_bar.low)
+    obeys = now.drive_torque_nm * car.direction <= _asked_drive_nm(car, car.direction)
+    due_n = where(is_spent if obeys else abs(now.slip) > SLIPPING, minimum(due_n, braking_n), due_n)
     missing_n, whole_n = total(due_n - braking_n), total(minimum(asked_n, allowed_n))
     return 2.0 * missing_n / whole_n if missing_n > TOLERANCE_MPS2 * car.mass_kg and whole_n > 0.0 else 0.0
 
@@ -101,15 +107,21 @@ def _watch_sides(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
 @kernel
 def _watch_locks(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
     is_in_charge = excuses.brake_bits != 0 and not int(now.stale_commands) & excuses.brake_bits
-    may_be_off = excuses.has_failed and not excuses.dark
+    may_be_off = (excuses.has_failed and not excuses.dark) or excuses.abs_may_fail
+    may_be_off |= excuses.since_off_s < RESTART_S
     # No ECU can tell that a held car has begun to slide downhill.
     matters = abs(now.vx_mps) > MATTERS_ABOVE_MPS and not car.has_stood
-    locked = (-car.direction * now.slip > LOCKED_SLIP) & (abs(now.slip_angle_rad) < SIDEWAYS_RAD)
+    locked = (abs(1.0 + car.direction * now.slip) < 1.0 - LOCKED_SLIP) & (
+        abs(now.slip_angle_rad) < SIDEWAYS_RAD
+    )
     # A released wheel takes long to spin up on ice, which is the road's doing.
-    held = _applied_n(car, excuses, now) > maximum(HOLDING * abs(now.fx_n), PRESSED_BAR * car.n_per_bar)
+    held = _applied_n(car, excuses, now) > maximum(HOLDING * abs(now.fx_n), RELEASED_BAR * car.n_per_bar)
     blame = excuses.trust * (is_in_charge and matters and not may_be_off)
     severity = where(locked & held, blame * excuses.releases, 0.0)
+    rear_suspicion = min(suspicion(ledger, checks.LOCKED, 2), suspicion(ledger, checks.LOCKED, 3))
     for wheel in range(4):
+        if excuses.spins and wheel >= 2 and rear_suspicion > OWN_DOING / 2:  # the lock has caused it
+            convict(ledger, checks.LOCKED, wheel)
         weigh(ledger, checks.LOCKED, severity[wheel], wheel)
 
 
@@ -119,13 +131,16 @@ def _watch_drive(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
     sense = 1.0 if torque_nm > 0.0 else -1.0
     drives = sense * now.vx_mps > -CRAWL_MPS  # otherwise it brakes
     surplus_nm = abs(torque_nm) - MOST_SHARE * _asked_drive_nm(car, sense)
-    weigh(ledger, checks.DRIVEN, (drives and surplus_nm > tolerance_nm) * excuses.trust)
+    weigh(
+        ledger, checks.DRIVEN, (drives and surplus_nm > tolerance_nm and excuses.judges_drive) * excuses.trust
+    )
 
     sense = 1.0 if car.torque_nm.low > 0.0 else -1.0
     asked_nm = max(car.torque_nm.low, -car.torque_nm.high, 0.0)
     asked_nm = min(asked_nm, car.max_power_w * car.radius_m / max(now.speed_mps, CRAWL_MPS))
     has_cause = min(car.slide_s, lowest(car.limit_s)) < CAUSE_OF_CUT_LASTS_S
     # The brake pedal may override the throttle.
-    has_cause = has_cause or car.pressed_s < CAUSE_LASTS_S or excuses.blind_to_torque
+    has_cause = has_cause or car.pressed_s < CAUSE_LASTS_S
+    has_cause |= excuses.since_off_s < RESTART_S or excuses.blind_to_torque or not excuses.judges_drive
     is_cut = asked_nm > 0.0 and sense * torque_nm < LEAST_SHARE * asked_nm - tolerance_nm
     weigh(ledger, checks.CUT, (is_cut and not has_cause) * excuses.trust)

@@ -37,14 +37,16 @@ class Scan(Struct):
 def _watch(scan: Scan) -> None:
     for now in scan.samples:
         scan.ledger.time_s = now.time_s
-        assess(scan.situation, now)
         review(scan.excuses, now)
+        assess(scan.situation, now, scan.excuses.pedal_error_bar)
         watch_motion(scan.ledger, scan.situation, scan.excuses, now)
         watch_health(scan.ledger, scan.history, scan.excuses, now)
 
 
-def findings_in(record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: PartCache) -> list[Finding]:
-    """In order of time."""
+def findings_in(
+    record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: PartCache
+) -> tuple[list[Finding], float]:
+    """In order of time. Also for how long the motion was not judged."""
     faults = conduct.faults
     if conduct.stimulated:  # they may tell the ECU of a fault, such as a low voltage
         faults = [*faults, FaultSpan(kind="stimulus", target="", start_s=0, channels=conduct.stimulated)]
@@ -57,7 +59,7 @@ def findings_in(record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: P
         words[:, : len(columns)] = columns.T
         scan.samples = Table(Sample, words.view(Sample.dtype))
         _watch(scan)
-    return sorted(_findings(scan.ledger), key=lambda finding: finding.start_s)
+    return sorted(_findings(scan.ledger), key=lambda finding: finding.start_s), scan.excuses.unjudged_s
 
 
 def _new_scan(

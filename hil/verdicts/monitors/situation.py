@@ -95,14 +95,14 @@ def lowest(x: Lanes) -> float:
 
 
 @kernel
-def assess(car: Situation, now: Sample) -> None:
+def assess(car: Situation, now: Sample, pedal_error_bar: float) -> None:
     grip_n = minimum(now.peak_fx_n, other_side(now.peak_fx_n))
     if now.time_s == 0.0:  # the car brings its torque from the lead-in
         car.torque_nm.low = car.torque_nm.high = now.drive_torque_nm
         car.grip_n = grip_n
     car.grip_n = minimum(grip_n, car.grip_n + (grip_n - car.grip_n) * (SAMPLE_S / GRIP_FOUND_S))
-    _follow(car.pedal_bar, now.master_pressure_bar)
-    _follow(car.torque_nm, min(max(now.torque_request_nm, -car.max_torque_nm), car.max_torque_nm))
+    _follow(car.pedal_bar, now.master_pressure_bar, pedal_error_bar)
+    _follow(car.torque_nm, min(max(now.torque_request_nm, -car.max_torque_nm), car.max_torque_nm), 0.0)
     car.direction = math.copysign(1.0, now.vx_mps) if abs(now.vx_mps) > AT_REST_MPS else 0.0
     car.pressed_s = 0.0 if car.pedal_bar.high > PRESSED_BAR else car.pressed_s + SAMPLE_S
     car.has_stood = not car.pressed_s and (car.has_stood or not car.direction)
@@ -124,9 +124,10 @@ def assess(car: Situation, now: Sample) -> None:
 
 
 @kernel
-def _follow(demand: Demand, asked: float) -> None:
-    demand.low = min(asked, demand.low + min(demand.gain * (asked - demand.low), demand.most_step))
-    demand.high = max(asked, demand.high + max(demand.gain * (asked - demand.high), -demand.most_step))
+def _follow(demand: Demand, asked: float, error: float) -> None:
+    low, high = asked - error, asked + error
+    demand.low = min(low, demand.low + min(demand.gain * (low - demand.low), demand.most_step))
+    demand.high = max(high, demand.high + max(demand.gain * (high - demand.high), -demand.most_step))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """What the monitors' findings mean for a run's verdict."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from hil.jit.reuse import PartCache
 from hil.recording.record import Record
@@ -11,18 +12,21 @@ from hil.verdicts.monitors.checks import ALIVE
 from hil.verdicts.monitors.scan import findings_in
 
 
+class Watched(NamedTuple):
+    findings: list[Finding]
+    waived: list[str]
+    unjudged_s: float  # for which a fault or a spin kept the car's motion from being judged
+
+
 class Monitors:
     def __init__(self, waive: Sequence[str]) -> None:
         self._waived, self._reuse = list(dict.fromkeys(waive)), PartCache()
 
-    def judge(
-        self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct
-    ) -> tuple[list[Finding], list[str]]:
-        """The findings, and the monitors that were waived."""
+    def judge(self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> Watched:
         if not (conduct.on_bus and record.rows):
-            return [], []
-        found = findings_in(record, manoeuvre, conduct, self._reuse)
-        return [finding for finding in found if finding.name not in self._waived], self._waived
+            return Watched([], [], 0.0)
+        found, unjudged_s = findings_in(record, manoeuvre, conduct, self._reuse)
+        return Watched([each for each in found if each.name not in self._waived], self._waived, unjudged_s)
 
 
 def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
