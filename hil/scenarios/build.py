@@ -36,11 +36,12 @@ from hil.sim.ring_buffer import THINNED_ROWS, BufferShape, RingBuffer, ring_buff
 from hil.sim.tick import RUNNING, Simulation
 from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.tire.tire import build_tires
-from hil.units import KPH
+from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.judge import Judge
 from hil.verdicts.monitors.sample import monitored_channels
 
 _NO_FURTHER = FurtherSignals()
+MOST_LOAD_RATIO = 5  # of a tire's nominal load and a wheel's; beyond it, the tire's fit means nothing
 TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
 _CAR_ALONE: dict[str, Any] = {
     **{"hand_inputs": None, "command_timeout_ms": DEAD_TICKS, "controller": {}, "stimuli": {}},
@@ -88,6 +89,7 @@ class Builder:
 
     def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
         """Refuses whatever does not fit together."""
+        _check_tires(scenario)
         reuse, car, mapped = self._reuse, scenario.vehicle, self._layout(scenario)
         controller = self._controller(scenario, mapped)
         further = controller.further if isinstance(controller, Controller) else _NO_FURTHER
@@ -183,6 +185,17 @@ def _buffers(rows: int, columns: Sequence[int], monitored: Sequence[int]) -> tup
     """The monitors read many channels, but few rows."""
     thinned = BufferShape(monitored, rows // THINNED_ROWS + 1)
     return ring_buffer(BufferShape(columns, rows)), ring_buffer(thinned)
+
+
+def _check_tires(scenario: Scenario) -> None:
+    mass_kg = scenario.vehicle.mass_kg
+    load_n = mass_kg * GRAVITY_MPS2 / 4
+    for tire in (scenario.tire, scenario.rear_tire):
+        if tire.form == "tir" and not 1 / MOST_LOAD_RATIO < tire.nominal_load_n / load_n < MOST_LOAD_RATIO:
+            raise InputError(
+                f"The tire is made for {tire.nominal_load_n:,.0f} N (FNOMIN), and a wheel of this vehicle "
+                f"of {mass_kg:,.0f} kg carries {load_n:,.0f} N. Name a --vehicle and a --tire that fit."
+            )
 
 
 def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:

@@ -135,3 +135,10 @@ def test_on_the_drum_too_much_brake_locks_the_wheel():
     run = torque_step(Tire(), WheelRig(torque_nm=-2000))
     assert run["wheel_speed_radps"].min() == run["wheel_speed_radps"][-1] == 0
     assert run["fx_n"][-1] == pytest.approx(-2671.23, abs=0.1)
+
+
+def test_a_trucks_tire_is_refused_on_a_car(tmp_path):
+    path = tmp_path / "truck.tir"
+    hil.convert_tire("default", out=path)
+    with pytest.raises(InputError, match=r"made for 30,000 N.*1,500 kg carries 3,679 N"):
+        hil.run(tire=path, set={"tire.FNOMIN": 30_000}, clock="lockstep", out=tmp_path / "run")
