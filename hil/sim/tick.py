@@ -8,7 +8,7 @@ import math
 
 from hil.bus.codec import Bytes, Signal, tapped
 from hil.bus.port import Port, refresh_taps, schedule
-from hil.jit import Lanes, Struct, Table, kernel
+from hil.jit import Lanes, Struct, Table, kernel, total
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
 from hil.quantities import TICK_S, Signals
@@ -22,7 +22,7 @@ from hil.sim.watchdog import Watchdog, has_fallen_silent, watch, watch_ignition
 RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW = range(6)
 ENTRY_TOLERANCE_MPS = 0.05
 SIDESLIP_FROM_MPS = 0.5  # a car that is nearly at rest has no direction of travel
-AIRBORNE_N = 1.0
+AIRBORNE_SHARE = 0.02  # of the weight: a real car, which rolls, has lifted by then
 LONGEST_DRIVE_OFF_TICKS = 180_000
 
 
@@ -95,8 +95,8 @@ def advance(sim: Simulation) -> None:
 
 @kernel
 def _is_tipped(load_n: Lanes) -> bool:
-    """Two wheels that are not on a diagonal carry nothing."""
-    return min(load_n[0], load_n[3]) + min(load_n[1], load_n[2]) < AIRBORNE_N
+    """Two wheels that are not on a diagonal carry almost nothing."""
+    return min(load_n[0], load_n[3]) + min(load_n[1], load_n[2]) < AIRBORNE_SHARE * total(load_n)
 
 
 @kernel

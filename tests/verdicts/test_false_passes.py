@@ -40,6 +40,7 @@ def reasons(result):
         ("brake-faults", {"set": {"runs": [], "faults": []}}, "max.faults_active"),
         ("abs-stop", {"set": {"driver.master_pressure_bar.1.1": 25}}, "pedal_demand_ratio"),
         ("sine-with-dwell", {"set": {"vehicle.cg_height_m": 1.2}}, "in the air"),
+        ("sine-with-dwell", {"vehicle": "van", "set": {"vehicle.cg_height_m": 1.1}}, "in the air"),
         (
             "abs-stop",
             {"set": {"vehicle.wheel_radius_m": 0.2, "speed_kph": 260}},
