@@ -21,7 +21,7 @@ from hil.tuning.explore import DEFAULT_RUNS
 from hil.tuning.plan import Conditions, sources_of
 
 TARGETS = {"suite": 0.95, "explore": 0.99}
-SEED = 2000  # the monitors and the suite were developed with seeds below 1000
+SEED = 20270104  # the monitors and the suite were developed with seeds below 1000
 WITNESSES = 300  # drives, of another seed than the exploration's, on which a defect may show its danger
 DANGER_WITHIN_S, DANGEROUS_MPS, DANGEROUS_RAD = 2.0, 2.0, np.radians(20)
 MOTION = ["vx_mps", "heading_rad"]

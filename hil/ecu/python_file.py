@@ -81,8 +81,18 @@ class _Program:
 
     def _is_neighbour(self, name: str, new: dict[str, ModuleType]) -> bool:
         """A package that holds machine code cannot be imported twice."""
-        if not hasattr(module := new[name], "__path__"):
-            return Path(getattr(module, "__file__", None) or "").parent == self._path.parent
-        files = (getattr(new[part], "__file__", None) for part in new if part.startswith(f"{name}."))
-        is_beside = str(self._path.with_name(name)) in module.__path__
+        module = new[name]
+        places = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
+        files = (getattr(new[part], "__file__", None) for part in new if part.partition(".")[0] == name)
+        is_beside = any(map(self._is_within, map(Path, places)))
         return is_beside and all(file.endswith(".py") for file in files if file)
+
+    def _is_within(self, place: Path) -> bool:
+        """In the controller's folder or below it, but not in an installation of Python there."""
+        installed = (Path(sys.prefix), Path(sys.base_prefix))
+        is_installed = "site-packages" in place.parts or any(
+            place.is_relative_to(root / "lib") for root in installed
+        )
+        return place.parent == self._path.parent or (
+            place.is_relative_to(self._path.parent) and not is_installed
+        )

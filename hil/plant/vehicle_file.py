@@ -21,6 +21,7 @@ ROLLING_RADIUS_RATIO = 0.97  # to the unloaded radius
 CG_HEIGHT_RATIO = 0.38  # to the roof
 FRONTAL_AREA_RATIO = 0.84  # to width times height
 USUAL_DRAG_COEFFICIENT = 0.3
+PAYLOAD_PLACE = {"payload_share_front", "payload_height_m"}
 USUAL_GROSS_RATIO = 1.25  # to the mass
 _TIRE_SIZE = re.compile(r"[A-Z]* ?(\d{3}) ?/ ?(\d\d) ?Z?[R-]F? ?(\d\d(?:\.5)?)(?![\d.,]).*", re.IGNORECASE)
 
@@ -32,6 +33,7 @@ class VehicleData(NamedTuple):
     tires: dict[str, TireSource]  # under tire_front and tire_rear, where the car has its own
     files: list[Path]
     estimated: list[str]  # the keys that nobody gave
+    payload_place: Mapping[str, float] = {}
 
 
 class DataSheet(Parameters):
@@ -108,11 +110,16 @@ def changed_vehicle(vehicle: Mapping[str, Any], changes: Mapping[str, Any], sour
     return _laden(validate(Vehicle, {**vehicle, **_given(sheet, vehicle)}, source), sheet)
 
 
-def fully_laden(vehicle: Mapping[str, Any], source: object) -> dict[str, Any]:
-    """With the payload that brings it to its gross mass."""
+def fully_laden(vehicle: Mapping[str, Any], settings: Mapping[str, Any], source: object) -> dict[str, Any]:
+    """With the payload that brings it to its gross mass, placed as `settings` say."""
     car = validate(Vehicle, vehicle, source)
     gross_kg = car.gross_mass_kg or USUAL_GROSS_RATIO * car.mass_kg
-    payload = DataSheet.model_construct(payload_kg=max(gross_kg - car.mass_kg, 0))
+    if gross_kg < car.mass_kg - 1:
+        raise InputError(
+            f"{source}: the vehicle has {car.mass_kg:g} kg, which is over its gross_mass_kg. Raise that."
+        )
+    place = {key: settings[key] for key in PAYLOAD_PLACE & settings.keys()}
+    payload = DataSheet.model_construct(payload_kg=max(gross_kg - car.mass_kg, 0), **place)
     return _laden(car, payload) | {"gross_mass_kg": gross_kg}
 
 
@@ -128,6 +135,7 @@ def _read(path: Path) -> VehicleData:
         tires=(base.tires if sheet.preset else _scaled_tires(unladen)) | _own_tires(sheet, path.parent),
         files=[*base.files, path],
         estimated=[key for key in [*base.estimated, *estimates] if key not in given],
+        payload_place={**base.payload_place, **sheet.model_dump(include=PAYLOAD_PLACE, exclude_unset=True)},
     )
 
 

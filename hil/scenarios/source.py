@@ -109,7 +109,8 @@ class ScenarioSource:
             raise InputError(f"{self.label}: {key} must be a name, a file or a table.")
         if key == "vehicle":
             car = changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
-            return fully_laden(car, self.label) if self.data.get("laden") else car
+            settings = {**self._car.payload_place, **self.data.get(key, {})}
+            return fully_laden(car, settings, self.label) if self.data.get("laden") else car
         return self._tire(key)[0]
 
     @property

@@ -54,6 +54,7 @@ class Judge:
             return list(dict.fromkeys(channels.find(name).name for name in names))
 
         criteria, expectations = judging.criteria, judging.expectations
+        self._has_criteria = bool(expectations) or any(not limit.validity for limit in criteria)
         self._metrics, self._monitors = judging.metric_names, Monitors(judging.waive)
         self._bounds = [Bound(limit, channels) for limit in criteria]
         self._expectations = [
@@ -72,7 +73,7 @@ class Judge:
         judged += [expectation.judge(record, conduct) for expectation in self._expectations]
         findings, waived, unjudged_s = self._monitors.judge(record, manoeuvre, conduct)
         metrics |= {"unjudged_s": round(unjudged_s, 2)} if unjudged_s else {}
-        is_blind = unjudged_s > MOST_UNJUDGED * record.rows * TICK_S and not (judged or findings)
+        is_blind = unjudged_s > MOST_UNJUDGED * record.rows * TICK_S and not (self._has_criteria or findings)
         score = conclude([*judged, *missed(findings)], metrics)._replace(findings=findings, waived=waived)
         grounds = [*(channel.name for bound in bounds for channel in bound.channels), *self._expected]
         unobserved = dict.fromkeys(conduct.unobserved[name] for name in grounds if name in conduct.unobserved)

@@ -275,3 +275,16 @@ def test_a_numba_helper_is_not_compiled_for_each_run(tmp_path):
             outputs.speed_estimate_mps = helper() + helper.found
     """
     assert last_estimates(python_file(tmp_path, text)) == [0, 1, 1]
+
+
+def test_a_module_in_a_subfolder_starts_afresh(tmp_path, monkeypatch):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "kept_count.py").write_text("starts = []")
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    (tmp_path / "mine.py").write_text(
+        "import kept_count\nkept_count.starts.append(1)\n"
+        "def step(inputs, outputs): outputs.speed_estimate_mps = len(kept_count.starts)"
+    )
+    with hil.Rig(clock="lockstep", controller=tmp_path / "mine.py") as rig:
+        runs = [rig.run("cruise", duration=0.1, out=tmp_path / name) for name in "abc"]
+    assert [run.record["command_speed_estimate_mps"][-1] for run in runs] == [1, 1, 1]

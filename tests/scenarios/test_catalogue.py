@@ -234,3 +234,15 @@ def test_a_laden_car_has_its_gross_mass_also_when_the_run_is_repeated(vehicle, m
     assert (
         load_source("cruise").changed({"vehicle": vehicle, "laden": True}).scenario.vehicle.mass_kg == mass_kg
     )
+
+
+def test_laden_puts_the_load_where_the_vehicle_says_and_refuses_an_overload():
+    laden, preset = (
+        load_source("cruise").changed(changes).scenario.vehicle
+        for changes in ({"vehicle": "van", "laden": True}, {"vehicle": "van-laden"})
+    )
+    assert (laden.cg_height_m, laden.cg_to_front_m) == pytest.approx(
+        (preset.cg_height_m, preset.cg_to_front_m)
+    )
+    with pytest.raises(hil.InputError, match="over its gross_mass_kg"):
+        hil.run("type-0-laden", set={"vehicle.gross_mass_kg": 1000}, clock="lockstep")

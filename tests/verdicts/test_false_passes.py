@@ -33,6 +33,7 @@ def reasons(result):
         ),
         ("gentle-braking", {"set": {"speed_kph": 0}}, "max.speed_mps"),
         ("spare-wheel", {"set": {"speed_kph": 0}}, "start_speed_kph"),
+        ("edge-turns", {"set": {"runs": [], "duration_s": 0.1}}, "final.time_s"),
         ("cruise", {"set": {"speed_kph": 0}}, "max.speed_mps"),
         ("gentle-braking", {"set": {"driver.master_pressure_bar": 0}}, "max.master_pressure_bar"),
         ("tight-turn", {"set": {"driver.steering_wheel_deg": 0}}, "peak.yaw_rate_radps"),
