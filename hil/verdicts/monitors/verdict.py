@@ -12,7 +12,7 @@ from hil.verdicts.monitors.checks import ALIVE
 from hil.verdicts.monitors.scan import findings_in
 
 
-class Watched(NamedTuple):
+class Monitored(NamedTuple):
     findings: list[Finding]
     waived: list[str]
     unjudged_s: float  # for which a fault or a spin kept the car's motion from being judged
@@ -22,11 +22,11 @@ class Monitors:
     def __init__(self, waive: Sequence[str]) -> None:
         self._waived, self._reuse = list(dict.fromkeys(waive)), PartCache()
 
-    def judge(self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> Watched:
+    def judge(self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> Monitored:
         if not (conduct.on_bus and record.rows):
-            return Watched([], [], 0.0)
+            return Monitored([], [], 0.0)
         found, unjudged_s = findings_in(record, manoeuvre, conduct, self._reuse)
-        return Watched([each for each in found if each.name not in self._waived], self._waived, unjudged_s)
+        return Monitored([each for each in found if each.name not in self._waived], self._waived, unjudged_s)
 
 
 def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
