@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
+INVALID_STATUS = 3  # the exit status of whatever ends without a pass or a fail
+
 
 class HilError(Exception):
     """Base of every error that carries a message for the user rather than a traceback."""

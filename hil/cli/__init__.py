@@ -17,9 +17,9 @@ from hil.cli.sweep import explore, sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import export_fmu, vehicle
-from hil.errors import HilError
+from hil.errors import INVALID_STATUS, HilError
 
-BAD_INPUT, INVALID = 2, 3
+BAD_INPUT = 2
 
 app = typer.Typer(
     help="A hardware-in-the-loop test bench for ABS and ESC controllers.",
@@ -80,10 +80,10 @@ def main() -> None:
         if end.code == BAD_INPUT or isinstance(end.__context__, typer.Exit):
             raise
         if isinstance(end.__context__, BrokenPipeError):
-            sys.exit(INVALID)
-        _leave(INVALID, f"hil: the command was ended early by {end.__context__ or end!r}.")
+            sys.exit(INVALID_STATUS)
+        _leave(INVALID_STATUS, f"hil: the command was ended early by {end.__context__ or end!r}.")
     except Exception:
-        _leave(INVALID, f"{traceback.format_exc()}hil: this is an internal error, and no verdict.")
+        _leave(INVALID_STATUS, f"{traceback.format_exc()}hil: this is an internal error, and no verdict.")
 
 
 def _leave(status: int, message: str) -> None:

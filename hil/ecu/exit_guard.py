@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from hil.ecu.assembly import assembled
+from hil.errors import INVALID_STATUS
 
-_INVALID = 3  # the exit status
 _EXITED = "hil: the controller called exit(), so the run is invalid. `hil report` recovers its record.\n"
 _WRITE, _REGISTER = ("_write", "_crt_atexit") if sys.platform == "win32" else ("write", "__cxa_atexit")
 _ASSEMBLY = f"""
@@ -32,7 +32,7 @@ define void @at_exit() {{
 invalid:
     call i32 @fflush(ptr null)
     call i64 @{_WRITE}(i32 2, ptr @exited, i64 {len(_EXITED)})
-    call void @_exit(i32 {_INVALID})
+    call void @_exit(i32 {INVALID_STATUS})
     unreachable
 elsewhere:
     ret void
@@ -65,7 +65,7 @@ def _install() -> ctypes.c_int32:
     ctypes.CFUNCTYPE(None)(engine.get_function_address("install"))()
 
     def exit_guarded(status: int) -> NoReturn:
-        if status % 256 < _INVALID and os.getpid() in _guarded_pids:
+        if status % 256 < INVALID_STATUS and os.getpid() in _guarded_pids:
             ctypes.CFUNCTYPE(None)(engine.get_function_address("at_exit"))()
         exit_at_once(status)
 

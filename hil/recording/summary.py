@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 
 from hil.channels import Channel, ChannelTable
+from hil.errors import INVALID_STATUS
 
 Verdict = Literal["pass", "fail", "invalid"]
-EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 3}
+EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": INVALID_STATUS}
 
 # JSON has no NaN: a figure that could not be measured is None.
 Figure = Annotated[

@@ -4,8 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from hil.channels import Channel
 from hil.ecu.controller import Controller
 from hil.ecu.loading import EXTERNAL, NONE
@@ -20,6 +18,7 @@ from hil.scenarios.fault_spans import fault_spans, stimulated, struck_message
 from hil.scenarios.ranges import beyond_range
 from hil.sim import tick
 from hil.sim.faults import Fault, Injector
+from hil.verdicts.metrics.registry import stretches
 
 MAX_TIMEOUT_EVENTS = 100
 
@@ -150,7 +149,7 @@ def events(setup: Setup, record: Record) -> list[Event]:
             Event(time_s=time_s, text=f"{what} {verb}") for verb, time_s in moments.items() if time_s <= end_s
         ]
     if sim.watchdog.timeouts:
-        rows = np.flatnonzero(np.diff(record["command_timeout"], prepend=0) > 0)[:MAX_TIMEOUT_EVENTS]
+        rows = stretches(record["command_timeout"] > 0)[0][:MAX_TIMEOUT_EVENTS]
         found += [
             Event(time_s=row * TICK_S, text="Command timeout: the driver's input passes through")
             for row in rows

@@ -1,5 +1,6 @@
 """When each fault of a run was in force, and which signals it spoilt."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -35,11 +36,12 @@ def stimulated(setup: Setup) -> list[str]:
 def _switched(setup: Setup, actions: Iterable[Taken]) -> Iterator[FaultSpan]:
     """Those that were switched by hand."""
     lasting: dict[int, FaultSpan] = {}
+    controls = functools.cache(lambda: controls_of(setup.scenario, setup.layout))  # most runs need none
     for step, number, value in actions:
         if number in lasting:
             yield lasting.pop(number).model_copy(update={"end_s": step * TICK_S})
         if number >= FIRST_FAULT and value:
-            kind, _, target = controls_of(setup.scenario, setup.layout)[number].name.partition(" on ")
+            kind, _, target = controls()[number].name.partition(" on ")
             injector = setup.sim.inbox.switches[number - FIRST_FAULT]
             lasting[number] = _span(setup, kind, target, value, injector, step * TICK_S, math.inf)
     yield from lasting.values()

@@ -14,6 +14,7 @@ from hil.settings import Settings
 from hil.sim.conditions import FALSE, TRUE, UNKNOWN, ConditionText, Time
 from hil.sim.formula import parse
 from hil.verdicts.criteria import Judged, RecordCondition
+from hil.verdicts.metrics.registry import stretches
 from hil.verdicts.sight import (
     first_gap_s,
     has_values,
@@ -21,7 +22,6 @@ from hil.verdicts.sight import (
     is_the_ecus,
     rows_under,
     spoiling,
-    stretches,
 )
 
 FAULTS = "faults_active"

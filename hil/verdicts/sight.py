@@ -10,6 +10,7 @@ from hil.quantities import COMMANDS, TICK_S, Role
 from hil.recording.record import Column, Record
 from hil.recording.summary import Conduct, FaultSpan
 from hil.sim.watchdog import START_TICKS
+from hil.verdicts.metrics.registry import stretches
 
 FIRST_VALUE_S = 1.0  # for so long at the start of a run, a signal may have no value yet
 LAST_VALUE_ROWS = 200  # a signal is lost so soon after the ignition went off, or before it does
@@ -54,12 +55,6 @@ def first_gap_s(record: Record, is_known: Mask, channels: Sequence[Channel]) -> 
         if end - begin > max(allowed, 0 if begin else max(waits_s) / TICK_S):
             return begin * TICK_S
     return None
-
-
-def stretches(mask: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first row of each stretch where the mask is true, and the row after its last."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
 
 
 def spoiling(conduct: Conduct, channels: Iterable[Channel], or_delaying: bool = False) -> list[FaultSpan]:

@@ -146,12 +146,18 @@ def at(column: Column, row: float) -> float:
     return column[whole] + (row - whole) * (column[whole + 1] - column[whole])
 
 
+def stretches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each stretch where the mask is true, and the row after its last."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
 def longest_s(mask: NDArray[np.bool_]) -> float:
     """The longest unbroken stretch for which the mask is true."""
     if not np.count_nonzero(mask):
         return 0.0
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return (edges[1::2] - edges[::2]).max() * TICK_S
+    begins, ends = stretches(mask)
+    return (ends - begins).max() * TICK_S
 
 
 def rows(duration_s: float) -> int:
