@@ -6,7 +6,8 @@ import numpy as np
 
 from hil.jit import Struct, Table
 
-EXTENDED, FD, BITRATE_SWITCH, ERROR, REMOTE, RECEIVED = (1 << bit for bit in range(6))
+EXTENDED, FD, BITRATE_SWITCH, ERROR, REMOTE, RECEIVED, SCRIPTED = (1 << bit for bit in range(7))
+BUS_SHIFT = 8  # the bits of the flags from here on are the bus's number
 
 
 class Frame(Struct):

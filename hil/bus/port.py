@@ -29,6 +29,7 @@ from hil.bus.message import (
 from hil.jit import Struct, Table, kernel
 from hil.quantities import TICK_S, Commands, Role, Signals
 
+RAW_FRAMES = 32  # the most in one tick
 _NEVER = 2**62
 
 
@@ -40,6 +41,8 @@ class Timeout(Struct):
 class Port(Struct):
     outbox: Table[Frame]
     outgoing: int
+    raw: Table[Frame]  # these go out once, after the messages that are due
+    raw_count: int
     tick: int  # the last one scheduled
     due_tick: int  # of the earliest message
     messages: Table[Message]  # in the layout's order
@@ -59,6 +62,9 @@ class Port(Struct):
 def bench_port(layout: Layout, signals: Signals, stamps: Signals) -> Port:
     """Sends the map's [send] and the rest-bus, and receives the rest."""
     port = _port(layout, layout.from_bench, layout.from_ecu, signals, stamps)
+    port.raw, port.outbox = (
+        Table(Frame, count, holds_state=False) for count in (RAW_FRAMES, RAW_FRAMES + len(port.outbox))
+    )
     signals.values.array[[channel.column for channel in layout.channels.further]] = math.nan
     timed = (c for c in layout.channels.further if c.role == Role.RECEIVED and c.timeout_s)
     port.timeouts = Table.of(
@@ -132,7 +138,19 @@ def pack(port: Port, tick: int) -> None:
                 outgoing += 1
             earliest = min(earliest, message.due_tick)
         port.due_tick = earliest
-    port.outgoing = outgoing
+    for index in range(port.raw_count):
+        port.outbox[outgoing + index] = port.raw[index]
+    port.outgoing, port.raw_count = outgoing + port.raw_count, 0
+
+
+@kernel
+def send_raw(port: Port, frame: Frame) -> bool:
+    """Adds it to the next `pack` of the bench's port, unless that is full."""
+    if port.raw_count == len(port.raw):
+        return False
+    port.raw[port.raw_count] = frame
+    port.raw_count += 1
+    return True
 
 
 @kernel

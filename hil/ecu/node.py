@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from hil.bus.codec import Bytes, Signal
+from hil.bus.frame import Frame
 from hil.bus.layout import Layout
-from hil.bus.port import Port, ecu_port, pack, schedule
+from hil.bus.port import Port, ecu_port, pack, schedule, unpack
 from hil.channels import MEASURED, Channel
 from hil.ecu.controller import Controller, FurtherSignals, Memory
 from hil.ecu.interface import FIRST_READ, FIRST_WRITE, GEOMETRY, NO_COMMAND
@@ -158,6 +159,11 @@ def _defaults(controller: Controller, layout: Layout) -> dict[str, float]:
     if controller.needs and (missing := controller.needs(coding)):
         raise InputError(f"{layout.files[1]}: controller {controller.name} {missing}")
     return {name: coding.get(name, parameter.default) for name, parameter in controller.declared.items()}
+
+
+@kernel
+def hear(node: Node, frame: Frame, tick: int) -> None:
+    unpack(node.port, frame, tick)
 
 
 @kernel

@@ -4,12 +4,13 @@ import math
 
 from hil.bus.frame import Frame
 from hil.bus.port import Port, pack, schedule, unpack
-from hil.ecu.node import Node, step_node
+from hil.ecu.node import Node, hear, step_node
 from hil.jit import Struct, Table, entry, kernel
 from hil.quantities import TICK_S
+from hil.sim.inbox import send_frame
 from hil.sim.ring_buffer import RingBuffer
-from hil.sim.ring_writer import write_frame, write_row
-from hil.sim.tick import RUNNING, Simulation, advance
+from hil.sim.ring_writer import write_frame
+from hil.sim.tick import RUNNING, Simulation, advance, keep_frame, keep_row
 
 
 class Paced(Struct):
@@ -34,9 +35,8 @@ def catch_up(paced: Paced, received: int, steps: int, woke_ns: int, sent_ns: int
     health.latency_ms = _take_frames(paced, received, sent_ns, drained_ns)
     for step in range(steps):
         if step:
-            if sim.started:
-                health.compute_us, health.missed_deadline = math.nan, 1.0
-                write_row(paced.buffer, sim.signals.values)
+            health.compute_us, health.missed_deadline = math.nan, 1.0
+            keep_row(sim, paced.buffer)
             health.latency_ms = math.nan
         paced.skipped_ns = step * paced.period_ns
         health.wake_late_us = (woke_ns - paced.skipped_ns) / 1e3
@@ -71,18 +71,26 @@ def _take_frames(paced: Paced, received: int, sent_ns: int, drained_ns: int) -> 
 
 @kernel
 def _log(paced: Paced, frame: Frame, late_s: float) -> None:
-    if paced.sim.started:
-        frame.time_s = paced.sim.signals.truth.time_s + late_s
-        write_frame(paced.buffer, frame)
+    frame.time_s = paced.sim.signals.truth.time_s + late_s
+    keep_frame(paced.sim, paced.buffer, frame)
 
 
 @entry
 def end_tick(paced: Paced, woke_ns: int, ended_ns: int) -> None:
-    signals = paced.sim.signals
-    if paced.sim.started:
-        signals.health.compute_us = (ended_ns - woke_ns) / 1e3
-        signals.health.missed_deadline = 1.0 if ended_ns - paced.skipped_ns > paced.period_ns else 0.0
-        write_row(paced.buffer, signals.values)
+    health = paced.sim.signals.health
+    health.compute_us = (ended_ns - woke_ns) / 1e3
+    health.missed_deadline = 1.0 if ended_ns - paced.skipped_ns > paced.period_ns else 0.0
+    keep_row(paced.sim, paced.buffer)
+
+
+@entry
+def linger(paced: Paced, received: int, steps: int) -> None:
+    """A tick after the end of a script's run. The car's last values go on, so the ECU stays awake."""
+    sim = paced.sim
+    for index in range(received):
+        write_frame(sim.script.heard, paced.inbox[index])
+    sim.tick += steps
+    send_frame(sim.inbox, sim.port)
 
 
 @entry
@@ -102,7 +110,7 @@ class Listening(Struct):
 def answer(ecu: Listening, received: int, tick: int, awake: bool) -> int:
     """Gives a node its frames and, if it is awake, its step. Returns the number to send, or -1: failed."""
     for index in range(received):
-        unpack(ecu.node.port, ecu.inbox[index], tick)
+        hear(ecu.node, ecu.inbox[index], tick)
     if not awake:
         return 0
     return ecu.node.port.outgoing if step_node(ecu.node, tick) else -1

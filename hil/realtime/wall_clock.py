@@ -5,22 +5,21 @@ import dataclasses
 import math
 import signal
 from time import perf_counter_ns
-from typing import Any
+from typing import Any, Protocol
 
 from hil.bus.adapter import Adapter, BusSettings, Trouble
 from hil.bus.layout import Layout
 from hil.bus.port import port_report
 from hil.ecu.node import Node
-from hil.quantities import COMMANDS, TICK_S
+from hil.quantities import TICK_S
 from hil.realtime.budget import ADVICE, LONGEST_STALL_TICKS, Pace
 from hil.realtime.ecu_end import EcuEnd
 from hil.realtime.host import stop_requests
 from hil.realtime.live_bus import LiveBus, names_by_id
-from hil.realtime.paced_tick import Paced, catch_up, end_tick, pack_due
+from hil.realtime.paced_tick import Paced, catch_up, end_tick, linger, pack_due
 from hil.recording.recording import RealTimeRecording, Recording
-from hil.sim.tick import CONTROLLER_FAILED, RUNNING, Simulation
+from hil.sim.tick import CONTROLLER_FAILED, NEVER_READY, RUNNING, Simulation
 
-READY_TICKS = 100  # for so long an ECU must answer before the run starts
 FLOODED_TICKS = 200
 LOST_FRAMES_TO_STOP = 100
 TICKS_PER_CHECK = 20
@@ -37,6 +36,14 @@ class Driven:
     interrupted: bool = False
 
 
+class Caller(Protocol):
+    """A test script, whose requests the loop answers once the tick's frames have gone."""
+
+    lingers: bool  # it needs the bus beyond the end of the run
+
+    def answer(self) -> None: ...
+
+
 class RealTime:
     """The ECU is a built-in controller's node, whatever answers on the bus, or nobody."""
 
@@ -50,7 +57,9 @@ class RealTime:
         self._live.stays_alive = not last
         self._live.connect(layout, has_controller=bool(node.function))
 
-    def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven:
+    def drive(
+        self, sim: Simulation, node: Node, layout: Layout, recording: Recording, caller: Caller | None = None
+    ) -> Driven:
         with contextlib.ExitStack() as handles:
             if not self._live.stays_alive:
                 handles.callback(self.close)
@@ -61,7 +70,7 @@ class RealTime:
                     near = handles.enter_context(Adapter(BusSettings()))
                 ecu = EcuEnd(node, handles.enter_context(Adapter(near.settings)))
                 ecu.adapter.claimed = names_by_id(layout.messages[layout.from_controller])
-            return _Run(self._live, self._pace, sim, layout, recording, wire, near, ecu).to_its_end()
+            return _Run(self._live, self._pace, sim, layout, recording, wire, near, ecu, caller).to_its_end()
 
     def close(self) -> None:
         self._live.close()
@@ -77,7 +86,8 @@ class _Run:
     wire: Adapter
     near: Adapter  # where the commands come from
     ecu: EcuEnd | None
-    ready_from: int = READY_TICKS
+    caller: Caller | None
+    awaits_ecu: bool = False  # as it was at the last check
     flooded_from: int = FLOODED_TICKS
 
     def to_its_end(self) -> Driven:
@@ -93,14 +103,19 @@ class _Run:
             wheel_speed_id=next((message.can_id for message in speeds if message.direction == "send"), -1),
             wheel_speed_s=math.nan,
         )
-        sim.waiting = paced.obeys and not (self.ecu or sim.starts_off)
+        sim.awaits_ecu = self.awaits_ecu = sim.awaits_ecu or (
+            paced.obeys and not (self.ecu or sim.starts_off)
+        )
         sim.watchdog.start_ticks = max(round(self.pace.ready_timeout_s / TICK_S), sim.watchdog.start_ticks)
         catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
         end_tick(paced, 0, 0)
+        if self.caller:
+            linger(paced, 0, 0)
         with stop_requests() as stops, self.live.driven_by(sim.port, self.layout) as grants:
             wire.trouble = Trouble(failure=wire.trouble.failure, clash=wire.trouble.clash)
             cause = self._tick_until_ended(paced, stops)
             trouble = dataclasses.replace(wire.trouble)
+            self._linger(paced)
         causes = [trouble.failure, trouble.clash, _lost(trouble), cause]
         counters = {name: count for name, count in vars(trouble).items() if isinstance(count, int)}
         return Driven(list(filter(None, causes)), dataclasses.asdict(grants), counters, bool(stops))
@@ -116,6 +131,8 @@ class _Run:
             if steps > LONGEST_STALL_TICKS:
                 culprit = "host or the controller" if ecu else "host"
                 return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s. {ADVICE}"
+            if self.caller:
+                self.caller.answer()
             while ecu and steps > 1 and sim.status == RUNNING:  # it gets every tick, so it sees no stall
                 self._exchange(paced, 1, deadline_ns, woke_ns, sent_ns, is_overtaken=True)
                 steps, deadline_ns, woke_ns = steps - 1, deadline_ns + pacer.period_ns, perf_counter_ns()
@@ -123,11 +140,11 @@ class _Run:
             if sim.status == RUNNING:
                 self._exchange(paced, steps, deadline_ns, woke_ns, sent_ns)
             if sim.status != RUNNING:
-                return None
+                return self._await_ecu() if sim.status == NEVER_READY else None
             tick = sim.tick
             if not (self.near.backlog and paced.obeys):
                 self.flooded_from = tick + FLOODED_TICKS
-            if tick >= next_check:
+            if tick >= next_check or self.awaits_ecu:
                 next_check = tick + TICKS_PER_CHECK
                 if (cause := self._reason_to_stop()) is not None:
                     return cause
@@ -159,6 +176,17 @@ class _Run:
             wire.load(port.outbox, outgoing)
         end_tick(paced, woke_ns, perf_counter_ns() - deadline_ns)
 
+    def _linger(self, paced: Paced) -> None:
+        sim, pacer, wire, near = self.sim, self.live.pacer, self.wire, self.near
+        while self.caller and self.caller.lingers and not (wire.trouble.failure or wire.trouble.clash):
+            steps = pacer.steps_due(pacer.wait())
+            near.send()
+            self.caller.answer()
+            if self.ecu:
+                self.ecu.step(sim.tick)
+            linger(paced, near.drain(), steps)
+            near.load(sim.port.outbox, pack_due(sim.port, sim.tick))
+
     def _reason_to_stop(self) -> str | None:
         """An empty reason is one that the adapter or the recording gives by itself."""
         sim, trouble = self.sim, self.wire.trouble
@@ -170,22 +198,19 @@ class _Run:
             return (
                 "Frames arrived faster than the bench can read them, so commands were stale. Stop the flood."
             )
-        if sim.waiting:
+        if self.awaits_ecu:
             return self._await_ecu()
         return "" if trouble.lost_frames >= LOST_FRAMES_TO_STOP else None
 
     def _await_ecu(self) -> str | None:
         sim, dog, timeout_s = self.sim, self.sim.watchdog, self.pace.ready_timeout_s
-        answers = all(dog.stamps[index] >= sim.plant.timed.fresh_from for index in dog.watched)
-        says_ready = sim.signals.commands.ecu_ready > 0.5 or COMMANDS["ecu_ready"] not in self.layout.received
-        if not (answers and says_ready):
-            self.ready_from = sim.tick + READY_TICKS
-            if sim.tick * TICK_S >= timeout_s:
-                why = "It answers, but ecu_ready stays 0." if answers else self._why_no_command()
-                return f"The ECU was not ready within {timeout_s:g} s. {why}"
-        elif sim.tick >= self.ready_from:
-            sim.waiting, dog.timeouts = False, 0
+        self.awaits_ecu = sim.awaits_ecu
+        if not sim.awaits_ecu:
             self.wire.trouble.lost_frames = 0  # an ECU that is still starting acknowledges nothing
+        elif sim.tick * TICK_S >= timeout_s and not dog.ready_ticks:
+            answers = all(dog.stamps[index] >= sim.plant.timed.fresh_from for index in dog.watched)
+            why = "It answers, but ecu_ready stays 0." if answers else self._why_no_command()
+            return f"The ECU was not ready within {timeout_s:g} s. {why}"
         return None
 
     def _why_no_command(self) -> str:

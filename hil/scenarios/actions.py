@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from hil.bus.frame import Frame
 from hil.bus.layout import Layout
-from hil.bus.message import MAX_DELAY_TICKS
+from hil.bus.message import MAX_DELAY_TICKS, Distortion
+from hil.channels import Channel
 from hil.errors import InputError
 from hil.jit import Table
 from hil.plant.road import Area, Patch, build_area
-from hil.quantities import TICK_S
+from hil.quantities import TICK_S, Role
 from hil.recording.summary import Event, Summary
 from hil.scenarios.action_file import HAND_INPUTS, Control, ControlPanel, Taken, append_actions, read_actions
-from hil.scenarios.scenario import SCRIPTED, Scenario
+from hil.scenarios.scenario import IGNITION, SCRIPTED, Scenario
 from hil.sim.actions import ABANDONED, BY_USER, END, FIRST_FAULT, ROAD, Action
 from hil.sim.faults import (
     FRAME_KINDS,
@@ -50,7 +52,13 @@ def controls_of(scenario: Scenario, layout: Layout) -> ControlPanel:
             Control("throttle_percent", 0, 100),
             Control("steering_deg", *SCRIPTED["steering_wheel_deg"][1:]),
             Control("road", choices=list(roads_of(scenario))),
-            *_switches(layout),
+            *({} if scenario.scripted else _switches(layout)),
+            Control(IGNITION),
+            *(
+                Control(channel.name, *channel.fits)
+                for channel in _settable(scenario, layout)
+                if channel.fits
+            ),
         ]
     )
 
@@ -63,17 +71,26 @@ def fit_inbox(sim: Simulation, scenario: Scenario, layout: Layout) -> None:
     )
     if scenario.manual and scenario.hand_inputs:  # a run that was killed has no action that ends it
         sim.last_step = min(sim.last_step, actions["step"].max(initial=0) + 1)
-    sim.faults = Table.of(Injector, [*sim.faults, *_switches(layout).values()])
+    switches = () if scenario.scripted else _switches(layout).values()
+    sim.faults = Table.of(Injector, [*sim.faults, *switches])
+    names = [channel.name for channel in _settable(scenario, layout)]
+    signals = [Distortion(message=layout.message_index(name), number=layout.number(name)) for name in names]
     sim.has_inbox = True
     sim.inbox = Inbox(
         wanted=Table(float, np.full(len(controls), math.nan)),
         applied=Table(float, np.full(len(controls), math.nan)),
         switches=Table(Injector, sim.faults.array[len(scenario.faults) :]),
+        signals=Table.of(Distortion, signals),
+        frames=Table(Frame, 0),
         roads=Table.of(Area, [build_area(Patch(road=road)) for road in roads_of(scenario).values()]),
         nm_per_percent=scenario.vehicle.max_drive_torque_nm / 100,
         actions=Table(Action, actions),
         in_charge=scenario.manual and not scenario.hand_inputs,
     )
+
+
+def _settable(scenario: Scenario, layout: Layout) -> list[Channel]:
+    return [channel for channel in layout.channels.further if scenario.scripted and channel.role == Role.SENT]
 
 
 @functools.lru_cache(4)

@@ -57,6 +57,8 @@ def _incidents(setup: Setup) -> list[str]:
         return [f"The car did not reach its entry speed of {scenario.speed_kph:g} km/h."]
     if silence := _silence(setup):
         return [silence]
+    if sim.status == tick.NEVER_READY:
+        return ["The ECU never sent steady commands with ecu_ready set, so the run did not start."]
     if sim.status == tick.RUNNING:
         return []
     faults = [

@@ -107,6 +107,7 @@ class Scenario(RoadSettings):
     inputs: Path | None = None
     manual: bool = False  # the user drives it from the live view, so doing that overrides nothing
     hand_inputs: Path | None = None  # what the user did there, to repeat
+    scripted: bool = False  # those are a test script's actions, which override nothing
     open_loop: bool = False  # no controller, unless the user names one
     faults: tuple[Fault, ...] = Field((), max_length=MAX_ITEMS)
     stimuli: dict[str, Stimulus] = Field(default_factory=dict, max_length=MAX_FURTHER_CHANNELS)

@@ -3,7 +3,8 @@
 from hil.jit.structs import Struct
 
 END, PEDAL, THROTTLE, STEERING, ROAD, FIRST_FAULT = range(6)  # a control's number
-BY_USER, ABANDONED = 1.0, 2.0  # the values of END
+FRAME = -1  # in place of a control: the next raw frame
+BY_USER, ABANDONED, SCRIPT_TIMED_OUT, SCRIPT_RAISED = 1.0, 2.0, 3.0, 4.0  # the values of END
 
 
 class Action(Struct):

@@ -163,6 +163,15 @@ def _distortion(layout: Layout, signal: str, gain: float, bias: float = 0) -> Di
 
 
 @kernel
+def lift(injectors: Table[Injector], port: Port) -> None:
+    """Takes the faults off the wire. `inject` puts back those that last."""
+    for fault in injectors:
+        if fault.active:
+            for distortion in fault.distortions:
+                mend(port, distortion)
+
+
+@kernel
 def inject(
     injectors: Table[Injector], signals: Signals, sensing: Sensing, brakes: Brakes, port: Port
 ) -> None:
@@ -171,10 +180,6 @@ def inject(
     signals.health.faults_active = 0.0
     sensing.tooth_missing = splat(0.0)
     brakes.inlet_works = brakes.outlet_works = brakes.line_holds = brakes.pad_friction = splat(1.0)
-    for fault in injectors:
-        if fault.active:
-            for distortion in fault.distortions:
-                mend(port, distortion)
     for fault in injectors:
         if fault.started_s > time_s >= fault.at_s and holds(fault.when, values):
             fault.started_s = time_s

@@ -1,4 +1,4 @@
-"""The tick's inbox of actions: from the live view's shared memory, or again from a list.
+"""The tick's inbox of actions: from the live view's shared memory, from a test script, or again from a list.
 
 Each control has one word, its wanted value. A word is written whole, so its writer needs no lock and can
 never fill a queue. The tick notes the step at which it saw each change, and those notes repeat the run.
@@ -6,12 +6,13 @@ never fill a queue. The tick notes the step at which it saw each change, and tho
 
 import math
 
-from hil.bus.message import DELAYED, Message
-from hil.bus.port import Port
+from hil.bus.frame import Frame
+from hil.bus.message import DELAYED, Distortion, Message
+from hil.bus.port import Port, distort, send_raw
 from hil.jit import Struct, Table, kernel
 from hil.plant.road import Area, Road
 from hil.quantities import TICK_S, Signals
-from hil.sim.actions import ABANDONED, END, FIRST_FAULT, PEDAL, ROAD, STEERING, THROTTLE, Action, Pulse
+from hil.sim.actions import ABANDONED, END, FIRST_FAULT, FRAME, PEDAL, ROAD, STEERING, THROTTLE, Action, Pulse
 from hil.sim.driver import HAND_RATE_RADPS, Driver
 from hil.sim.faults import FADE, NOISY, OFFSET, STUCK, Injector
 from hil.sim.ring_buffer import RingBuffer
@@ -38,6 +39,8 @@ class Inbox(Struct):
     wanted: Table[float]  # for each control; NaN until it is touched
     applied: Table[float]
     switches: Table[Injector]  # one for each control from FIRST_FAULT on
+    signals: Table[Distortion]  # one for each of the last controls; the one before those is the ignition
+    frames: Table[Frame]  # a ring
     roads: Table[Area]
     nm_per_percent: float
     actions: Table[Action]  # to repeat
@@ -46,6 +49,8 @@ class Inbox(Struct):
 
     in_charge: bool  # the script does not end this run by itself, or has been overridden
     next_action: int
+    frames_queued: int
+    frames_sent: int
     pedal_bar: float
     steering_rad: float
 
@@ -55,7 +60,11 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
     """Call it after the script, which it overrides. A control that has been touched never returns to it."""
     wanted, applied, controls = inbox.wanted, inbox.applied, signals.controls
     while inbox.next_action < len(inbox.actions) and inbox.actions[inbox.next_action].step <= step:
-        wanted[inbox.actions[inbox.next_action].control] = inbox.actions[inbox.next_action].value
+        action = inbox.actions[inbox.next_action]
+        if action.control == FRAME:
+            inbox.frames_queued += 1
+        else:
+            wanted[action.control] = action.value
         inbox.next_action += 1
     if math.isnan(applied[PEDAL]):
         inbox.pedal_bar = controls.master_pressure_bar
@@ -66,7 +75,7 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
         value = wanted[control]
         if value != applied[control] and not math.isnan(value):
             applied[control], inbox.in_charge = value, True
-            if control >= FIRST_FAULT:
+            if FIRST_FAULT <= control < FIRST_FAULT + len(inbox.switches):
                 _switch(inbox.switches[control - FIRST_FAULT], value, signals.truth.time_s)
             elif control == ROAD:
                 _resurface(road.base, inbox.roads[int(value)])
@@ -87,6 +96,31 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
         controls.steering_wheel_rad = inbox.steering_rad
     if not math.isnan(applied[THROTTLE]):
         controls.torque_request_nm = applied[THROTTLE] * inbox.nm_per_percent
+
+
+@kernel
+def set_ignition(inbox: Inbox, values: Table[float], column: int, on: float) -> None:
+    wanted = inbox.applied[FIRST_FAULT + len(inbox.switches)]
+    if not math.isnan(wanted):
+        values[column] = on if wanted else 0.0 if on else 1.0
+
+
+@kernel
+def set_signals(inbox: Inbox, port: Port) -> None:
+    """Call it before the faults are injected, which then act on these values."""
+    first = len(inbox.applied) - len(inbox.signals)
+    for index in range(len(inbox.signals)):
+        signal = inbox.signals[index]
+        signal.bias = inbox.applied[first + index]
+        if not math.isnan(signal.bias):
+            distort(port, signal)
+
+
+@kernel
+def send_frame(inbox: Inbox, port: Port) -> None:
+    """One in each tick, for which a loaded bus still has room."""
+    if inbox.frames_sent < inbox.frames_queued:
+        inbox.frames_sent += send_raw(port, inbox.frames[inbox.frames_sent % len(inbox.frames)])
 
 
 @kernel

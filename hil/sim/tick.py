@@ -1,12 +1,13 @@
 """One millisecond of the bench. It knows no clock, bus or file.
 
 A run has a lead-in, which is not recorded: the car is kept at the origin, as on a treadmill, until the
-clock says that the ECU is ready and the driver has reached the entry speed.
+ECU is ready and the driver has reached the entry speed.
 """
 
 import math
 
 from hil.bus.codec import Bytes, Signal, tapped
+from hil.bus.frame import Frame
 from hil.bus.port import Port, refresh_taps, schedule
 from hil.jit import Lanes, Struct, Table, kernel, total
 from hil.plant.plant import Plant, step_plant
@@ -15,11 +16,22 @@ from hil.quantities import TICK_S, Signals
 from hil.sim.actions import END
 from hil.sim.conditions import Condition, holds
 from hil.sim.driver import Driver, Track, drive_by_script, value_at
-from hil.sim.faults import Injector, inject
-from hil.sim.inbox import REPORT_TICKS, Inbox, keep_in_touch, take_actions
-from hil.sim.watchdog import Watchdog, has_fallen_silent, watch, watch_ignition
+from hil.sim.faults import Injector, inject, lift
+from hil.sim.inbox import (
+    REPORT_TICKS,
+    Inbox,
+    keep_in_touch,
+    send_frame,
+    set_ignition,
+    set_signals,
+    take_actions,
+)
+from hil.sim.ring_buffer import RingBuffer
+from hil.sim.ring_writer import write_frame, write_row
+from hil.sim.script_link import ScriptLink, show_row
+from hil.sim.watchdog import Watchdog, has_fallen_silent, is_ready, watch, watch_ignition
 
-RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW = range(6)
+RUNNING, ENDED, OUT_OF_TIME, SILENT_ECU, CONTROLLER_FAILED, TOO_SLOW, NEVER_READY, PAUSED = range(8)
 ENTRY_TOLERANCE_MPS = 0.05
 SIDESLIP_FROM_MPS = 0.5  # a car that is nearly at rest has no direction of travel
 AIRBORNE_SHARE = 0.02  # of the weight: a real car, which rolls, has lifted by then
@@ -47,9 +59,12 @@ class Simulation(Struct):
     last_step: int
     has_inbox: bool
     inbox: Inbox  # only if has_inbox
+    has_script: bool
+    script: ScriptLink  # only if has_script
 
     tick: int  # on the bus, so it counts the lead-in too
-    waiting: bool  # set by a clock while the ECU is not ready
+    waiting: bool  # set by a clock while a built-in controller is not ready
+    awaits_ecu: bool  # until it answers steadily and says that it is ready, for at most `start_ticks`
     lead_in_ticks: int
     started: bool  # from then on each tick is a row of the record
     step: int  # that row's number
@@ -63,7 +78,8 @@ def advance(sim: Simulation) -> None:
     """Takes the commands that have been unpacked, and leaves the messages that are due for `pack`."""
     signals, plant = sim.signals, sim.plant
     alive = watch(sim.watchdog, plant.timed, signals.health, sim.tick)
-    drive_by_script(sim.driver, signals, plant.chassis, sim.started, sim.waiting)
+    waiting = not sim.started and _is_waiting(sim)
+    drive_by_script(sim.driver, signals, plant.chassis, sim.started, waiting)
     if sim.has_inbox:
         _open_inbox(sim)
     step_plant(plant)
@@ -71,13 +87,16 @@ def advance(sim: Simulation) -> None:
         sim.step += 1
         sim.tipped_ticks += _is_tipped(signals.truth.load_n)
     else:
-        _lead_in(sim)
+        _lead_in(sim, waiting)
     signals.truth.time_s = sim.step / round(1 / TICK_S)
     sense(sim.sensing, signals.truth, signals.controls, signals.sensors)
     signals.sensors.ignition = 1.0
     if sim.has_further:
         _further_channels(sim)
-    if len(sim.faults) and sim.started:
+    if (len(sim.faults) or sim.has_inbox) and sim.started:
+        lift(sim.faults, sim.port)
+        if sim.has_inbox:
+            set_signals(sim.inbox, sim.port)
         inject(sim.faults, signals, sim.sensing, plant.brakes, sim.port)
     sim.tick += 1
     schedule(sim.port, sim.tick)
@@ -85,12 +104,39 @@ def advance(sim: Simulation) -> None:
     if sim.started and not sim.ending and holds(sim.end_when, signals.values):
         sim.ending = True
         sim.last_step = sim.step + sim.end_after_ticks
-    if not alive and not sim.waiting:
+    if not alive and not (sim.waiting or sim.awaits_ecu):
         sim.status = SILENT_ECU
     elif sim.started and sim.step >= sim.last_step:
         sim.status = ENDED if sim.ending else OUT_OF_TIME
         if has_fallen_silent(sim.watchdog, sim.tick - 1):
             sim.status = SILENT_ECU
+
+
+@kernel
+def keep_row(sim: Simulation, buffer: RingBuffer) -> None:
+    if sim.started:
+        write_row(buffer, sim.signals.values)
+        if sim.has_script and show_row(sim.script, sim.signals) and sim.status == RUNNING:
+            sim.status = PAUSED
+
+
+@kernel
+def keep_frame(sim: Simulation, buffer: RingBuffer, frame: Frame) -> None:
+    if sim.started:
+        write_frame(buffer, frame)
+    if sim.has_script:
+        write_frame(sim.script.heard, frame)
+
+
+@kernel
+def _is_waiting(sim: Simulation) -> bool:
+    dog = sim.watchdog
+    if sim.awaits_ecu:
+        if is_ready(dog, sim.plant.timed):
+            sim.awaits_ecu, dog.timeouts = False, 0
+        elif sim.tick >= dog.start_ticks and not dog.ready_ticks:
+            sim.status = NEVER_READY
+    return sim.waiting or sim.awaits_ecu or (sim.has_script and sim.script.holds_start)
 
 
 @kernel
@@ -104,6 +150,8 @@ def _further_channels(sim: Simulation) -> None:
     truth, values = sim.signals.truth, sim.signals.values
     for track in sim.stimuli:
         values[track.column] = value_at(track, truth.time_s)
+    if sim.has_inbox:
+        set_ignition(sim.inbox, values, sim.watchdog.ignition_column, sim.watchdog.ignition_on)
     watch_ignition(sim.watchdog, values, sim.signals.health, sim.tick)
     for probe in sim.probes:
         values[probe.slot] = tapped(probe, sim.probed)
@@ -124,14 +172,15 @@ def _open_inbox(sim: Simulation) -> None:
             sim.ending, sim.last_step = True, sim.step + 1
     elif inbox.wanted[END] > 0.0:
         sim.status = ENDED
+    send_frame(inbox, sim.port)
 
 
 @kernel
-def _lead_in(sim: Simulation) -> None:
+def _lead_in(sim: Simulation, waiting: bool) -> None:
     truth, body = sim.signals.truth, sim.plant.chassis
     truth.x_m = truth.y_m = truth.heading_rad = truth.distance_m = 0.0
     body.cos_heading, body.sin_heading = 1.0, 0.0
-    if not sim.waiting:
+    if not waiting:
         sim.lead_in_ticks += 1
         sim.started = abs(truth.vx_mps - sim.entry_mps) < ENTRY_TOLERANCE_MPS
         if sim.lead_in_ticks > LONGEST_DRIVE_OFF_TICKS:

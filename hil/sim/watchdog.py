@@ -6,6 +6,7 @@ from hil.jit import Struct, Table, kernel
 from hil.plant.timed_commands import TimedCommands
 from hil.quantities import COMMANDS, TICK_S, Health, Role
 
+READY_TICKS = 100  # for so long an ECU must answer before the run starts
 DEAD_TICKS = 1000
 START_TICKS = 5000  # the least that an ECU has to start in, once the ignition is on again
 DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
@@ -25,6 +26,8 @@ class Watchdog(Struct):
     off_tick: int  # the last at which the ignition was not on
     off_ticks: int  # for how many it was off, in the last silence
     start_ticks: int
+    reads_ready: bool  # whether the map receives ecu_ready
+    ready_ticks: int  # for which the ECU has been ready
     timeouts: int
 
 
@@ -46,6 +49,7 @@ def build_watchdog(timed: TimedCommands, layout: Layout, has_ecu: bool, timeout_
         unanswered=0 if has_ecu else 2 ** len(COMMANDS) - 1,
         off_tick=-(2**40),
         start_ticks=START_TICKS,
+        reads_ready=COMMANDS["ecu_ready"] in received,
     )
 
 
@@ -72,6 +76,16 @@ def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> boo
     if health.faults_active or (dog.excused_until and timed.commands.warning_lamp > 0.5):
         dog.excused_until = tick
     return _silent_ticks(dog, tick) < (dog.start_ticks if dog.off_tick >= dog.heard_tick else DEAD_TICKS)
+
+
+@kernel
+def is_ready(dog: Watchdog, timed: TimedCommands) -> bool:
+    """Call it in each tick while the bench waits for an ECU."""
+    answers = timed.commands.ecu_ready > 0.5 or not dog.reads_ready
+    for index in dog.watched:
+        answers &= dog.stamps[index] >= timed.fresh_from
+    dog.ready_ticks = dog.ready_ticks + 1 if answers else 0
+    return dog.ready_ticks >= READY_TICKS
 
 
 @kernel
