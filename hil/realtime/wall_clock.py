@@ -103,9 +103,8 @@ class _Run:
             wheel_speed_id=next((message.can_id for message in speeds if message.direction == "send"), -1),
             wheel_speed_s=math.nan,
         )
-        sim.awaits_ecu = self.awaits_ecu = sim.awaits_ecu or (
-            paced.obeys and not (self.ecu or sim.starts_off)
-        )
+        sim.awaits_ecu |= paced.obeys and not (self.ecu or sim.starts_off)
+        self.awaits_ecu = sim.awaits_ecu
         sim.watchdog.start_ticks = max(round(self.pace.ready_timeout_s / TICK_S), sim.watchdog.start_ticks)
         catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
         end_tick(paced, 0, 0)

@@ -45,6 +45,8 @@ def roads_of(scenario: Scenario) -> dict[str, Surface]:
 
 
 def controls_of(scenario: Scenario, layout: Layout) -> ControlPanel:
+    """A script has no switches, because its faults become the scenario's own."""
+    signals = [Control(channel.name, *channel.fits or ()) for channel in _settable(scenario, layout)]
     return ControlPanel(
         [
             Control("end", BY_USER, ABANDONED),
@@ -52,13 +54,7 @@ def controls_of(scenario: Scenario, layout: Layout) -> ControlPanel:
             Control("throttle_percent", 0, 100),
             Control("steering_deg", *SCRIPTED["steering_wheel_deg"][1:]),
             Control("road", choices=list(roads_of(scenario))),
-            *({} if scenario.scripted else _switches(layout)),
-            Control(IGNITION),
-            *(
-                Control(channel.name, *channel.fits)
-                for channel in _settable(scenario, layout)
-                if channel.fits
-            ),
+            *([Control(IGNITION), *signals] if scenario.scripted else _switches(layout)),
         ]
     )
 
@@ -85,6 +81,7 @@ def fit_inbox(sim: Simulation, scenario: Scenario, layout: Layout) -> None:
         roads=Table.of(Area, [build_area(Patch(road=road)) for road in roads_of(scenario).values()]),
         nm_per_percent=scenario.vehicle.max_drive_torque_nm / 100,
         actions=Table(Action, actions),
+        is_scripted=scenario.scripted,
         in_charge=scenario.manual and not scenario.hand_inputs,
     )
 

@@ -12,7 +12,20 @@ from hil.bus.port import Port, distort, send_raw
 from hil.jit import Struct, Table, kernel
 from hil.plant.road import Area, Road
 from hil.quantities import TICK_S, Signals
-from hil.sim.actions import ABANDONED, END, FIRST_FAULT, FRAME, PEDAL, ROAD, STEERING, THROTTLE, Action, Pulse
+from hil.sim.actions import (
+    ABANDONED,
+    END,
+    FIRST_FAULT,
+    FIRST_SIGNAL,
+    FRAME,
+    IGNITION_KEY,
+    PEDAL,
+    ROAD,
+    STEERING,
+    THROTTLE,
+    Action,
+    Pulse,
+)
 from hil.sim.driver import HAND_RATE_RADPS, Driver
 from hil.sim.faults import FADE, NOISY, OFFSET, STUCK, Injector
 from hil.sim.ring_buffer import RingBuffer
@@ -39,11 +52,12 @@ class Inbox(Struct):
     wanted: Table[float]  # for each control; NaN until it is touched
     applied: Table[float]
     switches: Table[Injector]  # one for each control from FIRST_FAULT on
-    signals: Table[Distortion]  # one for each of the last controls; the one before those is the ignition
+    signals: Table[Distortion]  # one for each control from FIRST_SIGNAL on
     frames: Table[Frame]  # a ring
     roads: Table[Area]
     nm_per_percent: float
     actions: Table[Action]  # to repeat
+    is_scripted: bool
     is_live: bool
     link: LiveLink
 
@@ -75,7 +89,7 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
         value = wanted[control]
         if value != applied[control] and not math.isnan(value):
             applied[control], inbox.in_charge = value, True
-            if FIRST_FAULT <= control < FIRST_FAULT + len(inbox.switches):
+            if control >= FIRST_FAULT and not inbox.is_scripted:
                 _switch(inbox.switches[control - FIRST_FAULT], value, signals.truth.time_s)
             elif control == ROAD:
                 _resurface(road.base, inbox.roads[int(value)])
@@ -100,18 +114,16 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
 
 @kernel
 def set_ignition(inbox: Inbox, values: Table[float], column: int, on: float) -> None:
-    wanted = inbox.applied[FIRST_FAULT + len(inbox.switches)]
-    if not math.isnan(wanted):
-        values[column] = on if wanted else 0.0 if on else 1.0
+    if inbox.is_scripted and not math.isnan(inbox.applied[IGNITION_KEY]):
+        values[column] = on if inbox.applied[IGNITION_KEY] else 0.0 if on else 1.0
 
 
 @kernel
 def set_signals(inbox: Inbox, port: Port) -> None:
     """Call it before the faults are injected, which then act on these values."""
-    first = len(inbox.applied) - len(inbox.signals)
     for index in range(len(inbox.signals)):
         signal = inbox.signals[index]
-        signal.bias = inbox.applied[first + index]
+        signal.bias = inbox.applied[FIRST_SIGNAL + index]
         if not math.isnan(signal.bias):
             distort(port, signal)
 
