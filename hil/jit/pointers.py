@@ -97,7 +97,10 @@ def _unbox(_: StructType, struct: Any, c: Any) -> Any:
 def _load(context: Any, builder: Any, kind: Any, pointer: Any) -> Any:
     model = context.data_model_manager[kind]
     typed = builder.bitcast(pointer, model.get_data_type().as_pointer())
-    return model.from_data(builder, builder.load(typed, align=1))
+    load = builder.load(typed, align=1)
+    if isinstance(kind, StructType | TableType):  # only Python sets a reference, so a loop reads it once
+        load.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return model.from_data(builder, load)
 
 
 def _store(context: Any, builder: Any, kind: Any, pointer: Any, value: Any) -> None:
