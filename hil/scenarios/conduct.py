@@ -14,7 +14,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
-from hil.scenarios.fault_spans import fault_spans, stimulated, struck_message
+from hil.scenarios.fault_spans import fault_spans, scripted_spans, stimulated, struck_message
 from hil.scenarios.ranges import beyond_range
 from hil.sim import tick
 from hil.sim.faults import Fault, Injector
@@ -31,8 +31,6 @@ def conduct_of(
     actions: Iterable[Taken] = (),
 ) -> Conduct:
     """A run on the wall clock brings its `timing`. A clock may have `incidents` of its own."""
-    duration_s, least_s = setup.scenario.duration_s or math.inf, setup.scenario.least_duration_s or 0
-    is_short = setup.sim.status == tick.OUT_OF_TIME and duration_s < least_s
     faults = fault_spans(setup, actions)
     return Conduct(
         incidents=[
@@ -41,12 +39,19 @@ def conduct_of(
             *beyond_range(setup, {fault.target.lower() for fault in faults}),
         ],
         doubt=doubt(timing) if timing and setup.controller == EXTERNAL else "",
-        cut_short=f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration." * is_short,
+        cut_short=_cut_short(setup),
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
         on_bus=setup.on_bus,
         stimulated=stimulated(setup),
         faults=faults,
     )
+
+
+def _cut_short(setup: Setup) -> str:
+    duration_s, least_s = setup.scenario.duration_s or math.inf, setup.scenario.least_duration_s or 0
+    if setup.sim.status != tick.OUT_OF_TIME or duration_s >= least_s:
+        return ""
+    return f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration or duration_s."
 
 
 def _incidents(setup: Setup) -> list[str]:
@@ -116,9 +121,9 @@ def _silence(setup: Setup) -> str | None:
     sim, dog = setup.sim, setup.sim.watchdog
     if not len(dog.watched):
         return None
-    stamps = dog.stamps.array[dog.watched.array]
-    name = list(COMMANDS)[dog.watched[int(stamps.argmin())]]
-    if stamps.min() < 0 and not dog.excused_until:
+    oldest = min(dog.watched.array.tolist(), key=dog.stamps.array.item)
+    name = list(COMMANDS)[oldest]
+    if dog.stamps[oldest] < 0 and not dog.excused_until:
         problem = f"The ECU never sent a valid {name}."
     elif sim.status == tick.SILENT_ECU:
         problem = f"The ECU sent no valid {name} for {sim.signals.health.command_age_ms / 1000:.2g} s."
@@ -142,15 +147,14 @@ def bus_counters(setup: Setup) -> dict[str, int]:
 
 
 def events(setup: Setup, record: Record) -> list[Event]:
-    sim, scenario, end_s = setup.sim, setup.scenario, max(record.rows - 1, 0) * TICK_S
-    found = []
-    for fault, injector in zip(scenario.faults, sim.faults, strict=False):
-        moments = {"starts": injector.started_s, "ends": injector.started_s + injector.for_s}
-        what = f"Fault {fault.kind} on {fault.target}"
-        found += [
-            Event(time_s=time_s, text=f"{what} {verb}") for verb, time_s in moments.items() if time_s <= end_s
-        ]
-    if sim.watchdog.timeouts:
+    end_s = max(record.rows - 1, 0) * TICK_S
+    found = [
+        Event(time_s=time_s, text=f"Fault {fault.kind} on {fault.target} {verb}")
+        for fault in scripted_spans(setup)
+        for verb, time_s in (("starts", fault.start_s), ("ends", fault.end_s))
+        if time_s is not None and time_s <= end_s
+    ]
+    if setup.sim.watchdog.timeouts:
         rows = stretches(record["command_timeout"] > 0)[0][:MAX_TIMEOUT_EVENTS]
         found += [
             Event(time_s=row * TICK_S, text="Command timeout: the driver's input passes through")

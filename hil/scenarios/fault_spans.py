@@ -1,6 +1,5 @@
 """When each fault of a run was in force, and which signals it spoilt."""
 
-import functools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -18,12 +17,16 @@ from hil.sim.faults import FRAME, WHEEL_KINDS, Injector
 
 
 def fault_spans(setup: Setup, actions: Iterable[Taken]) -> list[FaultSpan]:
-    scripted = [
+    return [*scripted_spans(setup), *_switched(setup, actions)]
+
+
+def scripted_spans(setup: Setup) -> list[FaultSpan]:
+    """Of the scenario's own faults."""
+    return [
         _span(setup, fault.kind, fault.target, fault.amount, injector, injector.started_s, injector.for_s)
         for fault, injector in zip(setup.scenario.faults, setup.sim.faults, strict=False)
         if math.isfinite(injector.started_s)
     ]
-    return [*scripted, *_switched(setup, actions)]
 
 
 def stimulated(setup: Setup) -> list[str]:
@@ -36,12 +39,13 @@ def stimulated(setup: Setup) -> list[str]:
 def _switched(setup: Setup, actions: Iterable[Taken]) -> Iterator[FaultSpan]:
     """Those that were switched by hand."""
     lasting: dict[int, FaultSpan] = {}
-    controls = functools.cache(lambda: controls_of(setup.scenario, setup.layout))  # most runs need none
+    controls = None  # most runs need none
     for step, number, value in actions:
         if number in lasting:
             yield lasting.pop(number).model_copy(update={"end_s": step * TICK_S})
         if number >= FIRST_FAULT and value:
-            kind, _, target = controls()[number].name.partition(" on ")
+            controls = controls or controls_of(setup.scenario, setup.layout)
+            kind, _, target = controls[number].name.partition(" on ")
             injector = setup.sim.inbox.switches[number - FIRST_FAULT]
             lasting[number] = _span(setup, kind, target, value, injector, step * TICK_S, math.inf)
     yield from lasting.values()
