@@ -23,8 +23,9 @@ class Record(Mapping[str, Column]):
     def __init__(self, channels: Iterable[str], rows: int, read: Reader) -> None:
         self._channels = dict.fromkeys(channels)
         self._read = read
+        self._in_memory: Mapping[str, Column] = {}
         self.rows = rows
-        self.thinned: Record | None = None  # a run in memory keeps the monitors' channels only there
+        self.thinned: NDArray[np.float64] | None = None  # of a run in memory: the rows that the monitors read
 
     @classmethod
     def of(cls, columns: Mapping[str, Column]) -> Self:
@@ -33,12 +34,14 @@ class Record(Mapping[str, Column]):
 
     @classmethod
     def of_rows(cls, channels: Sequence[str], rows: NDArray[np.float64]) -> Self:
-        index = channels.index
-        return cls(
-            channels, len(rows), lambda names, start, stop: [rows[start:stop, index(n)] for n in names]
-        )
+        (columns := rows.T).setflags(write=False)
+        record = cls.of(by_name := dict(zip(channels, columns, strict=True)))
+        record._in_memory = by_name
+        return record
 
     def __getitem__(self, channel: str) -> Column:
+        if channel in self._in_memory:
+            return self._in_memory[channel]
         if not (name := channel if channel in self._channels else spelt_as(channel, self._channels)):
             raise KeyError(f"{channel} was not recorded. {nearest(channel, self._channels)}")
         (column,) = self._read((name,), 0, self.rows)

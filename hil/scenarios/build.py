@@ -38,7 +38,7 @@ from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.tire.tire import build_tires
 from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.judge import Judge
-from hil.verdicts.monitors.sample import monitored_channels
+from hil.verdicts.monitors.sample import SAMPLED
 
 _NO_FURTHER = FurtherSignals()
 MOST_LOAD_RATIO = 5  # of a tire's nominal load and a wheel's; beyond it, the tire's fit means nothing
@@ -144,14 +144,14 @@ class Builder:
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
-        sim, monitored = setup.sim, monitored_channels(setup.on_bus) if setup.on_bus else []
+        sim, monitored = setup.sim, SAMPLED if setup.on_bus else []
         rows = sim.last_step + sim.end_after_ticks + 1
         columns = ([setup.channels[name].column for name in names] for names in (channels, monitored))
         buffer, thinned = self._reuse(_buffers, rows, *columns)
         while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL, thinned) == RUNNING:
             pass
         record = Record.of_rows(channels, buffer.all_rows())
-        record.thinned = Record.of_rows(monitored, thinned.all_rows()) if monitored else None
+        record.thinned = thinned.all_rows() if monitored else None
         return record
 
     def _layout(self, scenario: Scenario) -> Layout:
@@ -183,8 +183,9 @@ def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill
 
 def _buffers(rows: int, columns: Sequence[int], monitored: Sequence[int]) -> tuple[RingBuffer, RingBuffer]:
     """The monitors read many channels, but few rows."""
-    thinned = BufferShape(monitored, rows // THINNED_ROWS + 1)
-    return ring_buffer(BufferShape(columns, rows)), ring_buffer(thinned)
+    whole = ring_buffer(BufferShape(columns, rows))
+    whole.by_column = True
+    return whole, ring_buffer(BufferShape(monitored, rows // THINNED_ROWS + 1))
 
 
 def _check_tires(scenario: Scenario) -> None:

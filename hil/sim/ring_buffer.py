@@ -38,10 +38,11 @@ class RingBuffer(Struct):
     rows: Table[float]
     frames: Table[Frame]
     shared: bool  # another process reads while the tick writes
+    by_column: bool  # each channel's values lie together, which NumPy reads several times as fast
 
     @property
     def slots(self) -> NDArray[np.float64]:
-        return self.rows.array.reshape(-1, len(self.columns))
+        return self.rows.array.reshape(-1, len(self.columns), order="F" if self.by_column else "C")
 
     def rows_since(self, start: int) -> NDArray[np.float64]:
         """A copy. Each reader keeps its own place."""

@@ -36,11 +36,11 @@ def _publish(buffer: RingBuffer, ring: Ring) -> None:
 
 @kernel
 def write_row(buffer: RingBuffer, values: Table[float]) -> None:
-    columns, rows = buffer.columns, buffer.rows
-    start = buffer.row_ring.slot * len(columns)
+    columns, rows, ring = buffer.columns, buffer.rows, buffer.row_ring
+    start, stride = (ring.slot, ring.capacity) if buffer.by_column else (ring.slot * len(columns), 1)
     for index in range(len(columns)):
-        rows[start + index] = values[columns[index]]
-    _publish(buffer, buffer.row_ring)
+        rows[start + index * stride] = values[columns[index]]
+    _publish(buffer, ring)
 
 
 @kernel

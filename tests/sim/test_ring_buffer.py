@@ -22,9 +22,11 @@ def count(buffer, signals, frame, ticks):
         write_frame(buffer, frame)
 
 
+@pytest.mark.parametrize("by_column", [False, True])
 @pytest.mark.parametrize("run", [count, count.py_func])
-def test_the_record_holds_the_chosen_columns_and_the_frames(run):
-    buffer = ring_buffer(BufferShape(COLUMNS, rows=5, frames=5))
+def test_the_record_holds_the_chosen_columns_and_the_frames(run, by_column):
+    buffer = ring_buffer(BufferShape(COLUMNS, rows=7, frames=5))
+    buffer.by_column = by_column
     run(buffer, new_signals(), Frame(), 5)
     record = Record.of_rows(NAMES, buffer.all_rows())
     assert {name: list(column) for name, column in record.items()} == {
@@ -35,6 +37,7 @@ def test_the_record_holds_the_chosen_columns_and_the_frames(run):
     assert list(buffer.frames.array["can_id"]) == [1, 2, 3, 4, 5]
     assert np.shares_memory(record["x_m"], buffer.rows.array)
     assert not record["x_m"].flags.writeable
+    assert record["x_m"].flags.contiguous == by_column
     assert "y_m" not in record
 
 

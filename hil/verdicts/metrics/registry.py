@@ -148,7 +148,9 @@ def at(column: Column, row: float) -> float:
 
 def stretches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first row of each stretch where the mask is true, and the row after its last."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    (edges,) = (padded[1:] != padded[:-1]).nonzero()
     return edges[::2], edges[1::2]
 
 

@@ -26,11 +26,12 @@ class Sample(Struct):
 
 
 _TRUTH = [quantity for quantity in CHANNELS.values() if quantity.group is Truth]
-*_CHANNELS, _LAMP = (
+SAMPLED = [
     channel
     for field, shape in Sample.__annotations__.items()
     for channel in ([field] if shape is float else [q.channel for q in _TRUTH if q.field == field])
-)
+]
+*_CHANNELS, _LAMP = SAMPLED
 
 
 def monitored_channels(on_bus: Collection[str]) -> list[str]:

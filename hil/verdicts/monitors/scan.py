@@ -1,12 +1,13 @@
 """One compiled pass over a record, chunk by chunk, that yields the monitors' findings."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hil.jit import Struct, Table, entry
 from hil.jit.reuse import PartCache
-from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, FaultSpan, Finding
@@ -18,11 +19,20 @@ from hil.verdicts.monitors.evidence import PLACES, SPANS_KEPT, Evidence, Ledger,
 from hil.verdicts.monitors.excuses import Excuses, build_excuses, review
 from hil.verdicts.monitors.health import History, watch_health
 from hil.verdicts.monitors.motion import watch_motion
-from hil.verdicts.monitors.sample import Sample, monitored_channels
+from hil.verdicts.monitors.sample import SAMPLED, Sample, monitored_channels
 from hil.verdicts.monitors.situation import Situation, assess, brake_lag_s, build_situation
 
 CHUNK_ROWS = 1600 * THINNED_ROWS
 FULL_PEDAL_BAR = 160.0
+
+
+class _Lags(NamedTuple):
+    """Slow brakes and a slow bus are not the ECU's doing, so they add to the patience."""
+
+    brake_s: float
+    release_s: float  # of a full pedal's pressure
+    bus_s: float
+    timeout_s: float
 
 
 class Scan(Struct):
@@ -50,36 +60,35 @@ def findings_in(
     faults = conduct.faults
     if conduct.stimulated:  # they may tell the ECU of a fault, such as a low voltage
         faults = [*faults, FaultSpan(kind="stimulus", target="", start_s=0, channels=conduct.stimulated)]
-    delay_s, timeout_s = manoeuvre.bus_delay_ms / 1000, manoeuvre.command_timeout_ms / 1000
-    scan = reuse(_new_scan, manoeuvre.vehicle, delay_s, timeout_s, faults, conduct.on_bus)
-    rows, stride = (record, THINNED_ROWS) if record.thinned is None else (record.thinned, 1)
-    for chunk in rows.chunks(monitored_channels(conduct.on_bus), CHUNK_ROWS):
-        columns = np.array([column[::stride] for column in chunk.values()])
-        words = np.zeros((columns.shape[1], Sample.dtype.itemsize // columns.itemsize))
-        words[:, : len(columns)] = columns.T
-        scan.samples = Table(Sample, words.view(Sample.dtype))
+    car, delay_s = manoeuvre.vehicle, manoeuvre.bus_delay_ms / 1000
+    release_s, timeout_s = FULL_PEDAL_BAR / car.brake_fall_bar_per_s, manoeuvre.command_timeout_ms / 1000
+    lags = _Lags(brake_lag_s(car, delay_s), release_s, delay_s, timeout_s)
+    scan = reuse(_new_scan, lags, faults, conduct.on_bus)
+    scan.situation = reuse(build_situation, car, delay_s)  # a sweep of cars keeps all the rest
+    for rows in _thinned(record, conduct.on_bus) if record.thinned is None else [record.thinned]:
+        scan.samples = Table(Sample, rows.view(Sample.dtype))
         _watch(scan)
     return sorted(_findings(scan.ledger), key=lambda finding: finding.start_s), scan.excuses.unjudged_s
 
 
-def _new_scan(
-    car: Vehicle, bus_delay_s: float, timeout_s: float, faults: list[FaultSpan], on_bus: list[str]
-) -> Scan:
-    return Scan(
-        situation=build_situation(car, bus_delay_s),
-        excuses=build_excuses(faults, on_bus),
-        history=History(),
-        ledger=_new_ledger(car, bus_delay_s, timeout_s),
-    )
+def _thinned(record: Record, on_bus: list[str]) -> Iterator[NDArray[np.float64]]:
+    for chunk in record.chunks(monitored_channels(on_bus), CHUNK_ROWS):
+        columns = np.array([column[::THINNED_ROWS] for column in chunk.values()])
+        rows = np.zeros((columns.shape[1], len(SAMPLED)))
+        rows[:, : len(columns)] = columns.T
+        yield rows
 
 
-def _new_ledger(car: Vehicle, bus_delay_s: float, timeout_s: float) -> Ledger:
-    """Slow brakes and a slow bus are not the ECU's doing, so they add to the patience."""
+def _new_scan(lags: _Lags, faults: list[FaultSpan], on_bus: list[str]) -> Scan:
+    return Scan(excuses=build_excuses(faults, on_bus), history=History(), ledger=_new_ledger(lags))
+
+
+def _new_ledger(lags: _Lags) -> Ledger:
     patience_s = np.array([check.patience_s for check in CHECKS])
-    patience_s[: checks.FALSE_LAMP] += brake_lag_s(car, bus_delay_s)
-    patience_s[checks.LOCKED] += FULL_PEDAL_BAR / car.brake_fall_bar_per_s
-    patience_s[checks.FALSE_LAMP :] += 2 * bus_delay_s
-    patience_s[checks.SILENT_BRAKES :] = patience_s[checks.SILENT_BRAKES :].clip(min=timeout_s)
+    patience_s[: checks.FALSE_LAMP] += lags.brake_s
+    patience_s[checks.LOCKED] += lags.release_s
+    patience_s[checks.FALSE_LAMP :] += 2 * lags.bus_s
+    patience_s[checks.SILENT_BRAKES :] = patience_s[checks.SILENT_BRAKES :].clip(min=lags.timeout_s)
     evidence = Table(Evidence, len(CHECKS) * PLACES)
     evidence.array["patience_s"] = patience_s.repeat(PLACES)
     return Ledger(evidence=evidence, spans=Table(Span, len(evidence) * SPANS_KEPT))
@@ -87,7 +96,7 @@ def _new_ledger(car: Vehicle, bus_delay_s: float, timeout_s: float) -> Ledger:
 
 def _findings(ledger: Ledger) -> Iterator[Finding]:
     counts, spans = ledger.evidence.array["findings"], ledger.spans.array.reshape(-1, SPANS_KEPT)
-    for place in np.flatnonzero(counts):
+    for place in counts.nonzero()[0]:
         check = CHECKS[place // PLACES]
         wheels = [WHEELS[place % PLACES]] if check.per_wheel else WHEELS
         for start_s, end_s in spans[place, : counts[place]].tolist():
