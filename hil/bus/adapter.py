@@ -274,6 +274,8 @@ def _message(_time_s: float, can_id: int, flags: int, length: int, data: bytes) 
         is_extended_id=bool(flags & EXTENDED),
         is_fd=bool(flags & FD),
         bitrate_switch=bool(flags & BITRATE_SWITCH),
+        is_remote_frame=bool(flags & REMOTE),
+        dlc=length,
         data=bytearray(data[:length]),
     )
 

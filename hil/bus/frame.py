@@ -8,6 +8,7 @@ from hil.jit import Struct, Table
 
 EXTENDED, FD, BITRATE_SWITCH, ERROR, REMOTE, RECEIVED, SCRIPTED = (1 << bit for bit in range(7))
 BUS_SHIFT = 8  # the bits of the flags from here on are the bus's number
+BUS_BITS = 0xFF << BUS_SHIFT
 
 
 class Frame(Struct):

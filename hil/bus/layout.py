@@ -12,7 +12,7 @@ from hil.channels import Channel, ChannelTable, is_signal
 from hil.errors import InputError
 from hil.jit import Table
 from hil.quantities import CHANNELS, GROUND_TRUTH, SENSORS, Commands, Kind, Role, Sensors
-from hil.settings import nearest
+from hil.settings import nearest, spelt_as, suggest
 
 
 class Quality(NamedTuple):
@@ -40,6 +40,7 @@ class Layout:
     ) -> None:
         self.dbc = dbc
         self.files = dbc.path, map_path
+        self.bus_names: tuple[str, ...] = ("main",)  # by number
         self.qualities = qualities
         self.wheel_radius_m = wheel_radius_m
         self.messages = messages = tuple(sorted(messages, key=lambda message: message.is_only_heard))
@@ -99,6 +100,14 @@ class Layout:
                         (named.signal.name, named.compiled(self.source_column(name), self.number(name)))
                     )
         return message.compiled(signals, taps)
+
+    def bus_number(self, name: str | None) -> int:
+        """None is the first bus."""
+        if name is None:
+            return 0
+        if not (known := spelt_as(name, self.bus_names)):
+            raise InputError(f"{self.files[1]} has no bus {name}. {suggest(name, self.bus_names)}")
+        return self.bus_names.index(known)
 
     def number(self, name: str) -> int:
         """Of a named signal, among the layout's signals."""

@@ -17,7 +17,7 @@ from hil.bus.codec import (
     write,
     write_parts,
 )
-from hil.bus.frame import ERROR, EXTENDED, REMOTE, Frame
+from hil.bus.frame import BUS_BITS, ERROR, EXTENDED, REMOTE, Frame
 from hil.jit import Struct, Table, kernel
 from hil.jit.words import load_word, store_word
 
@@ -79,8 +79,8 @@ class Message(Struct):
 
 @kernel
 def key_of(can_id: int, flags: int) -> int:
-    """Tells an extended id from the same standard one, and error and remote frames from both."""
-    return can_id | (flags & (EXTENDED | ERROR | REMOTE)) << 32
+    """Tells an extended id from the same standard one, error and remote frames from both, and the buses."""
+    return can_id | (flags & (EXTENDED | ERROR | REMOTE | BUS_BITS)) << 32
 
 
 @kernel
