@@ -46,3 +46,7 @@ def cable():
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=carry, daemon=True).start()
         yield f"socket://127.0.0.1:{server.getsockname()[1]}"
+
+
+def library(tmp_path_factory):
+    return program(tmp_path_factory).with_suffix(".so")

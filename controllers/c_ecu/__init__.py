@@ -1,5 +1,6 @@
 """A small ABS ECU in C, which is also a template for a user's firmware."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -10,26 +11,46 @@ from typing import Any
 import cantools
 from cantools.database.can import c_source
 
+import hil
 from hil.bus.loading import BENCH_DBC
 from hil.errors import InputError
 
-TEMPLATE = [*sorted(Path(__file__).parent.glob("*.[ch]")), BENCH_DBC]
+_TEMPLATE = Path(__file__).parent
+_HEADERS = Path(hil.__file__).with_name("ecu")
 
 
 def build_ecu(folder: Path) -> Path:
     """Compiles the C files in `folder`, with frame code generated from its bench.dbc. Returns the program.
 
+    The library, ecu.so, is beside it.
     A new or empty folder gets the template first. After that, only its `build` folder is written.
     """
+    folder = folder.absolute()
+    build = folder / "build"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not any(folder.iterdir()):
-            for source in TEMPLATE:
-                shutil.copyfile(source, folder / source.name)
-        _generate(folder / "bench.dbc", folder / "build")
+            _copy_template(folder)
+        _generate(folder / "bench.dbc", build)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Name a new or empty folder.") from error
-    return _compile(folder.absolute())
+    firmware = [*sorted(folder.glob("*.c")), build / "bench.c"]
+    program = _compile([*firmware, *sorted(folder.glob("pc/*.c"))], build / "ecu")
+    if any(b"HIL_FIRMWARE" in source.read_bytes() for source in firmware):
+        _compile(firmware, build / "ecu.so", "-shared", "-fPIC", "-fvisibility=hidden")
+    else:
+        logging.getLogger("hil").warning(
+            f"{folder} gets no ecu.so: its sources have their own main loop, and no HIL_FIRMWARE. "
+            "For lockstep, run `hil build-ecu` on a new folder and move your changes there."
+        )
+    return program
+
+
+def _copy_template(folder: Path) -> None:
+    (folder / "pc").mkdir()
+    shutil.copyfile(BENCH_DBC, folder / BENCH_DBC.name)
+    for source in _TEMPLATE.rglob("*.[ch]"):
+        shutil.copyfile(source, folder / source.relative_to(_TEMPLATE))
 
 
 def _generate(dbc: Path, build: Path) -> None:
@@ -45,12 +66,11 @@ def _generate(dbc: Path, build: Path) -> None:
     (build / "bench.c").write_text(code, "utf-8")
 
 
-def _compile(folder: Path) -> Path:
-    compiler, build = shlex.split(os.environ.get("CC") or "cc"), folder / "build"
+def _compile(sources: list[Path], target: Path, *options: str) -> Path:
+    compiler, build = shlex.split(os.environ.get("CC") or "cc"), target.parent
     if not shutil.which(compiler[0]):
         raise InputError(f"there is no C compiler called {compiler[0]}. Install one, or set CC to its name.")
-    flags = ["-std=c11", "-O2", "-Wall", "-Wextra", f"-I{build}", "-o", str(build / "ecu")]
-    sources = map(str, [*sorted(folder.glob("*.c")), build / "bench.c"])
-    if subprocess.run([*compiler, *flags, *sources, "-lm"]).returncode:
-        raise InputError(f"{folder}: the ECU does not compile. Correct what the compiler reports above.")
-    return build / "ecu"
+    flags = ["-std=c11", "-O2", "-Wall", "-Wextra", f"-I{build}", f"-I{_HEADERS}", *options]
+    if subprocess.run([*compiler, *flags, *map(str, sources), "-o", str(target), "-lm"]).returncode:
+        raise InputError(f"{build.parent}: the ECU does not compile. Correct the errors above.")
+    return target

@@ -11,7 +11,7 @@ static uint8_t crc_add(uint8_t crc, uint8_t byte) {
     return crc;
 }
 
-static uint8_t checksum(const link_frame *frame) {
+static uint8_t checksum(const hil_frame *frame) {
     uint8_t crc = crc_add(crc_add(0, (uint8_t)frame->id), (uint8_t)(frame->id >> 8));
     for (int i = 1; i < frame->length; i++) {
         crc = crc_add(crc, frame->data[i]);
@@ -19,13 +19,13 @@ static uint8_t checksum(const link_frame *frame) {
     return crc;
 }
 
-void e2e_protect(link_frame *frame, e2e_counter *counter) {
+void e2e_protect(hil_frame *frame, e2e_counter *counter) {
     frame->data[1] = (frame->data[1] & 0xF0) | counter->next;
     frame->data[0] = checksum(frame);
     counter->next = (counter->next + 1) % COUNTS;
 }
 
-bool e2e_check(const link_frame *frame, e2e_counter *counter) {
+bool e2e_check(const hil_frame *frame, e2e_counter *counter) {
     const uint8_t next = (frame->data[1] & 0x0F) + 1;
     if (frame->length < 2 || frame->data[0] != checksum(frame) || next > COUNTS || next == counter->next) {
         return false;

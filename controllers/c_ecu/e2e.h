@@ -2,16 +2,18 @@
 #ifndef E2E_H
 #define E2E_H
 
-#include "link.h"
+#include <stdbool.h>
+
+#include "hil_firmware.h"
 
 /* One for each message. Zero before its first frame. */
 typedef struct {
     uint8_t next;
 } e2e_counter;
 
-void e2e_protect(link_frame *frame, e2e_counter *counter);
+void e2e_protect(hil_frame *frame, e2e_counter *counter);
 
 /* False for a wrong checksum or a repeated counter. A lost frame is tolerated. */
-bool e2e_check(const link_frame *frame, e2e_counter *counter);
+bool e2e_check(const hil_frame *frame, e2e_counter *counter);
 
 #endif

@@ -57,13 +57,14 @@ def build_ecu(
         Path, typer.Argument(metavar="DIR", help="A new folder gets the example's sources first.")
     ] = Path("c_ecu"),
 ) -> None:
-    """Build the example ECU in C, a template for your firmware."""
+    """Build the example ECU in C, a template for your firmware, as a process and as a library."""
     import_can_quickly()
     from hil.controllers import c_ecu  # type: ignore[import-not-found]  # mypy knows it as controllers
 
-    print(c_ecu.build_ecu(folder))
+    program = c_ecu.build_ecu(folder)
+    print(program, *program.parent.glob("ecu.so"), sep="\n")
 
 
 def include() -> None:
-    """Print the folder of hil_controller.h, for cc -I."""
+    """Print the folder of hil_controller.h and hil_firmware.h, for cc -I."""
     print(Path(__file__).parents[1] / "ecu")

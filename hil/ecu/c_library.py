@@ -1,12 +1,8 @@
 """Controllers in a shared library, built against hil_controller.h."""
 
-import _ctypes
-import contextlib
 import ctypes
 import itertools
 import logging
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +10,12 @@ import numpy as np
 
 from hil.ecu.controller import MAX_STATE_BYTES, Controller, FurtherSignals, Measurement, Memory, Started
 from hil.ecu.crash_guard import explain, guarded
+from hil.ecu.firmware import FIRMWARE_HEADER, load_firmware
 from hil.ecu.interface import VERSION, Parameter
+from hil.ecu.shared_library import STUCK_REMEDY, SharedLibrary
 from hil.errors import InputError
 
 HEADER = Path(__file__).with_name("hil_controller.h")
-_unload = getattr(_ctypes, "FreeLibrary" if sys.platform == "win32" else "dlclose")
 
 
 class _Parameter(ctypes.Structure):
@@ -60,54 +57,32 @@ class _Further(ctypes.Structure):
     )
 
 
-class _Library:
-    """It is loaded again for each run, which sets its static variables as at power-on."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._built_ns = path, path.stat().st_mtime_ns
-        self._has_run = self._is_stuck = False
-        self.code = self._load()
+class _Starter:
+    def __init__(self, library: SharedLibrary) -> None:
+        self._library, self._is_stuck = library, False
 
     def start(self, _memory: Memory) -> Started:
-        if self._has_run and not self._is_stuck:
-            if not self._path.is_file() or self._path.stat().st_mtime_ns != self._built_ns:
-                raise rebuilt(self._path)
-            _unload(self.code._handle)
-            self._warn_if_stuck()
-            self.code = self._load()
-        self._has_run = True
-        step = _Description.in_dll(self.code, "hil_controller").step
-        return Started(self.code, guarded(step), explain, context=step)
-
-    def _load(self) -> ctypes.CDLL:
-        try:
-            return ctypes.CDLL(str(self._path))
-        except OSError as error:
-            raise InputError(f"{error}. Build it as a shared library for this machine.") from error
-
-    def _warn_if_stuck(self) -> None:
-        if sys.platform != "win32":
-            with contextlib.suppress(OSError):
-                _ctypes.dlopen(str(self._path), os.RTLD_NOLOAD)
-                self._is_stuck = True
-                logging.getLogger("hil").warning(
-                    f"{self._path.name} cannot be unloaded, so its static variables carry over. "
-                    "If it is C++, build it with -fno-gnu-unique."
-                )
-
-
-def rebuilt(path: Path) -> InputError:
-    return InputError(f"{path}: rebuilt since this process loaded it. Restart Python, or rename the file.")
+        if not (self._is_stuck or self._library.renew()):
+            self._is_stuck = True
+            logging.getLogger("hil").warning(f"{self._library.path.name} {STUCK_REMEDY}")
+        step = _Description.in_dll(self._library.code, "hil_controller").step
+        return Started(self._library.code, guarded(step), explain, context=step)
 
 
 def load_library(path: Path) -> Controller:
-    library = _Library(path)
-    try:
-        description = _Description.in_dll(library.code, "hil_controller")
-    except ValueError as error:
+    """A control law or whole firmware, by what it exports."""
+    library = SharedLibrary(path)
+    is_law, is_firmware = (hasattr(library.code, name) for name in ("hil_controller", "hil_firmware"))
+    if is_law and is_firmware:
+        raise InputError(f"{path}: it exports both hil_controller and hil_firmware. Keep one.")
+    if is_firmware:
+        return load_firmware(library)
+    if not is_law:
         raise InputError(
-            f"{path}: it exports no hil_controller. Add HIL_CONTROLLER from {HEADER}."
-        ) from error
+            f"{path}: it exports no hil_controller. Add HIL_CONTROLLER from {HEADER}, "
+            f"or for whole firmware HIL_FIRMWARE from {FIRMWARE_HEADER.name}."
+        )
+    description = _Description.in_dll(library.code, "hil_controller")
     if description.version != VERSION:
         raise InputError(
             f"{path}: built for interface version {description.version}. Rebuild it with {HEADER}."
@@ -119,7 +94,7 @@ def load_library(path: Path) -> Controller:
         _parameters(description.parameters),
         state,
         description.period_ms,
-        library.start,
+        _Starter(library).start,
         further=_further(
             _Further.in_dll(library.code, "hil_further")
             if hasattr(library.code, "hil_further")

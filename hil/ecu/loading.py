@@ -6,11 +6,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hil.ecu.c_library import load_library, rebuilt
+from hil.ecu.c_library import load_library
 from hil.ecu.controller import Controller
 from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.python_code import from_object
 from hil.ecu.python_file import load_file
+from hil.ecu.shared_library import rebuilt
 from hil.errors import InputError
 
 REFERENCE, NONE, EXTERNAL = "reference", "none", "external"

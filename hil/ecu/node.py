@@ -11,7 +11,9 @@ from hil.bus.frame import Frame
 from hil.bus.layout import Layout
 from hil.bus.port import Port, ecu_port, pack, schedule, unpack
 from hil.channels import MEASURED, Channel
+from hil.ecu.board import Board, deliver, step_board
 from hil.ecu.controller import Controller, FurtherSignals, Memory
+from hil.ecu.firmware import Firmware
 from hil.ecu.interface import FIRST_READ, FIRST_WRITE, GEOMETRY, NO_COMMAND
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
@@ -42,6 +44,8 @@ class Node(Struct):
     due_tick: int
     status: int
     wait_ticks: int  # for which its first step may still wait for the further signals
+    is_firmware: bool
+    board: Board  # only if is_firmware, and then it replaces all below
 
     heard: Sensors  # in the port's values
     reads: Table[Pin]  # the further signals
@@ -72,6 +76,8 @@ def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) ->
     node.parameters.array[: len(values)] = list(values.values())
     started = controller.start(memory)
     node.function, node.context = started.address, started.context
+    if node.is_firmware:
+        node.board.load = started.address
     front, rear = vehicle.brake_gain_front_nm_per_bar, vehicle.brake_gain_rear_nm_per_bar
     node.brake_nm_per_bar, node.pad_contact_bar = lanes(front, front, rear, rear), vehicle.pad_contact_bar
     node.drive_shares = lanes(front_share, front_share, 1 - front_share, 1 - front_share) / 2
@@ -118,6 +124,8 @@ def new_node(controller: Controller, layout: Layout) -> Node:
         parameters=Table(float, parameters),
         state=Table(np.uint8, state),
     )
+    if isinstance(controller, Firmware):
+        node.is_firmware, node.board = True, controller.new_board(node.port, node.state)
     node._references.update(controller=controller, layout=layout, memory=memory)
     return node
 
@@ -164,11 +172,16 @@ def _defaults(controller: Controller, layout: Layout) -> dict[str, float]:
 @kernel
 def hear(node: Node, frame: Frame, tick: int) -> None:
     unpack(node.port, frame, tick)
+    if node.is_firmware:
+        deliver(node.board, frame)
 
 
 @kernel
 def step_node(node: Node, tick: int) -> bool:
     """Steps the controller if it is due, and fills the port's outbox. False once it has failed."""
+    if node.is_firmware:
+        node.stepped_tick = tick
+        return step_board(node.board)
     if node.wait_ticks and _is_waiting(node):
         return True
     if tick >= node.due_tick and not _step_controller(node, tick):
@@ -237,7 +250,9 @@ def _follow_driver(node: Node) -> None:
 def failure(node: Node) -> str:
     """Why `step_node` returned False. A KeyboardInterrupt inside a Python controller is raised from here."""
     controller = node._references["controller"]
-    if node.status:
+    if node.is_firmware:
+        cause = controller.cause(node.board)
+    elif node.status:
         cause = node._references["started"].explain(node.status)
     else:
         outputs = {name: node.outputs[quantity.index] for name, quantity in COMMANDS.items()}

@@ -42,6 +42,7 @@ def serve(
     """Acts as an ECU until Ctrl-C or SIGTERM, or returns why it could not go on.
 
     It is silent until it hears the bench with the ignition on, and starts afresh each time.
+    Firmware has a board for that, which also keeps its memory.
     """
     node, awake, tick = power_on(), False, 0
     has_ignition = SENSORS["ignition"] in layout.sent
@@ -55,12 +56,12 @@ def serve(
         pacer = Pacer(TICK_S * slowdown, privileged=grants.realtime_priority)
         while not (stops or adapter.trouble.failure or adapter.trouble.clash):
             tick += pacer.steps_due(pacer.wait())
-            if not ecu.step(tick, awake):
+            if not ecu.step(tick, awake or node.is_firmware):
                 return failure(ecu.node)
             heard = tick - ecu.node.port.stamps.array.max() < SLEEP_AFTER_TICKS
             if awake != (heard and (ecu.node.heard.ignition > 0.5 or not has_ignition)):
                 awake = not awake
-                if awake:
+                if awake and not node.is_firmware:
                     ecu = EcuEnd(_having_heard(power_on(), ecu.node), adapter)
                 say("Running." if awake else "Asleep.")
     return adapter.trouble.failure or adapter.trouble.clash or None

@@ -109,7 +109,8 @@ def _unheard(setup: Setup, channel: Channel) -> str | None:
     if channel.role != Role.RECEIVED:
         return None
     message = setup.layout.messages[setup.layout.message_index(channel.name)]
-    if isinstance(setup.controller, Controller) and not message.fills(channel.name.partition(".")[2]):
+    is_written = setup.node.is_firmware or message.fills(channel.name.partition(".")[2])
+    if isinstance(setup.controller, Controller) and not is_written:
         remedy = f". If the bench is to send it, add {message.name} to rest_bus" * message.is_only_heard
         return f"{channel.name}, which controller {setup.controller.name} does not write{remedy}"
     if setup.sim.port.stamps[channel.column] < 0:
