@@ -133,6 +133,8 @@ def _get_member(context: Any, builder: Any, struct: StructType, start: Any, name
 @lower_setattr_generic(StructType)
 def _set_member(context: Any, builder: Any, call: Any, values: Any, name: str) -> None:
     kind, offset, _ = call.args[0].members[name]
+    if isinstance(kind, StructType | TableType):
+        raise numba.TypingError(f"{call.args[0].name}.{name} is a reference, which only Python may set")
     pointer = _inside(builder, call.args[0], values[0], offset)
     _store(context, builder, kind, pointer, context.cast(builder, values[1], call.args[1], kind))
 

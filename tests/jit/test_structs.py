@@ -4,6 +4,7 @@ import subprocess
 import sys
 from typing import Annotated
 
+import numba
 import numpy as np
 import pytest
 
@@ -48,6 +49,15 @@ def test_compiled_code_and_python_see_the_same_fields(function):
     assert function(shelf) == 5
     assert (shelf.count, list(shelf.numbers), items[1].weight) == (201, [0, 3.5], 9)
     assert shelf.spread.tolist() == [2, -2, -3, 8]
+
+
+def test_compiled_code_may_not_set_a_reference():
+    @entry
+    def choose(shelf):
+        shelf.first = shelf.items[0]
+
+    with pytest.raises(numba.TypingError, match="Shelf.first is a reference"):
+        choose(Shelf(items=Table(Item, 1)))
 
 
 READER = """
