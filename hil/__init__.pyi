@@ -3,6 +3,7 @@ from .api.car import vehicle as vehicle
 from .api.result import Result as Result
 from .api.result import open_run as open_run
 from .api.rig import Rig as Rig
+from .api.running import WaitTimeout as WaitTimeout
 from .api.runs import run as run
 from .api.runs import suite as suite
 from .api.score import score as score

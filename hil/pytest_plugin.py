@@ -13,6 +13,7 @@ from hil.options import REPEATED, RigOptions, flags_of, parsed
 if TYPE_CHECKING:
     from hil.api.result import Result
     from hil.api.rig import Rig
+    from hil.api.running import RunningScenario
 
 _FLAGS = flags_of(RigOptions)
 
@@ -36,18 +37,44 @@ class Bench:
     def run(self, scenario: str | Path = "abs-stop", *, expect: str = "pass", **options: Any) -> "Result":
         """Takes the options of `Rig.run`, and fails the test unless the verdict is the expected one."""
         __tracebackhide__ = True
-        from hil.recording.folder import default_paths
-
-        out = next(path for path in default_paths(self._node.name, parent=self._folder) if not path.exists())
-        try:
-            result = self.rig.run(scenario, **{"out": out, **options})
-        except HilError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        with _failing_on_error():
+            result = self.rig.run(scenario, **{"out": self._new_folder(), **options})
         if self.rig.interrupted:
             raise KeyboardInterrupt
-        self._node.add_report_section("call", "hil", f"{result.verdict}: {result.report.absolute()}")
-        result.assert_verdict(expect)
+        self._link(result).assert_verdict(expect)
         return result
+
+    @contextlib.contextmanager
+    def start(
+        self, scenario: str | Path = "abs-stop", *, expect: str = "pass", **options: Any
+    ) -> Iterator["RunningScenario"]:
+        """The same for `Rig.start`. The verdict is checked at the end of the `with` block."""
+        __tracebackhide__ = True
+        with contextlib.ExitStack() as last, contextlib.ExitStack() as running:
+            with _failing_on_error():
+                run = running.enter_context(
+                    self.rig.start(scenario, **{"out": self._new_folder(), **options})
+                )
+            last.callback(lambda: run.has_result and self._link(run.result))
+            yield run
+        run.result.assert_verdict(expect)
+
+    def _new_folder(self) -> Path:
+        from hil.recording.folder import default_paths
+
+        return next(path for path in default_paths(self._node.name, parent=self._folder) if not path.exists())
+
+    def _link(self, result: "Result") -> "Result":
+        self._node.add_report_section("call", "hil", f"{result.verdict}: {result.report.absolute()}")
+        return result
+
+
+@contextlib.contextmanager
+def _failing_on_error() -> Iterator[None]:
+    try:
+        yield
+    except HilError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
 @pytest.fixture
@@ -79,14 +106,12 @@ def bench(request: pytest.FixtureRequest, hil_options: dict[str, Any], _hil_rig_
     """The test bench: `bench.run("abs-stop", set={"road": "snow"})`."""
     from hil.api.rig import fastest_clock
 
-    try:
+    with _failing_on_error():
         given = parsed(_FLAGS, {key: request.config.getoption(f"hil_{key}") for key in _FLAGS})
         on_hardware = {"controller": "external"} if given.get("interface", "virtual") != "virtual" else {}
         options = {**hil_options, **on_hardware, **given}
         if "clock" not in options or on_hardware or given.get("controller", "").lower() == "external":
             options["clock"] = given.get("clock", fastest_clock(options))
         rig = _hil_rig_for(options)
-    except HilError as error:
-        raise pytest.fail.Exception(str(error), pytrace=False) from None
     folder = request.config.invocation_params.dir / request.config.getoption("hil_out")
     return Bench(rig, folder, request.node)

@@ -1,39 +1,29 @@
 """A rig: a controller, a bus and a clock, on which any number of scenarios run."""
 
+import contextlib
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Unpack
 
-from hil.api.bus import bus_settings, layout_files
-from hil.api.lockstep_clock import Lockstep
+from hil.api.bus import bus_settings
 from hil.api.result import Result
-from hil.api.summaries import channels_to_record, provisional, scored
-from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
-from hil.ecu.controller import Controller
+from hil.api.rig_core import Order, RigCore
+from hil.api.running import Around, RunEnded, RunningScenario
+from hil.api.script_hosts import Beside, InLockstep
 from hil.ecu.exit_guard import exit_is_invalid
-from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
+from hil.ecu.loading import EXTERNAL
 from hil.errors import InputError
-from hil.options import File, RigOptions, check_keywords
-from hil.realtime.budget import Pace, only_timing_spoilt
-from hil.realtime.wall_clock import RealTime
+from hil.options import File, RigOptions
+from hil.realtime.budget import only_timing_spoilt
 from hil.recording.folder import claim_folder, folder_name, write_summary
-from hil.recording.summary import ChildRun, Event, Summary, worst
+from hil.recording.summary import ChildRun, Summary, worst
 from hil.reports.overview import finish_runs
-from hil.reports.report import write_report
-from hil.scenarios.actions import keep_actions, taken_actions
-from hil.scenarios.build import Builder, Setup
-from hil.scenarios.scenario import Scenario
-from hil.scenarios.series import run_series, variants
+from hil.scenarios.series import run_series
 from hil.scenarios.source import ScenarioSource, prepare
-from hil.settings import suggest, validate
 
-if TYPE_CHECKING:
-    from hil.live.view import LiveView
-
-CLOCKS = ("realtime", "lockstep")
 SESSION_ATTEMPTS = 4  # of each run in a suite or under pytest
 
 
@@ -43,48 +33,21 @@ def fastest_clock(options: Mapping[str, Any]) -> str:
     return "realtime" if is_external or bus_settings(options).is_physical else "lockstep"
 
 
-class Rig:
+class Rig(RigCore):
     """Use it in a `with` block: a real bus stays alive from the first run until the block ends."""
 
     def __init__(self, **options: Unpack[RigOptions]) -> None:
-        check_keywords(RigOptions, options)
-        clock, controller = options.get("clock", "realtime"), options.get("controller")
-        if clock.lower() not in CLOCKS:
-            raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
-        self.bus = bus_settings(options)
-        self._bitrates = self.bus.bitrate or DEFAULT_BITRATE, self.bus.data_bitrate
-        self._dbc, self._map, self._checksum = layout_files(options)
-
-        self.controller: Controller | str | None = EXTERNAL if self.bus.is_physical else None
-        if isinstance(controller, str) and controller.lower() in (NONE, EXTERNAL):
-            self.controller = controller.lower()
-        elif controller is not None:
-            self.controller = load_controller(controller)
-        self.clock_name = clock.lower()
-        if self.clock_name == "lockstep" and self.controller == EXTERNAL:
-            raise InputError(
-                "An external ECU cannot run in lockstep. Use --clock realtime, or name its code."
-            )
-        if self.clock_name == "lockstep" and self.bus.is_physical:
-            raise InputError(
-                f"lockstep opens no bus, so it cannot use {self.bus.interface}. Use --clock realtime."
-            )
-        named = {"controller": getattr(self.controller, "name", self.controller)}
-        named |= {key: options.get(key) for key in ("dbc", "map")}
-        self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
-        pace = {key: options.get(key.removesuffix("_s")) for key in Pace.model_fields}
-        self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
-        self._clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
-        self._live: LiveView | None = None
-        self.interrupted = False
+        super().__init__(**options)
+        is_named = all(isinstance(options.get(code), File | None) for code in ("controller", "checksum"))
+        self._twin = functools.partial(RigCore, **options) if is_named and self.bus.is_physical else None
+        self._process: Beside | None = None  # it has the wire from the first script on
+        self._is_busy = False
+        self.around: Around | None = None  # what talks to the ECU before and after each run
         self.attempts = 1  # at a run that only timing spoils
-        self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
-        self._clock.close()
+        self._end_process()
+        super().__exit__()
 
     def run(
         self,
@@ -115,6 +78,7 @@ class Rig:
             raise InputError("--live runs in real time, so it cannot use --clock lockstep. Leave one out.")
         from hil.live.view import LiveView
 
+        self._end_process()
         try:
             with LiveView(live if callable(live) else None) as self._live:
                 result = self.run_source(source, Path(out) if out else None, log)
@@ -123,12 +87,44 @@ class Rig:
         finally:
             self._live = None
 
+    @contextlib.contextmanager
+    def start(
+        self,
+        scenario: File = "abs-stop",
+        *,
+        vehicle: File | None = None,
+        tire: File | None = None,
+        inputs: File | None = None,
+        parameters: File | Mapping[str, float] | None = None,
+        faults: Sequence[Any] = (),
+        set: Mapping[str, Any] | None = None,
+        duration: float | None = None,
+        seed: int | None = None,
+        out: File | None = None,
+        log: bool = True,
+    ) -> Iterator[RunningScenario]:
+        """For a `with` block, which is the script. At its end the scenario runs to its own, and is judged."""
+        __tracebackhide__ = True
+        options = {"vehicle": vehicle, "tire": tire, "inputs": inputs, "duration_s": duration, "seed": seed}
+        source = prepare(scenario, options, parameters, faults, set or {})
+        self.interrupted = False
+        self.check_named(source.repeats, source.label)
+        if source.scenario.is_series:
+            raise InputError(f"{source.label} is a series of runs, and a script drives one. Name its base.")
+        if source.scenario.hand_inputs or source.scenario.scripted:
+            raise InputError(f"{source.label} has actions of its own. Repeat it with `run`.")
+        run = self._host(Order(source, Path(out) if out else None, log, is_scripted=True))
+        with self._in_progress(run):
+            yield run
+
     @exit_is_invalid()
     def run_source(
         self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None = None
     ) -> Result:
         """`suite` is the folder above, whose reports share one copy of their script."""
         self.check_named(source.repeats, source.label)
+        if source.scenario.scripted and not source.scenario.hand_inputs:
+            raise InputError(f"{source.label}: its script's actions were not saved. Run the script again.")
         return (self._run_series if source.scenario.is_series else self._run_once)(source, out, log, suite)
 
     def check_named(self, named: Mapping[str, str], stored: File) -> None:
@@ -136,37 +132,10 @@ class Rig:
         for option in named.keys() - self.named.keys():
             raise InputError(f"{stored} was run with --{option} {named[option]}. Give that again.")
 
-    def builder(self) -> Builder:
-        return Builder(self.controller, self._dbc, self._map, self._checksum)
-
-    def check(self, source: ScenarioSource) -> Setup:
-        """Refuses now whatever a run of it would refuse later. Returns its first run."""
-        first, *others = variants(source).values() or [source]
-        setup = self._build(first.scenario)
-        for other in others:
-            self._build(other.scenario)
-        return setup
-
-    @exit_is_invalid()
-    def _build(self, scenario: Scenario) -> Setup:
-        if scenario.manual and not (self._live or scenario.hand_inputs):
-            raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
-        setup = self.builder().build(scenario)
-        if self.bus.bitrate or self.bus.is_physical:
-            check_load(setup.layout, *self._bitrates)
-        return setup
-
-    def _provisional(self, source: ScenarioSource, setup: Setup) -> Summary:
-        controller = setup.controller
-        name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
-        config = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
-        config |= self._pace.model_dump() if self.clock_name == "realtime" else {}
-        return provisional(source, setup, config, [*setup.layout.files, *files])
-
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
         spoilt: list[str] = []
         while True:
-            result = self._attempt(source, out, log, suite, spoilt)
+            result = self._attempt(Order(source, out, log, suite, spoilt))
             is_last = len(spoilt) + 1 >= self.attempts or self._live or self.interrupted
             if is_last or not only_timing_spoilt(result.summary):
                 return result
@@ -175,37 +144,56 @@ class Rig:
             spoilt.append(out.rename(next(path for path in aside if not path.exists())).name)
             logging.getLogger("hil").warning(f"Repeating {out.name}. {result.summary.reasons[0]}")
 
-    def _attempt(
-        self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None, spoilt: list[str]
-    ) -> Result:
-        setup = self._build(source.scenario)
-        budget = self._pace.timing_budget if self.clock_name == "realtime" else None
-        scenario, layout, sim = setup.scenario, setup.layout, setup.sim
-        summary, channels = self._provisional(source, setup), channels_to_record(setup, bool(budget))
-        self._clock.prepare(setup.node, layout, last=not (self.keeps_bus or suite))
-        memory = self._live.memory() if self._live else None
-        recording = self._clock.recording(out, channels, summary, log=log, is_alone=not suite, memory=memory)
+    def _attempt(self, order: Order) -> Result:
+        if self.around or self._process:  # a script that does nothing
+            with (
+                contextlib.suppress(KeyboardInterrupt, RunEnded),
+                self._in_progress(run := self._host(order)),
+            ):
+                pass
+            return run.result
+        self._check_idle()
+        attempt = self.begin(order, has_script=False)
+        with attempt.recording:
+            driven = attempt.drive()
         if self._live:
-            self._live.show(setup, summary, recording)
-        if not scenario.end_when:
-            recording.ticks = sim.last_step
-        with recording:
-            driven = self._clock.drive(sim, setup.node, layout, recording)
-        if self._live:
-            self._live.end_run(driven, scenario)
-        self.interrupted |= driven.interrupted
+            self._live.end_run(driven, attempt.setup.scenario)
+        return attempt.finish(driven)
 
-        actions = taken_actions(sim, scenario, layout, recording.folder)
-        load = bus_load(layout, *self._bitrates)
-        summary = scored(summary, setup, recording.record(), driven, budget, load, actions)
-        if spoilt:
-            note = Event(time_s=0, text=f"This run was repeated, because timing spoilt {', '.join(spoilt)}")
-            summary = summary.replace(spoilt_attempts=spoilt, events=[note, *summary.events])
-        if sim.has_inbox:
-            summary = keep_actions(summary, sim, scenario, layout, recording.folder)
-        return Result(
-            recording.finish(summary, functools.partial(write_report, suite=suite)), recording.folder
-        )
+    def _host(self, order: Order) -> RunningScenario:
+        order = order._replace(holds=bool(self.around))
+        self._check_idle()
+        if self.clock_name == "lockstep":
+            return RunningScenario(InLockstep(self.begin(order)))
+        if not (self._twin and (order.is_scripted or self._process)):
+            return RunningScenario(Beside.thread(self.begin).begin(order))
+        if not (self._process and self._process.is_alive):
+            self._process = Beside.process(self._twin)
+            self._process.warm_up(order)
+            self._clock.close()  # a device has one handle
+        return RunningScenario(self._process.begin(order))
+
+    @contextlib.contextmanager
+    def _in_progress(self, run: RunningScenario) -> Iterator[None]:
+        __tracebackhide__ = True
+        self._is_busy = True
+        try:
+            with run.in_progress(self.around):
+                yield
+        except KeyboardInterrupt:
+            self.interrupted = True
+            raise
+        finally:
+            self._is_busy = False
+
+    def _check_idle(self) -> None:
+        if self._is_busy:
+            raise InputError("a rig runs one scenario at a time. End the `with` block of the other first.")
+
+    def _end_process(self) -> None:
+        if self._process:
+            self._process.close()
+            self._process = None
 
     def _run_series(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
         summary = self._provisional(source, self.check(source))

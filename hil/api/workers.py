@@ -27,7 +27,7 @@ from hil.errors import HilError, InputError
 
 MAX_JOBS = 1024
 
-_FRESH = functools.partial(LokyProcess, env={"OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"})
+FRESH_PROCESS = functools.partial(LokyProcess, env={"OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"})
 _CHILDREN = threading.RLock()  # multiprocessing reaps all of them, from whichever thread starts one
 
 
@@ -71,7 +71,7 @@ class Workers:
         try:
             process = self._idle.get_nowait()
         except queue.Empty:
-            process = self._start(_FRESH)
+            process = self._start(FRESH_PROCESS)
         if not process.has_job:
             if (problem := process.reply()) is not None:
                 raise HilError(f"A worker could not start the job. {problem}")

@@ -39,9 +39,8 @@ class Driven:
 class Caller(Protocol):
     """A test script, whose requests the loop answers once the tick's frames have gone."""
 
-    lingers: bool  # it needs the bus beyond the end of the run
-
-    def answer(self) -> None: ...
+    def answer(self, is_over: bool) -> bool:
+        """Whether it wants another tick. It may, even once the run is over."""
 
 
 class RealTime:
@@ -105,7 +104,6 @@ class _Run:
         )
         sim.awaits_ecu |= paced.obeys and not (self.ecu or sim.starts_off)
         self.awaits_ecu = sim.awaits_ecu
-        sim.watchdog.start_ticks = max(round(self.pace.ready_timeout_s / TICK_S), sim.watchdog.start_ticks)
         catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
         end_tick(paced, 0, 0)
         if self.caller:
@@ -130,8 +128,8 @@ class _Run:
             if steps > LONGEST_STALL_TICKS:
                 culprit = "host or the controller" if ecu else "host"
                 return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s. {ADVICE}"
-            if self.caller:
-                self.caller.answer()
+            if self.caller and not self.caller.answer(False):
+                return None
             while ecu and steps > 1 and sim.status == RUNNING:  # it gets every tick, so it sees no stall
                 self._exchange(paced, 1, deadline_ns, woke_ns, sent_ns, is_overtaken=True)
                 steps, deadline_ns, woke_ns = steps - 1, deadline_ns + pacer.period_ns, perf_counter_ns()
@@ -177,10 +175,9 @@ class _Run:
 
     def _linger(self, paced: Paced) -> None:
         sim, pacer, wire, near = self.sim, self.live.pacer, self.wire, self.near
-        while self.caller and self.caller.lingers and not (wire.trouble.failure or wire.trouble.clash):
+        while self.caller and not (wire.trouble.failure or wire.trouble.clash) and self.caller.answer(True):
             steps = pacer.steps_due(pacer.wait())
             near.send()
-            self.caller.answer()
             if self.ecu:
                 self.ecu.step(sim.tick)
             linger(paced, near.drain(), steps)

@@ -30,7 +30,14 @@ from hil.recording.folder import (
 )
 from hil.recording.record import Record
 from hil.recording.sidecar import nameless_file, start_sidecar
-from hil.recording.spool import SpoolWriter, create_spool, read_spool, remove_spool, spooled_frames
+from hil.recording.spool import (
+    SpoolWriter,
+    create_spool,
+    list_channels,
+    read_spool,
+    remove_spool,
+    spooled_frames,
+)
 from hil.recording.summary import Summary
 from hil.sim.ring_buffer import BufferShape, Overrun, ring_buffer
 
@@ -112,6 +119,10 @@ class Recording:
     def failure(self) -> str | None:
         """Why the record is incomplete, if it is. The clock then ends the run."""
         return self._failure
+
+    def keep_only(self, channels: Sequence[str]) -> None:
+        with contextlib.suppress(OSError):  # `finish` meets and reports a full disk
+            list_channels(self._spool, channels)
 
     def record(self) -> Record:
         """What has been saved. It can be read until `finish`; after that, use `open_record`."""

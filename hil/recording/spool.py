@@ -29,6 +29,11 @@ def create_spool(spool: Path, channels: Sequence[str]) -> None:
     (spool / _FRAMES).touch()
     for channel in channels:
         _column_path(spool, channel).touch()
+    list_channels(spool, channels)
+
+
+def list_channels(spool: Path, channels: Sequence[str]) -> None:
+    """Only these belong to the record."""
     (spool / _CONTENTS).write_text(json.dumps({"format_version": FORMAT_VERSION, "channels": channels}))
 
 

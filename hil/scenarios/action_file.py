@@ -1,4 +1,4 @@
-"""The controls that a user works by hand, and the file that keeps each action on them.
+"""The controls that a user works by hand or by script, and the file that keeps each action on them.
 
 The page's commands and the file's lines have one form, and pass one check.
 """
@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hil.bus.frame import PACKED
 from hil.errors import InputError
+from hil.sim.actions import FRAME
 
 HAND_INPUTS = "hand-inputs.jsonl"
 STEPS_PER_S = 1000
@@ -33,6 +35,7 @@ class ControlPanel(list[Control]):
     def __init__(self, controls: Iterable[Sequence[Any]]) -> None:
         super().__init__(Control(*control) for control in controls)
         self._numbers = {control.name: number for number, control in enumerate(self)}
+        self.frames = bytearray()  # the raw frames of the actions; the value of such an action counts these
 
     def decode(self, name: object, value: object) -> tuple[int, float]:
         """The control's number and the value for the tick. Raises `ValueError`."""
@@ -48,7 +51,16 @@ class ControlPanel(list[Control]):
             raise ValueError(f"{name} must be from {low:g} to {high:g}")
         return number, float(value)
 
-    def encode(self, number: int, value: float) -> tuple[str, float | str]:
+    def decode_frame(self, can_id: int, flags: int, length: int, data: str) -> tuple[int, float]:
+        if not (0 <= can_id < 2**29 and 0 <= flags < 2**16 and 0 <= length <= 64):
+            raise ValueError("that is no CAN frame")
+        self.frames += PACKED.pack(0, can_id, flags, length, bytes.fromhex(data))
+        return FRAME, len(self.frames) // PACKED.size - 1
+
+    def encode(self, number: int, value: float) -> tuple[str, Any]:
+        if number == FRAME:
+            _, can_id, flags, length, data = PACKED.unpack_from(self.frames, int(value) * PACKED.size)
+            return "frame", [can_id, flags, length, data[:length].hex()]
         control = self[number]
         return control.name, control.choices[int(value)] if control.choices else value
 
@@ -86,6 +98,11 @@ def _parse(line: str, controls: ControlPanel, earliest_step: int, where: str) ->
             case {"time_s": int(time_s) | float(time_s), "control": name, "value": value}:
                 if not earliest_step / STEPS_PER_S <= time_s <= MAX_TIME_S:
                     raise ValueError(f"time_s must be from {earliest_step / STEPS_PER_S:g} to {MAX_TIME_S}")
+                match name, value:
+                    case "frame", [int(can_id), int(flags), int(length), str(data)]:
+                        return round(time_s * STEPS_PER_S), *controls.decode_frame(
+                            can_id, flags, length, data
+                        )
                 return round(time_s * STEPS_PER_S), *controls.decode(name, value)
         raise ValueError("it needs time_s, control and value")
     except (ValueError, RecursionError) as error:

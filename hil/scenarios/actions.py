@@ -1,4 +1,4 @@
-"""What can be worked by hand in a scenario, and what doing so means for its verdict."""
+"""What can be worked by hand or by script in a scenario, and what doing so means for its verdict."""
 
 import contextlib
 import functools
@@ -13,7 +13,7 @@ import numpy as np
 from hil.bus.frame import Frame
 from hil.bus.layout import Layout
 from hil.bus.message import MAX_DELAY_TICKS, Distortion
-from hil.channels import Channel
+from hil.channels import Channel, is_signal
 from hil.errors import InputError
 from hil.jit import Table
 from hil.plant.road import Area, Patch, build_area
@@ -21,7 +21,17 @@ from hil.quantities import TICK_S, Role
 from hil.recording.summary import Event, Summary
 from hil.scenarios.action_file import HAND_INPUTS, Control, ControlPanel, Taken, append_actions, read_actions
 from hil.scenarios.scenario import IGNITION, SCRIPTED, Scenario
-from hil.sim.actions import ABANDONED, BY_USER, END, FIRST_FAULT, ROAD, Action
+from hil.sim.actions import (
+    ABANDONED,
+    BY_USER,
+    END,
+    FIRST_FAULT,
+    FRAME,
+    ROAD,
+    SCRIPT_RAISED,
+    SCRIPT_TIMED_OUT,
+    Action,
+)
 from hil.sim.faults import (
     FRAME_KINDS,
     SENSOR_KINDS,
@@ -36,7 +46,9 @@ from hil.sim.tick import Simulation
 from hil.tire.surface import SURFACES, Surface
 
 MAX_EVENTS = 1000
+QUEUED_FRAMES = 1024
 MAX_SWITCHED_SIGNALS = 64
+SCRIPT_NAMES = {"pedal_bar": "master_pressure_bar", "steering_deg": "steering_wheel_deg"}  # as in a scenario
 _AMOUNTS = {"offset": (-1e5, 1e5), "noisy": (0, 1e5), "delayed": (0, MAX_DELAY_TICKS)}
 
 
@@ -49,7 +61,7 @@ def controls_of(scenario: Scenario, layout: Layout) -> ControlPanel:
     signals = [Control(channel.name, *channel.fits or ()) for channel in _settable(scenario, layout)]
     return ControlPanel(
         [
-            Control("end", BY_USER, ABANDONED),
+            Control("end", BY_USER, SCRIPT_RAISED if scenario.scripted else ABANDONED),
             Control("pedal_bar", *SCRIPTED["master_pressure_bar"][1:]),
             Control("throttle_percent", 0, 100),
             Control("steering_deg", *SCRIPTED["steering_wheel_deg"][1:]),
@@ -77,7 +89,8 @@ def fit_inbox(sim: Simulation, scenario: Scenario, layout: Layout) -> None:
         applied=Table(float, np.full(len(controls), math.nan)),
         switches=Table(Injector, sim.faults.array[len(scenario.faults) :]),
         signals=Table.of(Distortion, signals),
-        frames=Table(Frame, 0),
+        frames=Table(Frame, QUEUED_FRAMES),
+        stored_frames=Table(Frame, np.frombuffer(controls.frames, Frame.dtype)),
         roads=Table.of(Area, [build_area(Patch(road=road)) for road in roads_of(scenario).values()]),
         nm_per_percent=scenario.vehicle.max_drive_torque_nm / 100,
         actions=Table(Action, actions),
@@ -113,11 +126,19 @@ def _switches(layout: Layout) -> dict[Control, Injector]:
 
 
 def taken_actions(sim: Simulation, scenario: Scenario, layout: Layout, folder: Path) -> Iterator[Taken]:
+    """Those that may have switched a fault."""
+    if scenario.scripted:
+        return
     if sim.has_inbox and sim.inbox.is_live:
         with contextlib.suppress(InputError):  # there were none, or else `keep_actions` says what is wrong
             yield from read_actions(folder / HAND_INPUTS, controls_of(scenario, layout))
     elif sim.has_inbox:
         yield from sim.inbox.actions.array[: sim.inbox.next_action].tolist()
+
+
+def signals_set(sim: Simulation, scenario: Scenario, layout: Layout) -> list[str]:
+    settable = zip(_settable(scenario, layout), sim.inbox.signals if sim.has_inbox else (), strict=False)
+    return [channel.name for channel, signal in settable if sim.started and not math.isnan(signal.bias)]
 
 
 def keep_actions(
@@ -128,14 +149,18 @@ def keep_actions(
     if not sim.started and inbox.wanted[END] > 0:
         summary = summary.invalidated("The run was ended before it began.")
     is_touched = not np.isnan(inbox.applied.array).all()
-    if not (is_touched or scenario.manual or scenario.hand_inputs):
+    if not (is_touched or scenario.manual or scenario.hand_inputs or scenario.scripted):
         return summary
     actions = [] if inbox.is_live else inbox.actions.array[: inbox.next_action].tolist()
-    if (is_touched or scenario.manual) and math.isnan(inbox.applied[END]):
+    controls.frames += inbox.stored_frames.array.tobytes()
+    if (is_touched or scenario.manual) and math.isnan(inbox.applied[END]) and not scenario.scripted:
         actions.append((max(sim.step - 1, 0), END, BY_USER))
     try:
         append_actions(path, controls, actions)
-        events, causes = _judged(read_actions(path, controls), controls, scenario)
+        if scenario.scripted:
+            events, causes = _of_a_script(actions, controls, summary, is_repeat=bool(scenario.hand_inputs))
+        else:
+            events, causes = _judged(read_actions(path, controls), controls, scenario)
     except (OSError, InputError) as error:
         return summary.invalidated(f"The hand inputs could not be saved: {error}")
     summary = summary.replace(
@@ -143,6 +168,25 @@ def keep_actions(
         events=sorted([*summary.events, *events], key=lambda event: event.time_s),
     )
     return functools.reduce(Summary.invalidated, causes, summary)
+
+
+def _of_a_script(
+    actions: Iterable[Taken], controls: ControlPanel, summary: Summary, is_repeat: bool
+) -> tuple[list[Event], list[str]]:
+    """A script that did not come to its end is no pass, and nor is the repeat of its run."""
+    events: list[Event] = []
+    causes: list[str] = []
+    for step, number, value in actions:
+        if number == END:
+            how = "timed out" if value == SCRIPT_TIMED_OUT else "ended early"
+            if summary.verdict == "pass" or (is_repeat and value != SCRIPT_TIMED_OUT):
+                causes.append(f"The script of this run {how}, at {(step + 1) * TICK_S:.3f} s.")
+        elif number != FRAME and len(events) < MAX_EVENTS:
+            name, shown = controls.encode(number, value)
+            shown = summary.channel_table[name].value_names.get(shown, shown) if is_signal(name) else shown
+            text = f"The script set {SCRIPT_NAMES.get(name, name)} to {shown}".removesuffix(".0")
+            events.append(Event(time_s=step * TICK_S, text=text))
+    return events, causes
 
 
 def _judged(

@@ -133,7 +133,7 @@ class Builder:
             last_step=last_step(scenario),
         )
         sim.derives = not named.isdisjoint(Derived.__annotations__)
-        if sim.derives or channels.further or scenario.stimuli:
+        if sim.derives or channels.further or scenario.stimuli or scenario.scripted:
             sim.has_further = True
             sim.stimuli = stimuli.tracks
             sim.starts_off = stimuli.starts_off

@@ -9,7 +9,7 @@ from hil.channels import is_signal
 from hil.quantities import SENSORS, TICK_S
 from hil.recording.summary import FaultSpan
 from hil.scenarios.action_file import Taken
-from hil.scenarios.actions import controls_of
+from hil.scenarios.actions import controls_of, signals_set
 from hil.scenarios.build import Setup
 from hil.scenarios.scenario import IGNITION
 from hil.sim.actions import FIRST_FAULT
@@ -30,8 +30,10 @@ def scripted_spans(setup: Setup) -> list[FaultSpan]:
 
 
 def stimulated(setup: Setup) -> list[str]:
-    """The channels that stimuli drive, other than the ignition."""
-    names = (_spelt(name, setup.layout) for name in setup.scenario.stimuli if name != IGNITION)
+    """The channels that stimuli or a script drive, other than the ignition."""
+    driven = [*setup.scenario.stimuli]
+    driven += signals_set(setup.sim, setup.scenario, setup.layout) if setup.scenario.scripted else ()
+    names = (_spelt(name, setup.layout) for name in driven if name != IGNITION)
     groups = (_carried(name, setup.layout) for name in names)
     return [channel for group in groups if SENSORS[IGNITION].channel not in group for channel in group]
 

@@ -53,7 +53,8 @@ class Inbox(Struct):
     applied: Table[float]
     switches: Table[Injector]  # one for each control from FIRST_FAULT on
     signals: Table[Distortion]  # one for each control from FIRST_SIGNAL on
-    frames: Table[Frame]  # a ring
+    frames: Table[Frame]  # a ring of those that wait to be sent
+    stored_frames: Table[Frame]  # those of the actions
     roads: Table[Area]
     nm_per_percent: float
     actions: Table[Action]  # to repeat
@@ -75,10 +76,13 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
     wanted, applied, controls = inbox.wanted, inbox.applied, signals.controls
     while inbox.next_action < len(inbox.actions) and inbox.actions[inbox.next_action].step <= step:
         action = inbox.actions[inbox.next_action]
-        if action.control == FRAME:
+        if action.control != FRAME:
+            wanted[action.control] = action.value
+        elif inbox.frames_queued - inbox.frames_sent < len(inbox.frames):
+            inbox.frames[inbox.frames_queued % len(inbox.frames)] = inbox.stored_frames[int(action.value)]
             inbox.frames_queued += 1
         else:
-            wanted[action.control] = action.value
+            break
         inbox.next_action += 1
     if math.isnan(applied[PEDAL]):
         inbox.pedal_bar = controls.master_pressure_bar

@@ -15,6 +15,7 @@ class ScriptLink(Struct):
     heard: RingBuffer
     awaited: Condition
     is_waiting: bool  # for that
+    came_s: float
     pauses: bool  # the tick once it has come true
     holds_start: bool  # the lead-in goes on, though the ECU is ready
 
@@ -29,7 +30,7 @@ def show_row(link: ScriptLink, signals: Signals) -> bool:
         if stale >> index & 1:
             seen[_FIRST_COMMAND + index] = math.nan
     if link.is_waiting and holds(link.awaited, seen):
-        link.is_waiting = False
+        link.is_waiting, link.came_s = False, signals.truth.time_s
         return link.pauses
     return False
 

@@ -1,0 +1,1 @@
+"""Talking to an ECU over raw frames: UDS and XCP."""

@@ -1,0 +1,330 @@
+"""The bench's end of a test script. Its requests are taken between two ticks.
+
+What a script does becomes a scenario: its faults and waits join the scenario's faults and expectations,
+and the rest are actions in the inbox. So the run is judged and repeated like any other.
+"""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.bus.frame import PACKED, SCRIPTED, Frame
+from hil.bus.layout import Layout
+from hil.bus.message import key_of
+from hil.bus.named import all_matching
+from hil.bus.uses import Uses, with_uses
+from hil.channels import Channel, ChannelTable, is_signal
+from hil.errors import InputError, located
+from hil.jit import Table
+from hil.quantities import CHANNELS, SENSORS, TICK_S, Commands, Role
+from hil.recording.summary import Event
+from hil.scenarios.action_file import STEPS_PER_S, Taken
+from hil.scenarios.actions import MAX_EVENTS, SCRIPT_NAMES, controls_of, fit_inbox
+from hil.scenarios.build import Setup
+from hil.scenarios.scenario import IGNITION, MAX_ITEMS
+from hil.scenarios.source import ScenarioSource
+from hil.settings import spelt_as, suggest
+from hil.sim.actions import END, FRAME, Action
+from hil.sim.conditions import build_condition
+from hil.sim.faults import Fault, Injector, build_injector
+from hil.sim.formula import parse
+from hil.sim.ring_buffer import BufferShape, ring_buffer
+from hil.sim.script_link import ScriptLink, holds_now
+from hil.verdicts.expectations import Expectation
+from hil.verdicts.judge import Judge
+
+SIGNALS_IN_REACH = 500
+HEARD_FRAMES = 131_072
+FRAMES_PER_REPLY = 256
+_DRIVER = {name: control for control, name in SCRIPT_NAMES.items()}
+_SETTABLE = [*_DRIVER, "throttle_percent", "road", IGNITION]
+
+
+class Progress(NamedTuple):
+    tick: int
+    step: int
+    is_ready: bool  # the ECU
+    started: bool
+    is_over: bool
+    bus_runs: bool
+    came_s: float | None  # when the awaited condition held
+    heard: int  # frames so far
+
+
+def within_reach(source: ScenarioSource, mapped: Layout) -> ScenarioSource:
+    """With every channel that a script may come to name: those of the map's messages first."""
+    patterns, count = ["*"], 0
+    for name in dict.fromkeys([*(message.name for message in mapped.messages), *mapped.dbc.names]):
+        with contextlib.suppress(InputError):  # a message that cannot be decoded is refused once it is named
+            if (more := len(list(all_matching(mapped.dbc, f"{name}.*")))) + count > SIGNALS_IN_REACH:
+                break
+            if more:
+                with_uses(mapped, Uses(patterns=(*patterns[1:], f"{name}.*")))
+                patterns, count = [*patterns, f"{name}.*"], count + more
+    return source.changed({"scripted": True, "record": [*source.scenario.record, *patterns]})
+
+
+class Script:
+    """With `holds`, the record starts only once it is released, and in real time the bus outlasts it."""
+
+    def __init__(self, setup: Setup, holds: bool, pauses: bool) -> None:
+        self._setup, self._sim = setup, setup.sim
+        sim, scenario = setup.sim, setup.scenario.model_copy(update={"scripted": True})
+        self._had_inbox = sim.has_inbox
+        if not sim.has_inbox:
+            fit_inbox(sim, scenario, setup.layout)
+        self._controls = controls_of(scenario, setup.layout)
+        sim.has_script = True
+        sim.script = self._link = ScriptLink(
+            seen=Table(float, len(sim.signals.values)),
+            heard=ring_buffer(BufferShape((), 1, HEARD_FRAMES)),
+            awaited=build_condition("time_s < 0", setup.channels.find),
+            pauses=pauses,
+            holds_start=holds,
+        )
+        self._link.heard.frames.array.view("B").fill(0)  # maps every page now rather than during a tick
+        holds_now(self._link)  # loads its machine code
+        self._faults = list(scenario.faults)
+        if not self._had_inbox:
+            self._injectors = Table.of(Injector, [*sim.faults, *[Injector()] * MAX_ITEMS])
+            sim.faults = Table(Injector, self._injectors.array[: len(self._faults)])
+        self._withdrawn: set[int] = set()  # cleared before they began
+        self._waits: list[Expectation] = []
+        self._actions: list[Taken] = []
+        self._frames = bytearray()
+        self._named: dict[str, None] = {}
+        self._changes: dict[str, Any] = {}
+        self.notes: list[Event] = []
+        self.lingers = holds and not pauses
+        self.is_over = False
+        self.cause: str | None = None  # why the script has ended the run
+
+    def progress(self) -> Progress:
+        sim, link = self._sim, self._link
+        came_s = None if link.is_waiting else link.came_s
+        is_ready, bus_runs = (
+            sim.tick > 0 and not (sim.waiting or sim.awaits_ecu),
+            self.lingers or not self.is_over,
+        )
+        heard = link.heard.frame_ring.written
+        return Progress(sim.tick, sim.step, is_ready, sim.started, self.is_over, bus_runs, came_s, heard)
+
+    def release(self) -> None:
+        self._link.holds_start = False
+
+    def get(self, name: str) -> float:
+        return self._link.seen[self._find(name).column]
+
+    def set(self, name: str, value: float | str) -> None:
+        self._check_running()
+        if is_signal(name):
+            name, value = self._signal(self._find(name), value)
+        elif name.lower() not in _SETTABLE:
+            raise InputError(f"{name} cannot be set. A signal is MESSAGE.SIGNAL. {suggest(name, _SETTABLE)}")
+        elif (name := name.lower()) == IGNITION:
+            if SENSORS[IGNITION] not in self._setup.layout.sent:
+                raise InputError(f"{self._setup.layout.files[1]} does not send ignition. Add it to [send].")
+            if value not in (0, 1):
+                raise InputError("ignition must be 0 or 1.")
+        elif isinstance(value, str):
+            value = value.lower()
+        try:
+            control, number = self._controls.decode(_DRIVER.get(name, name), value)
+        except ValueError as error:
+            raise InputError(f"{str(error).replace(_DRIVER.get(name, name), name)}.") from error
+        self._sim.inbox.wanted[control] = number
+        self._actions.append((self._sim.step, control, number))
+
+    def inject(self, fault: Fault) -> Fault:
+        """Returns it with its time."""
+        self._check_running()
+        _check_room(len(self._faults), "faults")
+        for name in (
+            *[fault.target] * is_signal(fault.target),
+            *(parse(fault.when).names if fault.when else ()),
+        ):
+            self._find(name)
+        fault = fault.model_copy(update={"at_s": max(fault.at_s, (self._sim.step + 1) / STEPS_PER_S)})
+        self._injectors[len(self._faults)] = build_injector(
+            fault, self._setup.layout, self._setup.channels.find
+        )
+        self._faults.append(fault)
+        self._sim.faults = Table(Injector, self._injectors.array[: len(self._faults)])
+        return fault
+
+    def clear(self, fault: Fault | None) -> None:
+        """That fault, or else all that are in force."""
+        self._check_running()
+        next_s, found = (self._sim.step + 1) / STEPS_PER_S, False
+        for index, each in enumerate(self._faults):
+            is_due = each.at_s <= next_s and not each.when
+            injector, is_meant = self._sim.faults[index], fault and _is_same(fault, each)
+            found |= bool(is_meant)
+            if (is_meant or not fault) and injector.started_s < next_s < injector.started_s + injector.for_s:
+                injector.for_s = round(next_s - injector.started_s, 3)
+                self._faults[index] = each.model_copy(update={"for_s": injector.for_s})
+            elif (is_meant or (is_due and not fault)) and math.isinf(injector.started_s):
+                injector.at_s = math.inf
+                self._withdrawn.add(index)
+        if fault and not found:
+            raise InputError(
+                f"this run has no such fault {fault.kind} on {fault.target}. Give what inject returned."
+            )
+
+    def expect(self, wait: Expectation) -> Progress:
+        """Watches for its `then` from the newest row on."""
+        _check_room(len(self._setup.scenario.expectations) + len(self._waits), "waits and expectations")
+        link, now_s = self._link, self._sim.step / STEPS_PER_S
+        link.awaited = build_condition(wait.then, self._find)
+        link.is_waiting, link.came_s = not holds_now(link), now_s
+        name = f"The script's wait at {now_s:.3f} s"
+        self._waits.append(wait.model_copy(update={"name": name, "when": f"time_s >= {now_s!r}"}))
+        return self.progress()
+
+    def give_up(self) -> None:
+        self._link.is_waiting = False
+
+    def bus_number(self, name: str | None) -> int:
+        return self._setup.layout.bus_number(name)
+
+    def check_frame(self, packed: bytes) -> None:
+        _, can_id, flags, *_ = PACKED.unpack(packed)
+        for message in self._setup.layout.mapped.messages:
+            if message.key == key_of(can_id, flags):
+                raise InputError(
+                    f"id {can_id:#x} is that of {message.name} in {self._setup.layout.files[1]}. "
+                    "Choose another id. To change that message, set a signal or inject a fault."
+                )
+
+    def send(self, packed: bytes, note: str) -> bool:
+        """False if the queue is full."""
+        if not self.lingers:
+            self._check_running()
+        inbox, frame = self._sim.inbox, Frame(np.frombuffer(bytearray(packed), np.uint8))
+        self.check_frame(packed)
+        if inbox.frames_queued - inbox.frames_sent == len(inbox.frames):
+            return False
+        frame.flags |= SCRIPTED
+        inbox.frames.array[inbox.frames_queued % len(inbox.frames)] = frame.words.view(Frame.dtype)[0]
+        inbox.frames_queued += 1
+        if self._sim.started and not self.is_over:
+            self._actions.append((self._sim.step, FRAME, len(self._frames) // len(packed)))
+            self._frames += frame.words.tobytes()
+        self.note(note)
+        return True
+
+    def frames_since(self, start: int) -> tuple[bytes, int, bool]:
+        """The next few, the first one's number (beyond `start` if some are lost), and whether more wait."""
+        written = self._link.heard.frame_ring.written
+        first = max(start, written - HEARD_FRAMES)
+        frames = self._link.heard.frames.array[first % HEARD_FRAMES :][
+            : min(written - first, FRAMES_PER_REPLY)
+        ]
+        return frames.tobytes(), first, first + len(frames) < written
+
+    def note(self, text: str) -> None:
+        if text and len(self.notes) < MAX_EVENTS:
+            self.notes.append(Event(time_s=self._sim.step * TICK_S, text=text))
+
+    def stop(self) -> None:
+        """As if the scenario's duration had been so short."""
+        sim = self._sim
+        if not (self.is_over or sim.ending) and sim.step + 1 < sim.last_step:
+            sim.last_step = sim.step + 1
+            self._changes["duration_s"] = sim.last_step / STEPS_PER_S
+
+    def abort(self, how: float, cause: str) -> None:
+        if self.cause is None:
+            self.cause = cause
+            self._actions.append((max(self._sim.step - 1, 0), END, how))
+
+    def leave(self) -> None:
+        self.lingers = False
+
+    def as_scenario(self, source: ScenarioSource, channels: Set[str] | None) -> tuple[ScenarioSource, Setup]:
+        """`source` and its `channels`, with all that the script has done."""
+        setup, sim = self._setup, self._sim
+        if channels is None:  # it only stood by
+            sim.has_inbox = self._had_inbox
+            return source, setup
+        kept = [index for index in range(len(self._faults)) if index not in self._withdrawn]
+        sim.faults = Table.of(Injector, [sim.faults[index] for index in kept])
+        actions = np.array(
+            [action for action in self._actions if action[0] < sim.step or action[1] == END], Action.dtype
+        )
+        sim.inbox.actions, sim.inbox.next_action = Table(Action, actions), len(actions)
+        sim.inbox.stored_frames = Table(Frame, np.frombuffer(self._frames, Frame.dtype))
+        source = source.changed(
+            {
+                **self._changes,
+                "scripted": True,
+                "faults": [self._faults[index] for index in kept],
+                "expectations": [*source.scenario.expectations, *self._waits],
+                "record": list(dict.fromkeys([*source.scenario.record, *self._named])),
+            }
+        )
+        named = {*channels, *self._named}
+        table = ChannelTable(channel for channel in setup.channels.further if channel.name in named)
+        judge = Judge(source.scenario.judging, table)
+        return source, dataclasses.replace(
+            setup, scenario=source.scenario, channels=table, named=named, judge=judge
+        )
+
+    def _find(self, name: str) -> Channel:
+        setup = self._setup
+        if (
+            is_signal(name)
+            and not spelt_as(name, setup.channels)
+            and not name.lower().startswith("controller.")
+        ):
+            with_uses(setup.layout.mapped, Uses(watched=(name,)))
+            raise InputError(
+                f"{name} is beyond the first {SIGNALS_IN_REACH} signals of the DBC. "
+                f'Name it as the run starts, with set={{"record": ["{name}"]}}.'
+            )
+        channel = setup.channels.find(name)
+        quantity = CHANNELS.get(channel.name)
+        if quantity and quantity.group is Commands and quantity not in setup.layout.received:
+            raise InputError(f"{setup.layout.files[1]} does not receive {quantity.name}, so it has no value.")
+        self._named[channel.name] = None
+        return channel
+
+    def _signal(self, channel: Channel, value: float | str) -> tuple[str, float]:
+        """The control that sets it, and the value for that."""
+        layout, name = self._setup.layout, channel.name
+        if channel.role == Role.MEASUREMENT:
+            raise InputError(f"{name} is inside the controller, so it cannot be set.")
+        with_uses(layout.mapped, Uses(stimulated=(name,)))  # refuses what the bench does not decide
+        if not layout.messages[layout.message_index(name)].sends(name.partition(".")[2]):
+            raise InputError(f"the bench does not send the multiplexer page of {name}. Give it a stimulus.")
+        with located(name):
+            number = float(channel.number(value))
+        layout.named[name].check_fits(number, exactly=channel.steps)
+        if channel.carries != SENSORS[IGNITION].channel:
+            low, high = channel.fits or (number, number)
+            return name, min(max(number, low), high)
+        link = next(binding.link for binding in layout.bindings if binding.name == name)
+        if number not in (link.offset, link.gain + link.offset):
+            raise InputError(
+                f"{name} carries the ignition, which is on or off. For other states, use stimuli."
+            )
+        return IGNITION, float(number != link.offset)
+
+    def _check_running(self) -> None:
+        if self.is_over:
+            raise InputError(
+                f"The run has ended, at {self._sim.step * TICK_S:.3f} s. Give a longer duration."
+            )
+
+
+def _is_same(one: Fault, other: Fault) -> bool:
+    return one.model_copy(update={"for_s": other.for_s}) == other
+
+
+def _check_room(count: int, what: str) -> None:
+    if count >= MAX_ITEMS:
+        raise InputError(f"a run can have {MAX_ITEMS} {what}. Split the script into several runs.")
