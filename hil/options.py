@@ -103,6 +103,9 @@ class EcuOptions(LayoutOptions, total=False):
 
 
 class RigOptions(BusOptions, EcuOptions, total=False):
+    a2l: Annotated[
+        File | None, Flag("FILE", "The ECU's A2L file, to calibrate and measure it over XCP.", Path)
+    ]
     clock: Annotated[
         str,
         Flag(

@@ -1,5 +1,6 @@
 """A small ABS ECU in C, which is also a template for a user's firmware."""
 
+import hashlib
 import logging
 import os
 import shlex
@@ -22,7 +23,7 @@ _HEADERS = Path(hil.__file__).with_name("ecu")
 def build_ecu(folder: Path) -> Path:
     """Compiles the C files in `folder`, with frame code generated from its bench.dbc. Returns the program.
 
-    The library, ecu.so, is beside it.
+    The library, ecu.so, and the A2L file of both, ecu.a2l, are beside it.
     A new or empty folder gets the template first. After that, only its `build` folder is written.
     """
     folder = folder.absolute()
@@ -32,6 +33,7 @@ def build_ecu(folder: Path) -> Path:
         if not any(folder.iterdir()):
             _copy_template(folder)
         _generate(folder / "bench.dbc", build)
+        (build / "epk.h").write_text(f'#define EPK "{_epk(folder)}"\n', "utf-8")
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Name a new or empty folder.") from error
     firmware = [*sorted(folder.glob("*.c")), build / "bench.c"]
@@ -43,11 +45,21 @@ def build_ecu(folder: Path) -> Path:
             f"{folder} gets no ecu.so: its sources have their own main loop, and no HIL_FIRMWARE. "
             "For lockstep, run `hil build-ecu` on a new folder and move your changes there."
         )
+    if describers := sorted(folder.glob("a2l/*.c")):
+        describer = _compile(describers, build / "describe")
+        (build / "ecu.a2l").write_bytes(subprocess.check_output([describer]))
     return program
 
 
+def _epk(folder: Path) -> str:
+    """It changes with the sources, so that an A2L file fits only the firmware that was built with it."""
+    sources = sorted(path for files in ("*.[ch]", "*.dbc", "a2l/*.c") for path in folder.glob(files))
+    return "abs-" + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
+
+
 def _copy_template(folder: Path) -> None:
-    (folder / "pc").mkdir()
+    for part in ("pc", "a2l"):
+        (folder / part).mkdir()
     shutil.copyfile(BENCH_DBC, folder / BENCH_DBC.name)
     for source in _TEMPLATE.rglob("*.[ch]"):
         shutil.copyfile(source, folder / source.relative_to(_TEMPLATE))

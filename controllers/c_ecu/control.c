@@ -8,6 +8,7 @@
 #include "dtc.h"
 #include "e2e.h"
 #include "inputs.h"
+#include "xcp.h"
 
 #define CYCLE_MS BENCH_MOTION_CYCLE_TIME_MS
 #define CYCLES_PER_STATUS (BENCH_ECU_STATUS_CYCLE_TIME_MS / CYCLE_MS)
@@ -70,6 +71,7 @@ static void cycle(abs_state *state) {
     if (cycles++ % CYCLES_PER_STATUS == 0) {
         send_status(state);
     }
+    xcp_event();
 }
 
 void control_receive(const hil_frame *frame) {

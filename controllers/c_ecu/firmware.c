@@ -4,6 +4,7 @@
 #include "dtc.h"
 #include "inputs.h"
 #include "uds.h"
+#include "xcp.h"
 
 /* What a real unit has in its EEPROM. */
 typedef struct {
@@ -23,6 +24,7 @@ static int32_t receive(const hil_frame *frame) {
     inputs_receive(frame);
     control_receive(frame);
     uds_receive(frame);
+    xcp_receive(frame);
     return uds_wants_reset() ? HIL_RESET : 0;
 }
 

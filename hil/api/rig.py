@@ -43,6 +43,10 @@ class Rig(RigCore):
         self._process: Beside | None = None  # it has the wire from the first script on
         self._is_busy = False
         self.around: Around | None = None  # what talks to the ECU before and after each run
+        if self.a2l:
+            from hil.api.calibration import Calibrator  # it needs an extra
+
+            self.calibrator = Calibrator(self.a2l)
         self.attempts = 1  # at a run that only timing spoils
 
     def __exit__(self, *_: object) -> None:
@@ -145,7 +149,7 @@ class Rig(RigCore):
             logging.getLogger("hil").warning(f"Repeating {out.name}. {result.summary.reasons[0]}")
 
     def _attempt(self, order: Order) -> Result:
-        if self.around or self._process:  # a script that does nothing
+        if self.a2l or self.around or self._process:  # a script that does nothing
             with (
                 contextlib.suppress(KeyboardInterrupt, RunEnded),
                 self._in_progress(run := self._host(order)),
@@ -161,8 +165,10 @@ class Rig(RigCore):
         return attempt.finish(driven)
 
     def _host(self, order: Order) -> RunningScenario:
-        order = order._replace(holds=bool(self.around))
         self._check_idle()
+        if self.a2l:
+            self.around = functools.partial(self.calibrator.around, self.check(order.source))
+        order = order._replace(holds=bool(self.around))
         if self.clock_name == "lockstep":
             return RunningScenario(InLockstep(self.begin(order)))
         if not (self._twin and (order.is_scripted or self._process)):

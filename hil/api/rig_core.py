@@ -10,6 +10,7 @@ from hil.api.lockstep_clock import Lockstep
 from hil.api.result import Result
 from hil.api.summaries import channels_to_record, provisional, scored
 from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
+from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller
 from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
@@ -79,8 +80,9 @@ class RigCore:
             raise InputError(
                 f"lockstep opens no bus, so it cannot use {self.bus.interface}. Use --clock realtime."
             )
+        self.a2l = A2l(Path(a2l)) if (a2l := options.get("a2l")) else None
         named = {"controller": getattr(self.controller, "name", self.controller)}
-        named |= {key: options.get(key) for key in ("dbc", "map")}
+        named |= {key: options.get(key) for key in ("dbc", "map", "a2l")}
         self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
         pace = {key: options.get(key.removesuffix("_s")) for key in Pace.model_fields}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
@@ -96,7 +98,7 @@ class RigCore:
         self._clock.close()
 
     def builder(self) -> Builder:
-        return Builder(self.controller, self._dbc, self._map, self._checksum)
+        return Builder(self.controller, self._dbc, self._map, self._checksum, self.a2l)
 
     def check(self, source: ScenarioSource) -> Setup:
         """Refuses now whatever a run of it would refuse later. Returns its first run."""
@@ -120,7 +122,8 @@ class RigCore:
         name, files = (controller, ()) if isinstance(controller, str) else (controller.name, controller.files)
         config = {"clock": self.clock_name, "controller": name, **self.bus.model_dump(), "named": self.named}
         config |= self._pace.model_dump() if self.clock_name == "realtime" else {}
-        return provisional(source, setup, config, [*setup.layout.files, *files])
+        a2l_files = self.a2l.files if self.a2l else []
+        return provisional(source, setup, config, [*setup.layout.files, *files, *a2l_files])
 
     def begin(self, order: Order, has_script: bool = True) -> Attempt:
         source, narrow = order.source, None

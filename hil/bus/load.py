@@ -20,9 +20,9 @@ def frame_time_s(length: int, flags: int, bitrate: int, data_bitrate: int | None
 
 def message_loads(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> dict[str, float]:
     return {
-        m.name: 1000 / m.period_ms * frame_time_s(m.length, m.flags, bitrate, data_bitrate)
+        m.name: m.frames_per_s * frame_time_s(m.length, m.flags, bitrate, data_bitrate)
         for m in layout.messages
-        if m in layout.mapped.messages or not m.is_only_heard  # to listen for a message adds no frame
+        if m in layout.mapped.messages or m.asked or not m.is_only_heard  # listening adds no frame
     }
 
 

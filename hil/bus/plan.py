@@ -46,6 +46,8 @@ class MessagePlan:
             raise InputError(f"the DBC's cycle time of {stated_ms} ms cannot be kept. Give period_ms.")
         self.period_is_stated = bool(stated_ms)
         self.period_ms = int(stated_ms or DEFAULT_PERIOD_MS)
+        self.frames_per_s = 1000 / self.period_ms
+        self.asked: Sequence[can.Signal] = ()  # what the ECU is asked to send in it, if no DBC has it
         self.phase_ms: int | None = settings.phase_ms
         delay_ms = self._attribute("GenMsgStartDelayTime")
         if self.phase_ms is None and isinstance(delay_ms, int | float) and 0 <= delay_ms <= MAX_PERIOD_MS:

@@ -21,6 +21,7 @@ class Uses(NamedTuple):
     read: tuple[str, ...] = ()  # by the controller
     written: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()  # written, if the DBC has that signal and the bench does not send it
+    asked: tuple[MessagePlan, ...] = ()  # in no DBC: the ECU is asked to send them
 
 
 @functools.lru_cache(maxsize=16)
@@ -35,6 +36,10 @@ def with_uses(mapped: Layout, uses: Uses) -> Layout:
     ]
     watched = [find_named(dbc, name) for name in uses.watched]
     matched = [each for pattern in uses.patterns for each in all_matching(dbc, pattern)]
+    for plan in uses.asked:
+        if plans.setdefault(plan.name, plan) is not plan:
+            raise InputError(f"the map has a message called {plan.name}, as measurements are. Rename it.")
+        matched += [NamedSignal(plan.source, each) for each in plan.asked]
     named = {each.name: each for each in (*stimulated, *watched, *read, *written, *matched)}
     if not named:
         return mapped

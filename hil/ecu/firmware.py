@@ -70,11 +70,15 @@ class Firmware(Controller):
 
     flash: _Flash = field(kw_only=True, repr=False)
 
+    @property
+    def power_ons(self) -> int:
+        return self.flash.code[board.LOADS]
+
     def check(self, overrides: Mapping[str, float], source: object = None) -> None:
         if overrides:
             raise InputError(
                 f"{source or self.name}: controller.{min(overrides)}: {self.name} is whole firmware, "
-                "which declares no parameters. Change the value in its source, and build it again."
+                "which declares no parameters. Name its A2L file with --a2l."
             )
 
     def new_board(self, port: Port, kept: Bytes) -> Board:

@@ -12,8 +12,10 @@ from hil.bus.layout import Layout
 from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.port import Port, bench_port, port_report, set_bus_delay
 from hil.channels import ChannelTable
+from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller, FurtherSignals
-from hil.ecu.loading import NONE, REFERENCE, load_controller
+from hil.ecu.firmware import Firmware
+from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
 from hil.ecu.node import Node, new_node, start_node
 from hil.errors import InputError, located
 from hil.jit import Table
@@ -85,6 +87,7 @@ class Builder:
     dbc: Path | None = None
     signal_map: Path | None = None
     checksum: Any = None
+    a2l: A2l | None = None
     _reuse: PartCache = field(default_factory=PartCache, init=False)
 
     def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
@@ -96,11 +99,12 @@ class Builder:
         keys = scenario.judging, scenario.record, scenario.stimuli, scenario.faults, scenario.end_when
         with located(scenario.name):
             layout, channels, named, probes, stimuli, faults, end_when, judge = reuse(
-                wire, mapped, further, *keys
+                wire, mapped, further, self.a2l, *keys
             )
         node = NOBODY
         if isinstance(controller, Controller):
-            node = start_node(reuse(new_node, controller, layout), car, scenario.controller)
+            parameters = {} if self.a2l else scenario.controller  # XCP sets them
+            node = start_node(reuse(new_node, controller, layout), car, parameters)
         signals, timed, port, watchdog, has_valves = reuse(
             _harness, layout, layout.columns + len(probes), controller != NONE, scenario.command_timeout_ms
         )
@@ -169,9 +173,15 @@ class Builder:
         controller = self.controller
         if controller is None:
             controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
-        if scenario.controller and not isinstance(controller, Controller):
+        if self.a2l:
+            if not (controller == EXTERNAL or isinstance(controller, Firmware)):
+                raise InputError("--a2l needs an ECU that speaks XCP. Name its bus, or whole firmware.")
+            self.a2l.check_ids(layout)
+            self.a2l.check(scenario.controller)
+        elif scenario.controller and not isinstance(controller, Controller):
             raise InputError(
                 f"controller.{min(scenario.controller)}: controller {controller} takes no parameters."
+                + " Name its A2L file with --a2l." * (controller == EXTERNAL)
             )
         return controller
 

@@ -7,6 +7,8 @@ from hil.bus.codec import Signal
 from hil.bus.layout import Layout
 from hil.bus.uses import Uses, with_uses
 from hil.channels import MEASURED, ChannelTable, is_measurement, is_signal, matching
+from hil.diagnostics.a2l import A2l
+from hil.diagnostics.daq import daq_plans
 from hil.ecu.controller import FurtherSignals
 from hil.ecu.node import measurements
 from hil.errors import InputError
@@ -34,6 +36,7 @@ class Wiring(NamedTuple):
 def wire(
     mapped: Layout,
     further: FurtherSignals,
+    a2l: A2l | None,
     judging: Judging,
     record: Sequence[str],
     stimuli: Mapping[str, Stimulus],
@@ -49,7 +52,7 @@ def wire(
     patterns = list(filter(_is_pattern, record))
     targets = [fault.target for fault in faults if is_signal(fault.target)]
     measured_names = [MEASURED + name for name in further.measurements]
-    has_such_a_message = bool(spelt_as(MEASURED.rstrip("."), mapped.dbc.names))
+    has_such_a_message = not a2l and bool(spelt_as(MEASURED.rstrip("."), mapped.dbc.names))
 
     def is_of_the_dbc(name: str) -> bool:
         if is_measurement(name):
@@ -63,6 +66,7 @@ def wire(
         read=tuple(further.reads),
         written=() if further.are_ports else tuple(further.writes),
         offered=tuple(further.writes) if further.are_ports else (),
+        asked=daq_plans(a2l, names, patterns) if a2l else (),
     )
     layout = with_uses(mapped, uses)
     measured, probes = measurements(further, layout.columns)
