@@ -23,7 +23,17 @@ from wire import WHEEL_SPEEDS_ID, arrival_times_ns, hil_run, jitter_us
 
 BASELINES = ("sleep", "send_periodic")
 BENCH, UNPRIVILEGED = "hil run", "hil run, no privilege"
-SENDERS = (*BASELINES, BENCH, UNPRIVILEGED)
+SCRIPTED = "with a busy script"
+SENDERS = (*BASELINES, BENCH, UNPRIVILEGED, SCRIPTED)
+SCRIPT_TARGET = 2  # the most that a script may multiply p99 by
+SCRIPT = """
+import sys, hil
+channel, seconds, out = sys.argv[1:]
+with hil.Rig(interface="slcan", channel=channel, controller="none") as rig:
+    with rig.start("cruise", duration=float(seconds), out=out) as run:
+        while run.get("time_s") < float(seconds):
+            sum(range(2_000_000)), sum(n * n for n in range(200_000))  # the first never lets go of the GIL
+"""
 PERCENTILES = (50, 99, 99.9)
 TARGETS = {  # the most that the bench's jitter may be, over the better baseline's
     ("idle", BENCH, 99): 1 / 2,
@@ -60,12 +70,16 @@ def one_round(sender: str, seconds: float) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder, "run")
         times_ns = arrival_times_ns(
-            lambda channel: hil_run(channel, seconds, run, "--controller", "none"),
+            lambda channel: (
+                [sys.executable, "-c", SCRIPT, channel, str(seconds), str(run)]
+                if sender == SCRIPTED
+                else hil_run(channel, seconds, run, "--controller", "none")
+            ),
             stdout=subprocess.DEVNULL,
             preexec_fn=give_up_privilege if sender == UNPRIVILEGED else None,
         )
         granted = json.loads((run / "summary.json").read_text())["timing"]["host"]["realtime_priority"]
-    if granted != (sender == BENCH):
+    if granted != (sender != UNPRIVILEGED):
         print(f"note: '{sender}' ran {'with' if granted else 'without'} real-time priority", file=sys.stderr)
     return np.percentile(jitter_us(times_ns), PERCENTILES)
 
@@ -82,6 +96,11 @@ def report(load: str, figures: dict[str, np.ndarray]) -> bool:
             met.append(ratio <= target)
             verdict = "met" if met[-1] else "MISSED"
             print(f"{sender}, p{q}: {ratio:.4f} of the better baseline; target {target:g}: {verdict}")
+    ratio = (figures[SCRIPTED] / figures[BENCH])[PERCENTILES.index(99)]
+    met.append(ratio <= SCRIPT_TARGET)
+    print(
+        f"{SCRIPTED}, p99: {ratio:.2f} of {BENCH}; target {SCRIPT_TARGET}: {'met' if met[-1] else 'MISSED'}"
+    )
     return all(met)
 
 

@@ -10,6 +10,7 @@ from .api.score import score as score
 from .api.tires import convert_tire as convert_tire
 from .api.tires import fit_tire as fit_tire
 from .api.tires import plot_tire as plot_tire
+from .controllers.c_ecu import build_ecu as build_ecu  # type: ignore[import-not-found]
 from .errors import HilError as HilError
 from .errors import InputError as InputError
 from .plant_fmu.export import export_fmu as export_fmu

@@ -36,7 +36,7 @@ from hil.realtime.budget import only_timing_spoilt
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 REAL_TIME = {"README", "connect-your-ecu", "run-in-ci", "timing"}
-NEEDS_CC = {"connect-your-ecu", "controllers", "fmi"}
+NEEDS_CC = {"connect-your-ecu", "controllers", "fmi", "scripts"}
 NOT_RUN = {
     "setup": "installs something",
     "hardware": "needs an adapter, a tuned host, a cluster or other people's logs",
@@ -129,7 +129,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     if page.stem in NEEDS_CC and not shutil.which("cc"):
         pytest.skip("needs a C compiler")
     if page.stem not in REAL_TIME:
-        monkeypatch.setattr("hil.api.rig.RealTime", lambda *_: pytest.fail("this page belongs in REAL_TIME"))
+        monkeypatch.setattr(
+            "hil.api.rig_core.RealTime", lambda *_: pytest.fail("this page belongs in REAL_TIME")
+        )
     monkeypatch.chdir(tmp_path)
     init(tmp_path)
     READERS_OWN_FILES.get(page.stem, lambda: None)()

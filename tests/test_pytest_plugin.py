@@ -21,8 +21,8 @@ def pytest_in(folder, *words):
 
 
 def test_the_starters_tests_pass_and_leave_their_reports(starter):
-    assert "4 passed" in pytest_in(starter)
-    assert len(list(starter.glob("runs/test_*/report.html"))) == 4
+    assert "5 passed" in pytest_in(starter)
+    assert len(list(starter.glob("runs/test_*/report.html"))) == 5
 
 
 def test_a_failure_gives_the_value_the_limit_and_the_report(starter):
@@ -45,7 +45,7 @@ def test_bus_options_and_budget_limits_reach_the_rig(tmp_path):
         "def test_it(bench):\n"
         "    assert bench.rig.bus.options == {'data_bitrate': 4000000, 'rx_queue_size': 5}\n"
         "    assert bench.rig._pace.timing_budget.missed_percent == 3\n"
-        "    assert bench.rig.attempts == 4\n"
+        "    assert bench.rig.attempts == 5\n"
     )
     options = ["--hil-bus-option=data_bitrate=4000000", "--hil-bus-option=rx_queue_size=5"]
     options += ["--hil-interface=virtual", "--hil-timing-budget=missed_percent=3"]

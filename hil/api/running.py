@@ -131,6 +131,7 @@ class RunningScenario:
         is_extended = max(tx, rx) > LAST_STANDARD_ID
         for can_id in (tx, rx):
             handle.check_id(can.Message(arbitration_id=can_id, is_extended_id=is_extended))
+        self.call("check_server")
         handle.set_filters([{"can_id": rx, "can_mask": 0x1FFFFFFF, "extended": is_extended}])
         return client
 

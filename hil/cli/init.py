@@ -15,6 +15,7 @@ _STARTER = {
     "controller.py": ("hil.examples", "abs_python.py"),
     "controller.c": ("hil.examples", "abs_library.c"),
     "test_brakes.py": ("hil.examples", "starter/test_brakes.py"),
+    "test_diagnostics.py": ("hil.examples", "starter/test_diagnostics.py"),
     ".github/workflows/brakes.yml": ("hil.examples", "starter/brakes.yml"),
 }
 

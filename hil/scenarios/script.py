@@ -18,6 +18,7 @@ from hil.bus.message import key_of
 from hil.bus.named import all_matching
 from hil.bus.uses import Uses, with_uses
 from hil.channels import Channel, ChannelTable, is_signal
+from hil.ecu.controller import Controller
 from hil.errors import InputError, located
 from hil.jit import Table
 from hil.quantities import CHANNELS, SENSORS, TICK_S, Commands, Role
@@ -190,6 +191,14 @@ class Script:
 
     def bus_number(self, name: str | None) -> int:
         return self._setup.layout.bus_number(name)
+
+    def check_server(self) -> None:
+        setup = self._setup
+        if isinstance(setup.controller, Controller) and not setup.node.is_firmware:
+            raise InputError(
+                f"controller {setup.controller.name} is a control law, which has no UDS server. "
+                "Name whole firmware, as `hil build-ecu` makes it, or an ECU on a bus."
+            )
 
     def check_frame(self, packed: bytes) -> None:
         _, can_id, flags, *_ = PACKED.unpack(packed)

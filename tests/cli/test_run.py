@@ -67,7 +67,7 @@ def test_json_is_alone_on_stdout_whatever_a_controller_prints(hil, tmp_path):
         "import ctypes\nclass Abs:\n  def __init__(self): ctypes.CDLL(None).exit(0)\n"
         "  def step(self, i, o): pass",
         "class Abs:\n  def __init__(self): raise SystemExit\n  def step(self, i, o): pass",
-        "import hil.api.rig\nhil.api.rig.scored = None\ndef step(i, o): pass",  # an internal error
+        "import hil.api.rig_core\nhil.api.rig_core.scored = None\ndef step(i, o): pass",  # an internal error
     ],
 )
 def test_a_run_that_never_reaches_its_verdict_exits_as_invalid(hil, tmp_path, text):
