@@ -153,7 +153,7 @@ class Health(Struct):
         float, "From the last wheel-speed frame before a command to its application", Role.WALL_CLOCK
     ]
     faults_active: Annotated[float, "Number of injected faults in force"]
-    ignition_off: Annotated[float, "1 while a stimulus tells the ECU that the ignition is not on", Kind.FLAG]
+    ignition_off: Annotated[float, "1 while the ECU is told that the ignition is off, or to reset", Kind.FLAG]
     wake_late_us: Annotated[float, "Lateness of the wake-up", Role.WALL_CLOCK]
     send_late_us: Annotated[
         float, "Lateness when the send of the tick's first frame returned", Role.WALL_CLOCK

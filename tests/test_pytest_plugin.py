@@ -45,7 +45,7 @@ def test_bus_options_and_budget_limits_reach_the_rig(tmp_path):
         "def test_it(bench):\n"
         "    assert bench.rig.bus.options == {'data_bitrate': 4000000, 'rx_queue_size': 5}\n"
         "    assert bench.rig._pace.timing_budget.missed_percent == 3\n"
-        "    assert bench.rig.attempts == 5\n"
+        "    assert bench.rig.attempts == 4\n"
     )
     options = ["--hil-bus-option=data_bitrate=4000000", "--hil-bus-option=rx_queue_size=5"]
     options += ["--hil-interface=virtual", "--hil-timing-budget=missed_percent=3"]

@@ -25,7 +25,9 @@ def test_a_broken_sensor_leaves_a_code_that_heals(bench):
         run.wait(0.5)
         run.inject(kind="silent", target="wheel_speed_fl")
         run.wait_until("command_warning_lamp == 1", within_s=0.5)
-        assert [code.id for code in uds.get_dtc_by_status_mask(TEST_FAILED).service_data.dtcs] == [0x403500]  # C0035
+        assert [code.id for code in uds.get_dtc_by_status_mask(TEST_FAILED).service_data.dtcs] == [
+            0x403500
+        ]  # C0035
         run.clear()
         run.set("ignition", 0)
         run.wait(0.5)

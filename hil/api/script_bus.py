@@ -67,6 +67,10 @@ class ScriptBus(can.BusABC):
         """Adds an event to the report."""
         self._run.call("note", text)
 
+    def expect_reset(self) -> None:
+        """The ECU may now be silent, as after an ignition cycle."""
+        self._run.call("expect_reset")
+
     def check_id(self, message: can.Message) -> None:
         self._run.call("check_frame", packed(message, self._number))
 

@@ -139,15 +139,18 @@ def _main(pipe: Connection, new_rig: Callable[[], RigCore]) -> None:
 
 def _serve(pipe: Connection, begin: Callable[[Order], Attempt], check: Callable[..., object] | None) -> None:
     with pipe, contextlib.suppress(EOFError, OSError):  # the script's end is closed
+        reply: object = None
         while True:
-            request, (order, folder) = pipe.recv()
-            try:
-                if check:
-                    os.chdir(folder)
-                    check(order.source)
-                reply: object = _run(begin(order), pipe) if request == _BEGIN else None
-            except Exception as error:
-                reply = error
+            request, arguments = pipe.recv()
+            if request in (_CHECK, _BEGIN):  # any other is for a run that failed, and gets its error again
+                try:
+                    order, folder = arguments
+                    if check:
+                        os.chdir(folder)
+                        check(order.source)
+                    reply = _run(begin(order), pipe) if request == _BEGIN else None
+                except Exception as error:
+                    reply = error
             pipe.send(reply)
 
 

@@ -14,6 +14,7 @@ from udsoncan.connections import BaseConnection
 from udsoncan.exceptions import TimeoutException
 from udsoncan.Request import Request
 from udsoncan.Response import Response
+from udsoncan.services.ECUReset import ECUReset
 
 from hil.errors import HilError, InputError
 from hil.quantities import TICK_S
@@ -36,6 +37,7 @@ class BenchBus(Protocol):
     def now_s(self) -> float: ...
     def wait_a_tick(self) -> None: ...
     def note(self, text: str) -> None: ...
+    def expect_reset(self) -> None: ...
 
 
 def uds_client(
@@ -65,30 +67,33 @@ class _Client(Client):
 
     def send_request(self, request: Request, timeout: int = -1) -> Response | None:
         try:
-            return super().send_request(request, timeout)
+            response = super().send_request(request, timeout)
         except TimeoutException as error:
             raise TimeoutException(  # type: ignore[no-untyped-call]
                 f"No reply on {self.conn.rx:#x} to {_name(request.get_payload())} on {self.conn.tx:#x}. "
                 f"Check both ids, and that the ECU is awake and has a UDS server. {error}"
             ) from None
+        if request.service is ECUReset:
+            self.conn.bus.expect_reset()
+        return response
 
 
 class _BenchTimer(Timer):
     def __init__(self, bus: BenchBus) -> None:
         super().__init__(0)
-        self._bus = bus
+        self.bus = bus
 
     def start(self, timeout: float | None = None) -> None:
-        self.start_time = round(self._bus.now_s() * 1e9)
+        self.start_time = round(self.bus.now_s() * 1e9)
 
     def elapsed_ns(self) -> int:
-        return round(self._bus.now_s() * 1e9) - (self.start_time or 0)
+        return round(self.bus.now_s() * 1e9) - (self.start_time or 0)
 
 
 class _Connection(BaseConnection):
     def __init__(self, bus: BenchBus, tx: int, rx: int, transport: Mapping[str, Any]) -> None:
         super().__init__("hil")
-        self.tx, self.rx, self._bus = tx, rx, bus
+        self.tx, self.rx, self.bus = tx, rx, bus
         self._moved_s = 0.0  # when a frame last came or went
         modes = isotp.AddressingMode
         mode = modes.Normal_29bits if max(tx, rx) > LAST_STANDARD_ID else modes.Normal_11bits
@@ -112,48 +117,48 @@ class _Connection(BaseConnection):
         return True
 
     def empty_rxqueue(self) -> None:
-        self._bus.discard_waiting()
+        self.bus.discard_waiting()
         self._layer.reset()
 
     def specific_send(self, payload: bytes, timeout: float | None = None) -> None:
-        self._bus.note(f"UDS request on {self.tx:#x}: {_name(payload)} ({_shown(payload)})")
+        self.bus.note(f"UDS request on {self.tx:#x}: {_name(payload)} ({_shown(payload)})")
         self._layer.send(payload)
         self._layer.process()
         while self._layer.transmitting():
-            if self._bus.now_s() > self._moved_s + NEXT_FRAME_S:
+            if self.bus.now_s() > self._moved_s + NEXT_FRAME_S:
                 raise self._broken(f"no flow control came within {NEXT_FRAME_S:g} s")
-            self._bus.wait_a_tick()
+            self.bus.wait_a_tick()
             self._layer.process()
 
     def specific_wait_frame(self, timeout: float | None = None) -> bytes:
-        end_s = self._bus.now_s() + (NEXT_FRAME_S if timeout is None else timeout)
+        end_s = self.bus.now_s() + (NEXT_FRAME_S if timeout is None else timeout)
         while True:
             now_s = (
-                self._bus.now_s()
+                self.bus.now_s()
             )  # first, so that a script that is held up misses no frame that was in time
             self._layer.process()
             if reply := self._layer.recv():
                 response = Response.from_payload(bytes(reply))
-                self._bus.note(f"UDS reply on {self.rx:#x}: {response.code_name} ({_shown(reply)})")
+                self.bus.note(f"UDS reply on {self.rx:#x}: {response.code_name} ({_shown(reply)})")
                 return bytes(reply)
             if self._layer.is_rx_active():
                 if now_s > self._moved_s + NEXT_FRAME_S:
                     raise self._broken(f"the reply broke off, with no frame for {NEXT_FRAME_S:g} s")
             elif now_s > end_s - TICK_S / 2:
-                self._bus.note(f"UDS: no reply on {self.rx:#x} within {timeout or 0:g} s")
+                self.bus.note(f"UDS: no reply on {self.rx:#x} within {timeout or 0:g} s")
                 raise TimeoutException
-            self._bus.wait_a_tick()
+            self.bus.wait_a_tick()
 
     def _take(self, _timeout_s: float) -> isotp.CanMessage | None:
-        if not (frame := self._bus.recv(0)):
+        if not (frame := self.bus.recv(0)):
             return None
-        self._moved_s = self._bus.now_s()
+        self._moved_s = self.bus.now_s()
         return isotp.CanMessage(
             frame.arbitration_id, frame.dlc, bytes(frame.data), frame.is_extended_id, frame.is_fd
         )
 
     def _put(self, frame: isotp.CanMessage) -> None:
-        self._bus.send_quietly(
+        self.bus.send_quietly(
             can.Message(
                 arbitration_id=frame.arbitration_id,
                 is_extended_id=frame.is_extended_id,
@@ -162,14 +167,14 @@ class _Connection(BaseConnection):
                 data=frame.data,
             )
         )
-        self._bus.wait_a_tick()
-        self._moved_s = self._bus.now_s()
+        self.bus.wait_a_tick()
+        self._moved_s = self.bus.now_s()
 
     def _refuse(self, error: Exception) -> None:
         raise self._broken(str(error))
 
     def _broken(self, cause: str) -> HilError:
-        self._bus.note(text := f"ISO-TP between {self.tx:#x} and {self.rx:#x}: {cause.rstrip('.')}")
+        self.bus.note(text := f"ISO-TP between {self.tx:#x} and {self.rx:#x}: {cause.rstrip('.')}")
         return HilError(f"{text}. Check both ids, and the ECU's transport layer.")
 
 

@@ -19,7 +19,15 @@ from hil.jit import Table
 from hil.plant.road import Area, Patch, build_area
 from hil.quantities import TICK_S, Role
 from hil.recording.summary import Event, Summary
-from hil.scenarios.action_file import HAND_INPUTS, Control, ControlPanel, Taken, append_actions, read_actions
+from hil.scenarios.action_file import (
+    HAND_INPUTS,
+    MAX_TIME_S,
+    Control,
+    ControlPanel,
+    Taken,
+    append_actions,
+    read_actions,
+)
 from hil.scenarios.scenario import IGNITION, SCRIPTED, Scenario
 from hil.sim.actions import (
     ABANDONED,
@@ -27,6 +35,7 @@ from hil.sim.actions import (
     END,
     FIRST_FAULT,
     FRAME,
+    RESET,
     ROAD,
     SCRIPT_RAISED,
     SCRIPT_TIMED_OUT,
@@ -66,7 +75,11 @@ def controls_of(scenario: Scenario, layout: Layout) -> ControlPanel:
             Control("throttle_percent", 0, 100),
             Control("steering_deg", *SCRIPTED["steering_wheel_deg"][1:]),
             Control("road", choices=list(roads_of(scenario))),
-            *([Control(IGNITION), *signals] if scenario.scripted else _switches(layout)),
+            *(
+                [Control(IGNITION), Control("reset_s", 0, MAX_TIME_S), *signals]
+                if scenario.scripted
+                else _switches(layout)
+            ),
         ]
     )
 
@@ -181,7 +194,7 @@ def _of_a_script(
             how = "timed out" if value == SCRIPT_TIMED_OUT else "ended early"
             if summary.verdict == "pass" or (is_repeat and value != SCRIPT_TIMED_OUT):
                 causes.append(f"The script of this run {how}, at {(step + 1) * TICK_S:.3f} s.")
-        elif number != FRAME and len(events) < MAX_EVENTS:
+        elif number not in (FRAME, RESET) and len(events) < MAX_EVENTS:
             name, shown = controls.encode(number, value)
             shown = summary.channel_table[name].value_names.get(shown, shown) if is_signal(name) else shown
             text = f"The script set {SCRIPT_NAMES.get(name, name)} to {shown}".removesuffix(".0")

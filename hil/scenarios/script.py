@@ -29,7 +29,7 @@ from hil.scenarios.build import Setup
 from hil.scenarios.scenario import IGNITION, MAX_ITEMS
 from hil.scenarios.source import ScenarioSource
 from hil.settings import spelt_as, suggest
-from hil.sim.actions import END, FRAME, Action
+from hil.sim.actions import END, FRAME, RESET, Action
 from hil.sim.conditions import build_condition
 from hil.sim.faults import Fault, Injector, build_injector
 from hil.sim.formula import parse
@@ -137,8 +137,10 @@ class Script:
             control, number = self._controls.decode(_DRIVER.get(name, name), value)
         except ValueError as error:
             raise InputError(f"{str(error).replace(_DRIVER.get(name, name), name)}.") from error
-        self._sim.inbox.wanted[control] = number
-        self._actions.append((self._sim.step, control, number))
+        self._act(control, number)
+
+    def expect_reset(self) -> None:
+        self._act(RESET, self._sim.step / STEPS_PER_S)
 
     def inject(self, fault: Fault) -> Fault:
         """Returns it with its time."""
@@ -282,6 +284,10 @@ class Script:
         return source, dataclasses.replace(
             setup, scenario=source.scenario, channels=table, named=named, judge=judge
         )
+
+    def _act(self, control: int, value: float) -> None:
+        self._sim.inbox.wanted[control] = value
+        self._actions.append((self._sim.step, control, value))
 
     def _find(self, name: str) -> Channel:
         setup = self._setup

@@ -3,7 +3,7 @@
 from hil.jit.structs import Struct
 
 END, PEDAL, THROTTLE, STEERING, ROAD, FIRST_FAULT = range(6)  # a control's number
-IGNITION_KEY, FIRST_SIGNAL = FIRST_FAULT, FIRST_FAULT + 1  # those of a script, in place of the faults
+IGNITION_KEY, RESET, FIRST_SIGNAL = range(FIRST_FAULT, FIRST_FAULT + 3)  # a script's, in place of the faults
 FRAME = -1  # in place of a control: the next raw frame
 BY_USER, ABANDONED, SCRIPT_TIMED_OUT, SCRIPT_RAISED = 1.0, 2.0, 3.0, 4.0  # the values of END
 

@@ -20,6 +20,7 @@ from hil.sim.actions import (
     FRAME,
     IGNITION_KEY,
     PEDAL,
+    RESET,
     ROAD,
     STEERING,
     THROTTLE,
@@ -32,6 +33,7 @@ from hil.sim.ring_buffer import RingBuffer
 from hil.sim.ring_writer import write_row
 
 PEDAL_RATE_BAR_PER_S = 1000.0
+RESET_S = 0.02  # long enough for the monitors to see
 REPORT_TICKS = 100
 ABANDONED_TICKS = 3000
 
@@ -120,6 +122,12 @@ def take_actions(inbox: Inbox, signals: Signals, driver: Driver, road: Road, ste
 def set_ignition(inbox: Inbox, values: Table[float], column: int, on: float) -> None:
     if inbox.is_scripted and not math.isnan(inbox.applied[IGNITION_KEY]):
         values[column] = on if inbox.applied[IGNITION_KEY] else 0.0 if on else 1.0
+
+
+@kernel
+def was_just_reset(inbox: Inbox, time_s: float) -> bool:
+    """The value of that control is the time at which the ECU agreed to a reset."""
+    return inbox.is_scripted and time_s < inbox.applied[RESET] + RESET_S
 
 
 @kernel

@@ -25,6 +25,7 @@ from hil.sim.inbox import (
     set_ignition,
     set_signals,
     take_actions,
+    was_just_reset,
 )
 from hil.sim.ring_buffer import RingBuffer
 from hil.sim.ring_writer import write_frame, write_row
@@ -152,7 +153,8 @@ def _further_channels(sim: Simulation) -> None:
         values[track.column] = value_at(track, truth.time_s)
     if sim.has_inbox:
         set_ignition(sim.inbox, values, sim.watchdog.ignition_column, sim.watchdog.ignition_on)
-    watch_ignition(sim.watchdog, values, sim.signals.health, sim.tick)
+    is_reset = sim.has_inbox and was_just_reset(sim.inbox, truth.time_s)
+    watch_ignition(sim.watchdog, values, sim.signals.health, sim.tick, is_reset)
     for probe in sim.probes:
         values[probe.slot] = tapped(probe, sim.probed)
     if sim.derives:

@@ -89,8 +89,9 @@ def is_ready(dog: Watchdog, timed: TimedCommands) -> bool:
 
 
 @kernel
-def watch_ignition(dog: Watchdog, values: Table[float], health: Health, tick: int) -> None:
-    health.ignition_off = 1.0 if values[dog.ignition_column] != dog.ignition_on else 0.0
+def watch_ignition(dog: Watchdog, values: Table[float], health: Health, tick: int, is_reset: bool) -> None:
+    """An ECU that was told to reset starts again, as after an ignition cycle."""
+    health.ignition_off = 1.0 if is_reset or values[dog.ignition_column] != dog.ignition_on else 0.0
     if health.ignition_off:
         dog.off_ticks = dog.off_ticks + 1 if dog.off_tick >= dog.heard_tick else 1
         dog.off_tick = tick

@@ -1,6 +1,7 @@
 """The UDS client, against the C example and against can-isotp's own threaded stack."""
 
 import contextlib
+import re
 import threading
 import uuid
 
@@ -34,9 +35,9 @@ def break_and_repair(run):
     assert not uds.get_dtc_by_status_mask(0xFF).service_data.dtcs
     run.inject(kind="silent", target="wheel_speed_rr")
     run.wait_until("command_warning_lamp == 1", within_s=0.5)
-    assert [(code.id, code.status.test_failed) for code in uds.get_dtc_by_status_mask(0xFF).service_data.dtcs] == [
-        (0x405000, True)
-    ]
+    assert [
+        (code.id, code.status.test_failed) for code in uds.get_dtc_by_status_mask(0xFF).service_data.dtcs
+    ] == [(0x405000, True)]
     run.clear()
     run.set("ignition", 0)
     run.wait(0.3)
@@ -97,6 +98,23 @@ def test_a_refusal_and_a_timeout_name_their_cause(rig):
     assert run.result.verdict == "invalid"
     assert 1100 < run.result.record.rows < 1120
     assert "No reply on 0x7e9" in run.result.summary.reasons[0]
+
+
+@needs_cc
+def test_an_ecu_may_be_silent_after_a_reset(tmp_path):
+    """This unit takes 1.5 s to start."""
+    hil.build_ecu(tmp_path / "slow")
+    source = tmp_path / "slow/firmware.c"
+    booted = re.sub(
+        r"(static \w+ step\(void\) {)", r"\1 static int ms; if (ms++ < 1500) return 0;", source.read_text()
+    )
+    assert booted != source.read_text()
+    source.write_text(booted)
+    with hil.Rig(clock="lockstep", controller=hil.build_ecu(source.parent).with_name("ecu.so")) as rig:
+        with rig.start("drive", duration=3) as run:
+            run.uds().ecu_reset(1)
+        assert run.result.record["command_age_ms"].max() > 1400
+        assert run.result.verdict == rig.run(run.result.folder).verdict == "pass"
 
 
 def test_a_control_law_has_no_server():
