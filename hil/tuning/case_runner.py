@@ -3,8 +3,9 @@
 import functools
 import math
 import pickle
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import cloudpickle
 
@@ -21,6 +22,8 @@ from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, lockstep_rig
 from hil.verdicts.monitors.checks import ALIVE
 
+Made = TypeVar("Made")
+
 
 class CaseRunner:
     def __init__(self, job: Job, spare_folder: Path) -> None:
@@ -35,16 +38,15 @@ class CaseRunner:
         ).builder()
 
     def __call__(self, cases: Iterable[Case]) -> list[Outcome]:
-        return [self.run(case) for case in cases]
+        """Validating them all first takes half the time, because a run empties the processor's caches."""
+        scenarios = [_or_failure(self._scenario, case) for case in cases]
+        return [each if isinstance(each, Outcome) else _or_failure(self._run, each) for each in scenarios]
 
-    def run(self, case: Case) -> Outcome:
-        try:
-            scenario = self._sources[case.scenario].changed(case.changes).scenario
-            if scenario.inputs:
-                scenario = scenario.model_copy(update={"inputs": self._places[scenario.inputs]})
-            return self._run(scenario)
-        except InputError as error:  # values that are good alone may clash together
-            return Outcome.of_failure(str(error))
+    def _scenario(self, case: Case) -> Scenario:
+        scenario = self._sources[case.scenario].changed(case.changes).scenario
+        if scenario.inputs:
+            return scenario.model_copy(update={"inputs": self._places[scenario.inputs]})
+        return scenario
 
     def _run(self, scenario: Scenario) -> Outcome:
         setup = self._builder.build(scenario)
@@ -72,6 +74,13 @@ def for_workers(job: Job) -> bytes:
 def load_tick() -> None:
     """Before any worker starts, so that it is compiled at most once."""
     without_controller(load_source("abs-stop").changed({"duration_s": TICK_S}).scenario, ["time_s"])
+
+
+def _or_failure(step: Callable[[Any], Made], given: object) -> Made | Outcome:
+    try:
+        return step(given)
+    except InputError as error:  # values that are good alone may clash together
+        return Outcome.of_failure(str(error))
 
 
 def _shortfall(criterion: Criterion) -> float:
