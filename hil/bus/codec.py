@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from hil.jit import Struct, Table, call_c, kernel
+from hil.jit import Struct, Table, call_c, kernel, unlikely
 from hil.jit.words import (
     float32_bits,
     float32_from,
@@ -118,12 +118,11 @@ def write_parts(parts: Table[Field], data: Bytes, number: int) -> None:
 def encode(signal: Signal, value: float, data: Bytes) -> bool:
     """Whether the value fits. One that does not goes as the nearest that does, and NaN as the fault code."""
     physical = multiply_add(value, signal.gain, signal.bias)
-    if signal.plain:
-        raw = np.rint(quotient(physical - signal.offset, signal.scale))
-        if signal.low <= raw <= signal.high:
-            write(signal, data, int(raw))
-            return True
-    return _encode_any(signal, physical, data)
+    raw = np.rint(quotient(physical - signal.offset, signal.scale))
+    if unlikely(not (signal.plain and signal.low <= raw <= signal.high)):
+        return _encode_any(signal, physical, data)
+    write(signal, data, int(raw))
+    return True
 
 
 @kernel
@@ -153,7 +152,7 @@ def decode(signal: Signal, data: Bytes, values: Table[float]) -> bool:
     """Whether the signal is valid. A fault code leaves the value as it was."""
     bits = read(signal, data)
     raw, sign = float((bits ^ signal.top_bit) - signal.top_bit), 1.0
-    if not signal.plain:
+    if unlikely(not signal.plain):
         if signal.is_float:
             raw = float32_from(bits) if signal.width == 32 else float64_from(bits)
         for code in signal.inner_codes:
@@ -161,7 +160,7 @@ def decode(signal: Signal, data: Bytes, values: Table[float]) -> bool:
                 return False
         if len(signal.sign) and read_parts(signal.sign, data) == signal.negative:
             sign = -1.0
-    if not signal.low <= raw <= signal.high:
+    if unlikely(not signal.low <= raw <= signal.high):
         return False
     physical = sign * multiply_add(raw, signal.scale, signal.offset)
     values[signal.slot] = (physical - signal.bias) * signal.inverse_gain

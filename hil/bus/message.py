@@ -18,7 +18,7 @@ from hil.bus.codec import (
     write_parts,
 )
 from hil.bus.frame import BUS_BITS, ERROR, EXTENDED, REMOTE, Frame
-from hil.jit import Struct, Table, kernel
+from hil.jit import Struct, Table, kernel, unlikely
 from hil.jit.words import load_word, store_word
 
 DROPPED, DELAYED, WRONG_CHECKSUM, FROZEN_COUNTER, INVALID_VALUE = range(5)
@@ -163,7 +163,7 @@ def apply(
         return
     if message.protected and not _is_intact(message, frame):
         return
-    if message.has_taps:
+    if unlikely(message.has_taps):
         tap(message, frame, values, stamps, tick)
     for page in message.pages:
         if shows(page, frame.data):

@@ -26,7 +26,7 @@ from hil.bus.message import (
     tamper,
     tap,
 )
-from hil.jit import Struct, Table, kernel
+from hil.jit import Struct, Table, kernel, unlikely
 from hil.quantities import TICK_S, Commands, Role, Signals
 
 RAW_FRAMES = 32  # the most in one tick
@@ -129,10 +129,10 @@ def pack(port: Port, tick: int) -> None:
                 if now >= message.due_tick:
                     message.due_tick = now + 1 + (message.phase_ticks - now - 1) % message.period_ticks
                 due = build(message, port.outbox[outgoing], port.values, port.misfits)
-            if message.disturbed:
+            if unlikely(message.disturbed):
                 due, earliest = _send_disturbed(port, message, due, outgoing, tick), now
             if due:
-                if message.has_taps:
+                if unlikely(message.has_taps):
                     tap(message, port.outbox[outgoing], port.values, port.stamps, tick)
                 message.frames += 1
                 outgoing += 1
@@ -160,7 +160,7 @@ def unpack(port: Port, frame: Frame, tick: int) -> None:
     for message in port.receiving:
         if message.key == key:
             message.frames += 1
-            if message.disturbed:
+            if unlikely(message.disturbed):
                 if not _hold(port, message, frame, tick):
                     return
                 if message.held - message.released > 1 or not _is_ripe(port, message, tick):

@@ -1,3 +1,4 @@
+from .branches import unlikely as unlikely
 from .compiler import c_function as c_function
 from .compiler import entry as entry
 from .compiler import kernel as kernel

@@ -2,7 +2,7 @@
 
 import math
 
-from hil.jit import Struct, Table, kernel, splat
+from hil.jit import Struct, Table, kernel, splat, unlikely
 from hil.plant.chassis import Chassis
 from hil.plant.lag import Delay, delayed
 from hil.quantities import TICK_S, Signals, Truth
@@ -86,7 +86,7 @@ def drive_by_script(driver: Driver, signals: Signals, body: Chassis, started: bo
     if time_s < driver.cruise.until_s:
         target_mps = driver.cruise.waiting_mps if waiting else value_at(driver.cruise.target_mps, time_s)
         controls.torque_request_nm = _hold_speed(driver.cruise, truth, target_mps)
-    if len(driver.follower.path):
+    if unlikely(len(driver.follower.path) > 0):
         wanted_rad = _follow_path(driver.follower, signals, body)
         if time_s < driver.follower.until_s:
             most_rad = HAND_RATE_RADPS * TICK_S

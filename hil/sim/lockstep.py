@@ -3,7 +3,7 @@
 from hil.bus.frame import RECEIVED
 from hil.bus.port import pack, unpack
 from hil.ecu.node import Node, hear, step_node
-from hil.jit import entry
+from hil.jit import entry, unlikely
 from hil.sim.ring_buffer import THINNED_ROWS, BufferShape, RingBuffer, ring_buffer
 from hil.sim.ring_writer import write_row
 from hil.sim.tick import CONTROLLER_FAILED, RUNNING, Simulation, advance, keep_frame, keep_row
@@ -20,7 +20,7 @@ def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int, thinn
     for _ in range(ticks):
         for index in range(port.outgoing):
             frame = port.outbox[index]
-            if logs_frames:
+            if unlikely(logs_frames):
                 frame.time_s = truth.time_s
                 keep_frame(sim, buffer, frame)
             if node.function:
@@ -34,7 +34,7 @@ def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int, thinn
             for index in range(node.port.outgoing):
                 frame = node.port.outbox[index]
                 unpack(port, frame, sim.tick)
-                if logs_frames:
+                if unlikely(logs_frames):
                     frame.time_s, frame.flags = truth.time_s, frame.flags | RECEIVED
                     keep_frame(sim, buffer, frame)
 

@@ -9,7 +9,7 @@ import math
 from hil.bus.codec import Bytes, Signal, tapped
 from hil.bus.frame import Frame
 from hil.bus.port import Port, refresh_taps, schedule
-from hil.jit import Lanes, Struct, Table, kernel, total
+from hil.jit import Lanes, Struct, Table, kernel, total, unlikely
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
 from hil.quantities import TICK_S, Signals
@@ -79,9 +79,9 @@ def advance(sim: Simulation) -> None:
     """Takes the commands that have been unpacked, and leaves the messages that are due for `pack`."""
     signals, plant = sim.signals, sim.plant
     alive = watch(sim.watchdog, plant.timed, signals.health, sim.tick)
-    waiting = not sim.started and _is_waiting(sim)
+    waiting = unlikely(not sim.started) and _is_waiting(sim)
     drive_by_script(sim.driver, signals, plant.chassis, sim.started, waiting)
-    if sim.has_inbox:
+    if unlikely(sim.has_inbox):
         _open_inbox(sim)
     step_plant(plant)
     if sim.started:
@@ -92,9 +92,9 @@ def advance(sim: Simulation) -> None:
     signals.truth.time_s = sim.step / round(1 / TICK_S)
     sense(sim.sensing, signals.truth, signals.controls, signals.sensors)
     signals.sensors.ignition = 1.0
-    if sim.has_further:
+    if unlikely(sim.has_further):
         _further_channels(sim)
-    if (len(sim.faults) or sim.has_inbox) and sim.started:
+    if unlikely(len(sim.faults) > 0 or sim.has_inbox) and sim.started:
         lift(sim.faults, sim.port)
         if sim.has_inbox:
             set_signals(sim.inbox, sim.port)
@@ -117,7 +117,7 @@ def advance(sim: Simulation) -> None:
 def keep_row(sim: Simulation, buffer: RingBuffer) -> None:
     if sim.started:
         write_row(buffer, sim.signals.values)
-        if sim.has_script and show_row(sim.script, sim.signals) and sim.status == RUNNING:
+        if unlikely(sim.has_script) and show_row(sim.script, sim.signals) and sim.status == RUNNING:
             sim.status = PAUSED
 
 
