@@ -1,5 +1,7 @@
 """`hil sweep`, `hil explore` and `hil tune`."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -98,6 +100,9 @@ def tune(
 def _conclude(work: Callable[[], "BatchResult"], as_json: bool) -> NoReturn:
     from hil.recording.summary import EXIT_STATUS
 
+    # Searching the imported modules for garbage would add a fifth to the start and the exit.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         with stdout_kept_for(as_json):
             result = work()

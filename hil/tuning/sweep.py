@@ -1,5 +1,6 @@
 """`hil sweep`: grids and Monte Carlo, and any one of their rows again as a recorded run."""
 
+import functools
 import logging
 from pathlib import Path
 from typing import Unpack
@@ -19,6 +20,7 @@ from hil.tuning.statistics import Statistics
 
 DEFAULT_GRID = {"road": "dry,wet,snow,ice", "speed_kph": "40:100:4"}
 SAMPLES_OF_DEFAULT_GRID, SAMPLES_IF_RANDOM = 10, 1000
+RECENT_ROWS = 1000  # each is needed for its run, and soon after for the table
 
 
 def sweep(*scenarios: File, **options: Unpack[BatchOptions]) -> BatchResult:
@@ -35,7 +37,8 @@ def sweep(*scenarios: File, **options: Unpack[BatchOptions]) -> BatchResult:
     job, numbers = job_of(plan, rig, options), range(1, plan.runs + 1)
     with open_batch("sweep", plan, job, {"named": rig.named}, plan.runs, options) as batch:
         statistics = Statistics(plan)
-        rows = zip(numbers, map(plan.row, numbers), batch.run(numbers, plan.row), strict=True)
+        row = functools.lru_cache(RECENT_ROWS)(plan.row)
+        rows = zip(numbers, map(row, numbers), batch.run(numbers, row), strict=True)
         write_table(batch.folder, "row", list(plan.row(1).changes), plan.metrics, statistics.counting(rows))
         named = "".join(f" --{option} {value}" for option, value in rig.named.items())
         again = f"To record a row in full: hil sweep {batch.folder} --row {statistics.worst[0].number}{named}"
