@@ -1,6 +1,6 @@
 """Parts kept from one run for the next. Resetting a part's memory costs far less than building it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from hil.jit.structs import Struct, Table
@@ -38,13 +38,15 @@ class PartCache:
         return kept.part
 
 
-def _memories(part: Any) -> Iterator[memoryview]:
-    if isinstance(part, Struct):
-        yield part.words.data.cast("B")
-        yield from _memories(tuple(part._references.values()))
-    elif isinstance(part, Table) and len(part) and part.holds_state:
-        yield part.array.view("B").data
-        yield from _memories(tuple(part._structs.values()))
-    elif isinstance(part, tuple):
-        for item in part:
-            yield from _memories(item)
+def _memories(whole: Any) -> list[memoryview]:
+    memories, pending = [], [whole]
+    for part in pending:  # it grows on the way
+        if isinstance(part, Struct):
+            memories.append(part._floats.cast("B"))
+            pending += part._references.values()
+        elif isinstance(part, Table) and len(part) and part.holds_state:
+            memories.append(part.array.view("B").data)
+            pending += part._structs.values()
+        elif isinstance(part, tuple):
+            pending += part
+    return memories

@@ -36,6 +36,7 @@ class Struct(metaclass=_OnlyFields):
     __slots__ = ("_floats", "_ints", "_references", "address", "words")
     dtype: ClassVar[np.dtype[np.void]]
     _numba_type_: ClassVar[Any]
+    _float_words: ClassVar[dict[str, int]]
 
     def __init_subclass__(cls) -> None:
         fields, offset = {}, 0
@@ -54,6 +55,7 @@ class Struct(metaclass=_OnlyFields):
         }
         cls.dtype = np.dtype(layout)  # type: ignore[call-overload]
         cls._numba_type_ = _TypeOnFirstUse(fields)
+        cls._float_words = {name: each.offset // WORD for name, each in fields.items() if each.hint is float}
 
     def __init__(self, memory: NDArray[Any] | None = None, /, **fields: Any) -> None:
         """Lies over `memory` if that is given."""
@@ -65,12 +67,16 @@ class Struct(metaclass=_OnlyFields):
         else:
             given = memory.nbytes if memory.flags.c_contiguous else "memory with gaps"
             raise ValueError(f"{type(self).__name__} needs {size} contiguous bytes, not {given}")
-        self._floats = self.words.data
-        self.address: int = ctypes.addressof(_START.from_buffer(self._floats))
-        self._ints = self._floats.cast("B").cast("q")
+        self._floats = floats = self.words.data
+        self.address: int = ctypes.addressof(_START.from_buffer(floats))
+        self._ints = floats.cast("B").cast("q")
         self._references: dict[str, Any] = {}
+        cls, float_words = type(self), self._float_words
         for name, value in fields.items():
-            getattr(type(self), name).fset(self, value)
+            if name in float_words:  # most are, and a sweep sets hundreds for each run
+                floats[float_words[name]] = value
+            else:
+                getattr(cls, name).fset(self, value)
 
 
 class Table(Generic[Item]):

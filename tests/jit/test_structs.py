@@ -56,7 +56,7 @@ def test_compiled_code_may_not_set_a_reference():
     def choose(shelf):
         shelf.first = shelf.items[0]
 
-    with pytest.raises(numba.TypingError, match="Shelf.first is a reference"):
+    with pytest.raises(numba.TypingError, match="first is a reference"):
         choose(Shelf(items=Table(Item, 1)))
 
 

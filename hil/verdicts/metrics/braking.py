@@ -81,7 +81,8 @@ def _type_0(record: Record, manoeuvre: Manoeuvre) -> Figures:
 )
 def _demand(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, pedal = manoeuvre.vehicle, pedal_row(record)
-    speed_mps, peak_mps2 = record["speed_mps"][pedal:], record["peak_braking_mps2"][pedal:].mean()
+    speed_mps = record["speed_mps"][pedal:]
+    peak_mps2 = record["peak_braking_mps2"][pedal:].sum() / len(speed_mps)
     if peak_mps2 <= 0:
         raise NotMeasurable
     nm_per_bar = 2 * (car.brake_gain_front_nm_per_bar + car.brake_gain_rear_nm_per_bar)
@@ -107,7 +108,7 @@ def _entry(record: Record, manoeuvre: Manoeuvre) -> Figures:
     longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h",
 )
 def _locks(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    if not (fast := record["speed_mps"] > LOCK_MATTERS_MPS).any():
+    if not np.count_nonzero(fast := record["speed_mps"] > LOCK_MATTERS_MPS):
         raise NotMeasurable
     locked = (forwards(record[slip], manoeuvre) <= LOCKED_SLIP for slip in _SLIPS)
     return {"longest_lock_s": max(longest_s(wheel & fast) for wheel in locked)}

@@ -93,9 +93,9 @@ def measure(record: Record, manoeuvre: Manoeuvre, metrics: Iterable[str]) -> dic
         if name not in found:
             names = _GROUPS[name].names if name in _GROUPS else [name]
             figures = _figures(record, manoeuvre, name)
-            found |= {
-                n: float(figures[n]) if math.isfinite(figures.get(n, math.nan)) else None for n in names
-            }
+            for each in names:
+                figure = float(figures.get(each, math.nan))
+                found[each] = figure if math.isfinite(figure) else None
     return found
 
 
