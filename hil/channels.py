@@ -8,7 +8,7 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.quantities import CHANNELS, Kind, Role
-from hil.settings import nearest, spelt_as
+from hil.settings import nearest, spelt_as, without_bus
 
 MEASURED = "controller."  # in front of the name of a controller's measurement
 MAX_FURTHER_CHANNELS = 2000
@@ -104,5 +104,6 @@ def known_channel(name: str) -> str:
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    """`*` and `?` stand for any text and any character. Letter case does not matter."""
-    return [name for name in names if fnmatch.fnmatchcase(name.lower(), pattern.lower())]
+    """`*` and `?` stand for any text and any character. Letter case does not matter, nor a bus left out."""
+    shown = str if ":" in pattern else without_bus
+    return [name for name in names if fnmatch.fnmatchcase(shown(name).lower(), pattern.lower())]

@@ -52,13 +52,13 @@ def _budget(text: str) -> Any:
     return changes_of(text.split(","), "timing-budget", "missed_percent=1") if "=" in text else text
 
 
-def _axes(flag: str, texts: Iterable[str]) -> dict[str, str]:
-    axes: dict[str, str] = {}
-    for key, values in _assignments(flag, "road=dry,wet", texts):
-        if key in axes:
-            raise InputError(f"--{flag} {key}={values}: give each key once, such as road=dry,wet.")
-        axes[key] = values
-    return axes
+def _once_each(flag: str, example: str, texts: Iterable[str]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for key, value in _assignments(flag, example, texts):
+        if key in given:
+            raise InputError(f"--{flag} {key}={value}: give each key once, such as {example}.")
+        given[key] = value
+    return given
 
 
 class LayoutOptions(TypedDict, total=False):
@@ -72,7 +72,10 @@ class LayoutOptions(TypedDict, total=False):
 class BusOptions(TypedDict, total=False):
     interface: Annotated[
         str | None,
-        Flag("NAME", "A python-can interface: socketcan, slcan, pcan, ... Default: a private virtual bus."),
+        Flag(
+            "NAME",
+            "A python-can interface: socketcan, slcan, ..., or map for the map's own. Default: virtual.",
+        ),
     ]
     channel: Annotated[str | int | None, Flag("NAME", "Its channel: can0, /dev/ttyACM0, PCAN_USBBUS1, ...")]
     bitrate: Annotated[int | None, Flag("N", "Bit rate of the bus, in bit/s.", int)]
@@ -84,6 +87,16 @@ class BusOptions(TypedDict, total=False):
             REPEATED,
             _bus_options,
             "bus-option",
+        ),
+    ]
+    buses: Annotated[
+        Mapping[str, str | Mapping[str, Any]] | None,
+        Flag(
+            "NAME=ADAPTER",
+            "Repeatable, for a map with several buses: private=socketcan:can1,bitrate=500000.",
+            REPEATED,
+            functools.partial(_once_each, "bus", "private=socketcan:can1"),
+            "bus",
         ),
     ]
 
@@ -161,7 +174,7 @@ class BatchOptions(ScenarioOptions, EcuOptions, total=False):
             "KEY=VALUES",
             "Repeatable, with the keys of --set: road=dry,wet,snow or speed_kph=LOW:HIGH:COUNT.",
             REPEATED,
-            functools.partial(_axes, "grid"),
+            functools.partial(_once_each, "grid", "road=dry,wet"),
         ),
     ]
     random: Annotated[
@@ -170,7 +183,7 @@ class BatchOptions(ScenarioOptions, EcuOptions, total=False):
             "KEY=SPREAD",
             "Repeatable: vehicle.mass_kg=1200:1800 (even), road.peak_mu=0.8+-0.05 (normal) or road=dry,wet.",
             REPEATED,
-            functools.partial(_axes, "random"),
+            functools.partial(_once_each, "random", "road=dry,wet"),
         ),
     ]
     samples: Annotated[

@@ -104,11 +104,15 @@ def _hil_rig_for() -> Iterator[Callable[[dict[str, Any]], "Rig"]]:
 @pytest.fixture
 def bench(request: pytest.FixtureRequest, hil_options: dict[str, Any], _hil_rig_for: Any) -> Bench:
     """The test bench: `bench.run("abs-stop", set={"road": "snow"})`."""
+    from hil.api.bus import bus_settings
     from hil.api.rig import fastest_clock
 
     with _failing_on_error():
         given = parsed(_FLAGS, {key: request.config.getoption(f"hil_{key}") for key in _FLAGS})
-        on_hardware = {"controller": "external"} if given.get("interface", "virtual") != "virtual" else {}
+        names_hardware = (
+            given.keys() & {"interface", "buses"} and bus_settings(hil_options | given).is_physical
+        )
+        on_hardware = {"controller": "external"} if names_hardware else {}
         options = {**hil_options, **on_hardware, **given}
         if "clock" not in options or on_hardware or given.get("controller", "").lower() == "external":
             options["clock"] = given.get("clock", fastest_clock(options))

@@ -2,6 +2,7 @@
 
 import difflib
 import numbers
+import re
 import tomllib
 import typing
 from collections.abc import Collection, Iterable, Mapping
@@ -13,6 +14,7 @@ import pydantic
 from hil.errors import InputError
 
 MAX_TOML_BYTES = 1_000_000
+_BUS = re.compile(r"^\w+:(?=\w)")
 # In TOML's words, where pydantic's would name Python types.
 _SHAPES = {
     **dict.fromkeys(["model_type", "dict_type"], "it must be a table, such as { key = value }"),
@@ -97,6 +99,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """Like `suggest`, where the known names may be thousands."""
+    known = list(known)
+    if len(several := meant_by(name, known)) > 1:
+        return f"It could mean several. Write {' or '.join(sorted(several))}."
     choices = {choice.lower(): choice for choice in known}
     found = [choices[each] for each in difflib.get_close_matches(name.lower()[:200], choices, n=3, cutoff=0)]
     if not found:
@@ -104,12 +109,24 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {found[0]}?" + f" The next nearest: {', '.join(found[1:])}." * bool(found[1:])
 
 
-def spelt_as(typed: str, known: Collection[str]) -> str | None:
-    """That name, or the only one that differs from it just in letter case."""
+def without_bus(name: str) -> str:
+    """Where a map has several buses, a message's full name is BUS:MESSAGE."""
+    return _BUS.sub("", name) if ":" in name else name
+
+
+def meant_by(typed: str, known: Collection[str]) -> list[str]:
+    """That name, or those that differ from it just by their bus or, failing that, in letter case too."""
     if typed in known:
-        return typed
-    alike = {name for name in known if name.lower() == typed.lower()}
-    return alike.pop() if len(alike) == 1 else None
+        return [typed]
+    lowered = typed.lower()
+    alike = [name for name in dict.fromkeys(known) if lowered in (name.lower(), without_bus(name).lower())]
+    return [name for name in alike if without_bus(name) == typed] or alike
+
+
+def spelt_as(typed: str, known: Collection[str]) -> str | None:
+    """The name that is meant, if there is only one."""
+    meant = meant_by(typed, known)
+    return meant[0] if len(meant) == 1 else None
 
 
 def validate(model: type[Model], data: Mapping[str, Any], source: object) -> Model:

@@ -74,7 +74,7 @@ class End:
         return self.port.stamps[self._received[name].column]
 
     def fault(self, name, kind, amount=1):
-        index, numbers = self.layout.fault_target(name, kind)
+        ((index, numbers),) = self.layout.fault_targets(name, kind).items()
         if kind != INVALID_VALUE:
             set_message_fault(self.port, index, kind, amount)
         for number in numbers if kind == INVALID_VALUE else ():

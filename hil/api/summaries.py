@@ -54,7 +54,7 @@ def scored(
     record: Record,
     driven: Driven,
     budget: TimingBudget | None,
-    load: float,
+    loads: Mapping[str, float],
     actions: Iterable[Taken],
 ) -> Summary:
     """Only a run on the wall clock has a `budget`."""
@@ -71,6 +71,10 @@ def scored(
         **setup.judge.score(record, setup.scenario, conduct)._asdict(),
         conduct=conduct,
         timing=timing,
-        bus=Bus(counters=bus_counters(setup) | driven.counters, load_percent=100 * load),
+        bus=Bus(
+            counters=bus_counters(setup) | driven.counters,
+            load_percent=100 * max(loads.values()),
+            loads_percent={name: 100 * load for name, load in loads.items() if len(loads) > 1},
+        ),
         events=events(setup, record),
     )

@@ -1,24 +1,24 @@
 """Any python-can bus, made fit for a paced loop: no call waits, and trouble is counted instead of raised."""
 
+import abc
 import collections
 import contextlib
 import errno
 import struct
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import can
-import pydantic
 
 from hil.bus.adapter_reader import Reader, reads_block
 from hil.bus.adapter_slcan import SerialLineBus
-from hil.bus.frame import BITRATE_SWITCH, ERROR, EXTENDED, FD, RECEIVED, REMOTE, Frame
-from hil.errors import InputError
+from hil.bus.bus_settings import BusSettings
+from hil.bus.frame import BITRATE_SWITCH, BUS_SHIFT, ERROR, EXTENDED, FD, RECEIVED, REMOTE, Frame
+from hil.errors import InputError, located
 from hil.jit import Table
-from hil.settings import Settings, suggest
 
 READS_PER_DRAIN = 64  # twice what the fastest CAN bus carries in a tick
 LISTEN_S = 0.25
@@ -29,54 +29,6 @@ _REMEDIES = {
     "socketcan": "Bring it up with `ip link set CHANNEL up type can bitrate 500000`.",
     "slcan": "Check the port's name, your right to use it, and that no other program has it open.",
 }
-
-
-class BusSettings(Settings):
-    """Which bus to open, in python-can's terms. Without an interface it is a private virtual bus."""
-
-    interface: str | None = None
-    channel: str | int | None = None
-    bitrate: pydantic.PositiveInt | None = None
-    options: dict[str, bool | int | float | str] = pydantic.Field(default_factory=dict)
-
-    def __hash__(self) -> int:
-        return hash((self.interface, self.channel, self.bitrate, *sorted(self.options)))
-
-    @property
-    def is_physical(self) -> bool:
-        return self.interface not in (None, "virtual")
-
-    @property
-    def is_private(self) -> bool:
-        return not self.is_physical and self.channel is None
-
-    @property
-    def data_bitrate(self) -> int | None:
-        return int(self.options.get("data_bitrate", 0)) or None
-
-    @pydantic.field_validator("interface")
-    @classmethod
-    def _is_known_and_safe(cls, interface: str | None) -> str | None:
-        if interface is None:
-            return None
-        if interface.lower() == "udp_multicast":
-            raise ValueError("it would let the whole local network command the brakes. Use slcan on a pty")
-        if interface.lower() not in can.VALID_INTERFACES:
-            known = sorted(can.VALID_INTERFACES - {"udp_multicast"})
-            raise ValueError(f"python-can has no such interface. {suggest(interface, known)}")
-        return interface.lower()
-
-    @pydantic.model_validator(mode="after")
-    def _names_one_bus(self) -> Self:
-        if self.interface is None and (self.channel is not None or self.options.keys() - {"data_bitrate"}):
-            raise ValueError("a channel or bus option needs an interface. Add one, such as socketcan")
-        if self.is_physical and self.channel in (None, ""):
-            raise ValueError(f"interface {self.interface} needs a channel. Name the one that the ECU is on")
-        if reserved := self.options.keys() & {"interface", "channel", "bitrate", "receive_own_messages"}:
-            raise ValueError(f"{min(reserved)} cannot be given as a bus option. Leave it out")
-        if type(rate := self.options.get("data_bitrate", 1)) is not int or rate <= 0:
-            raise ValueError(f"data_bitrate = {rate}: give it in bit/s, such as 2000000")
-        return self
 
 
 @dataclass
@@ -91,28 +43,35 @@ class Trouble:
     failure: str = ""  # why the adapter is of no more use
 
 
-class Adapter:
-    """An open bus. `load` prepares frames ahead of their deadline, so that `send` has little left to do."""
+class Wire(abc.ABC):
+    """One open bus or several. `load` prepares frames ahead of their deadline, so `send` has little to do."""
 
-    def __init__(self, settings: BusSettings, *, fd: bool = False) -> None:
-        if settings.is_private:
-            settings = settings.model_copy(update={"interface": "virtual", "channel": uuid.uuid4().hex})
-        self.settings = settings  # opens another handle on the same bus
-        self.name = f"{settings.interface} {settings.channel}"
-        self.bus = _open(settings, fd)
-        self.trouble = Trouble()
-        self.inbox = Table(Frame, READS_PER_DRAIN)
-        self.backlog = False  # whether the last drain left frames waiting
-        self.claimed: Mapping[tuple[int, bool], str] = {}  # our messages' names, by id and extended flag
-        self._loaded: list[can.Message] = []
-        self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
-        self._read: Callable[[float], can.Message | None] = self.bus.recv
-        self._reader: Reader | None = None
-        # Vendors' drivers return None for a status report too, with frames waiting behind it.
-        self._empty_reads = 1 if settings.interface in ("virtual", "socketcan", "slcan") else 4
-        if self._empty_reads > 1 and reads_block(self.bus):
-            self._reader = Reader(self.bus)
-            self._read = self._reader.read
+    adapters: Sequence["Adapter"]  # by the number of their bus
+    name: str
+    inbox: Table[Frame]
+    backlog: bool  # whether the last drain left frames waiting
+
+    @property
+    @abc.abstractmethod
+    def trouble(self) -> Trouble: ...
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+    @abc.abstractmethod
+    def load(self, frames: Table[Frame], count: int) -> None:
+        """Prepares the first `count` frames for the next `send`, each for the bus in its flags."""
+
+    @abc.abstractmethod
+    def send(self) -> int:
+        """Sends what was loaded. Returns `time.perf_counter_ns` as the first frame had gone on every bus."""
+
+    @abc.abstractmethod
+    def receive(self) -> list[can.Message]:
+        """The frames that are waiting, error frames too, but never more than a tick has time for.
+
+        The `channel` of each is the number of its bus.
+        """
 
     def __enter__(self) -> Self:
         return self
@@ -120,42 +79,10 @@ class Adapter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        if self._reader:
-            self._reader.stop()
-        with contextlib.suppress(can.CanError, OSError):  # it may have been unplugged
-            self.bus.shutdown()
-
-    def load(self, frames: Table[Frame], count: int) -> None:
-        """Prepares the first `count` frames for the next `send`."""
-        messages = [_message(*_FRAME.unpack_from(frames.array.data, i * _FRAME.size)) for i in range(count)]
-        if not self._serial:
-            self._loaded = messages
-        elif self._serial.congested:
-            self._lose(count, "the serial port is full")
-        else:
-            for message in messages:
-                self._serial.send(message)
-
-    def send(self) -> int:
-        """Sends what was loaded. Returns `time.perf_counter_ns` as the first frame had gone."""
-        first_ns = 0
-        if self._serial:
-            try:
-                self._serial.push()
-            except OSError as error:
-                self._fail(error)
-            return time.perf_counter_ns()
-        for message in self._loaded:
-            try:
-                self.bus.send(message, 0)
-            except (can.CanError, OSError) as error:
-                self._lose(1, str(error))
-                if getattr(error, "error_code", None) in UNPLUGGED and self.settings.interface == "socketcan":
-                    self._fail(error)
-            first_ns = first_ns or time.perf_counter_ns()
-        self._loaded = []
-        return first_ns or time.perf_counter_ns()
+    def claim(self, names: Mapping[tuple[int, int, bool], str]) -> None:
+        """Our messages, by bus, id and extended flag. It is a clash if another node sends one."""
+        for adapter in self.adapters:
+            adapter.claimed = names
 
     def drain(self) -> int:
         """Moves waiting frames to `inbox`, for the caller's own clock to stamp, and counts them."""
@@ -171,30 +98,6 @@ class Adapter:
                 message.data,
             )
         return len(messages)
-
-    def receive(self) -> list[can.Message]:
-        """The frames that are waiting, error frames too, but never more than a tick has time for."""
-        messages, empty_reads = [], 0
-        for _ in range(READS_PER_DRAIN):
-            try:
-                message = self._read(0)
-            except (ValueError, IndexError):
-                self.trouble.garbled_frames += 1
-                continue
-            except (can.CanError, OSError) as error:
-                self._fail(error)
-                empty_reads = self._empty_reads
-                break
-            empty_reads = 0 if message else empty_reads + 1
-            if empty_reads == self._empty_reads:
-                break
-            if message and self._admit(message):
-                messages.append(message)
-        self.backlog = empty_reads < self._empty_reads
-        if self._serial and self._serial.refused:
-            self._lose(self._serial.refused, "the adapter refused them")
-            self._serial.refused = 0
-        return messages
 
     def listen(self, duration_s: float) -> Iterator[tuple[float, can.Message]]:
         """Sends nothing, and yields each frame with the seconds since the call, to within about 0.2 ms."""
@@ -219,6 +122,100 @@ class Adapter:
         while self.backlog and time.perf_counter() < end_s:
             self.receive()
 
+
+class Adapter(Wire):
+    """One python-can bus. It has a `label` where there are several."""
+
+    def __init__(self, settings: BusSettings, *, fd: bool = False, number: int = 0, label: str = "") -> None:
+        if settings.is_private:
+            settings = settings.model_copy(update={"interface": "virtual", "channel": uuid.uuid4().hex})
+        self.settings = settings  # opens another handle on the same bus
+        self.adapters, self.number, self.label = (self,), number, label
+        self.name = f"{settings.interface} {settings.channel}" + f" (bus {label})" * bool(label)
+        with located(f"bus {label}") if label else contextlib.nullcontext():
+            self.bus = _open(settings, fd)
+        self._trouble = Trouble()
+        self.inbox = Table(Frame, READS_PER_DRAIN)
+        self.backlog = False
+        self.claimed: Mapping[tuple[int, int, bool], str] = {}
+        self._loaded: list[can.Message] = []
+        self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
+        self._read: Callable[[float], can.Message | None] = self.bus.recv
+        self._reader: Reader | None = None
+        # Vendors' drivers return None for a status report too, with frames waiting behind it.
+        self._empty_reads = 1 if settings.interface in ("virtual", "socketcan", "slcan") else 4
+        if self._empty_reads > 1 and reads_block(self.bus):
+            self._reader = Reader(self.bus)
+            self._read = self._reader.read
+
+    @property
+    def trouble(self) -> Trouble:
+        return self._trouble
+
+    def start_counting(self) -> None:
+        """A failure and a clash last."""
+        self._trouble = Trouble(failure=self._trouble.failure, clash=self._trouble.clash)
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.stop()
+        with contextlib.suppress(can.CanError, OSError):  # it may have been unplugged
+            self.bus.shutdown()
+
+    def load(self, frames: Table[Frame], count: int) -> None:
+        rows = [_FRAME.unpack_from(frames.array.data, index * _FRAME.size) for index in range(count)]
+        messages = [_message(*row) for row in rows if row[2] >> BUS_SHIFT == self.number]
+        if not self._serial:
+            self._loaded = messages
+        elif self._serial.congested:
+            self._lose(len(messages), "the serial port is full")
+        else:
+            for message in messages:
+                self._serial.send(message)
+
+    def send(self) -> int:
+        first_ns = 0
+        if self._serial:
+            try:
+                self._serial.push()
+            except OSError as error:
+                self._fail(error)
+            return time.perf_counter_ns()
+        for message in self._loaded:
+            try:
+                self.bus.send(message, 0)
+            except (can.CanError, OSError) as error:
+                self._lose(1, str(error))
+                if getattr(error, "error_code", None) in UNPLUGGED and self.settings.interface == "socketcan":
+                    self._fail(error)
+            first_ns = first_ns or time.perf_counter_ns()
+        self._loaded = []
+        return first_ns or time.perf_counter_ns()
+
+    def receive(self) -> list[can.Message]:
+        messages, empty_reads = [], 0
+        for _ in range(READS_PER_DRAIN):
+            try:
+                message = self._read(0)
+            except (ValueError, IndexError):
+                self.trouble.garbled_frames += 1
+                continue
+            except (can.CanError, OSError) as error:
+                self._fail(error)
+                empty_reads = self._empty_reads
+                break
+            empty_reads = 0 if message else empty_reads + 1
+            if empty_reads == self._empty_reads:
+                break
+            if message and self._admit(message):
+                message.channel = self.number
+                messages.append(message)
+        self.backlog = empty_reads < self._empty_reads
+        if self._serial and self._serial.refused:
+            self._lose(self._serial.refused, "the adapter refused them")
+            self._serial.refused = 0
+        return messages
+
     def _admit(self, message: can.Message) -> bool:
         on_socketcan = self.settings.interface == "socketcan"
         if message.is_error_frame:
@@ -228,7 +225,7 @@ class Adapter:
             return True
         if not (message.is_rx or on_socketcan):  # an echo; SocketCAN so marks other programs' frames instead
             return False
-        name = self.claimed.get((message.arbitration_id, message.is_extended_id))
+        name = self.claimed.get((self.number, message.arbitration_id, message.is_extended_id))
         if name and not message.is_remote_frame:
             self.trouble.clash = (
                 f"Another node on {self.name} already sends {name} (id {message.arbitration_id:#x}). "
@@ -283,6 +280,7 @@ def _message(_time_s: float, can_id: int, flags: int, length: int, data: bytes) 
 def _flags(message: can.Message) -> int:
     return (
         RECEIVED
+        | cast(int, message.channel) << BUS_SHIFT
         | EXTENDED * message.is_extended_id
         | FD * message.is_fd
         | BITRATE_SWITCH * message.bitrate_switch

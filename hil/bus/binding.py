@@ -88,9 +88,10 @@ class Binding:
 
 
 def bind(quantity: Quantity, link: Link, message: can.Message) -> Binding:
-    signal = find_signal(message, link.signal.partition(".")[2])
+    message_name, _, signal_name = link.signal.partition(".")
+    signal = find_signal(message, signal_name)
     check_usable(message, signal)
-    sign = find_signal(message, link.sign.removeprefix(f"{message.name}.")) if link.sign else None
+    sign = find_signal(message, link.sign.removeprefix(f"{message_name}.")) if link.sign else None
     if sign and (max(link.sign_values) >> sign.length or len(set(link.sign_values)) < 2):
         raise InputError(f"sign_values must be two different values that fit in {sign.name}.")
     unit = (signal.unit or "") if link.unit is None else link.unit

@@ -1,15 +1,17 @@
 """A DBC file, handed to cantools one message at a time, so that a fault in one spoils no other."""
 
+import copy
 import functools
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import cantools.database
 from cantools.database.can import Message
 
 from hil.errors import InputError
-from hil.settings import nearest, read_bytes
+from hil.settings import nearest, read_bytes, without_bus
 
 MAX_DBC_BYTES = 20_000_000
 MAX_SIGNALS_IN_MESSAGE = 2000
@@ -91,6 +93,42 @@ class Dbc:
             raise InputError(
                 f"{self.path}: cannot read {name}: {reason:.300}. Correct that message."
             ) from error
+
+
+class Databases:
+    """The DBC of each bus, as one. With several buses, a message's name is BUS:MESSAGE."""
+
+    def __init__(self, by_bus: Mapping[str, Dbc], mapped: Iterable[str] = ()) -> None:
+        self.bus_names = tuple(by_bus)
+        self.paths = [dbc.path for dbc in by_bus.values()]
+        self.path = " with ".join(map(str, dict.fromkeys(self.paths)))  # for error messages
+        self._dbcs, self._mapped = list(by_bus.values()), set(mapped)
+        self._prefixes = [f"{bus}:" * (len(by_bus) > 1) for bus in by_bus]
+        self._messages: dict[str, Message] = {}
+
+    @functools.cached_property
+    def names(self) -> dict[str, int]:
+        """Each message's id, with bit 31 set if it is extended."""
+        pairs = zip(self._prefixes, self._dbcs, strict=True)
+        return {prefix + name: number for prefix, dbc in pairs for name, number in dbc.names.items()}
+
+    def names_for(self, typed: str) -> list[str]:
+        """A name without its bus means a message of the map, before a namesake that the map leaves out."""
+        taken = set() if ":" in typed else set(map(without_bus, self._mapped))
+        return [name for name in self.names if name in self._mapped or without_bus(name) not in taken]
+
+    def full_name(self, bus: int, name: str) -> str:
+        return self._prefixes[bus] + name
+
+    def bus_of(self, full_name: str) -> int:
+        return next(bus for bus, prefix in enumerate(self._prefixes) if full_name.startswith(prefix))
+
+    def message(self, full_name: str) -> Message:
+        if full_name not in self._messages:
+            bus = self.bus_of(full_name)
+            message = copy.copy(self._dbcs[bus].message(full_name.removeprefix(self._prefixes[bus])))
+            message.name, self._messages[full_name] = full_name, message
+        return self._messages[full_name]
 
 
 def _checked(text: str) -> Message:

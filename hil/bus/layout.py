@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hil.bus.dbc import Dbc
+from hil.bus.bus_settings import BusSettings
+from hil.bus.dbc import Databases
 from hil.bus.message import FROZEN_COUNTER, INVALID_VALUE, MAX_DELAY_TICKS, WRONG_CHECKSUM, Message
 from hil.bus.named import NamedSignal
 from hil.bus.plan import MessagePlan
@@ -12,7 +13,7 @@ from hil.channels import Channel, ChannelTable, is_signal
 from hil.errors import InputError
 from hil.jit import Table
 from hil.quantities import CHANNELS, GROUND_TRUTH, SENSORS, Commands, Kind, Role, Sensors
-from hil.settings import nearest, spelt_as, suggest
+from hil.settings import nearest, spelt_as, suggest, without_bus
 
 
 class Quality(NamedTuple):
@@ -31,7 +32,8 @@ class Layout:
 
     def __init__(
         self,
-        dbc: Dbc,
+        dbc: Databases,
+        rates: tuple[BusSettings, ...],
         map_path: Path,
         messages: tuple[MessagePlan, ...],
         qualities: tuple[Quality, ...],
@@ -39,8 +41,10 @@ class Layout:
         named: Sequence[NamedSignal] = (),
     ) -> None:
         self.dbc = dbc
-        self.files = dbc.path, map_path
-        self.bus_names: tuple[str, ...] = ("main",)  # by number
+        first_dbc, *further_dbcs = dict.fromkeys(dbc.paths)
+        self.files = first_dbc, map_path, *further_dbcs
+        self.bus_names = dbc.bus_names  # by number
+        self.rates = rates  # the bit rates that the map gives each bus
         self.qualities = qualities
         self.wheel_radius_m = wheel_radius_m
         self.messages = messages = tuple(sorted(messages, key=lambda message: message.is_only_heard))
@@ -101,6 +105,10 @@ class Layout:
                     )
         return message.compiled(signals, taps)
 
+    def on_bus(self, number: int) -> str:
+        """Words that say which bus is meant, where there is a choice."""
+        return f" on bus {self.bus_names[number]}" * (len(self.bus_names) > 1)
+
     def bus_number(self, name: str | None) -> int:
         """None is the first bus."""
         if name is None:
@@ -152,27 +160,50 @@ class Layout:
 
     def message_index(self, name: str) -> int:
         """Of that message, or of the first that carries that quantity or named signal."""
-        if is_signal(name):
-            return self._indices[self.named[self.channels.find(name).name].message.name]
-        carriers = {binding.quantity.name: binding.message.name for binding in reversed(self.bindings)}
-        if name not in self._indices and name not in carriers:
-            remedy = nearest(name, [*self._indices, *carriers])
-            raise InputError(f"{self.files[1]} maps no message or quantity {name}. {remedy}")
-        return self._indices[name if name in self._indices else carriers[name]]
+        return self.message_indices(name)[0]
 
-    def fault_target(self, name: str, kind: int) -> tuple[int, list[int]]:
-        """The index of the message, and the numbers of its signals that the name stands for."""
-        message = self.messages[index := self.message_index(name)]
-        bound = (b for b in message.bindings if name in (message.name, b.quantity.name))
-        numbers = [self.number(name)] if is_signal(name) else [self.signals[b.name].number for b in bound]
-        needs = {
-            WRONG_CHECKSUM: ("checksum", message.settings.checksum),
-            FROZEN_COUNTER: ("counter", message.settings.counter),
-            INVALID_VALUE: ("mapped signal", numbers),
-        }
-        if kind in needs and not needs[kind][1]:
+    def message_indices(self, name: str) -> list[int]:
+        """A bus stands for all its messages, and a quantity for the first that carries it on each bus."""
+        if is_signal(name):
+            return [self._indices[self.named[self.channels.find(name).name].message.name]]
+        if name in self._indices:
+            return [self._indices[name]]
+        if named := [index for full, index in self._indices.items() if without_bus(full) == name]:
+            if len(named) > 1:
+                raise InputError(f"{name}: {nearest(name, self._indices)}")
+            return named
+        if carriers := [self._indices[b.message.name] for b in self.bindings if b.quantity.name == name]:
+            return sorted({self.messages[index].bus: index for index in reversed(carriers)}.values())
+        if name not in self.bus_names:
+            remedy = nearest(
+                name, [*self._indices, *(b.quantity.name for b in self.bindings), *self.bus_names]
+            )
+            raise InputError(f"{self.files[1]} maps no message or quantity {name}. {remedy}")
+        if indices := [index for index, m in enumerate(self.messages) if self.bus_names[m.bus] == name]:
+            return indices
+        raise InputError(f"{self.files[1]} maps no message on bus {name}.")
+
+    def fault_targets(self, name: str, kind: int) -> dict[int, list[int]]:
+        """By the index of each message that can have that fault: the numbers of the signals meant."""
+        targets, lacking = {}, ""
+        for index in (indices := self.message_indices(name)):
+            message = self.messages[index]
+            carriers = [binding for binding in message.bindings if binding.quantity.name == name]
+            meant = carriers if carriers and name != message.name else message.bindings
+            numbers = [self.number(name)] if is_signal(name) else [self.signals[b.name].number for b in meant]
+            needs = {
+                WRONG_CHECKSUM: ("checksum", message.settings.checksum),
+                FROZEN_COUNTER: ("counter", message.settings.counter),
+                INVALID_VALUE: ("mapped signal", numbers),
+            }
+            if kind in needs and not needs[kind][1]:
+                lacking = needs[kind][0]
+            else:
+                targets[index] = numbers
+        if not targets:
+            subject = name if indices[1:] else message.name
             raise InputError(
-                f"{self.files[1]}: {message.name} has no {needs[kind][0]} for a fault to spoil. "
+                f"{self.files[1]}: {subject} has no {lacking} for a fault to spoil. "
                 "Give it one, or leave that fault out."
             )
-        return index, numbers
+        return targets

@@ -1,8 +1,12 @@
-"""How much of the bus a layout takes when every frame has as many stuff bits as it can."""
+"""How much of each bus a layout takes when every frame has as many stuff bits as it can."""
 
+from typing import NamedTuple
+
+from hil.bus.bus_settings import BusSettings, RigBuses
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.layout import Layout
 from hil.errors import InputError
+from hil.settings import without_bus
 
 DEFAULT_BITRATE = 500_000
 DEFAULT_DATA_BITRATE = 2_000_000
@@ -18,26 +22,41 @@ def frame_time_s(length: int, flags: int, bitrate: int, data_bitrate: int | None
     return arbitration_bits / bitrate + data_bits / fast
 
 
-def message_loads(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> dict[str, float]:
-    return {
-        m.name: m.frames_per_s * frame_time_s(m.length, m.flags, bitrate, data_bitrate)
-        for m in layout.messages
-        if m in layout.mapped.messages or m.asked or not m.is_only_heard  # listening adds no frame
-    }
+class Load(NamedTuple):
+    """Of one bus in the worst case, both ways together, where 1 is a full bus."""
+
+    settings: BusSettings
+    messages: dict[str, float]
+
+    @property
+    def bitrate(self) -> int:
+        return self.settings.bitrate or DEFAULT_BITRATE
+
+    @property
+    def whole(self) -> float:
+        return sum(self.messages.values())
 
 
-def bus_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> float:
-    """The worst case, both ways together, where 1 is a full bus."""
-    return sum(message_loads(layout, bitrate, data_bitrate).values())
+def bus_loads(layout: Layout, given: RigBuses) -> dict[str, Load]:
+    loads = {name: Load(bus, {}) for name, bus in given.for_each(layout.bus_names, layout.rates).items()}
+    for m in layout.messages:
+        if m.asked or not m.is_only_heard or m in layout.mapped.messages:  # listening adds no frame
+            load = loads[layout.bus_names[m.bus]]
+            time_s = frame_time_s(m.length, m.flags, load.bitrate, load.settings.data_bitrate)
+            load.messages[m.name] = m.frames_per_s * time_s
+    return loads
 
 
-def check_load(layout: Layout, bitrate: int, data_bitrate: int | None = None) -> float:
-    """The bus load, unless it cannot fit."""
-    loads = message_loads(layout, bitrate, data_bitrate)
-    if (load := sum(loads.values())) > 1:
-        heaviest = max(loads, key=loads.__getitem__)
-        raise InputError(
-            f"{layout.files[1]}: its messages need up to {load:.0%} of a bus at {bitrate} bit/s. "
-            f"Raise --bitrate, or lengthen periods: messages.{heaviest} takes {loads[heaviest]:.0%}."
-        )
-    return load
+def check_load(layout: Layout, given: RigBuses, any_bus: bool = False) -> dict[str, Load]:
+    """The loads, unless one cannot fit. A virtual bus without a bit rate has no limit, unless `any_bus`."""
+    loads = bus_loads(layout, given)
+    for number, load in enumerate(loads.values()):
+        if load.whole > 1 and (any_bus or load.settings.bitrate or load.settings.is_physical):
+            heaviest = max(load.messages, key=load.messages.__getitem__)
+            where = layout.on_bus(number)
+            raise InputError(
+                f"{layout.files[1]}: its messages{where} need up to {load.whole:.0%} of a bus at "
+                f"{load.bitrate} bit/s. Raise {'its bitrate' if where else '--bitrate'}, or lengthen "
+                f"periods: messages.{without_bus(heaviest)} takes {load.messages[heaviest]:.0%}."
+            )
+    return loads

@@ -1,22 +1,26 @@
 """From a DBC and a signal map to a layout."""
 
+import contextlib
 import functools
 import importlib.resources
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from cantools.database.can import Message
 
 from hil.bus.binding import Binding, bind
+from hil.bus.bus_settings import BusSettings
 from hil.bus.checksum import ChecksumFunction, read_checksum
-from hil.bus.dbc import Dbc, read_dbc
+from hil.bus.dbc import Databases, Dbc, read_dbc
 from hil.bus.layout import Layout, Quality
 from hil.bus.named import find_named
 from hil.bus.plan import Direction, MessagePlan
-from hil.bus.signal_map import SENDABLE, MessageSettings, SignalMap, read_map
+from hil.bus.signal_map import SENDABLE, BusMap, MessageSettings, SignalMap, read_map
 from hil.channels import Channel
 from hil.errors import InputError, located
 from hil.quantities import COMMANDS
+from hil.settings import without_bus
 
 _FOLDER = Path(str(importlib.resources.files("hil.dbc")))
 BENCH_DBC = _FOLDER / "bench.dbc"
@@ -33,18 +37,22 @@ def load_layout(
     wheel_radius_m: float,
     checksum: ChecksumFunction | Path | None = None,
 ) -> Layout:
-    """None stands for the bench's own file, or for the DBC that the map names."""
+    """None stands for the bench's own file, or for the DBC that the map names for its first bus."""
     map_path = signal_map or BUILT_IN_MAPS["pressure"]
     settings = read_map(map_path)
-    database = read_dbc(dbc or (map_path.parent / settings.dbc if settings.dbc else BENCH_DBC))
+    named = [bus.dbc or settings.dbc for bus in settings.by_bus.values()]
+    paths = [map_path.parent / name if name else BENCH_DBC for name in named]
+    dbcs = tuple(read_dbc(dbc if dbc and path == paths[0] else path) for path in paths)
     function = read_checksum(checksum) if isinstance(checksum, Path) else checksum
     try:
-        messages, qualities = _plans(database, settings, function)
+        databases, rates, messages, qualities = _merged(dbcs, settings, function)
         through_radius = any(binding.through_radius for message in messages for binding in message.bindings)
-        return _layout(database, map_path, messages, qualities, wheel_radius_m if through_radius else 0.0)
+        return _layout(
+            databases, rates, map_path, messages, qualities, wheel_radius_m if through_radius else 0.0
+        )
     except InputError as error:
         if dbc and map_path in BUILT_IN_MAPS.values():
-            edited_copy = len(settings.messages.keys() & database.names) > len(settings.messages) / 2
+            edited_copy = len(settings.messages.keys() & dbcs[0].names) > len(settings.messages) / 2
             raise (InputError if edited_copy else NeedsMapError)(
                 f"{dbc} does not fit the bench's own signal map, so it needs one of its own: "
                 f"`hil check --dbc {dbc} --out map.toml` drafts it. The first misfit is at {error}"
@@ -56,34 +64,62 @@ _layout = functools.lru_cache(maxsize=16)(Layout)
 
 
 @functools.lru_cache(maxsize=16)
+def _merged(
+    dbcs: tuple[Dbc, ...], settings: SignalMap, checksum: ChecksumFunction | None
+) -> tuple[Databases, tuple[BusSettings, ...], tuple[MessagePlan, ...], tuple[Quality, ...]]:
+    by_bus = dict(zip(settings.by_bus, dbcs, strict=True))
+    databases, plans, qualities = Databases(by_bus), list[MessagePlan](), list[Quality]()
+    for number, (name, bus) in enumerate(settings.by_bus.items()):
+        with located(f"buses.{name}") if name in settings.buses else contextlib.nullcontext():
+            if settings.buses and any(name in dbc.names for dbc in dbcs):
+                raise InputError(
+                    f"a message is called {name} too, so a fault could mean either. Rename the bus."
+                )
+            own_plans, own_qualities = _plans(databases, number, bus, checksum)
+        plans += own_plans
+        qualities += own_qualities
+    rates = tuple(BusSettings(**bus.adapter).rates for bus in settings.by_bus.values())
+    mapped = Databases(by_bus, (plan.name for plan in plans))
+    return mapped, rates, tuple(sorted(plans, key=_order)), tuple(qualities)
+
+
+def _order(plan: MessagePlan) -> tuple[bool, int, int]:
+    return plan.direction == "receive", plan.period_ms, plan.key
+
+
 def _plans(
-    dbc: Dbc, settings: SignalMap, checksum: ChecksumFunction | None
-) -> tuple[tuple[MessagePlan, ...], tuple[Quality, ...]]:
+    dbc: Databases, bus: int, settings: BusMap, checksum: ChecksumFunction | None
+) -> tuple[list[MessagePlan], list[Quality]]:
+    """Of one bus, whose part of the map names messages without it."""
+
+    def find(name: str) -> Message:
+        return dbc.message(dbc.full_name(bus, name))
+
     used: dict[str, tuple[Direction, list[Binding]]] = {}
     sent = [("send", SENDABLE[name], link) for name, links in settings.send.items() for link in links]
     received = [("receive", COMMANDS[name], link) for name, link in settings.receive.items()]
     for table, quantity, link in sent + received:
         with located(f"{table}.{quantity.name}"):
-            message = dbc.message(link.signal.partition(".")[0])
-            direction, bindings = used.setdefault(
-                message.name, ("send" if table == "send" else "receive", [])
-            )
+            message = find(name := link.signal.partition(".")[0])
+            direction, bindings = used.setdefault(name, ("send" if table == "send" else "receive", []))
             if direction != table:
                 raise InputError(f"{message.name} is also under [send], and a message has one sender.")
             bindings.append(bind(quantity, link, message))
     for name in settings.rest_bus:
         with located("rest_bus"):
-            if used.setdefault(dbc.message(name).name, ("rest-bus", []))[0] == "receive":
+            find(name)
+            if used.setdefault(name, ("rest-bus", []))[0] == "receive":
                 raise InputError(f"{name} is also under [receive], and a message has one sender.")
     for name in settings.from_ecu:
         with located("from_ecu"):
-            if used.setdefault(dbc.message(name).name, ("receive", []))[0] != "receive":
+            find(name)
+            if used.setdefault(name, ("receive", []))[0] != "receive":
                 raise InputError(f"the bench sends {name}, and a message has one sender.")
-    qualities, sound = _qualities(dbc, used)
+    qualities, sound = _qualities(dbc, bus, used)
     for name in settings.messages.keys() - used.keys():
         with located(f"messages.{name}"):
             raise InputError(
-                f"nothing maps {dbc.message(name).name}. To send it anyway, add it to rest_bus; "
+                f"nothing maps {find(name).name}. To send it anyway, add it to rest_bus; "
                 "if the ECU sends it, to from_ecu."
             )
     plans: dict[int, MessagePlan] = {}
@@ -91,24 +127,25 @@ def _plans(
         with located(f"messages.{name}"):
             own = settings.messages.get(name, MessageSettings())
             own = own.model_copy(update={"values": own.values | sound.get(name, {})})
-            plan = MessagePlan(dbc.message(name), direction, bindings, own, checksum)
+            plan = MessagePlan(find(name), direction, bindings, own, checksum, bus)
             if plans.setdefault(plan.key, plan) is not plan:
                 raise InputError(f"it has the same id as {plans[plan.key].name}. Use only one of them.")
-    ordered = sorted(plans.values(), key=lambda plan: (plan.direction == "receive", plan.period_ms, plan.key))
+    ordered = sorted(plans.values(), key=_order)
     _spread([plan for plan in ordered if plan.direction != "receive"])
-    return tuple(ordered), qualities
+    return ordered, qualities
 
 
 def _qualities(
-    dbc: Dbc, used: Mapping[str, tuple[Direction, list[Binding]]]
-) -> tuple[tuple[Quality, ...], dict[str, dict[str, float]]]:
+    dbc: Databases, bus: int, used: Mapping[str, tuple[Direction, list[Binding]]]
+) -> tuple[list[Quality], dict[str, dict[str, float]]]:
     """Also what each says of a sound sensor, by message and signal."""
     qualities, sound = [], dict[str, dict[str, float]]()
     for binding in (binding for _, bindings in used.values() for binding in bindings):
         if (name := binding.link.quality) and (values := binding.link.quality_values):
             with located(f"send.{binding.quantity.name}.quality"):
-                named = find_named(dbc, name if "." in name else f"{binding.message.name}.{name}")
-                if used.get(named.message.name, ("receive",))[0] == "receive":
+                typed = dbc.full_name(bus, name) if "." in name else f"{binding.message.name}.{name}"
+                named = find_named(dbc, typed)
+                if used.get(message := without_bus(named.message.name), ("receive",))[0] == "receive":
                     raise InputError(f"the bench does not send {named.message.name}. Add it to rest_bus.")
                 if_sound, if_faulty = map(
                     Channel(named.name, 0, value_names=named.value_names).number, values
@@ -118,8 +155,8 @@ def _qualities(
                 if if_sound == if_faulty:
                     raise InputError("quality_values must be two different values.")
             qualities.append(Quality(binding.quantity.name, named, if_faulty))
-            sound.setdefault(named.message.name, {})[named.signal.name] = if_sound
-    return tuple(qualities), sound
+            sound.setdefault(message, {})[named.signal.name] = if_sound
+    return qualities, sound
 
 
 def _spread(messages: list[MessagePlan]) -> None:

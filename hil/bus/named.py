@@ -9,12 +9,12 @@ from cantools.database import can
 
 from hil.bus.binding import Binding, as_raw, check_usable, find_signal, named_fault_codes, place, raw_range
 from hil.bus.codec import Field, Signal
-from hil.bus.dbc import Dbc
+from hil.bus.dbc import Databases
 from hil.channels import matching
 from hil.errors import InputError
 from hil.jit import Table
 from hil.quantities import Kind
-from hil.settings import nearest, spelt_as
+from hil.settings import meant_by, nearest, spelt_as
 
 _MOST_DECIMALS = 9
 
@@ -104,26 +104,29 @@ class NamedSignal:
         return float(gain), float(terms[0] * gain), float(terms[1] * gain)
 
 
-def find_named(dbc: Dbc, typed: str) -> NamedSignal:
+def find_named(dbc: Databases, typed: str) -> NamedSignal:
     """In any letter case."""
     message_name, dot, signal_name = typed.partition(".")
     if not dot:
         raise InputError(f"{typed}: write a signal as MESSAGE.SIGNAL.")
-    if not (known := spelt_as(message_name, dbc.names)):
+    meant = meant_by(message_name, dbc.names_for(message_name))
+    if len(meant) > 1:
+        raise InputError(f"{typed}: {nearest(typed, [f'{name}.{signal_name}' for name in meant])}")
+    if not meant:
         raise InputError(
             f"{typed}: {dbc.path} has no message {message_name}. {nearest(message_name, dbc.names)}"
         )
-    message = dbc.message(known)
+    message = dbc.message(known := meant[0])
     names = [f"{known}.{signal.name}" for signal in message.signals]
     if not (name := spelt_as(f"{known}.{signal_name}", names)):
         raise InputError(f"{dbc.path} has no signal {typed}. {nearest(typed, names)}")
     return _usable(message, name.partition(".")[2])
 
 
-def all_matching(dbc: Dbc, pattern: str) -> Iterator[NamedSignal]:
+def all_matching(dbc: Databases, pattern: str) -> Iterator[NamedSignal]:
     """Without those that the codec cannot hold, such as a text of 64 bits."""
     message_pattern, _, signal_pattern = pattern.partition(".")
-    if not (messages := [dbc.message(name) for name in matching(message_pattern, dbc.names)]):
+    if not (messages := list(map(dbc.message, matching(message_pattern, dbc.names_for(pattern))))):
         raise InputError(f"{pattern}: {dbc.path} has no such message. {nearest(message_pattern, dbc.names)}")
     for message in messages:
         for name in matching(signal_pattern, (signal.name for signal in message.signals)):

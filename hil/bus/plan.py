@@ -34,12 +34,14 @@ class MessagePlan:
         bindings: list[Binding],
         settings: MessageSettings,
         function: ChecksumFunction | None,
+        bus: int,
     ) -> None:
         self.source, self.direction, self.bindings, self.settings = source, direction, bindings, settings
         self.name: str = source.name
         self.can_id: int = source.frame_id
         self.length: int = source.length
-        self.flags = self._flags()
+        self.bus = bus
+        self.flags = self._flags() | bus << frame.BUS_SHIFT
         self.key = key_of(self.can_id, self.flags)
         stated_ms = settings.period_ms or source.cycle_time
         if stated_ms and stated_ms not in range(1, MAX_PERIOD_MS + 1):
@@ -61,6 +63,11 @@ class MessagePlan:
         self._counter_max = self._largest_count()
         self.user_checksum: UserChecksum | None = None
         self._checksum = self._protection(settings.checksum, function) if settings.checksum else Checksum()
+
+    @property
+    def identity(self) -> tuple[int, int, bool]:
+        """Its bus, its id, and whether that is extended."""
+        return self.bus, self.can_id, bool(self.flags & frame.EXTENDED)
 
     @property
     def protection(self) -> str:

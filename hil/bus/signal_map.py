@@ -1,15 +1,19 @@
 """The signal map: which signal of a DBC carries which quantity, and how each message is sent."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
+from hil.bus.bus_settings import BusSettings
 from hil.quantities import COMMANDS, GROUND_TRUTH, SENSORS, WHEELS
 from hil.settings import MAX_TOML_BYTES, AnyCase, Settings, Value, read_bytes, read_toml, suggest, validate
 
 MAX_PERIOD_MS = 100_000
+MAX_BUSES = 16
+MAIN_BUS = "main"
 SENDABLE = SENSORS | GROUND_TRUTH
 _BRAKE_MODES = [
     ("brake_pressure",),
@@ -114,9 +118,15 @@ class MessageSettings(Settings):
     checksum: ChecksumSettings | None = None
 
 
-class SignalMap(Settings):
-    version: Literal[1] = 1
+class BusMap(Settings):
+    """One bus: its database, its adapter, and what travels on it."""
+
     dbc: str | None = None
+    interface: str | None = None
+    channel: str | int | None = None
+    bitrate: PositiveInt | None = None
+    data_bitrate: PositiveInt | None = None
+    options: dict[str, bool | int | float | str] = Field(default_factory=dict)  # of python-can
     rest_bus: Names = ()
     from_ecu: Names = ()  # its further messages
     send: dict[str, Annotated[tuple[Link, ...], OneOrMore]] = Field(default_factory=dict)
@@ -124,6 +134,16 @@ class SignalMap(Settings):
     messages: dict[str, MessageSettings] = Field(default_factory=dict)
 
     __hash__ = object.__hash__  # one object for each content of a file
+
+    @property
+    def adapter(self) -> dict[str, Any]:
+        """The fields of its `BusSettings`."""
+        rate = {"data_bitrate": self.data_bitrate} if self.data_bitrate else {}
+        return self.model_dump(include={"interface", "channel", "bitrate"}) | {"options": self.options | rate}
+
+    @property
+    def sends_or_receives(self) -> bool:
+        return bool(any(self.send.values()) or self.receive or self.rest_bus)
 
     @model_validator(mode="after")
     def _names_quantities(self) -> Self:
@@ -135,19 +155,63 @@ class SignalMap(Settings):
                 if name not in known:
                     remedy = "It travels the other way: move it." if name in other else suggest(name, known)
                     raise ValueError(f"{table}.{name} is nothing that the bench can {table}. {remedy}")
-        if not (any(self.send.values()) or self.receive or self.rest_bus):
-            raise ValueError("it maps nothing. Add a [send] table; `hil check --dbc FILE` drafts one")
+        return self
+
+
+class SignalMap(BusMap):
+    """Its own keys are those of the bus `main`."""
+
+    version: Literal[1] = 1
+    buses: dict[str, BusMap] = Field(default_factory=dict)
+
+    __hash__ = object.__hash__
+
+    @property
+    def by_bus(self) -> dict[str, BusMap]:
+        """In the order of their numbers."""
+        return {MAIN_BUS: self, **self.buses} if self._has_main_bus else self.buses
+
+    @property
+    def _has_main_bus(self) -> bool:
+        return not self.buses or bool(self.model_fields_set - {"version", "dbc", "buses"})
+
+    def place_of(self, bus: str) -> str:
+        """What stands in front of that bus's keys."""
+        return f"buses.{bus}." if bus in self.buses else ""
+
+    @model_validator(mode="after")
+    def _names_its_buses(self) -> Self:
+        if len(self.by_bus) > MAX_BUSES:
+            raise ValueError(f"it has more than the limit of {MAX_BUSES} buses")
+        if self._has_main_bus and self.buses and not (self.sends_or_receives or self.from_ecu):
+            key = min(self.model_fields_set - {"version", "dbc", "buses"})
+            raise ValueError(f"{key} stands outside every bus. Move it into a [buses.NAME] table")
+        taken = {*SENDABLE, *COMMANDS, *([MAIN_BUS] if self._has_main_bus else [])}
+        for name in self.buses:
+            if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
+                raise ValueError(
+                    f"buses.{name:.40}: name it with up to 40 letters, digits and _, a letter first"
+                )
+            if name.lower() in taken:
+                raise ValueError(f"buses.{name}: another bus or a quantity has that name. Rename it")
+            taken.add(name.lower())
         return self
 
     @model_validator(mode="after")
-    def _has_one_mode_for_each_wheel(self) -> Self:
+    def _has_one_command_for_each_thing(self) -> Self:
+        if not any(bus.sends_or_receives for bus in self.by_bus.values()):
+            raise ValueError("it maps nothing. Add a [send] table; `hil check --dbc FILE` drafts one")
+        keys: dict[str, str] = {}
+        for bus, own in self.by_bus.items():
+            for name in own.receive:
+                if keys.setdefault(name, key := f"{self.place_of(bus)}receive.{name}") != key:
+                    raise ValueError(f"{keys[name]} and {key} are the same command. Keep one")
         for wheel in WHEELS:
             modes = [
-                [f"{stem}_{wheel}" for stem in mode if f"{stem}_{wheel}" in self.receive]
-                for mode in _BRAKE_MODES
+                [keys[name] for stem in mode if (name := f"{stem}_{wheel}") in keys] for mode in _BRAKE_MODES
             ]
             if len(used := [names[0] for names in modes if names]) > 1:
-                raise ValueError(f"receive.{used[0]} and receive.{used[1]} command the same brake. Keep one")
+                raise ValueError(f"{used[0]} and {used[1]} command the same brake. Keep one")
         return self
 
 
@@ -157,4 +221,7 @@ def read_map(path: Path) -> SignalMap:
 
 @functools.lru_cache(maxsize=16)
 def _validated(path: Path, _content: bytes) -> SignalMap:
-    return validate(SignalMap, read_toml(path), path)
+    settings = validate(SignalMap, read_toml(path), path)
+    for name, bus in settings.by_bus.items():
+        validate(BusSettings, bus.adapter, f"{path}: bus {name}")
+    return settings

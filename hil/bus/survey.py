@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import can
 import numpy as np
 
-from hil.bus.frame import EXTENDED, Frame
+from hil.bus.frame import BUS_SHIFT, EXTENDED, Frame
 from hil.bus.layout import Layout
 from hil.bus.message import COUNTS
 from hil.bus.plan import MessagePlan
@@ -33,6 +33,7 @@ class Heard:
     longest_gap_ms: float | None
     status: Status
     detail: str = ""
+    bus: str = ""
 
     @property
     def spoils_a_run(self) -> bool:
@@ -45,34 +46,40 @@ def _take(port: Port, frame: Frame) -> None:
 
 
 def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duration_s: float) -> list[Heard]:
-    """`traffic` has each frame with its time in seconds, heard while the bench sent nothing."""
+    """`traffic` has each frame with its time in seconds, heard while the bench sent nothing.
+
+    A frame's `channel` is the number of its bus.
+    """
     port = bench_port(layout, new_signals(layout.columns), new_signals(layout.columns))
     frame = Frame(can_id=-1)
     data = frame.data.array.data
     _take(port, frame)  # compiles before the listening starts
-    times_s: dict[tuple[int, bool], list[float]] = defaultdict(list)
+    times_s: dict[tuple[int, int, bool], list[float]] = defaultdict(list)
     for time_s, message in traffic:
         if not (message.is_error_frame or message.is_remote_frame):
-            times_s[message.arbitration_id, message.is_extended_id].append(time_s)
-            frame.can_id, frame.flags = message.arbitration_id, EXTENDED * message.is_extended_id
+            bus, extended = cast(int, message.channel or 0), message.is_extended_id
+            times_s[bus, message.arbitration_id, extended].append(time_s)
+            frame.can_id, frame.flags = message.arbitration_id, EXTENDED * extended | bus << BUS_SHIFT
             frame.length = length = min(len(message.data), len(data))
             data[:length] = message.data[:length]
             _take(port, frame)
 
     report = port_report(port, layout)
-    plans = {(plan.can_id, bool(plan.flags & EXTENDED)): plan for plan in layout.messages}
-    names = {number: name for name, number in layout.dbc.names.items()}
+    plans = {plan.identity: plan for plan in layout.messages}
+    names = {(layout.dbc.bus_of(name), number): name for name, number in layout.dbc.names.items()}
     expected = [identity for identity, plan in plans.items() if plan.direction == "receive"]
     heard = []
-    for can_id, extended in expected + sorted(times_s.keys() - set(expected)):
-        plan, times_ms = plans.get((can_id, extended)), 1000 * np.array(times_s[can_id, extended])
+    for identity in sorted(expected + sorted(times_s.keys() - set(expected)), key=lambda each: each[0]):
+        bus, can_id, extended = identity
+        plan, times_ms = plans.get(identity), 1000 * np.array(times_s[identity])
         period_ms = float(np.diff(times_ms).mean()) if len(times_ms) > 1 else None
         gap_ms = float(np.diff(times_ms, append=1000 * duration_s).max()) if len(times_ms) else None
         status, detail = _judge(plan, report, period_ms, gap_ms)
-        name, expected_ms = names.get(can_id | extended << 31, ""), plan.period_ms if plan else None
-        heard.append(
-            Heard(name, can_id, extended, len(times_ms), expected_ms, period_ms, gap_ms, status, detail)
-        )
+        if not plan and (missing := [o for o in expected if o[1:] == identity[1:] and not times_s[o]]):
+            detail = f"{plans[missing[0]].name} has this id. Are the cables swapped?"
+        name, expected_ms = names.get((bus, can_id | extended << 31), ""), plan.period_ms if plan else None
+        figures = len(times_ms), expected_ms, period_ms, gap_ms
+        heard.append(Heard(name, can_id, extended, *figures, status, detail, layout.bus_names[bus]))
     return heard
 
 

@@ -10,6 +10,7 @@ from hil.bus.plan import MessagePlan
 from hil.bus.signal_map import MessageSettings
 from hil.channels import MAX_FURTHER_CHANNELS
 from hil.errors import InputError, located
+from hil.settings import nearest, spelt_as
 
 
 class Uses(NamedTuple):
@@ -47,13 +48,17 @@ def with_uses(mapped: Layout, uses: Uses) -> Layout:
         raise InputError(
             f"it names {len(named):,} signals, and the limit is {MAX_FURTHER_CHANNELS:,}. Record fewer."
         )
+    for name in (*uses.stimulated, *uses.watched, *uses.read, *uses.written, *offered):
+        if not spelt_as(name, named):  # the run also names its namesake on another bus
+            raise InputError(f"{name}: {nearest(name, named)}")
     _check_single_writers(mapped, written)
 
     keys = {plan.key: plan for plan in plans.values()}
     for name, message in {each.message.name: each.message for each in named.values()}.items():
         if name not in plans:
             with located(name):
-                plan = plans[name] = MessagePlan(message, "receive", [], MessageSettings(), None)
+                plan = MessagePlan(message, "receive", [], MessageSettings(), None, dbc.bus_of(name))
+                plans[name] = plan
                 if keys.setdefault(plan.key, plan) is not plan:
                     raise InputError(f"it has the same id as {keys[plan.key].name}. Use only one of them.")
     driven = defaultdict(list)
@@ -69,7 +74,13 @@ def with_uses(mapped: Layout, uses: Uses) -> Layout:
                 "Give that signal a stimulus, or a value in the map."
             )
     layout = Layout(
-        dbc, mapped.files[1], messages, mapped.qualities, mapped.wheel_radius_m, list(named.values())
+        dbc,
+        mapped.rates,
+        mapped.files[1],
+        messages,
+        mapped.qualities,
+        mapped.wheel_radius_m,
+        list(named.values()),
     )
     layout.mapped = mapped
     return layout

@@ -10,7 +10,7 @@ import typer
 import hil
 from hil.cli.flags import takes
 from hil.errors import InputError
-from hil.options import LayoutOptions, WiringOptions, part
+from hil.options import WiringOptions
 
 if TYPE_CHECKING:
     from hil.api.bus import Checked
@@ -29,30 +29,29 @@ def check(
 ) -> None:
     """Check a DBC, its signal map, the bus load and the wiring.
 
-    With --dbc alone it drafts a map. With --interface it listens to that bus, and sends nothing.
+    With --dbc alone it drafts a map. With --interface or --bus it listens, and sends nothing.
     """
     from hil.api.bus import bus_settings
     from hil.bus.loading import NeedsMapError
 
-    dbc, is_mapped, interface = options.get("dbc"), "map" in options, options.get("interface")
+    dbc, is_mapped, listens = options.get("dbc"), "map" in options, bool(bus_settings(options).interfaces)
     if out:
-        if not dbc or is_mapped or interface:
+        if not dbc or is_mapped or listens:
             raise InputError("--out drafts a map. Give it with --dbc, and without --map and --interface.")
         return _draft(dbc, out)
-    bus = bus_settings(options)
-    rates = {"data_bitrate": bus.data_bitrate} if bus.data_bitrate else {}
     try:
-        _describe(
-            hil.check(
-                **part(LayoutOptions, options), bitrate=bus.bitrate, bus_options=rates, duration=duration
-            )
-        )
+        _describe(checked := hil.check(duration=duration, listen=False, **options))
     except NeedsMapError:
-        if interface or is_mapped or not dbc:
+        if listens or is_mapped or not dbc:
             raise
         return _draft(dbc, None)
-    if interface:
-        typer.echo(f"\nListening to {interface} {bus.channel or ''}\n")
+    if listens:
+        adapters = (
+            f"{bus.interface} {bus.channel or ''}{checked.layout.on_bus(number)}"
+            for number, (bus, _) in enumerate(checked.buses.values())
+            if bus.interface
+        )
+        typer.echo(f"\nListening to {', '.join(adapters)}\n")
         _conclude(hil.check(duration=duration, **options))
     return None
 
@@ -79,9 +78,12 @@ def _draft(dbc: Path, out: Path | None) -> None:
 
 def _describe(checked: "Checked") -> None:
     from hil.bus.frame import EXTENDED, FD
+    from hil.settings import without_bus
 
-    layout, bitrate, loads = checked.layout, checked.bitrate, checked.loads
-    typer.echo(f"DBC  {layout.files[0]}\nMap  {layout.files[1]}\n")
+    layout, loads = checked.layout, checked.loads
+    for number, path in enumerate(layout.dbc.paths):
+        typer.echo(f"DBC  {path}{layout.on_bus(number)}")
+    typer.echo(f"Map  {layout.files[1]}\n")
     _table(
         ["quantity", "signal", "unit", "from", "to", "step", "fault codes"],
         (
@@ -101,35 +103,44 @@ def _describe(checked: "Checked") -> None:
                 *(f"{m.length}{' FD' if m.flags & FD else ''}", str(m.period_ms), str(m.phase_ms or 0)),
                 *(m.protection, f"{loads[m.name]:.1%}"),
             ]
-            for m in layout.messages
+            for m in sorted(layout.messages, key=lambda message: message.bus)
         ),
     )
     for message in layout.messages:
         if not message.period_is_stated:
-            typer.echo(f"Note: no period is given for {message.name}. Set messages.{message.name}.period_ms.")
+            key = f"messages.{without_bus(message.name)}.period_ms{layout.on_bus(message.bus)}"
+            typer.echo(f"Note: no period is given for {message.name}. Set {key}.")
     if not layout.received:
         typer.echo("Note: the map has no [receive], so no controller can act on the car.")
-    typer.echo(f"The map fits the DBC. Worst-case bus load: {sum(loads.values()):.1%} at {bitrate} bit/s.")
+    each = (
+        f"{load.whole:.1%} at {load.bitrate} bit/s{layout.on_bus(number)}"
+        for number, load in enumerate(checked.buses.values())
+    )
+    typer.echo(f"The map fits the DBC. Worst-case bus load: {', '.join(each)}.")
 
 
 def _conclude(checked: "Checked") -> None:
     from hil.recording.summary import EXIT_STATUS
 
-    _table(
-        ["message", "id", "frames", "expected ms", "measured ms", "longest gap ms", "status"],
-        (
-            [
-                *(h.name, _id(h.can_id, h.extended), str(h.frames), str(h.expected_period_ms or "")),
-                *("" if ms is None else f"{ms:.1f}" for ms in (h.period_ms, h.longest_gap_ms)),
-                f"{h.status}: {h.detail}" if h.detail else h.status,
-            ]
-            for h in checked.heard
-        ),
-    )
+    for name in checked.buses:
+        if len(checked.buses) > 1:
+            typer.echo(f"Bus {name}")
+        _table(
+            ["message", "id", "frames", "expected ms", "measured ms", "longest gap ms", "status"],
+            (
+                [
+                    *(h.name, _id(h.can_id, h.extended), str(h.frames), str(h.expected_period_ms or "")),
+                    *("" if ms is None else f"{ms:.1f}" for ms in (h.period_ms, h.longest_gap_ms)),
+                    f"{h.status}: {h.detail}" if h.detail else h.status,
+                ]
+                for h in checked.heard
+                if h.bus == name
+            ),
+        )
     if checked.faults:
         typer.echo(f"Not ready for a run. {'; '.join(checked.faults)}.")
         raise typer.Exit(EXIT_STATUS["invalid"])
-    typer.echo("The bus is ready for a run.")
+    typer.echo(f"{'Every' if len(checked.buses) > 1 else 'The'} bus is ready for a run.")
 
 
 def _id(can_id: int, extended: bool) -> str:

@@ -113,7 +113,7 @@ def ports_of(variables: Sequence[Any], causality: str) -> tuple[list[FmuPort], l
 
 def _signal(variable: Any) -> str:
     """MESSAGE.SIGNAL, if its name ends in that form."""
-    return found[0] if (found := re.search(r"\w+\.\w+$", variable.name.removeprefix("age_s."))) else ""
+    return found[0] if (found := re.search(r"(\w+:)?\w+\.\w+$", variable.name.removeprefix("age_s."))) else ""
 
 
 def further_ports(

@@ -10,7 +10,8 @@ from pathlib import Path
 import loky
 import numpy as np
 
-from hil.bus.adapter import Adapter, BusSettings
+from hil.bus.adapter import Adapter
+from hil.bus.bus_settings import BusSettings
 from hil.bus.frame import Frame
 from hil.jit import Table
 from hil.quantities import TICK_S

@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Callable
 
-from hil.bus.adapter import Adapter, BusSettings
+from hil.bus.adapter import Wire
+from hil.bus.bus_settings import RigBuses
 from hil.bus.layout import Layout
 from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.node import Node, failure
@@ -17,7 +18,7 @@ SLEEP_AFTER_TICKS = 1000
 
 
 class EcuEnd:
-    def __init__(self, node: Node, adapter: Adapter) -> None:
+    def __init__(self, node: Node, adapter: Wire) -> None:
         self.node, self.adapter = node, adapter
         self._listening = Listening(node=node, inbox=adapter.inbox)
         answer(self._listening, 0, 0, False)  # loads its machine code
@@ -34,7 +35,7 @@ class EcuEnd:
 @exit_is_invalid()
 def serve(
     power_on: Callable[[], Node],
-    bus: BusSettings,
+    bus: RigBuses,
     layout: Layout,
     slowdown: float,
     say: Callable[[str], None],

@@ -1,4 +1,4 @@
-"""The bus that real-time runs share. Between two runs it stays alive, with the car parked."""
+"""The buses that real-time runs share. Between two runs they stay alive, with the car parked."""
 
 import contextlib
 import threading
@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hil.bus.adapter import Adapter, BusSettings
-from hil.bus.frame import EXTENDED, FD
+from hil.bus.adapter import Wire
+from hil.bus.adapters import open_buses
+from hil.bus.bus_settings import BusSettings, RigBuses
 from hil.bus.layout import Layout
 from hil.bus.plan import MessagePlan
 from hil.bus.port import Port, bench_port, continue_counters
+from hil.errors import InputError
 from hil.quantities import TICK_S, new_signals
 from hil.realtime.host import Grants, realtime_thread
 from hil.realtime.paced_tick import pack_due
@@ -19,19 +21,19 @@ from hil.realtime.pacer import Pacer
 PARKED_NS = 120_000_000  # the least after a run, on the wall clock
 
 
-def open_adapter(bus: BusSettings, layout: Layout, ours: Iterable[MessagePlan]) -> Adapter:
-    """A bus on which nobody else sends `ours`."""
+def open_adapter(bus: RigBuses, layout: Layout, ours: Iterable[MessagePlan]) -> Wire:
+    """The buses, on which nobody else sends `ours`."""
     with contextlib.ExitStack() as on_refusal:
-        adapter = on_refusal.enter_context(Adapter(bus, fd=any(m.flags & FD for m in layout.messages)))
-        adapter.claimed = names_by_id(ours)
+        adapter = on_refusal.enter_context(open_buses(bus, layout))
+        adapter.claim(names_by_id(ours))
         if not bus.is_private:
             adapter.listen_first()
         on_refusal.pop_all()
     return adapter
 
 
-def names_by_id(messages: Iterable[MessagePlan]) -> dict[tuple[int, bool], str]:
-    return {(message.can_id, bool(message.flags & EXTENDED)): message.name for message in messages}
+def names_by_id(messages: Iterable[MessagePlan]) -> dict[tuple[int, int, bool], str]:
+    return {message.identity: message.name for message in messages}
 
 
 class LiveBus:
@@ -41,11 +43,12 @@ class LiveBus:
     while no run has the bus, and it is the last that the ECU hears however a run ends.
     """
 
-    def __init__(self, settings: BusSettings, slowdown: float) -> None:
+    def __init__(self, settings: RigBuses, slowdown: float) -> None:
         self.settings = settings
         self.pacer = Pacer(TICK_S * slowdown)
         self.stays_alive = True  # after the next run
-        self._adapter: Adapter | None = None
+        self._adapter: Wire | None = None
+        self._buses: list[tuple[str, BusSettings]] = []  # as they were opened
         self._parked: Port | None = None
         self._parked_ticks = 0
         self._keeper: threading.Thread | None = None
@@ -63,12 +66,17 @@ class LiveBus:
         self._adapter = self._parked = self._keeper = None
         self._closed = False
 
-    def connect(self, layout: Layout, has_controller: bool) -> Adapter:
+    def connect(self, layout: Layout, has_controller: bool) -> Wire:
         """Opens the bus if need be, or refuses it. No real ECU may be on a wire beside a built-in one."""
         both_ends = has_controller and self.settings.is_physical
         ours = layout.messages[: (layout.from_controller if both_ends else layout.from_bench).stop]
-        self._adapter = self._adapter or open_adapter(self.settings, layout, ours)
-        self._adapter.claimed = names_by_id(ours)
+        buses = list(self.settings.for_each(layout.bus_names, layout.rates).items())
+        if self._adapter and buses != self._buses:
+            raise InputError(
+                f"{layout.files[1]}: its buses have changed while they were open. Use a new rig."
+            )
+        self._adapter, self._buses = self._adapter or open_adapter(self.settings, layout, ours), buses
+        self._adapter.claim(names_by_id(ours))
         return self._adapter
 
     @contextlib.contextmanager

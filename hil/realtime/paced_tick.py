@@ -3,6 +3,7 @@
 import math
 
 from hil.bus.frame import Frame
+from hil.bus.message import key_of
 from hil.bus.port import Port, pack, schedule, unpack
 from hil.ecu.node import Node, hear, step_node
 from hil.jit import Struct, Table, entry, kernel
@@ -22,7 +23,7 @@ class Paced(Struct):
     period_ns: int
     obeys: bool  # whether commands from the bus are applied
     answers_at_once: bool  # a built-in controller answers within the tick of the frames that it has read
-    wheel_speed_id: int
+    wheel_speed_key: int
     wheel_speed_s: float  # when that frame was last sent, on the bus's clock
     skipped_ns: int  # by how much a stall has moved the deadline
 
@@ -55,7 +56,7 @@ def _take_frames(paced: Paced, received: int, sent_ns: int, drained_ns: int) -> 
     earlier_s = paced.wheel_speed_s
     for index in range(port.outgoing):
         frame = port.outbox[index]
-        if frame.can_id == paced.wheel_speed_id:
+        if key_of(frame.can_id, frame.flags) == paced.wheel_speed_key:
             paced.wheel_speed_s = sim.tick * TICK_S + sent_s
         _log(paced, frame, sent_s)
     for index in range(received):

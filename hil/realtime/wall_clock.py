@@ -7,7 +7,9 @@ import signal
 from time import perf_counter_ns
 from typing import Any, Protocol
 
-from hil.bus.adapter import Adapter, BusSettings, Trouble
+from hil.bus.adapter import Adapter, Wire
+from hil.bus.adapters import open_again, open_buses
+from hil.bus.bus_settings import RigBuses
 from hil.bus.layout import Layout
 from hil.bus.port import port_report
 from hil.ecu.node import Node
@@ -48,7 +50,7 @@ class RealTime:
 
     recording = RealTimeRecording
 
-    def __init__(self, bus: BusSettings, pace: Pace) -> None:
+    def __init__(self, bus: RigBuses, pace: Pace) -> None:
         self._live, self._pace = LiveBus(bus, pace.slowdown), pace
 
     def prepare(self, node: Node, layout: Layout, last: bool) -> None:
@@ -65,10 +67,10 @@ class RealTime:
             wire = near = self._live.connect(layout, has_controller=bool(node.function))
             ecu = None
             if node.function:
-                if wire.settings.is_physical:  # a device has one handle, so the wire only gets a copy
-                    near = handles.enter_context(Adapter(BusSettings()))
-                ecu = EcuEnd(node, handles.enter_context(Adapter(near.settings)))
-                ecu.adapter.claimed = names_by_id(layout.messages[layout.from_controller])
+                if self._live.settings.is_physical:  # a device has one handle, so the wire only gets a copy
+                    near = handles.enter_context(open_buses(RigBuses(), layout))
+                ecu = EcuEnd(node, handles.enter_context(open_again(near, layout)))
+                ecu.adapter.claim(names_by_id(layout.messages[layout.from_controller]))
             return _Run(self._live, self._pace, sim, layout, recording, wire, near, ecu, caller).to_its_end()
 
     def close(self) -> None:
@@ -82,8 +84,8 @@ class _Run:
     sim: Simulation
     layout: Layout
     recording: Recording
-    wire: Adapter
-    near: Adapter  # where the commands come from
+    wire: Wire
+    near: Wire  # where the commands come from
     ecu: EcuEnd | None
     caller: Caller | None
     awaits_ecu: bool = False  # as it was at the last check
@@ -99,7 +101,7 @@ class _Run:
             period_ns=self.live.pacer.period_ns,
             obeys=sim.has_ecu and len(sim.port.receiving) > 0,
             answers_at_once=bool(self.ecu),
-            wheel_speed_id=next((message.can_id for message in speeds if message.direction == "send"), -1),
+            wheel_speed_key=next((message.key for message in speeds if message.direction == "send"), -1),
             wheel_speed_s=math.nan,
         )
         sim.awaits_ecu |= paced.obeys and not (self.ecu or sim.starts_off)
@@ -109,11 +111,12 @@ class _Run:
         if self.caller:
             linger(paced, 0, 0)
         with stop_requests() as stops, self.live.driven_by(sim.port, self.layout) as grants:
-            wire.trouble = Trouble(failure=wire.trouble.failure, clash=wire.trouble.clash)
+            for adapter in wire.adapters:
+                adapter.start_counting()
             cause = self._tick_until_ended(paced, stops)
-            trouble = dataclasses.replace(wire.trouble)
+            trouble, lost = dataclasses.replace(wire.trouble), list(map(_lost, wire.adapters))
             self._linger(paced)
-        causes = [trouble.failure, trouble.clash, _lost(trouble), cause]
+        causes = [trouble.failure, trouble.clash, *lost, cause]
         counters = {name: count for name, count in vars(trouble).items() if isinstance(count, int)}
         return Driven(list(filter(None, causes)), dataclasses.asdict(grants), counters, bool(stops))
 
@@ -191,8 +194,10 @@ class _Run:
         if self.ecu and self.ecu.adapter.trouble.clash:
             return f"{self.ecu.adapter.trouble.clash} If it is the ECU under test, use --controller external."
         if sim.tick >= self.flooded_from:
+            where = "".join(f" on bus {a.label}" for a in self.near.adapters if a.backlog and a.label)
             return (
-                "Frames arrived faster than the bench can read them, so commands were stale. Stop the flood."
+                f"Frames arrived{where} faster than the bench can read them, so commands were stale. "
+                "Stop the flood."
             )
         if self.awaits_ecu:
             return self._await_ecu()
@@ -202,7 +207,8 @@ class _Run:
         sim, dog, timeout_s = self.sim, self.sim.watchdog, self.pace.ready_timeout_s
         self.awaits_ecu = sim.awaits_ecu
         if not sim.awaits_ecu:
-            self.wire.trouble.lost_frames = 0  # an ECU that is still starting acknowledges nothing
+            for adapter in self.wire.adapters:
+                adapter.trouble.lost_frames = 0  # an ECU that is still starting acknowledges nothing
         elif sim.tick * TICK_S >= timeout_s and not dog.ready_ticks:
             answers = all(dog.stamps[index] >= sim.plant.timed.fresh_from for index in dog.watched)
             why = "It answers, but ecu_ready stays 0." if answers else self._why_no_command()
@@ -227,10 +233,11 @@ class _Run:
         )
 
 
-def _lost(trouble: Trouble) -> str:
-    if not trouble.lost_frames:
+def _lost(adapter: Adapter) -> str:
+    if not (trouble := adapter.trouble).lost_frames:
         return ""
+    where = f" on bus {adapter.label}" * bool(adapter.label)
     return (
-        f"{trouble.lost_frames} frames could not be sent ({trouble.send_error}). That happens when no node "
-        "acknowledges them: check the ECU's power, the bitrate and the termination."
+        f"{trouble.lost_frames} frames could not be sent{where} ({trouble.send_error}). That happens when "
+        "no node acknowledges them: check the ECU's power, the bitrate and the termination."
     )

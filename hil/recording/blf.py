@@ -1,4 +1,4 @@
-"""can.blf: every frame sent and received, on the bench's clock."""
+"""can.blf: every frame sent and received, on the bench's clock. A frame's channel is its bus."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,7 +8,7 @@ import can
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.bus.frame import BITRATE_SWITCH, ERROR, EXTENDED, FD, RECEIVED, REMOTE
+from hil.bus.frame import BITRATE_SWITCH, BUS_SHIFT, ERROR, EXTENDED, FD, RECEIVED, REMOTE
 
 
 def write_blf(path: Path, chunks: Iterable[NDArray[np.void]], started: datetime) -> None:
@@ -27,6 +27,7 @@ def write_blf(path: Path, chunks: Iterable[NDArray[np.void]], started: datetime)
                     is_fd=flags & FD,
                     bitrate_switch=flags & BITRATE_SWITCH,
                     is_rx=flags & RECEIVED,
+                    channel=flags >> BUS_SHIFT,
                     dlc=length,
                     data=data[index * width : index * width + length],
                 )

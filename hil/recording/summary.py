@@ -58,7 +58,8 @@ class Timing(Part):
 
 class Bus(Part):
     counters: dict[str, int] = {}
-    load_percent: Figure = None
+    load_percent: Figure = None  # of the busiest
+    loads_percent: dict[str, Figure] = {}  # of each, where there are several
 
 
 class Event(Part):

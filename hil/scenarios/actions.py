@@ -125,6 +125,7 @@ def _switches(layout: Layout) -> dict[Control, Injector]:
         itertools.product(["invalid_value"], sensors),
         itertools.product(WHEEL_KINDS, WHEEL_SETS),
         itertools.product([*SENSOR_KINDS, "invalid_value"], list(layout.named)[:MAX_SWITCHED_SIGNALS]),
+        itertools.product(FRAME_KINDS, layout.bus_names if layout.bus_names[1:] else ()),
     )
     switches = {}
     for kind, target in pairs:

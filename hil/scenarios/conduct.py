@@ -14,7 +14,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
-from hil.scenarios.fault_spans import fault_spans, scripted_spans, stimulated, struck_message
+from hil.scenarios.fault_spans import fault_spans, scripted_spans, stimulated, struck_messages
 from hil.scenarios.ranges import beyond_range
 from hil.sim import tick
 from hil.sim.faults import Fault, Injector
@@ -81,12 +81,12 @@ def _incidents(setup: Setup) -> list[str]:
 def _without_effect(setup: Setup, fault: Fault, injector: Injector) -> str:
     if math.isinf(injector.started_s):
         return "never started"
-    message, sim = struck_message(setup.layout, fault.kind, fault.target, injector), setup.sim
-    if not message or message.direction == "receive":
+    messages, sim = struck_messages(setup.layout, fault.kind, fault.target, injector), setup.sim
+    if not messages or any(message.direction == "receive" for message in messages):
         return ""
     first = round(injector.started_s / TICK_S)
-    wait = ((message.phase_ms or 0) - (sim.tick - sim.step + first)) % message.period_ms
-    is_sent = wait < injector.for_s / TICK_S - 0.5 and first + wait <= sim.step
+    wait = min(((m.phase_ms or 0) - (sim.tick - sim.step + first)) % m.period_ms for m in messages)
+    is_sent, message = wait < injector.for_s / TICK_S - 0.5 and first + wait <= sim.step, messages[0]
     return "" if is_sent else f"was in no frame: {message.name} goes out only every {message.period_ms} ms"
 
 

@@ -13,7 +13,7 @@ from hil.scenarios.actions import controls_of, signals_set
 from hil.scenarios.build import Setup
 from hil.scenarios.scenario import IGNITION
 from hil.sim.actions import FIRST_FAULT
-from hil.sim.faults import FRAME, WHEEL_KINDS, Injector
+from hil.sim.faults import FRAME, FRAME_KINDS, WHEEL_KINDS, Injector
 
 
 def fault_spans(setup: Setup, actions: Iterable[Taken]) -> list[FaultSpan]:
@@ -33,7 +33,7 @@ def stimulated(setup: Setup) -> list[str]:
     """The channels that stimuli or a script drive, other than the ignition."""
     driven = [*setup.scenario.stimuli]
     driven += signals_set(setup.sim, setup.scenario, setup.layout) if setup.scenario.scripted else ()
-    names = (_spelt(name, setup.layout) for name in driven if name != IGNITION)
+    names = (_spelt(name, "", setup.layout) for name in driven if name != IGNITION)
     groups = (_carried(name, setup.layout) for name in names)
     return [channel for group in groups if SENSORS[IGNITION].channel not in group for channel in group]
 
@@ -58,25 +58,30 @@ def _span(
 ) -> FaultSpan:
     layout, amount = setup.layout, amount if isinstance(amount, float) else None
     span = FaultSpan(kind=kind, target=target, amount=amount, start_s=start_s, end_s=start_s + for_s)
-    if not (message := struck_message(layout, kind, target, injector)):
+    if not (messages := struck_messages(layout, kind, target, injector)):
         return span
     delay_ms = setup.scenario.bus_delay_ms + ((amount or 0) if kind == "delayed" else 0)
-    channels = _carried(message.name if injector.effect == FRAME else _spelt(target, layout), layout)
-    return span.model_copy(update={"channels": channels, "lingers_s": (message.turn_ms + delay_ms) / 1000})
+    name = _spelt(target, kind, layout)
+    is_a_part = is_signal(name) or any(binding.quantity.name == name for binding in layout.bindings)
+    names = [name] if is_a_part and injector.effect != FRAME else [message.name for message in messages]
+    channels = list(dict.fromkeys(channel for name in names for channel in _carried(name, layout)))
+    lingers_ms = max(message.turn_ms for message in messages) + delay_ms
+    return span.model_copy(update={"channels": channels, "lingers_s": lingers_ms / 1000})
 
 
-def struck_message(layout: Layout, kind: str, target: str, injector: Injector) -> MessagePlan | None:
+def struck_messages(layout: Layout, kind: str, target: str, injector: Injector) -> list[MessagePlan]:
     """A fault of the hardware has none."""
     if kind in WHEEL_KINDS:
-        return None
+        return []
     is_of_frames = injector.effect == FRAME
-    return layout.messages[injector.index if is_of_frames else layout.message_index(_spelt(target, layout))]
+    indices = injector.messages if is_of_frames else layout.message_indices(_spelt(target, kind, layout))
+    return [layout.messages[index] for index in indices]
 
 
-def _spelt(target: str, layout: Layout) -> str:
+def _spelt(target: str, kind: str, layout: Layout) -> str:
     if is_signal(target):
         return layout.channels.find(target).name
-    return target if target in layout.dbc.names else target.lower()
+    return target if kind in FRAME_KINDS else target.lower()
 
 
 def _carried(name: str, layout: Layout) -> list[str]:

@@ -91,8 +91,9 @@ class Fault(Settings):
 
 class Injector(Struct):
     effect: int
-    index: int  # a column of `Signals.values`, or a message
+    index: int  # a column of `Signals.values`
     frame_fault: int
+    messages: Table[int]  # that have it
     distortions: Table[Distortion]
     on_the_wire: bool  # the first of them does the misreading
     wheels: Lanes  # 1 for each wheel that it strikes
@@ -123,12 +124,12 @@ def build_injector(fault: Fault, layout: Layout, find: Find) -> Injector:
         if signal and signal.steps and not layout.named[target].fault_values and not signal.carries:
             raise InputError(f"the DBC names no value of {target} as invalid. Use stuck, with an amount.")
         injector.effect = INVALID
-        message, numbers = layout.fault_target(target, frames.INVALID_VALUE)
-        distortions = [Distortion(message=message, number=n, invalid=True, gain=1) for n in numbers]
-        unsound += [binding.quantity for binding in layout.bindings if binding.message.name == target]
+        for message, numbers in layout.fault_targets(target, frames.INVALID_VALUE).items():
+            distortions += [Distortion(message=message, number=n, invalid=True, gain=1) for n in numbers]
+            unsound += [layout.bindings[n].quantity for n in numbers if not signal]
     elif fault.kind in FRAME_KINDS or falls_silent:
         injector.effect, injector.frame_fault = FRAME, FRAME_KINDS.get(fault.kind, frames.DROPPED)
-        injector.index = layout.fault_target(target, injector.frame_fault)[0]
+        injector.messages = Table.of(int, list(layout.fault_targets(target, injector.frame_fault)))
         injector.amount = 1 if fault.amount is None else round(injector.amount)
         unsound = unsound if falls_silent else []
     elif fault.kind in SENSOR_KINDS:
@@ -180,12 +181,14 @@ def inject(
     signals.health.faults_active = 0.0
     sensing.tooth_missing = splat(0.0)
     brakes.inlet_works = brakes.outlet_works = brakes.line_holds = brakes.pad_friction = splat(1.0)
+    has_ended = False
     for fault in injectors:
         if fault.started_s > time_s >= fault.at_s and holds(fault.when, values):
             fault.started_s = time_s
         active = fault.started_s <= time_s < fault.started_s + fault.for_s - TICK_S / 2
         if fault.effect == FRAME and (active or fault.active):
-            set_message_fault(port, fault.index, fault.frame_fault, int(fault.amount) if active else 0)
+            _set_frame_fault(port, fault, active)
+            has_ended |= not active
         fault.active = active
         if active:
             signals.health.faults_active += 1.0
@@ -201,6 +204,16 @@ def inject(
             for distortion in fault.distortions:
                 if not math.isnan(distortion.bias):  # a signal sticks only once it has come
                     distort(port, distortion)
+    if has_ended:  # another may last on the same message, as one on its whole bus does
+        for fault in injectors:
+            if fault.effect == FRAME and fault.active:
+                _set_frame_fault(port, fault, True)
+
+
+@kernel
+def _set_frame_fault(port: Port, fault: Injector, active: bool) -> None:
+    for message in fault.messages:
+        set_message_fault(port, message, fault.frame_fault, int(fault.amount) if active else 0)
 
 
 @kernel

@@ -14,8 +14,8 @@ MAX_CHARACTERS = 1000
 _ARITHMETIC = {ast.Add: ADD, ast.Sub: SUBTRACT, ast.Mult: MULTIPLY, ast.Div: DIVIDE, ast.Mod: REMAINDER}
 _RELATIONS = {ast.Lt: LESS, ast.Gt: LESS, ast.LtE: AT_MOST, ast.GtE: AT_MOST, ast.Eq: EQUAL, ast.NotEq: EQUAL}
 _WORD = re.compile(
-    r"""(?P<label>"[^"]*"|'[^']*')|(?P<number>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![\w.]))"""
-    r"|(?P<hex>0x[\da-f]{1,13}(?![\w.]))|(?P<keyword>(?:and|or|not|abs)(?![\w.]))|[\w.]+",
+    r"""(?P<label>"[^"]*"|'[^']*')|(?P<number>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![\w.:]))"""
+    r"|(?P<hex>0x[\da-f]{1,13}(?![\w.:]))|(?P<keyword>(?:and|or|not|abs)(?![\w.:]))|[\w.:]+",
     re.IGNORECASE,
 )
 _FORM = (

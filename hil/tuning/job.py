@@ -56,6 +56,7 @@ def job_of(plan: Plan, rig: Rig, options: Mapping[str, Any]) -> Job:
         options["controller"] = rig.controller
     if options.get("map"):
         options["dbc"] = plan.layout.files[0]  # the map may name it
+        files += plan.layout.files[2:]  # those of its further buses
     files += [value for value in options.values() if isinstance(value, Path)]
     contents = {path: (path.resolve(), path.read_bytes()) for path in files}
     return Job(plan.sources, options, contents, versions()["hil"])

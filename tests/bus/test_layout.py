@@ -13,10 +13,11 @@ from bus_ends import ends, layout_of, message
 from cantools.database.can.c_source import generate
 
 from hil import units
+from hil.bus.bus_settings import RigBuses
 from hil.bus.dbc import Dbc
 from hil.bus.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
-from hil.bus.load import bus_load, check_load, frame_time_s
+from hil.bus.load import bus_loads, check_load, frame_time_s
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.errors import InputError
 
@@ -196,10 +197,10 @@ def test_a_sweep_over_the_radius_shares_one_layout():
 @pytest.mark.parametrize("mode", BUILT_IN_MAPS)
 def test_the_built_in_maps_take_at_most_half_the_bus(mode):
     layout = load_layout(None, BUILT_IN_MAPS[mode], 0.3)
-    assert 0.4 < bus_load(layout, 500_000) <= 0.5
+    assert 0.4 < bus_loads(layout, RigBuses())["main"].whole <= 0.5
     assert not any(quantity.name.startswith("wheel_pressure") for quantity in layout.sent)
     with pytest.raises(InputError, match=r"messages\.WheelSpeeds takes 108%"):
-        check_load(layout, 125_000)
+        check_load(layout, RigBuses(bitrate=125_000))
 
 
 def test_worst_case_frame_times():

@@ -152,6 +152,6 @@ def test_a_flood_of_delayed_frames_stays_within_its_ring(layout):
 
 def test_a_fault_that_could_have_no_effect_is_refused(layout):
     with pytest.raises(InputError, match="WheelSpeeds has no checksum"):
-        layout.fault_target("wheel_speed_fl", WRONG_CHECKSUM)
+        layout.fault_targets("wheel_speed_fl", WRONG_CHECKSUM)
     with pytest.raises(InputError, match="Did you mean Motion"):
-        layout.fault_target("motion", DROPPED)
+        layout.fault_targets("motion", DROPPED)
