@@ -9,7 +9,7 @@ from hil.api.bus import bus_settings, layout_files
 from hil.api.lockstep_clock import Lockstep
 from hil.api.result import Result
 from hil.api.summaries import channels_to_record, provisional, scored
-from hil.bus.load import DEFAULT_BITRATE, bus_load, check_load
+from hil.bus.load import bus_loads, check_load
 from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller
 from hil.ecu.exit_guard import exit_is_invalid
@@ -63,7 +63,6 @@ class RigCore:
         if clock.lower() not in CLOCKS:
             raise InputError(f"clock {clock}: there is no such clock. {suggest(clock, CLOCKS)}")
         self.bus = bus_settings(options)
-        self._bitrates = self.bus.bitrate or DEFAULT_BITRATE, self.bus.data_bitrate
         self._dbc, self._map, self._checksum = layout_files(options)
 
         self.controller: Controller | str | None = EXTERNAL if self.bus.is_physical else None
@@ -77,9 +76,7 @@ class RigCore:
                 "An external ECU cannot run in lockstep. Use --clock realtime, or name its code."
             )
         if self.clock_name == "lockstep" and self.bus.is_physical:
-            raise InputError(
-                f"lockstep opens no bus, so it cannot use {self.bus.interface}. Use --clock realtime."
-            )
+            raise InputError("lockstep opens no bus, so it cannot use a real adapter. Use --clock realtime.")
         self.a2l = A2l(Path(a2l)) if (a2l := options.get("a2l")) else None
         named = {"controller": getattr(self.controller, "name", self.controller)}
         named |= {key: options.get(key) for key in ("dbc", "map", "a2l")}
@@ -113,8 +110,7 @@ class RigCore:
         if scenario.manual and not (self._live or scenario.hand_inputs):
             raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
         setup = self.builder().build(scenario)
-        if self.bus.bitrate or self.bus.is_physical:
-            check_load(setup.layout, *self._bitrates)
+        check_load(setup.layout, self.bus)
         return setup
 
     def _provisional(self, source: ScenarioSource, setup: Setup) -> Summary:
@@ -167,8 +163,8 @@ class RigCore:
         scenario, layout, sim, notes = setup.scenario, setup.layout, setup.sim, summary.events
         self.interrupted |= driven.interrupted
         actions = taken_actions(sim, scenario, layout, recording.folder)
-        load = bus_load(layout, *self._bitrates)
-        summary = scored(summary, setup, recording.record(), driven, budget, load, actions)
+        loads = {name: load.whole for name, load in bus_loads(layout, self.bus).items()}
+        summary = scored(summary, setup, recording.record(), driven, budget, loads, actions)
         if order.spoilt:
             text = f"This run was repeated, because timing spoilt {', '.join(order.spoilt)}"
             notes = [Event(time_s=0, text=text), *notes]

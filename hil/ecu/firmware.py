@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hil.bus.codec import Bytes
-from hil.bus.frame import BUS_SHIFT, Frame
+from hil.bus.frame import Frame
 from hil.bus.port import Port
 from hil.ecu import board
 from hil.ecu.board import Board, FirmwareFrame
@@ -83,7 +83,7 @@ class Firmware(Controller):
 
     def new_board(self, port: Port, kept: Bytes) -> Board:
         port.outbox = Table(Frame, board.FRAMES_PER_STEP, holds_state=False)
-        buses = 1 + int(port.messages.array["flags"].max(initial=0) >> BUS_SHIFT)
+        buses = len(port._references["layout"].bus_names)
         return Board(
             port=port, buses=buses, kept=kept, frame=FirmwareFrame(), code=self.flash.code, guard=guarded(0)
         )

@@ -25,11 +25,10 @@ def _saturations(setup: Setup, faulty: set[str]) -> Iterator[str]:
     layout, counts = setup.layout, setup.sim.port.misfits.array
     for number in counts[: len(layout.bindings)].nonzero()[0]:
         quantity, name = layout.bindings[number].quantity, layout.bindings[number].name
+        message = layout.bindings[number].message.name
         is_faulty = faulty & {quantity.name, name.lower()}
         if quantity.role == Role.SENSOR and quantity.field not in _TORQUES and not is_faulty:
-            saturated_s = (
-                counts[number] * layout.messages[layout.message_index(quantity.name)].period_ms / 1000
-            )
+            saturated_s = counts[number] * layout.messages[layout.message_index(message)].period_ms / 1000
             if saturated_s > BRIEF_S:
                 yield (
                     f"{name} was at the end of its range for {saturated_s:.2g} s, so the ECU did not see the "
