@@ -3,6 +3,7 @@
 import array
 import contextlib
 import os
+import select
 import socket
 import struct
 import subprocess
@@ -43,27 +44,45 @@ def arrival_times_ns(
     **popen: Any,
 ) -> np.ndarray:
     """Runs `command(channel)` to its end, and returns when each wheel-speed frame arrived."""
-    prefix, times_ns, tail, next_look_s = b"\rt%03X" % WHEEL_SPEEDS_ID, array.array("q"), b"\r", 0.0
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-        listener.settimeout(START_TIMEOUT_S)
-        arguments = command(f"socket://127.0.0.1:{listener.getsockname()[1]}")
-        with subprocess.Popen(arguments, **popen) as sender, listener.accept()[0] as line, _prompt():
-            while True:
+    return arrivals_on_links(command, 1, each_second, skipped_frames, **popen)[0]
+
+
+def arrivals_on_links(
+    command: Callable[..., Sequence[str]],
+    links: int,
+    each_second: Callable[[int], None] = lambda pid: None,
+    skipped_frames: int = WARM_UP_FRAMES,
+    **popen: Any,
+) -> list[np.ndarray]:
+    """The same for each of several links, whose channels are the arguments of `command`."""
+    prefix, next_look_s = b"\rt%03X" % WHEEL_SPEEDS_ID, 0.0
+    with contextlib.ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(links)]
+        for listener in listeners:
+            listener.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+            listener.settimeout(START_TIMEOUT_S)
+        arguments = command(*(f"socket://127.0.0.1:{listener.getsockname()[1]}" for listener in listeners))
+        sender = stack.enter_context(subprocess.Popen(arguments, **popen))
+        times_ns = {stack.enter_context(listener.accept()[0]): array.array("q") for listener in listeners}
+        tails = dict.fromkeys(times_ns, b"\r")  # of the links that are open
+        stack.enter_context(_prompt())
+        while tails:
+            for line in select.select(tails, [], [])[0]:
                 line.setsockopt(
                     socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1
                 )  # or a sender may hold frames back
                 chunk, ancillary, *_ = line.recvmsg(1 << 16, socket.CMSG_SPACE(TIMESPEC.size))
                 if not chunk:
-                    break
+                    del tails[line]
+                    continue
                 seconds, nanoseconds = TIMESPEC.unpack(ancillary[0][2])
-                text = tail + chunk
-                times_ns.extend([seconds * 10**9 + nanoseconds] * text.count(prefix))
-                tail = text[1 - len(prefix) :]
-                if time.monotonic() > next_look_s:
-                    next_look_s = time.monotonic() + 1
-                    each_second(sender.pid)
-    return np.array(times_ns[skipped_frames:])
+                text = tails[line] + chunk
+                times_ns[line].extend([seconds * 10**9 + nanoseconds] * text.count(prefix))
+                tails[line] = text[1 - len(prefix) :]
+            if tails and time.monotonic() > next_look_s:
+                next_look_s = time.monotonic() + 1
+                each_second(sender.pid)
+    return [np.array(each[skipped_frames:]) for each in times_ns.values()]
 
 
 def jitter_us(times_ns: np.ndarray, period_us: float = 1000) -> np.ndarray:

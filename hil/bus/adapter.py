@@ -4,7 +4,6 @@ import abc
 import collections
 import contextlib
 import errno
-import struct
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +15,8 @@ import can
 from hil.bus.adapter_reader import Reader, reads_block
 from hil.bus.adapter_slcan import SerialLineBus
 from hil.bus.bus_settings import BusSettings
-from hil.bus.frame import BITRATE_SWITCH, BUS_SHIFT, ERROR, EXTENDED, FD, RECEIVED, REMOTE, Frame
+from hil.bus.frame import BUS_SHIFT, PACKED, RECEIVED, Frame
+from hil.bus.messages import flags_of, message_of
 from hil.errors import InputError, located
 from hil.jit import Table
 
@@ -24,7 +24,6 @@ READS_PER_DRAIN = 64  # twice what the fastest CAN bus carries in a tick
 LISTEN_S = 0.25
 SOCKETCAN_BUS_OFF = 0x40
 UNPLUGGED = (errno.ENODEV, errno.ENXIO, errno.ENETDOWN)
-_FRAME = struct.Struct("dqqq64s")  # the fields of a Frame, at a tenth of the cost of its attributes
 _REMEDIES = {
     "socketcan": "Bring it up with `ip link set CHANNEL up type can bitrate 500000`.",
     "slcan": "Check the port's name, your right to use it, and that no other program has it open.",
@@ -88,15 +87,9 @@ class Wire(abc.ABC):
         """Moves waiting frames to `inbox`, for the caller's own clock to stamp, and counts them."""
         messages = self.receive()
         for index, message in enumerate(messages):
-            _FRAME.pack_into(
-                self.inbox.array.data,
-                index * _FRAME.size,
-                0.0,
-                message.arbitration_id,
-                _flags(message),
-                min(len(message.data), 64),
-                message.data,
-            )
+            flags = RECEIVED | flags_of(message) | cast(int, message.channel) << BUS_SHIFT
+            head = 0.0, message.arbitration_id, flags, min(len(message.data), 64)
+            PACKED.pack_into(self.inbox.array.data, index * PACKED.size, *head, message.data)
         return len(messages)
 
     def listen(self, duration_s: float) -> Iterator[tuple[float, can.Message]]:
@@ -163,8 +156,8 @@ class Adapter(Wire):
             self.bus.shutdown()
 
     def load(self, frames: Table[Frame], count: int) -> None:
-        rows = [_FRAME.unpack_from(frames.array.data, index * _FRAME.size) for index in range(count)]
-        messages = [_message(*row) for row in rows if row[2] >> BUS_SHIFT == self.number]
+        rows = [PACKED.unpack_from(frames.array.data, index * PACKED.size) for index in range(count)]
+        messages = [message_of(*row) for row in rows if row[2] >> BUS_SHIFT == self.number]
         if not self._serial:
             self._loaded = messages
         elif self._serial.congested:
@@ -263,27 +256,3 @@ def _open(settings: BusSettings, fd: bool) -> can.BusABC:
             f"interface {settings.interface}, channel {channel}: cannot be opened ({error}). "
             + remedy.replace("CHANNEL", str(channel))
         ) from error
-
-
-def _message(_time_s: float, can_id: int, flags: int, length: int, data: bytes) -> can.Message:
-    return can.Message(
-        arbitration_id=can_id,
-        is_extended_id=bool(flags & EXTENDED),
-        is_fd=bool(flags & FD),
-        bitrate_switch=bool(flags & BITRATE_SWITCH),
-        is_remote_frame=bool(flags & REMOTE),
-        dlc=length,
-        data=bytearray(data[:length]),
-    )
-
-
-def _flags(message: can.Message) -> int:
-    return (
-        RECEIVED
-        | cast(int, message.channel) << BUS_SHIFT
-        | EXTENDED * message.is_extended_id
-        | FD * message.is_fd
-        | BITRATE_SWITCH * message.bitrate_switch
-        | ERROR * message.is_error_frame
-        | REMOTE * message.is_remote_frame
-    )

@@ -34,7 +34,7 @@ class MessagePlan:
         bindings: list[Binding],
         settings: MessageSettings,
         function: ChecksumFunction | None,
-        bus: int,
+        bus: int = 0,
     ) -> None:
         self.source, self.direction, self.bindings, self.settings = source, direction, bindings, settings
         self.name: str = source.name

@@ -73,8 +73,10 @@ def struck_messages(layout: Layout, kind: str, target: str, injector: Injector) 
     """A fault of the hardware has none."""
     if kind in WHEEL_KINDS:
         return []
-    is_of_frames = injector.effect == FRAME
-    indices = injector.messages if is_of_frames else layout.message_indices(_spelt(target, kind, layout))
+    name, is_of_frames = _spelt(target, kind, layout), injector.effect == FRAME
+    indices = (
+        layout.fault_targets(name, injector.frame_fault) if is_of_frames else layout.message_indices(name)
+    )
     return [layout.messages[index] for index in indices]
 
 

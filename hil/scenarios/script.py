@@ -59,7 +59,7 @@ class Progress(NamedTuple):
 def within_reach(source: ScenarioSource, mapped: Layout) -> ScenarioSource:
     """With every channel that a script may come to name: those of the map's messages first."""
     patterns, count = ["*"], 0
-    for name in dict.fromkeys([*(message.name for message in mapped.messages), *mapped.dbc.names]):
+    for name in dict.fromkeys([*(message.name for message in mapped.messages), *mapped.dbc.names_for("*")]):
         with contextlib.suppress(InputError):  # a message that cannot be decoded is refused once it is named
             if (more := len(list(all_matching(mapped.dbc, f"{name}.*")))) + count > SIGNALS_IN_REACH:
                 break

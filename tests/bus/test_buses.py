@@ -1,7 +1,11 @@
 """Two buses, with cantools and python-can on the far end. Ids and message names occur on both."""
 
 import contextlib
+import os
+import select
 import socket
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -100,6 +104,31 @@ def repeating(options, message):
         task.thread.join()
 
 
+@contextlib.contextmanager
+def null_modem():
+    """The names of two ptys. What is written to one can be read from the other."""
+    (one, one_end), (other, other_end) = os.openpty(), os.openpty()
+    stop = threading.Event()
+
+    def relay():
+        while not stop.is_set():
+            for source in select.select([one, other], [], [], 0.05)[0]:
+                with contextlib.suppress(BlockingIOError):
+                    os.write(other if source == one else one, os.read(source, 4096))
+
+    for near, far in ((one, one_end), (other, other_end)):
+        pytest.importorskip("tty").setraw(far)
+        os.set_blocking(near, False)
+    (thread := threading.Thread(target=relay)).start()
+    try:
+        yield os.ttyname(one_end), os.ttyname(other_end)
+    finally:
+        stop.set()
+        thread.join()
+        for descriptor in (one, one_end, other, other_end):
+            os.close(descriptor)
+
+
 def test_the_log_has_each_bus_as_a_channel_and_a_quantity_on_both(write):
     result = lockstep(write(), set={"driver.steering_wheel_deg": [[0, 0], [0.3, 30]]}, duration=1)
     bench = cantools.database.load_file(BENCH_DBC)
@@ -108,7 +137,7 @@ def test_the_log_has_each_bus_as_a_channel_and_a_quantity_on_both(write):
     yaw_degps = np.degrees(result.record["sensor_yaw_rate_radps"][-1])
     assert abs(yaw_degps) > 3
     assert FAR.decode_message(192, fd.data)["YawRate"] == pytest.approx(yaw_degps, abs=0.5)
-    assert bench.decode_message(192, classic.data)["YawRate"] == pytest.approx(yaw_degps, abs=0.5)
+    assert np.degrees(bench.decode_message(192, classic.data)["YawRate"]) == pytest.approx(yaw_degps, abs=0.5)
     assert {(f.arbitration_id, f.is_rx) for _, f in logged(result, 1)} == {(192, 0), (300, 0), (176, 1)}
     assert result.summary.bus.counters["foreign_frames"] == 0
     assert {path.rpartition("/")[2] for path in result.summary.files} >= {"bench.dbc", "private.dbc"}
@@ -361,6 +390,37 @@ def test_check_gives_the_load_and_what_it_heard_on_each_bus(wires):
     on_main, on_private = done.output.partition("Bus main")[2].split("Bus private")
     assert "main:EcuStatus" in on_main and "private:Lamp" in on_private
     assert "main:EcuStatus has this id. Are the cables swapped?" in on_private
+
+
+def test_a_script_reaches_the_signals_and_the_frames_of_each_bus(write):
+    with hil.Rig(clock="lockstep", map=write()) as rig, rig.start("cruise", duration=0.5) as run:
+        private = run.bus("private")
+        run.set("private:Motion.Heat", 70)
+        private.send(can.Message(arbitration_id=0xA0, is_extended_id=False, data=[7]))  # WheelSpeeds on main
+        fault = run.inject(kind="dropped", target="main", at_s=0.1)
+        run.wait(0.12)
+        run.clear(fault)
+        assert (run.get("private:Motion.Heat"), run.get("Driver.BrakeSwitch")) == (70, 0)
+        assert {frame.arbitration_id for frame in heard(private)} == {176, 192, 300}
+    assert [bytes(frame.data) for _, frame in logged(run.result, 1, 0xA0)] == [b"\x07"]
+
+
+@pytest.mark.realtime
+@pytest.mark.skipif(os.name != "posix", reason="needs ptys")
+def test_hil_ecu_answers_the_bench_over_two_serial_lines(write):
+    signal_map = write(private="messages.Lamp.period_ms = 5")
+    with null_modem() as (main, its_main), null_modem() as (private, its_private):
+        flags = [f"--map={signal_map}", f"--bus=main=slcan:{its_main}", f"--bus=private=slcan:{its_private}"]
+        with subprocess.Popen([sys.executable, "-m", "hil", "ecu", *flags], stdout=subprocess.PIPE) as ecu:
+            try:
+                assert b"(bus private)" in ecu.stdout.readline()
+                buses = {"main": f"slcan:{main}", "private": f"slcan:{private}"}
+                with hil.Rig(map=signal_map, buses=buses, ready_timeout=30, **PATIENT) as rig:
+                    fault = {"kind": "dropped", "target": "WheelSpeeds", "at_s": 0.1}
+                    record = rig.run("cruise", duration=0.8, faults=[fault]).record
+            finally:
+                ecu.terminate()
+    assert record["command_warning_lamp"][-1] == 1
 
 
 def test_a_sweep_takes_every_dbc_along(write):
