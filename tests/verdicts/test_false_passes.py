@@ -31,6 +31,7 @@ def reasons(result):
             (name, {"duration": 2.5}, "cut short at 2.5 s")
             for name in ("gentle-braking", "tight-turn", "high-to-low", "fishhook", "launch-snow")
         ),
+        ("abs-stop", {"set": {"duration_s": 1}}, "longer --duration or duration_s"),
         ("gentle-braking", {"set": {"speed_kph": 0}}, "max.speed_mps"),
         ("spare-wheel", {"set": {"speed_kph": 0}}, "start_speed_kph"),
         ("edge-turns", {"set": {"runs": [], "duration_s": 0.1}}, "final.time_s"),
