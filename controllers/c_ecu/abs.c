@@ -6,7 +6,7 @@
 #define BRAKING_BAR 3.0f
 #define MOVING_MPS 3.0f
 #define LONGEST_LOCK_S 0.5f
-#define LONGEST_UNBRAKED_STAND_S 0.3f
+#define LONGEST_UNBRAKED_STAND_S 0.15f
 
 /* The rear wheels slip less, which keeps the car stable. Their brakes are weaker, so their gain is higher. */
 abs_calibration abs_tuning = {
