@@ -247,7 +247,7 @@ def _follow_driver(node: Node) -> None:
     commands.ecu_ready = 1.0
 
 
-def failure(node: Node) -> str:
+def failure(node: Node, unrecorded_ticks: int = 0) -> str:
     """Why `step_node` returned False. A KeyboardInterrupt inside a Python controller is raised from here."""
     controller = node._references["controller"]
     if node.is_firmware:
@@ -260,4 +260,4 @@ def failure(node: Node) -> str:
         outputs |= {controller.further.writes[word - FIRST_WRITE]: node.outputs[word] for word in written}
         name = next(name for name, value in outputs.items() if not math.isfinite(value))
         cause = f"set {name} to {'NaN' if math.isnan(outputs[name]) else 'infinity'}"
-    return f"at {node.stepped_tick * TICK_S:.3f} s, controller {controller.name} {cause}"
+    return f"at {(node.stepped_tick - unrecorded_ticks) * TICK_S:.3f} s, controller {controller.name} {cause}"

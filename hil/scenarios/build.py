@@ -130,7 +130,7 @@ class Builder:
             port=port,
             watchdog=watchdog,
             has_ecu=controller != NONE,
-            awaits_ecu=node.is_firmware and len(port.receiving) > 0 and not stimuli.starts_off,
+            awaits_ecu=node.is_firmware and bool(layout.received) and not stimuli.starts_off,
             entry_mps=scenario.speed_kph * KPH,
             end_when=end_when,
             end_after_ticks=round(scenario.end_after_s / TICK_S),

@@ -57,7 +57,7 @@ def _cut_short(setup: Setup) -> str:
 def _incidents(setup: Setup) -> list[str]:
     sim, scenario = setup.sim, setup.scenario
     if sim.status == tick.CONTROLLER_FAILED:
-        return [failure(setup.node)]
+        return [failure(setup.node, max(sim.tick - sim.step - 1, 0))]
     if sim.status == tick.TOO_SLOW:
         return [f"The car did not reach its entry speed of {scenario.speed_kph:g} km/h."]
     if silence := _silence(setup):

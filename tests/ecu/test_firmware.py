@@ -24,6 +24,7 @@ from hil.sim.lockstep import NO_ROWS, run_ticks
 
 pytestmark = needs_cc
 HEADERS = Path(hil.__file__).with_name("ecu")
+SENDS_ONLY = BUILT_IN_MAPS["pressure"].read_text().split("[receive]")[0]
 CYCLE = {"ignition": [[0, 1], [0.2, 0], [0.4, 1]]}
 
 # In each step it sends Probe: its steps, a static that starts at 7, and its kept count of power-ons.
@@ -70,11 +71,11 @@ def probed(tmp_path):
     (tmp_path / "bench.dbc").write_text(
         BENCH_DBC.read_text().replace("BO_ 160", PROBE_MESSAGE + "BO_ 160", 1)
     )
-    (tmp_path / "map.toml").write_text(BUILT_IN_MAPS["pressure"].read_text().split("[receive]")[0])
+    (tmp_path / "map.toml").write_text(SENDS_ONLY)
 
     def run(controller, clock="lockstep", bus=(), **changes):
-        changes = {"record": ["Probe.*"], **changes}
-        options = {"map": tmp_path / "map.toml", "clock": clock, "duration": 0.6, "set": changes, **dict(bus)}
+        changes = {"record": ["Probe.*"], "duration_s": 0.6, **changes}
+        options = {"map": tmp_path / "map.toml", "clock": clock, "set": changes, **dict(bus)}
         return hil.run("cruise", controller=controller, out=tmp_path / f"run-{next(numbers)}", **options)
 
     numbers = iter(range(10))
@@ -175,6 +176,15 @@ def test_a_crash_at_a_later_power_on_and_a_full_step(probed, tmp_path):
 def test_firmware_that_cannot_be_unloaded_proves_nothing(probed, tmp_path):
     result = probed(compiled(tmp_path, source(), "-Wl,-z,nodelete"), stimuli=CYCLE)
     assert (result.verdict, "static variables carry over" in result.summary.reasons[0]) == ("invalid", True)
+
+
+def test_the_time_of_a_failure_is_that_of_the_record(probed, tmp_path):
+    probe = compiled(tmp_path, source(step="if (steps == 2000) abort()"))
+    result = probed(probe, drive_off=True, speed_kph=5, duration_s=5)
+    assert 0 < result.record.rows < 1900
+    assert float(result.summary.reasons[0].split()[1]) == pytest.approx(
+        result.record["time_s"][-1], abs=0.002
+    )
 
 
 def test_firmware_that_never_commands_is_invalid(tmp_path):
