@@ -219,7 +219,7 @@ def test_a_wrong_description_is_refused(tmp_path, old, new, message):
 
 
 def test_it_takes_no_parameters(tmp_path_factory):
-    with pytest.raises(InputError, match=r"controller\.gain: ecu\.so is whole firmware"):
+    with pytest.raises(InputError, match=r"controller\.gain: whole firmware"):
         simulate(changes={"controller": {"gain": 1}}, controller=library(tmp_path_factory))
 
 
