@@ -77,13 +77,12 @@ class Firmware(Controller):
     def check(self, overrides: Mapping[str, float], source: object = None) -> None:
         if overrides:
             raise InputError(
-                f"{source or self.name}: controller.{min(overrides)}: {self.name} is whole firmware, "
-                "which declares no parameters. Name its A2L file with --a2l."
+                f"{source or self.name}: controller.{min(overrides)}: whole firmware "
+                "declares no parameters. Name its A2L file with --a2l."
             )
 
-    def new_board(self, port: Port, kept: Bytes) -> Board:
+    def new_board(self, port: Port, buses: int, kept: Bytes) -> Board:
         port.outbox = Table(Frame, board.FRAMES_PER_STEP, holds_state=False)
-        buses = len(port._references["layout"].bus_names)
         return Board(
             port=port, buses=buses, kept=kept, frame=FirmwareFrame(), code=self.flash.code, guard=guarded(0)
         )

@@ -125,7 +125,8 @@ def new_node(controller: Controller, layout: Layout) -> Node:
         state=Table(np.uint8, state),
     )
     if isinstance(controller, Firmware):
-        node.is_firmware, node.board = True, controller.new_board(node.port, node.state)
+        node.is_firmware = True
+        node.board = controller.new_board(node.port, len(layout.bus_names), node.state)
     node._references.update(controller=controller, layout=layout, memory=memory)
     return node
 

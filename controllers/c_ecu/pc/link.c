@@ -172,5 +172,7 @@ bool link_receive(can_link *link, hil_frame *frame) {
 }
 
 void link_send(can_link *link, const hil_frame *frame) {
-    link->is_serial ? serial_send(link, frame) : socket_send(link, frame);
+    if (frame->bus == 0) {
+        link->is_serial ? serial_send(link, frame) : socket_send(link, frame);
+    }
 }

@@ -14,7 +14,7 @@ typedef struct {
     size_t count, position, length;
 } can_link;
 
-/* Ends the process with the system's error if it has not. */
+/* After a failure, ends the process with the system's error. */
 void require(bool succeeded, const char *what);
 
 /* Opens a SocketCAN interface or, given NULL, a new pty that speaks slcan. Returns the channel's name. */
@@ -23,7 +23,7 @@ const char *link_open(can_link *link, const char *interface);
 /* False if no frame has come within about a millisecond. */
 bool link_receive(can_link *link, hil_frame *frame);
 
-/* Never waits: a frame that finds no room is dropped. */
+/* Never waits: a frame that finds no room, or is not for the first bus, is dropped. */
 void link_send(can_link *link, const hil_frame *frame);
 
 #endif
