@@ -1,9 +1,11 @@
 """Whole firmware as a library: its power, its memory, its frames and its failures."""
 
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import can
@@ -24,7 +26,11 @@ from hil.sim.lockstep import NO_ROWS, run_ticks
 
 pytestmark = needs_cc
 HEADERS = Path(hil.__file__).with_name("ecu")
-SENDS_ONLY = BUILT_IN_MAPS["pressure"].read_text().split("[receive]")[0]
+SENDS_ONLY = re.sub(
+    r"(?m)^\[(receive|messages.BrakePressure|messages.EcuStatus)\][^[]*",
+    "",
+    BUILT_IN_MAPS["pressure"].read_text(),
+)
 CYCLE = {"ignition": [[0, 1], [0.2, 0], [0.4, 1]]}
 
 # In each step it sends Probe: its steps, a static that starts at 7, and its kept count of power-ons.
@@ -35,7 +41,7 @@ static int steps, seven = 7, waiting, heard;
 static uint8_t *starts;
 hil_frame last;
 static int32_t power_on(void *kept) { starts = kept; ++*starts; seven++; ON_POWER; return 0; }
-static int32_t receive(const hil_frame *frame) { heard++; ON_RECEIVE; return 0; }
+static int32_t receive(const hil_frame *frame) { heard += frame != NULL; ON_RECEIVE; return 0; }
 static int32_t step(void) { steps++; waiting = 1; ON_STEP; return 0; }
 static int32_t send(hil_frame *frame) {
     if (!waiting) return 0;
@@ -73,9 +79,9 @@ def probed(tmp_path):
     )
     (tmp_path / "map.toml").write_text(SENDS_ONLY)
 
-    def run(controller, clock="lockstep", bus=(), **changes):
+    def run(controller, clock="lockstep", **changes):
         changes = {"record": ["Probe.*"], "duration_s": 0.6, **changes}
-        options = {"map": tmp_path / "map.toml", "clock": clock, "set": changes, **dict(bus)}
+        options = {"map": tmp_path / "map.toml", "clock": clock, "set": changes}
         return hil.run("cruise", controller=controller, out=tmp_path / f"run-{next(numbers)}", **options)
 
     numbers = iter(range(10))
@@ -114,17 +120,28 @@ def test_a_reset_sends_what_is_waiting_and_starts_afresh(probed, tmp_path):
 
 @pytest.mark.realtime
 def test_the_process_has_the_same_lives(probed, tmp_path_factory, tmp_path):
-    """Also on a slowed clock, where the process must still step once in each of the bench's ticks."""
-    text, folder = source(step="if (steps == 150) return HIL_RESET"), tmp_path / "ecu"
-    shutil.copytree(program(tmp_path_factory).parents[1], folder)
+    """It gets the frames of the library's run, with a pause that must not count as time."""
+    text = source(step="if (*starts == 1 && !heard) steps = waiting = 0; if (steps == 150) return HIL_RESET")
+    folder = tmp_path / "ecu"
+    shutil.copytree(program(tmp_path_factory).parent.parent / "pc", folder / "pc")
+    for name in ("bench.dbc", "e2e.c", "e2e.h"):
+        shutil.copy(program(tmp_path_factory).parent.parent / name, folder)
     (folder / "firmware.c").write_text(text)
-    simulated = lives(logged(probed(compiled(tmp_path, text), stimuli=CYCLE), 0x300))
-    with running(build_ecu(folder)) as (_, channel):
-        bus = {"interface": "slcan", "channel": channel, "slowdown": 3, **PATIENT}
-        paced = lives(logged(probed("external", "realtime", bus, stimuli=CYCLE), 0x300))
-    assert [life[1:3] for life in paced[-2:]] == [life[1:3] for life in simulated[-2:]] == [(8, 1)] * 2
-    assert [life[3] for life in paced[-2:]] == pytest.approx([life[3] for life in simulated[-2:]], abs=20)
-    assert set(np.diff([life[0] for life in paced])) == {1}
+    result = probed(build_ecu(folder).with_suffix(".so"), stimuli=CYCLE)
+    simulated, answers = logged(result, 0x300), []
+    with (
+        running(folder / "build/ecu") as (_, channel),
+        can.Bus(channel, "slcan", sleep_after_open=0, ignore_config=True) as bus,
+    ):
+        for number, frame in enumerate(f for f in can.BLFReader(result.folder / "can.blf") if not f.is_rx):
+            bus.send(frame)
+            answers += iter(lambda: bus.recv(0), None)
+            time.sleep(0.2 * (number == 220))
+        while len(answers) < len(simulated) - 2:
+            answers.append(bus.recv(10))
+    assert len(lives(simulated)) == 4
+    np.testing.assert_array_equal(np.array(lives(answers))[:, :2], np.array(lives(simulated))[:, :2])
+    np.testing.assert_allclose(lives(answers), lives(simulated), atol=3)
 
 
 def test_it_hears_every_frame_whole(probed, tmp_path):
