@@ -22,7 +22,7 @@ CG_HEIGHT_RATIO = 0.38  # to the roof
 FRONTAL_AREA_RATIO = 0.84  # to width times height
 USUAL_DRAG_COEFFICIENT = 0.3
 PAYLOAD_PLACE = {"payload_share_front", "payload_height_m"}
-USUAL_GROSS_RATIO = 1.25  # to the mass
+USUAL_GROSS_RATIO = 1.25  # to the mass without a payload
 _TIRE_SIZE = re.compile(r"[A-Z]* ?(\d{3}) ?/ ?(\d\d) ?Z?[R-]F? ?(\d\d(?:\.5)?)(?![\d.,]).*", re.IGNORECASE)
 
 TireSource = str | dict[str, Any]  # a name, a file or a table of coefficients
@@ -33,7 +33,7 @@ class VehicleData(NamedTuple):
     tires: dict[str, TireSource]  # under tire_front and tire_rear, where the car has its own
     files: list[Path]
     estimated: list[str]  # the keys that nobody gave
-    payload_place: Mapping[str, float] = {}
+    payload: Mapping[str, float] = {}  # its place, and the payload_kg that is part of the mass
 
 
 class DataSheet(Parameters):
@@ -110,16 +110,19 @@ def changed_vehicle(vehicle: Mapping[str, Any], changes: Mapping[str, Any], sour
     return _laden(validate(Vehicle, {**vehicle, **_given(sheet, vehicle)}, source), sheet)
 
 
-def fully_laden(vehicle: Mapping[str, Any], settings: Mapping[str, Any], source: object) -> dict[str, Any]:
-    """With the payload that brings it to its gross mass, placed as `settings` say."""
-    car = validate(Vehicle, vehicle, source)
-    gross_kg = car.gross_mass_kg or USUAL_GROSS_RATIO * car.mass_kg
+def fully_laden(data: VehicleData, changes: Mapping[str, Any], source: object) -> dict[str, Any]:
+    """As `changed_vehicle`, with the further payload that brings it to its gross mass."""
+    car = validate(Vehicle, changed_vehicle(data.vehicle, changes, source), source)
+    carried = _with_payload(data.payload, validate(DataSheet, {"mass_kg": car.mass_kg, **changes}, source))
+    unladen_kg = car.mass_kg - carried.pop("payload_kg")
+    gross_kg = car.gross_mass_kg or max(USUAL_GROSS_RATIO * unladen_kg, car.mass_kg)
     if gross_kg < car.mass_kg - 1:
         raise InputError(
             f"{source}: the vehicle has {car.mass_kg:g} kg, which is over its gross_mass_kg. Raise that."
         )
-    place = {key: settings[key] for key in PAYLOAD_PLACE & settings.keys()}
-    payload = DataSheet.model_construct(payload_kg=max(gross_kg - car.mass_kg, 0), **place)
+    payload = DataSheet.model_construct().model_copy(
+        update=carried | {"payload_kg": max(gross_kg - car.mass_kg, 0)}
+    )
     return _laden(car, payload) | {"gross_mass_kg": gross_kg}
 
 
@@ -135,8 +138,13 @@ def _read(path: Path) -> VehicleData:
         tires=(base.tires if sheet.preset else _scaled_tires(unladen)) | _own_tires(sheet, path.parent),
         files=[*base.files, path],
         estimated=[key for key in [*base.estimated, *estimates] if key not in given],
-        payload_place={**base.payload_place, **sheet.model_dump(include=PAYLOAD_PLACE, exclude_unset=True)},
+        payload=_with_payload(base.payload, sheet),
     )
+
+
+def _with_payload(payload: Mapping[str, float], sheet: DataSheet) -> dict[str, float]:
+    place = sheet.model_dump(include=PAYLOAD_PLACE, exclude_unset=True)
+    return {**payload, **place, "payload_kg": payload.get("payload_kg", 0) + sheet.payload_kg}
 
 
 def _given(sheet: DataSheet, base: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from hil.quantities import TICK_S, Role
+from hil.quantities import TICK_S, Role, each_wheel
 from hil.scenarios.build import Setup
+from hil.scenarios.scenario import Scenario
+from hil.verdicts.metrics.registry import channels_for
 
 BRIEF_S = 0.05  # so short a time beyond a range changes no result
 _TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop, and that misleads nobody
@@ -11,13 +13,19 @@ _TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop,
 
 def beyond_range(setup: Setup, faulty: set[str]) -> Iterator[str]:
     tipped_s = setup.sim.tipped_ticks * TICK_S
-    if tipped_s > BRIEF_S and all(limit.metric != "load_transfer_ratio" for limit in setup.scenario.criteria):
+    if tipped_s > BRIEF_S and not _judges_lift(setup.scenario):
         yield (
             f"One side or axle of the car was in the air for {tipped_s:.2g} s. The model cannot tip over, "
             "so that is beyond its range. Check cg_height_m and the tracks."
         )
     if setup.sim.has_ecu:
         yield from _saturations(setup, faulty)
+
+
+def _judges_lift(scenario: Scenario) -> bool:
+    """With a criterion on the four wheel loads alone, a lift is the test's result."""
+    loads = set(each_wheel("load_{}_n"))
+    return any(set(channels_for([limit.metric])) == loads for limit in scenario.criteria)
 
 
 def _saturations(setup: Setup, faulty: set[str]) -> Iterator[str]:

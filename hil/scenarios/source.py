@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -63,6 +64,11 @@ class ScenarioSource:
                 data["stimuli"], value = _by_message(data.get("stimuli", {})), _by_message(value)
             if len(path) > MAX_DEPTH:
                 raise InputError(f"{key:.60}: no setting lies that deep. Check the key.")
+            if root == "laden" and value is False and _is_stored_laden(data):
+                raise InputError(
+                    f"{self.label}: its car was stored with its load, which cannot be taken out again. "
+                    "Run the scenario by its name or its file, with laden=false."
+                )
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
             stale.update(path[:1], PARTS if names_part or path[0] in (*AXLES, "laden") else ())
             if path[0] == "duration_s" and data.get("least_duration_s") is None:
@@ -108,9 +114,9 @@ class ScenarioSource:
         if not isinstance(self.data.get(key, {}), Mapping):
             raise InputError(f"{self.label}: {key} must be a name, a file or a table.")
         if key == "vehicle":
-            car = changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
-            settings = {**self._car.payload_place, **self.data.get(key, {})}
-            return fully_laden(car, settings, self.label) if self.data.get("laden") else car
+            if self.data.get("laden"):
+                return fully_laden(self._car, self.data.get(key, {}), self.label)
+            return changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
         return self._tire(key)[0]
 
     @property
@@ -215,6 +221,14 @@ def _read(path: Path, depth: int) -> ScenarioSource:
     if isinstance(data.get("road"), dict):
         inherited["road"] = _as_table(inherited.get("road", "dry"))
     return ScenarioSource(str(path), merged(inherited, data), parts, (*base.scenario_files, path))
+
+
+def _is_stored_laden(data: Mapping[str, Any]) -> bool:
+    car = data.get("vehicle")
+    if not (data.get("laden") and isinstance(car, Mapping)):
+        return False
+    masses_kg = [car.get("mass_kg"), car.get("gross_mass_kg")]
+    return all(isinstance(each, float) for each in masses_kg) and math.isclose(*masses_kg, abs_tol=1)
 
 
 def _lowered(data: Any, depth: int = 0) -> Any:

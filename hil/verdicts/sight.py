@@ -15,21 +15,21 @@ from hil.verdicts.metrics.registry import stretches
 FIRST_VALUE_S = 1.0  # for so long at the start of a run, a signal may have no value yet
 LAST_VALUE_ROWS = 200  # a signal is lost so soon after the ignition went off, or before it does
 STALE, IGNITION_OFF = "stale_commands", "ignition_off"
-_BITS = {quantity.channel: 1 << quantity.index for quantity in COMMANDS.values()}
+STALE_BITS = {quantity.channel: 1 << quantity.index for quantity in COMMANDS.values()}
 
 Mask = NDArray[np.bool_]
 
 
 def is_the_ecus(channel: Channel) -> bool:
-    return channel.role == Role.RECEIVED or channel.name in _BITS
+    return channel.role == Role.RECEIVED or channel.name in STALE_BITS
 
 
 def fresh_chunks(record: Record, names: Sequence[str]) -> Iterator[dict[str, Column]]:
     """A command keeps its last value in the record. Here it has none while it is stale, like any signal."""
-    commands = [name for name in names if name in _BITS and STALE in record]
+    commands = [name for name in names if name in STALE_BITS and STALE in record]
     for chunk in record.chunks(dict.fromkeys([*names, *[STALE] * bool(commands)])):
         stale = chunk[STALE].astype(np.int64) if commands else 0
-        yield chunk | {name: np.where(stale & _BITS[name], np.nan, chunk[name]) for name in commands}
+        yield chunk | {name: np.where(stale & STALE_BITS[name], np.nan, chunk[name]) for name in commands}
 
 
 def has_values(record: Record, channels: Sequence[Channel]) -> Mask:

@@ -246,3 +246,17 @@ def test_laden_puts_the_load_where_the_vehicle_says_and_refuses_an_overload():
     )
     with pytest.raises(hil.InputError, match="over its gross_mass_kg"):
         hil.run("type-0-laden", set={"vehicle.gross_mass_kg": 1000}, clock="lockstep")
+
+
+@pytest.mark.parametrize(("payload_kg", "mass_kg"), [(100, 1875), (300, 2100)])
+def test_without_a_gross_mass_a_payload_is_part_of_the_load(payload_kg, mass_kg, tmp_path):
+    (car := tmp_path / "car.toml").write_text(f'preset = "default"\npayload_kg = {payload_kg}')
+    source = load_source("type-0-laden").changed({"vehicle": car, "vehicle.payload_kg": payload_kg})
+    assert source.scenario.vehicle.mass_kg == mass_kg
+
+
+def test_the_load_comes_out_of_a_scenario_but_not_out_of_a_stored_car(tmp_path):
+    assert load_source("type-0-laden").changed({"laden": False}).scenario.vehicle.mass_kg == 1500
+    stored = hil.run("type-0-laden", clock="lockstep", log=False, out=tmp_path)
+    with pytest.raises(hil.InputError, match="stored with its load"):
+        hil.run(stored.folder, set={"laden": False}, clock="lockstep")

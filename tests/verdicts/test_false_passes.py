@@ -60,6 +60,71 @@ def test_a_run_that_misses_its_manoeuvre_is_invalid(run, scenario, options, reas
     assert (result.verdict, reason in reasons(result)) == ("invalid", True), reasons(result)
 
 
+PEDAL, SCALE, HANDS_OFF = "driver.master_pressure_bar", "driver.robot.scale", {"driver.follow_until_s": 0}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "changes", "metric"),
+    [
+        ("cruise", {"duration_s": 0.001}, "final.time_s"),
+        ("drive", {"duration_s": 0.2}, "final.time_s"),
+        ("rough-road", {"roughness": 0}, "load_ripple_percent"),
+        ("spare-wheel", {"vehicle.wheel_radius_ratios": [1, 1, 1, 1]}, "wheel_mismatch_percent"),
+        ("launch-split", {"patches": []}, "side_friction_ratio"),
+        ("launch-split", {"road": "ice"}, "side_friction_ratio"),
+        ("launch-split", {"vehicle.max_drive_torque_nm": 400}, "throttle_demand_ratio"),
+        ("launch-snow", {"road": "dry"}, "throttle_demand_ratio"),
+        ("braking-in-a-turn", {"driver.course.radius_m": 5000}, "steering_demand_ratio"),
+        ("sine-with-dwell", {"driver.robot.amplitude_deg": 15}, "steering_demand_mps2"),
+        ("cones-on-snow", {"road": "dry"}, "min.peak_braking_mps2"),
+        ("cones-on-snow", {"speed_kph": 20}, "steering_demand_ratio"),
+        ("cones-on-snow", HANDS_OFF, "steering_demand_ratio"),
+        *(
+            (name, HANDS_OFF, "max_steering_deg")
+            for name in ("double-lane-change", "obstacle-avoidance", "slalom", "split-friction")
+        ),
+        ("fishhook", {SCALE: 1}, "steering_demand_ratio"),
+        ("fishhook", {"speed_kph": 30}, "start_speed_kph"),
+        ("edge-stops", {PEDAL: 0}, "max.master_pressure_bar"),
+        ("edge-turns", {"driver.course": None}, "max_steering_deg"),
+        ("mixed-faults", {"faults": []}, "max.faults_active"),
+        ("brake-faults", {PEDAL: 0}, "max.master_pressure_bar"),
+        ("sensor-faults", {f"{PEDAL}.1.1": 6}, "max.master_pressure_bar"),
+        ("sensor-faults", {"speed_kph": 3}, "start_speed_kph"),
+        # Here the road is at fault, or calls for an intervention.
+        *(
+            (name, {"road": "snow"}, "max.peak_braking_mps2")
+            for name in ("type-0", "sensor-faults", "brake-faults")
+        ),
+        *((name, {"road": "snow"}, "pedal_demand_ratio") for name in ("gentle-braking", "spare-wheel")),
+        *(
+            (name, {"road": "ice"}, "steering_demand_ratio")
+            for name in ("tight-turn", "step-steer", "swept-sine")
+        ),
+    ],
+)
+def test_a_manoeuvre_that_a_change_has_emptied_neither_passes_nor_blames_the_ecu(scenario, changes, metric):
+    run = simulate(scenario, changes)
+    assert (run.verdict, metric in " ".join(run.reasons)) == ("invalid", True), run.reasons
+
+
+@pytest.mark.parametrize("changes", [{"driver.robot.amplitude_deg": 36}, {"road": "snow"}])
+def test_no_displacement_is_due_where_the_steering_or_the_road_cannot_give_it(changes):
+    run = simulate("sine-with-dwell", changes)
+    assert (run.verdict, run.metrics["lateral_displacement_m"] < 1.83) == ("pass", True)
+
+
+@pytest.mark.parametrize("vehicle", ["default", "van-laden"])
+def test_the_steering_demand_is_what_the_car_does_in_its_linear_range(vehicle):
+    metrics = simulate("step-steer", {"vehicle": vehicle, "driver.robot.amplitude_mps2": 1}).metrics
+    assert metrics["steering_demand_mps2"] == pytest.approx(metrics["steady_lateral_mps2"], rel=0.05)
+
+
+def test_a_lift_fails_a_scenario_that_judges_it_by_any_metric(run):
+    criteria = [{"metric": "least_wheel_load_n", "min": 100}]
+    assert run("sine-with-dwell", set={"vehicle.cg_height_m": 1.2, "criteria": criteria}).verdict == "fail"
+
+
 @pytest.mark.parametrize(("scenario", "duration_s"), [("cruise", 0.5), ("abs-stop", 5), ("tight-turn", 13)])
 def test_a_duration_that_cuts_nothing_off_still_passes(run, scenario, duration_s):
     run(scenario, duration=duration_s).assert_verdict("pass")

@@ -14,6 +14,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Conduct
 from hil.scenarios.conduct import conduct_of
 from hil.scenarios.source import load_source
+from hil.verdicts.monitors.checks import MONITORS
 from hil.verdicts.monitors.sample import monitored_channels
 from hil.verdicts.monitors.scan import findings_in
 
@@ -111,6 +112,15 @@ DEFECTS = {
         press(40) | {"faults": [{"kind": "lost_circuit", "target": "circuit_2"}]},
     ),
     "brakes that come and go": ("deceleration", brakes(0, lambda i, _: i.time_s % 0.4 < 0.25), press(30)),
+    **{
+        f"brakes that drop out now and then at {bar} bar on {road}": (
+            "deceleration",
+            brakes(0, lambda i, _: i.time_s % 1.5 > 1.15),
+            press(bar, 0.2) | {"road": road, "speed_kph": 130, "duration_s": 5},
+        )
+        for bar, road in [(15, "dry"), (50, "dry"), (160, "dry"), (160, "snow")]
+    },
+    "brakes by itself now and then": ("unasked-braking", brakes(20, lambda i, _: i.time_s % 1.2 < 0.22), {}),
     "one rear brake": ("deceleration", brakes(0, wheels=2), press(20)),
     "lets go on a hill": (
         "standstill",
@@ -285,6 +295,13 @@ def test_a_scenario_waives_a_monitor_by_name_and_the_report_says_so(tmp_path):
     assert "Waived monitors: unasked-braking" in result.report.read_text(encoding="utf-8")
     with pytest.raises(hil.InputError, match="Did you mean lock"):
         drive("reference", {"waive": ["locks"]})
+
+
+def test_a_run_with_every_monitor_waived_needs_criteria():
+    waived = press(30) | {"waive": MONITORS}
+    assert drive(brakes(0), waived).verdict == "invalid"
+    criteria = [{"metric": "final.speed_mps", "max": 20}]
+    assert drive("reference", waived | {"criteria": criteria}).verdict == "pass"
 
 
 def test_no_monitor_applies_without_a_controller():

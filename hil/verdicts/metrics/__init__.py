@@ -1,3 +1,3 @@
 """Metrics are functions of the record. Importing a module of them enters them in the registry."""
 
-from hil.verdicts.metrics import braking, handling, restraint, sine_with_dwell, traction  # noqa: F401
+from hil.verdicts.metrics import braking, challenge, handling, restraint, sine_with_dwell, traction  # noqa: F401

@@ -14,6 +14,7 @@ from hil.recording.record import Column, Record
 from hil.settings import spelt_as, suggest
 from hil.sim.course import Course
 from hil.tire.surface import Surface
+from hil.tire.tire import Tire
 
 
 class Manoeuvre(Protocol):
@@ -21,6 +22,10 @@ class Manoeuvre(Protocol):
 
     @property
     def vehicle(self) -> Vehicle: ...
+    @property
+    def tire(self) -> Tire: ...
+    @property
+    def rear_tire(self) -> Tire: ...
     @property
     def road(self) -> Surface: ...
     @property

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from hil.plant.vehicle import Vehicle
 from hil.quantities import each_wheel
-from hil.recording.record import Record
+from hil.recording.record import Column, Record
 from hil.units import KPH
 from hil.verdicts.metrics.registry import (
     Figures,
@@ -19,6 +20,12 @@ from hil.verdicts.metrics.registry import (
 SETTLE_S = 1.0
 SPIN_MPS, SPIN_SLIP = 3.0, 0.4
 DRIVEN = {"front": slice(0, 2), "rear": slice(2, 4), "all": slice(0, 4)}
+
+
+def open_differential_n(record: Record, car: Vehicle) -> Column:
+    """The most drive force without the brakes: twice that of the weaker tire on each driven axle."""
+    peaks_n = wheels(record, "peak_fx_{}_n")[DRIVEN[car.drive]]
+    return 2 * np.minimum(peaks_n[::2], peaks_n[1::2]).sum(axis=0)
 
 
 @measures(
@@ -39,11 +46,10 @@ def _launch(record: Record, manoeuvre: Manoeuvre) -> Figures:
     if settled.start >= record.rows:
         raise NotMeasurable
     driven = DRIVEN[car.drive]
-    peaks_n = wheels(record, "peak_fx_{}_n")[driven, settled]
-    weaker_n = np.minimum(peaks_n[::2], peaks_n[1::2])  # on each driven axle
+    unbraked_n = open_differential_n(record, car)[settled]
     ahead_mps = wheels(record, "wheel_speed_{}_radps") * car.wheel_radius_m - vx_mps
     return {
-        "traction_ratio": wheels(record, "fx_{}_n")[driven, settled].sum() / (2 * weaker_n.sum()),
+        "traction_ratio": wheels(record, "fx_{}_n")[driven, settled].sum() / unbraked_n.sum(),
         "longest_spin_s": max(map(longest_s, ahead_mps > np.maximum(SPIN_MPS, SPIN_SLIP * vx_mps))),
         "final_speed_kph": vx_mps[-1] / KPH,
     }

@@ -5,13 +5,13 @@ from hil.quantities import TICK_S, WHEELS
 from hil.sim.ring_buffer import THINNED_ROWS
 
 SAMPLE_S = THINNED_ROWS * TICK_S
-FADING = 0.5  # slower than it grows, so that a fault which comes and goes adds up
 SPANS_KEPT = 3  # for each check and wheel
 PLACES = len(WHEELS)  # for each check; one of the whole car uses the first
 
 
 class Evidence(Struct):
     patience_s: float
+    fading: float
     weight_s: float
     since_s: float
     is_found: bool
@@ -45,7 +45,7 @@ def weigh(ledger: Ledger, check: int, severity: float, wheel: int = 0) -> None:
             span = ledger.spans[place * SPANS_KEPT + evidence.findings - 1]
             span.start_s, span.end_s = evidence.since_s, ledger.time_s
     elif evidence.weight_s:
-        evidence.weight_s = max(evidence.weight_s - SAMPLE_S * FADING, 0.0)
+        evidence.weight_s = max(evidence.weight_s - SAMPLE_S * evidence.fading, 0.0)
 
 
 @kernel

@@ -1,22 +1,23 @@
-"""What the injected faults, the ignition and a spin explain, and so what is not held against the ECU."""
+"""What faults, stimuli, the ignition and a spin explain, and so what is not held against the ECU."""
 
 import math
 from collections.abc import Iterable
 
 from hil.jit import Lanes, Struct, Table, kernel, minimum, splat, total, where
-from hil.quantities import CHANNELS, COMMANDS, WHEELS, Commands, Kind, Role, Sensors
+from hil.quantities import CHANNELS, WHEELS, Kind, Quantity, Role, Sensors
 from hil.recording.summary import FaultSpan
 from hil.sim.faults import WHEEL_SETS
 from hil.units import KPH
 from hil.verdicts.monitors.evidence import SAMPLE_S
 from hil.verdicts.monitors.sample import Sample
 from hil.verdicts.monitors.situation import AT_REST_MPS
+from hil.verdicts.sight import STALE_BITS
 
 AFTERMATH_S = 1.0  # what an ECU may take to recover from a fault
 MISLED_TRUST = 1 / 3  # an ECU that has yet to notice a wrong reading gets three times the patience
 MATTERS_ABOVE_MPS = 15 * KPH  # a lock, a spin, a wheel that reads zero
 SIDEWAYS_RAD = 0.5
-LAMP_BIT = 1 << COMMANDS["warning_lamp"].index
+LAMP_BIT = STALE_BITS["command_warning_lamp"]
 HARMLESS_DELAY_MS = 10
 NOISE_PEAK = 3.0  # times its RMS
 _PRESSURE, _SWITCH = "sensor_master_pressure_bar", "sensor_brake_switch"
@@ -26,7 +27,7 @@ _LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value
 
 
 class Impairment(Struct):
-    """What one fault does, while it lasts."""
+    """What a fault or the stimuli do to the ECU, while they last."""
 
     start_s: float
     end_s: float
@@ -75,14 +76,19 @@ class Excuses(Struct):
 
 
 def _bits(channels: Iterable[str], *roles: Role) -> int:
-    quantities = (CHANNELS[name] for name in channels if name in CHANNELS)
-    return sum(1 << q.index for q in quantities if q.group is Commands and (q.role in roles or not roles))
+    commands = STALE_BITS.keys() & channels
+    return sum(STALE_BITS[name] for name in commands if CHANNELS[name].role in roles or not roles)
 
 
-def build_excuses(faults: Iterable[FaultSpan], on_bus: list[str]) -> Excuses:
+def _readings(channels: Iterable[str]) -> list[Quantity]:
+    return [q for name in channels if (q := CHANNELS.get(name)) and q.group is Sensors]
+
+
+def build_excuses(faults: Iterable[FaultSpan], stimulated: list[str], on_bus: list[str]) -> Excuses:
+    impairments = [*map(_of_fault, faults), *([_of_stimuli(stimulated)] if stimulated else [])]
     motors = (name for name in on_bus if CHANNELS[name].field in ("wheel_torque_nm", "drive_torque_nm"))
     return Excuses(
-        faults=Table.of(Impairment, [_impairment(fault) for fault in faults]),
+        faults=Table.of(Impairment, impairments),
         brake_bits=_bits(on_bus, Role.BRAKE),
         braking_bits=_bits(on_bus, Role.BRAKE, Role.VALVE, Role.PUMP) | _bits(motors),
         drive_bits=_bits(on_bus, Role.DRIVE),
@@ -91,22 +97,35 @@ def build_excuses(faults: Iterable[FaultSpan], on_bus: list[str]) -> Excuses:
     )
 
 
-def _impairment(fault: FaultSpan) -> Impairment:
+def _of_stimuli(channels: list[str]) -> Impairment:
+    """They may tell of a fault, such as a low voltage. One that stands in for a sensor may say anything."""
+    return Impairment(
+        end_s=math.inf,
+        braking=1.0,
+        releases=1.0,
+        trust=0.0 if _readings(channels) else 1.0,
+        hides_pedal=not {_PRESSURE, _SWITCH}.isdisjoint(channels),
+        hides_torque=_THROTTLE in channels,
+        is_plausible=True,
+    )
+
+
+def _of_fault(fault: FaultSpan) -> Impairment:
     kind = fault.kind
     struck = [wheel in WHEEL_SETS.get(fault.target.lower(), ()) for wheel in WHEELS]
     lost = {"lost_circuit": 1.0, "stuck_inlet": 1.0, "fade": fault.amount or 0.0}.get(kind, 0.0)
-    readings = [q for name in fault.channels if (q := CHANNELS.get(name)) and q.group is Sensors]
+    readings = _readings(fault.channels)
     wheels = [reading.wheel for reading in readings if reading.kind == Kind.WHEEL_SPEED]
     misleads = bool(readings) or kind == "missing_tooth"
     is_wrong = kind in _WRONG_VALUES
-    is_plausible = kind in ("delayed", "stimulus") or (
+    is_plausible = kind == "delayed" or (
         is_wrong and not {_PRESSURE, _SWITCH, _THROTTLE}.isdisjoint(fault.channels)
     )
     is_late, amount = kind == "delayed", abs(fault.amount or 0.0)
     is_of_the_pedal = fault.target.lower() == CHANNELS[_PRESSURE].name
     pedal_error_bar = {"offset": amount, "noisy": NOISE_PEAK * amount}.get(kind, 0.0) * is_of_the_pedal
-    # A sound ECU may do anything if it is told a wrong pedal, or if a script stands in for a sensor.
-    is_unknown = kind == "stimulus" or (is_wrong and _PRESSURE in fault.channels and not pedal_error_bar)
+    # A sound ECU may do anything if it is told a wrong pedal.
+    is_unknown = is_wrong and _PRESSURE in fault.channels and not pedal_error_bar
     end_s = math.inf if fault.end_s is None else fault.end_s
     return Impairment(
         start_s=fault.start_s,

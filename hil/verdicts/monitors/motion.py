@@ -22,8 +22,11 @@ RELEASED_BAR = 3.0  # an outlet valve leaves the accumulator's pressure
 @kernel
 def watch_motion(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
     needs_abs = excuses.abs_may_fail and lowest(car.limit_s) < CAUSE_OF_CUT_LASTS_S
-    weak = _underbraking(car, excuses, now) * excuses.trust * (not needs_abs)
+    shortfall = _underbraking(car, excuses, now) * (not needs_abs)
+    weak = shortfall * excuses.trust
     weigh(ledger, checks.WEAK, weak * (not car.has_stood))
+    drops_out = shortfall >= 1.0 and not car.has_stood and suspicion(ledger, checks.WEAK) < 1.0
+    weigh(ledger, checks.DROPOUT, drops_out * excuses.trust)
     weigh(ledger, checks.ROLLS, weak * car.has_stood)
     _watch_overbraking(ledger, car, excuses, now)
     _watch_sides(ledger, car, excuses, now)

@@ -57,13 +57,10 @@ def findings_in(
     record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: PartCache
 ) -> tuple[list[Finding], float]:
     """In order of time. Also for how long the motion was not judged."""
-    faults = conduct.faults
-    if conduct.stimulated:  # they may tell the ECU of a fault, such as a low voltage
-        faults = [*faults, FaultSpan(kind="stimulus", target="", start_s=0, channels=conduct.stimulated)]
     car, delay_s = manoeuvre.vehicle, manoeuvre.bus_delay_ms / 1000
     release_s, timeout_s = FULL_PEDAL_BAR / car.brake_fall_bar_per_s, manoeuvre.command_timeout_ms / 1000
     lags = _Lags(brake_lag_s(car, delay_s), release_s, delay_s, timeout_s)
-    scan = reuse(_new_scan, lags, faults, conduct.on_bus)
+    scan = reuse(_new_scan, lags, conduct.faults, conduct.stimulated, conduct.on_bus)
     scan.situation = reuse(build_situation, car, delay_s)  # a sweep of cars keeps all the rest
     for rows in _thinned(record, conduct.on_bus) if record.thinned is None else [record.thinned]:
         scan.samples = Table(Sample, rows.view(Sample.dtype))
@@ -79,8 +76,10 @@ def _thinned(record: Record, on_bus: list[str]) -> Iterator[NDArray[np.float64]]
         yield rows
 
 
-def _new_scan(lags: _Lags, faults: list[FaultSpan], on_bus: list[str]) -> Scan:
-    return Scan(excuses=build_excuses(faults, on_bus), history=History(), ledger=_new_ledger(lags))
+def _new_scan(lags: _Lags, faults: list[FaultSpan], stimulated: list[str], on_bus: list[str]) -> Scan:
+    return Scan(
+        excuses=build_excuses(faults, stimulated, on_bus), history=History(), ledger=_new_ledger(lags)
+    )
 
 
 def _new_ledger(lags: _Lags) -> Ledger:
@@ -91,6 +90,7 @@ def _new_ledger(lags: _Lags) -> Ledger:
     patience_s[checks.SILENT_BRAKES :] = patience_s[checks.SILENT_BRAKES :].clip(min=lags.timeout_s)
     evidence = Table(Evidence, len(CHECKS) * PLACES)
     evidence.array["patience_s"] = patience_s.repeat(PLACES)
+    evidence.array["fading"] = np.repeat([check.fading for check in CHECKS], PLACES)
     return Ledger(evidence=evidence, spans=Table(Span, len(evidence) * SPANS_KEPT))
 
 

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hil.jit.reuse import PartCache
+from hil.quantities import TICK_S
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding
 from hil.verdicts.criteria import Judged
 from hil.verdicts.metrics.registry import Manoeuvre
-from hil.verdicts.monitors.checks import ALIVE
+from hil.verdicts.monitors.checks import ALIVE, MONITORS
 from hil.verdicts.monitors.scan import findings_in
 
 
 class Monitored(NamedTuple):
     findings: list[Finding]
     waived: list[str]
-    unjudged_s: float  # for which a fault or a spin kept the car's motion from being judged
+    unjudged_s: float  # for which a fault, a spin or the waivers kept the car's motion from being judged
 
 
 class Monitors:
@@ -25,6 +26,8 @@ class Monitors:
     def judge(self, record: Record, manoeuvre: Manoeuvre, conduct: Conduct) -> Monitored:
         if not (conduct.on_bus and record.rows):
             return Monitored([], [], 0.0)
+        if len(self._waived) == len(MONITORS):
+            return Monitored([], self._waived, record.rows * TICK_S)
         found, unjudged_s = findings_in(record, manoeuvre, conduct, self._reuse)
         return Monitored([each for each in found if each.name not in self._waived], self._waived, unjudged_s)
 

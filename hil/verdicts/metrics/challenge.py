@@ -1,0 +1,68 @@
+"""Metrics of what a scenario asks of the car. They show whether a run tested anything, whatever its ECU."""
+
+import math
+
+import numpy as np
+
+from hil.plant.capability import cornering
+from hil.quantities import each_wheel
+from hil.recording.record import Record
+from hil.units import GRAVITY_MPS2, KPH
+from hil.verdicts.metrics.registry import Figures, Manoeuvre, NotMeasurable, measures, wheels
+from hil.verdicts.metrics.traction import open_differential_n
+
+PEAK, LOAD = "peak_fx_{}_n", "load_{}_n"
+LEAST_STABILITY = 0.01  # near its critical speed, any steering asks too much of a car that oversteers
+
+
+@measures(
+    ["steering_wheel_rad", "peak_braking_mps2"],
+    steering_demand_mps2="Steady lateral acceleration that the largest steering angle asks for at speed_kph",
+    steering_demand_ratio="The same, over the acceleration with all tires at peak",
+)
+def _steering(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    """By the linear single-track model."""
+    car, squared = manoeuvre.vehicle, (manoeuvre.speed_kph * KPH) ** 2
+    understeer_deg_per_g = cornering(car, (manoeuvre.tire, manoeuvre.rear_tire)).understeer_deg_per_g
+    stability = 1 + math.radians(understeer_deg_per_g) / GRAVITY_MPS2 * squared / car.wheelbase_m
+    curvature_per_m = np.abs(record["steering_wheel_rad"]).max() / (car.steering_ratio * car.wheelbase_m)
+    asked_mps2 = curvature_per_m * squared / max(stability, LEAST_STABILITY)
+    if (peak_mps2 := np.abs(record["peak_braking_mps2"]).mean()) == 0:
+        raise NotMeasurable
+    return {"steering_demand_mps2": asked_mps2, "steering_demand_ratio": asked_mps2 / peak_mps2}
+
+
+@measures(
+    ["torque_request_nm", "speed_mps", *each_wheel(PEAK)],
+    throttle_demand_ratio="Drive force asked for and available, over what open differentials pass",
+)
+def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    car, pressed = manoeuvre.vehicle, record["torque_request_nm"] > 0
+    if not (passed_n := open_differential_n(record, car)[pressed].sum()):
+        raise NotMeasurable
+    by_torque_n = np.minimum(record["torque_request_nm"], car.max_drive_torque_nm) / car.wheel_radius_m
+    by_power_n = car.max_power_kw * 1000 / np.maximum(record["speed_mps"], 1)
+    return {"throttle_demand_ratio": np.minimum(by_torque_n, by_power_n)[pressed].sum() / passed_n}
+
+
+@measures(
+    [*each_wheel(PEAK), *each_wheel(LOAD)],
+    side_friction_ratio="Largest friction under one side of the car over that under the other",
+    load_ripple_percent="RMS change of the sum of the wheel loads, which only a rough road causes",
+)
+def _road(record: Record, _: Manoeuvre) -> Figures:
+    peaks_n, loads_n = wheels(record, PEAK), wheels(record, LOAD)
+    left, right = (
+        (peaks_n[side::2].sum(axis=0) + 1) / (loads_n[side::2].sum(axis=0) + 1) for side in range(2)
+    )
+    weight_n = loads_n.sum(axis=0)
+    return {
+        "side_friction_ratio": np.maximum(left / right, right / left).max(),
+        "load_ripple_percent": 100 * weight_n.std() / max(weight_n.mean(), 1),
+    }
+
+
+@measures([], wheel_mismatch_percent="How much smaller the smallest wheel is than the largest")
+def _mismatch(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    ratios = manoeuvre.vehicle.wheel_radius_ratios
+    return {"wheel_mismatch_percent": 100 * (1 - min(ratios) / max(ratios))}
