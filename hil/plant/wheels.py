@@ -1,6 +1,6 @@
 """Wheel spin, and the slip that the tires see: relaxed while rolling, a damped spring at rest."""
 
-from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt
+from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt, where
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Truth
 from hil.tire.forces import Forces, Tires
@@ -16,6 +16,7 @@ ROLLING_DAMPING_S_PER_M = 0.01
 # Slip is sliding speed over hub speed, but at most HOLDING_SLIP + sliding speed / SLIP_FLOOR_MPS.
 HOLDING_SLIP = 0.04
 SLIP_FLOOR_MPS = 0.5
+CURVED_USAGE = 0.3  # below it, the tire's curve is all but straight
 
 
 class Wheels(Struct):
@@ -81,17 +82,36 @@ def spin_wheels(
     """The wheel equation is stiff at low speed, so it takes the tire force at the new wheel speed."""
     usage_x, usage = forces.usage_x, forces.usage
     slope_n = forces.slip_stiffness_n / (maximum(usage, 1.0) * (1.0 + usage_x * usage_x))
-    n_per_radps = slope_n * wheels.slip_per_mps * wheels.radius_m
-    radps_per_nm = step_s / (wheels.inertia_kgm2 + step_s * n_per_radps * wheels.radius_m)
-
-    before_radps = truth.wheel_speed_radps
-    unbraked_radps = before_radps + radps_per_nm * (drive_nm - forces.fx_n * wheels.radius_m)
-    capacity_radps = radps_per_nm * friction_nm  # friction holds a wheel, and never turns it
-    truth.wheel_speed_radps = unbraked_radps - clamp(unbraked_radps, -capacity_radps, capacity_radps)
+    after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope_n, drive_nm, friction_nm, step_s)
+    # Near the peak that slope is flat, so the force could throw a light wheel beyond the opposite slip,
+    # which would add energy. The chord through the origin cannot do that.
+    slip_after = truth.slip + wheels.slip_per_mps * wheels.radius_m * (after_radps - truth.wheel_speed_radps)
+    overshoots = ((slip_after + truth.slip) * fx_n < 0.0) & (truth.slip * fx_n > 0.0) & (usage > CURVED_USAGE)
+    if any_lane(overshoots):
+        slope_n = where(overshoots, abs(forces.fx_n) / (abs(truth.slip) + TINY), slope_n)
+        after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope_n, drive_nm, friction_nm, step_s)
 
     limit_n = maximum(forces.peak_fx_n, abs(forces.fx_n))
-    truth.fx_n = clamp(
-        forces.fx_n + n_per_radps * (truth.wheel_speed_radps - before_radps), -limit_n, limit_n
-    )
+    truth.wheel_speed_radps = after_radps
+    truth.fx_n = clamp(fx_n, -limit_n, limit_n)
     truth.fy_n, truth.peak_fx_n = forces.fy_n, forces.peak_fx_n
     wheels.softness = 1.0 / (1.0 + 0.5 * usage * usage)
+
+
+@kernel
+def _spun(
+    wheels: Wheels,
+    truth: Truth,
+    fx_n: Lanes,
+    slope_n: Lanes,
+    drive_nm: Lanes,
+    friction_nm: Lanes,
+    step_s: float,
+) -> tuple[Lanes, Lanes]:
+    """The wheel speeds after one step, and the tire forces at them, along that slope of the tire's curve."""
+    n_per_radps = slope_n * wheels.slip_per_mps * wheels.radius_m
+    radps_per_nm = step_s / (wheels.inertia_kgm2 + step_s * n_per_radps * wheels.radius_m)
+    unbraked_radps = truth.wheel_speed_radps + radps_per_nm * (drive_nm - fx_n * wheels.radius_m)
+    capacity_radps = radps_per_nm * friction_nm  # friction holds a wheel, and never turns it
+    after_radps = unbraked_radps - clamp(unbraked_radps, -capacity_radps, capacity_radps)
+    return after_radps, fx_n + n_per_radps * (after_radps - truth.wheel_speed_radps)

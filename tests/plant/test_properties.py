@@ -9,12 +9,14 @@ from pydantic import ValidationError
 
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Commands
+from hil.tire.grip import grip_of
 from hil.tire.surface import SURFACES
+from hil.tire.tire import Tire
 
 BOUNDS = {
     name: (field.metadata[0].ge, field.metadata[1].le)
     for name, field in Vehicle.model_fields.items()
-    if len(field.metadata) == 2 and name != "gross_mass_kg"  # which the plant does not read
+    if len(field.metadata) == 2
 }
 
 
@@ -107,9 +109,19 @@ def test_braking_and_steering_never_add_energy(road):
 
 
 def carcass_energy_j(run, peak_slip):
-    """A carcass is deflected by its relaxation length times its slip, up to the slip of the road's peak."""
+    """A carcass is deflected by its relaxation length times its slip, up to the slip of the road's peak.
+    Far above its nominal load a tire is soft sideways, and its peak lies further out by as much."""
     along_m, across_m = (
         0.2 * np.minimum(abs(run.slip), peak_slip),
-        0.5 * np.minimum(abs(run.slip_angle_rad), 2 * peak_slip),
+        0.5 * np.minimum(abs(np.tan(run.slip_angle_rad)), 2 * peak_slip * softness(run.load_n)),
     )
     return np.sum(abs(run.fx_n) * along_m + abs(run.fy_n) * across_m, axis=1)
+
+
+LOADS_N = np.geomspace(4000, 400_000, 50)
+GRIPS = grip_of(Tire(), LOADS_N)
+
+
+def softness(load_n):
+    peak_angles_rad = GRIPS.peak_mu_y * LOADS_N / GRIPS.cornering_n_per_rad
+    return np.interp(load_n, LOADS_N, peak_angles_rad / peak_angles_rad[0])
