@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 INVALID_STATUS = 3  # the exit status of whatever ends without a pass or a fail
+# By process. A thread or an exit handler that a controller has left behind cannot change it.
+exit_statuses: dict[int, int] = {}
 
 
 class HilError(Exception):

@@ -1,6 +1,7 @@
 """The `hil` command. Each command imports what it needs when it runs, so that help is quick."""
 
 import contextlib
+import os
 import sys
 import traceback
 
@@ -17,7 +18,7 @@ from hil.cli.sweep import explore, sweep, tune
 from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import export_fmu, vehicle
-from hil.errors import INVALID_STATUS, HilError
+from hil.errors import INVALID_STATUS, HilError, exit_statuses
 
 BAD_INPUT = 2
 
@@ -72,6 +73,15 @@ def _options(
 
 def main() -> None:
     """Only a command that has come to its end gives status 0 or 1."""
+    exit_statuses[os.getpid()] = INVALID_STATUS
+    try:
+        _command()
+    except SystemExit as end:
+        exit_statuses[os.getpid()] = int(end.code or 0)
+        raise
+
+
+def _command() -> None:
     try:
         app()
     except HilError as error:

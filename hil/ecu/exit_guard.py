@@ -12,15 +12,18 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from hil.ecu.assembly import assembled
-from hil.errors import INVALID_STATUS
+from hil.errors import INVALID_STATUS, exit_statuses
 
 _EXITED = "hil: the controller called exit(), so the run is invalid. `hil report` recovers its record.\n"
 _WRITE, _REGISTER = ("_write", "_crt_atexit") if sys.platform == "win32" else ("write", "__cxa_atexit")
+# For quick_exit(). Not every version of macOS has it.
+_REGISTER_QUICK = {"linux": "__cxa_at_quick_exit", "win32": "_crt_at_quick_exit"}.get(sys.platform)
+_REGISTERS = [name for name in (_REGISTER, _REGISTER_QUICK) if name]
 _ASSEMBLY = f"""
 @guards = global i32 0
 @exited = internal constant [{len(_EXITED)} x i8] c"{_EXITED}"
 
-declare i32 @{_REGISTER}(ptr, ptr, ptr)
+{" ".join(f"declare i32 @{name}(ptr, ptr, ptr)" for name in _REGISTERS)}
 declare i32 @fflush(ptr)
 declare i64 @{_WRITE}(i32, ptr, i64)
 declare void @_exit(i32) noreturn
@@ -39,7 +42,7 @@ elsewhere:
 }}
 
 define void @install() {{
-    call i32 @{_REGISTER}(ptr @at_exit, ptr null, ptr null)
+    {" ".join(f"call i32 @{name}(ptr @at_exit, ptr null, ptr null)" for name in _REGISTERS)}
     ret void
 }}
 """
@@ -67,7 +70,7 @@ def _install() -> ctypes.c_int32:
     def exit_guarded(status: int) -> NoReturn:
         if status % 256 < INVALID_STATUS and os.getpid() in _guarded_pids:
             ctypes.CFUNCTYPE(None)(engine.get_function_address("at_exit"))()
-        exit_at_once(status)
+        exit_at_once(exit_statuses.get(os.getpid(), status) if status % 256 < INVALID_STATUS else status)
 
     os._exit = exit_guarded  # it would skip C's handlers
     return ctypes.c_int32.from_address(engine.get_global_value_address("guards"))

@@ -64,6 +64,10 @@ def test_json_is_alone_on_stdout_whatever_a_controller_prints(hil, tmp_path):
     [
         "import os\ndef step(i, o): os._exit(0)",
         "from os import _exit\n_exit(1)",
+        pytest.param(
+            "import ctypes\ndef step(i, o): ctypes.CDLL(None).quick_exit(0)",
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="it calls glibc"),
+        ),
         "import ctypes\nclass Abs:\n  def __init__(self): ctypes.CDLL(None).exit(0)\n"
         "  def step(self, i, o): pass",
         "class Abs:\n  def __init__(self): raise SystemExit\n  def step(self, i, o): pass",
@@ -74,6 +78,15 @@ def test_a_run_that_never_reaches_its_verdict_exits_as_invalid(hil, tmp_path, te
     (tmp_path / "ecu.py").write_text(text)
     done = hil("run", "cruise", "--duration=0.1", "--clock=lockstep", "--no-log", "--controller=ecu.py")
     assert (done.returncode, done.stderr.splitlines()[-1][:4]) == (3, "hil:")
+
+
+@pytest.mark.parametrize(("speed_kph", "wanted", "status"), [(100, 0, 1), (10, 1, 0)])
+def test_a_controllers_exit_handler_cannot_change_the_verdict(hil, tmp_path, speed_kph, wanted, status):
+    (tmp_path / "ecu.py").write_text(
+        f"import atexit, os\natexit.register(os._exit, {wanted})\ndef step(i, o): pass"  # it has no ABS
+    )
+    done = hil("run", f"--set=speed_kph={speed_kph}", "--clock=lockstep", "--no-log", "--controller=ecu.py")
+    assert done.returncode == status
 
 
 @pytest.mark.parametrize("words", [["--help"], ["run", "--clock=lockstep", "--no-log"]])
