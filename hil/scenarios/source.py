@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -227,8 +226,8 @@ def _is_stored_laden(data: Mapping[str, Any]) -> bool:
     car = data.get("vehicle")
     if not (data.get("laden") and isinstance(car, Mapping)):
         return False
-    masses_kg = [car.get("mass_kg"), car.get("gross_mass_kg")]
-    return all(isinstance(each, float) for each in masses_kg) and math.isclose(*masses_kg, abs_tol=1)
+    mass_kg, gross_kg = car.get("mass_kg"), car.get("gross_mass_kg")
+    return isinstance(mass_kg, float) and isinstance(gross_kg, float) and mass_kg >= gross_kg - 1
 
 
 def _lowered(data: Any, depth: int = 0) -> Any:
