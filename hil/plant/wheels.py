@@ -1,6 +1,6 @@
 """Wheel spin, and the slip that the tires see: relaxed while rolling, a damped spring at rest."""
 
-from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt, where
+from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt, unlikely, where
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Truth
 from hil.tire.forces import Forces, Tires
@@ -87,7 +87,7 @@ def spin_wheels(
     # which would add energy. The chord through the origin cannot do that.
     slip_after = truth.slip + wheels.slip_per_mps * wheels.radius_m * (after_radps - truth.wheel_speed_radps)
     overshoots = ((slip_after + truth.slip) * fx_n < 0.0) & (truth.slip * fx_n > 0.0) & (usage > CURVED_USAGE)
-    if any_lane(overshoots):
+    if unlikely(any_lane(overshoots)):
         slope_n = where(overshoots, abs(forces.fx_n) / (abs(truth.slip) + TINY), slope_n)
         after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope_n, drive_nm, friction_nm, step_s)
 
