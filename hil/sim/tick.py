@@ -182,7 +182,9 @@ def _lead_in(sim: Simulation, waiting: bool) -> None:
     truth, body = sim.signals.truth, sim.plant.chassis
     truth.x_m = truth.y_m = truth.heading_rad = truth.distance_m = 0.0
     body.cos_heading, body.sin_heading = 1.0, 0.0
-    if not waiting:
+    if waiting:  # its engine or its tires may not hold that speed for long
+        truth.vx_mps = sim.driver.cruise.waiting_mps
+    else:
         sim.lead_in_ticks += 1
         sim.started = abs(truth.vx_mps - sim.entry_mps) < ENTRY_TOLERANCE_MPS
         if sim.lead_in_ticks > LONGEST_DRIVE_OFF_TICKS:

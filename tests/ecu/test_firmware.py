@@ -291,3 +291,10 @@ def test_sources_with_their_own_main_loop_get_only_a_process(tmp_path, caplog):
     assert subprocess.run([build_ecu(tmp_path)]).returncode == 0xC0
     assert "gets no ecu.so" in caplog.text
     assert not (tmp_path / "build/ecu.so").exists()
+
+
+@needs_cc
+def test_a_car_above_its_top_speed_waits_for_the_ecu(tmp_path_factory, tmp_path):
+    options = {"clock": "lockstep", "controller": library(tmp_path_factory), "log": False}
+    result = hil.run("abs-stop", set={"speed_kph": 270}, out=tmp_path / "run", **options)
+    assert result.verdict == "pass", result.summary.reasons
