@@ -47,7 +47,7 @@ def check(
         return _draft(dbc, None)
     if listens:
         adapters = (
-            f"{bus.interface} {bus.channel or ''}{checked.layout.on_bus(number)}"
+            f"{bus.interface} {bus.channel or ''}".rstrip() + checked.layout.on_bus(number)
             for number, (bus, _) in enumerate(checked.buses.values())
             if bus.interface
         )

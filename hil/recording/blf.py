@@ -8,7 +8,8 @@ import can
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.bus.frame import BITRATE_SWITCH, BUS_SHIFT, ERROR, EXTENDED, FD, RECEIVED, REMOTE
+from hil.bus.frame import BUS_SHIFT, RECEIVED
+from hil.bus.messages import message_of
 
 
 def write_blf(path: Path, chunks: Iterable[NDArray[np.void]], started: datetime) -> None:
@@ -18,17 +19,7 @@ def write_blf(path: Path, chunks: Iterable[NDArray[np.void]], started: datetime)
             data, width = frames["data"].tobytes(), frames["data"].shape[1]
             fields = (frames[name].tolist() for name in ("time_s", "can_id", "flags", "length"))
             for index, (time_s, can_id, flags, length) in enumerate(zip(*fields, strict=True)):
-                message = can.Message(
-                    timestamp=origin_s + time_s,
-                    arbitration_id=can_id,
-                    is_extended_id=flags & EXTENDED,
-                    is_remote_frame=flags & REMOTE,
-                    is_error_frame=flags & ERROR,
-                    is_fd=flags & FD,
-                    bitrate_switch=flags & BITRATE_SWITCH,
-                    is_rx=flags & RECEIVED,
-                    channel=flags >> BUS_SHIFT,
-                    dlc=length,
-                    data=data[index * width : index * width + length],
-                )
+                start = index * width
+                message = message_of(origin_s + time_s, can_id, flags, length, data[start : start + length])
+                message.is_rx, message.channel = bool(flags & RECEIVED), flags >> BUS_SHIFT
                 writer.on_message_received(message)

@@ -392,6 +392,17 @@ def test_check_gives_the_load_and_what_it_heard_on_each_bus(wires):
     assert "main:EcuStatus has this id. Are the cables swapped?" in on_private
 
 
+def test_a_controller_reads_on_one_bus_and_writes_on_the_other(write, tmp_path):
+    (controller := tmp_path / "gateway.py").write_text(
+        'READS = {"heat": "private:Motion.Heat"}\nWRITES = {"torque": "BrakeTorque.TorqueFL"}\n'
+        "def step(inputs, outputs, parameters, state):\n    outputs.torque = 2 * inputs.heat\n"
+    )
+    with hil.Rig(clock="lockstep", map=write(), controller=controller) as rig:
+        result = rig.run("cruise", duration=0.2, set={"stimuli": {"private:Motion.Heat": [[0, 40]]}})
+    bench = cantools.database.load_file(BENCH_DBC)
+    assert bench.decode_message(177, logged(result, 0, 177)[-1][1].data)["TorqueFL"] == 80
+
+
 def test_a_script_reaches_the_signals_and_the_frames_of_each_bus(write):
     with hil.Rig(clock="lockstep", map=write()) as rig, rig.start("cruise", duration=0.5) as run:
         private = run.bus("private")
