@@ -197,6 +197,10 @@ class BatchOptions(ScenarioOptions, EcuOptions, total=False):
     scheduler: Annotated[str | None, Flag("ADDRESS", "Run on this Dask scheduler, such as tcp://HOST:8786.")]
 
 
+class SweepOptions(BatchOptions, RigOptions):
+    pass
+
+
 def flags_of(table: type) -> dict[str, Flag]:
     hints = table.__annotations__.items()
     return {keyword: hint.__metadata__[0] for keyword, hint in hints if hasattr(hint, "__metadata__")}

@@ -171,7 +171,7 @@ class Rig(RigCore):
         order = order._replace(holds=bool(self.around))
         if self.clock_name == "lockstep":
             return RunningScenario(InLockstep(self.begin(order)))
-        if not (self._twin and (order.is_scripted or self._process)):
+        if not (self._twin and (order.is_scripted or self._process or (self.a2l and not self._live))):
             return RunningScenario(Beside.thread(self.begin).begin(order))
         if not (self._process and self._process.is_alive):
             self._process = Beside.process(self._twin)

@@ -40,6 +40,7 @@ def with_uses(mapped: Layout, uses: Uses) -> Layout:
     for plan in uses.asked:
         if plans.setdefault(plan.name, plan) is not plan:
             raise InputError(f"the map has a message called {plan.name}, as measurements are. Rename it.")
+        matched = [each for each in matched if each.message.frame_id != plan.can_id]  # a DBC may list it
         matched += [NamedSignal(plan.source, each) for each in plan.asked]
     named = {each.name: each for each in (*stimulated, *watched, *read, *written, *matched)}
     if not named:

@@ -11,13 +11,13 @@ import hil
 from hil.cli.flags import Json, stdout_kept_for, takes
 from hil.cli.run import conclude
 from hil.errors import InputError
-from hil.options import BatchOptions
+from hil.options import BatchOptions, RigOptions, SweepOptions
 
 if TYPE_CHECKING:
     from hil.tuning.result import BatchResult
 
 
-@takes(BatchOptions)
+@takes(SweepOptions)
 def sweep(
     scenarios: Annotated[
         list[str] | None,
@@ -60,16 +60,14 @@ def explore(
 
 
 def _repeat_row(folders: list[str], row: int, as_json: bool, options: dict[str, Any]) -> None:
-    if len(folders) != 1 or options.keys() - {"controller", "dbc", "map", "checksum", "out"}:
-        raise InputError(
-            "--row takes a sweep's folder, and only --controller, --dbc, --map, --checksum and --out."
-        )
+    if len(folders) != 1 or options.keys() - {*RigOptions.__annotations__, "out"}:
+        raise InputError("--row takes a sweep's folder, and only --out and the options that name the rig.")
     with stdout_kept_for(as_json):
         result = hil.rerun(folders[0], row, **options)
     conclude(result, as_json)
 
 
-@takes(BatchOptions)
+@takes(SweepOptions)
 def tune(
     scenarios: Annotated[
         list[str] | None,
@@ -87,14 +85,19 @@ def tune(
     generations: Annotated[
         int | None, typer.Option(metavar="N", help="The length of the search. Default: 60.")
     ] = None,
+    runs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="A short search, of so many runs in all. Default on a real ECU: 150."),
+    ] = None,
     json: Json = False,
     **options: Any,
 ) -> None:
     """Optimise a controller's parameters. By default, those of the reference ABS."""
     named = (text.partition("=") for text in vary or [])
     bounds = {name.strip(): text if equals else None for name, equals, text in named}
-    options |= {} if generations is None else {"generations": generations}
-    _conclude(lambda: hil.tune(*scenarios or [], vary=bounds, **options), json)
+    _conclude(
+        lambda: hil.tune(*scenarios or [], vary=bounds, generations=generations, runs=runs, **options), json
+    )
 
 
 def _conclude(work: Callable[[], "BatchResult"], as_json: bool) -> NoReturn:

@@ -53,7 +53,7 @@ class WorkingPage(NamedTuple):
 
 class A2l:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name = path, path.name
         whole, self.files = read_blocks(path)
         if len(modules := whole.first("PROJECT").all("MODULE")) != 1:
             raise InputError(f"{path}: it has {len(modules)} MODULE blocks. Give the A2L file of one ECU.")

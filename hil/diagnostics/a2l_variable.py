@@ -28,7 +28,7 @@ class Conversion(NamedTuple):
     e: float = 0.0
     f: float = 1.0
     unit: str = ""
-    value_names: tuple[tuple[int, str], ...] = ()
+    value_names: tuple[tuple[float, str], ...] = ()
 
     def raw(self, physical: float) -> float:
         return _quotient(self.b * physical + self.c, self.e * physical + self.f)
@@ -162,7 +162,7 @@ def _conversion(block: Block, place: int, definitions: Definitions) -> Conversio
         case "TAB_VERB":
             if table := definitions["COMPU_VTAB"].get(method.word("COMPU_TAB_REF")):
                 rows = range(4, 4 + 2 * table.whole(3), 2)
-                names = tuple((round(table.number(row)), table.text(row + 1)) for row in rows)
+                names = tuple((table.number(row), table.text(row + 1)) for row in rows)
                 conversion = conversion._replace(value_names=names)
         case kind:
             raise unsupported(f"the conversion {method.name}, of the kind {kind:.40}")

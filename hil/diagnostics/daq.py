@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cantools.database import can
 from cantools.database.conversion import BaseConversion
@@ -196,6 +196,7 @@ def daq_plans(a2l: A2l, names: Iterable[str], patterns: Iterable[str]) -> tuple[
 def _signal(entry: EcuVariable, byte: int, multiplexer: str, page: int) -> can.Signal:
     conversion, bits, top = entry.conversion, entry.mask.bit_count(), entry.mask.bit_length() - 1
     is_big_endian = entry.dtype.str[0] == ">"
+    choices: Any = {int(raw): name for raw, name in conversion.value_names if raw.is_integer()}
     start = 8 * (entry.size - 1 - top // 8) + top % 8 if is_big_endian else top + 1 - bits
     return can.Signal(
         entry.name,
@@ -206,7 +207,7 @@ def _signal(entry: EcuVariable, byte: int, multiplexer: str, page: int) -> can.S
         conversion=BaseConversion.factory(
             scale=conversion.f / conversion.b,
             offset=conversion.physical(0),
-            choices=dict(conversion.value_names) or None,  # type: ignore[arg-type]
+            choices=choices or None,
             is_float=entry.dtype.kind == "f",
         ),
         minimum=entry.low,

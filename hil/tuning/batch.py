@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from hil.api.progress import progress_bar
+from hil.api.rig import Rig
 from hil.errors import InputError
 from hil.options import BatchOptions
 from hil.recording.folder import claim_folder, read_summary, write_summary
@@ -21,7 +22,8 @@ from hil.recording.provenance import versions
 from hil.recording.summary import Summary
 from hil.tuning.case import Case, Outcome
 from hil.tuning.case_runner import for_workers, load_tick
-from hil.tuning.job import Job, code_digest, input_hashes
+from hil.tuning.in_turn import OWN_VALUES, rig_pool, runs_in_turn
+from hil.tuning.job import code_digest, input_hashes, job_of
 from hil.tuning.plan import Plan
 from hil.tuning.pools import Pool, open_pool
 
@@ -87,11 +89,14 @@ class Batch:
 
 @contextlib.contextmanager
 def open_batch(
-    kind: str, plan: Plan, job: Job, config: Mapping[str, Any], runs: int, options: BatchOptions
+    kind: str, plan: Plan, rig: Rig, config: Mapping[str, Any], runs: int, options: BatchOptions
 ) -> Iterator[Batch]:
     """Write the results inside the block: the journal is deleted once that has ended well."""
+    job, in_turn = job_of(plan, rig, options), runs_in_turn(rig)
     config, files = {kind: plan.conditions.model_dump(), **config}, input_hashes(plan, job)
-    identity = hashlib.sha256(json.dumps([config, files, code_digest(job)]).encode()).hexdigest()
+    identity = hashlib.sha256(
+        json.dumps([config, files, code_digest(job), rig.clock_name]).encode()
+    ).hexdigest()
     summary = Summary(
         scenario=kind,
         config=config | {"identity": identity},
@@ -100,17 +105,20 @@ def open_batch(
         versions=versions(),
     )
     out, scheduler = options.get("out"), options.get("scheduler")
-    if not scheduler:
+    if not (scheduler or in_turn):
         load_tick()
-    with open_pool(for_workers(job), options.get("jobs", 0), scheduler) as pool:
+    jobs = options.get("jobs", 0)
+    with rig_pool(rig, plan) if in_turn else open_pool(for_workers(job), jobs, scheduler) as pool:
         folder = _folder(summary, Path(out) if out else None)
         try:
-            with _journal(folder) as journal, progress_bar(kind, runs) as advance:
+            with _journal(folder) as journal, progress_bar(kind, runs, threaded=not in_turn) as advance:
+                if rig.a2l:
+                    rig.calibrator.remember_in(folder / OWN_VALUES)
                 for left_by_a_kill in folder.glob(".*.partial.*"):
                     left_by_a_kill.unlink()
                 batch = Batch(folder, summary, journal, pool)
                 batch.advance = advance
-                if job.rig_options.get("controller"):
+                if job.rig_options.get("controller") and not in_turn:
                     batch.warn_of_hidden_state(plan.row(1))
                 yield batch
         except KeyboardInterrupt:

@@ -59,7 +59,7 @@ class CaseRunner:
             failed=setup.sim.status == CONTROLLER_FAILED,
             metrics=score.metrics,
             simulated_s=record.rows / round(1 / TICK_S),
-            shortfall=sum(_shortfall(criterion) for criterion in score.criteria if not criterion.passed),
+            shortfall=sum(shortfall(criterion) for criterion in score.criteria if not criterion.passed),
             monitors=list(dict.fromkeys(monitors)),
         )
 
@@ -83,7 +83,7 @@ def _or_failure(step: Callable[[Any], Made], given: object) -> Made | Outcome:
         return Outcome.of_failure(str(error))
 
 
-def _shortfall(criterion: Criterion) -> float:
+def shortfall(criterion: Criterion) -> float:
     """It levels off, so that one wild run does not outweigh all others."""
     value, low, high = criterion.value, criterion.min, criterion.max
     limit = low if value is not None and low is not None and value < low else high

@@ -14,7 +14,7 @@ from hil.scenarios.scenario_file import scenario_text
 from hil.tuning.batch import Batch, open_batch
 from hil.tuning.case import Case, Outcome
 from hil.tuning.drive_plan import DRIVE, DrivePlan
-from hil.tuning.job import job_of, lockstep_rig
+from hil.tuning.job import lockstep_rig
 from hil.tuning.plan import Conditions
 from hil.tuning.result import BatchResult, write_table
 from hil.tuning.shrink import Drive, shrink
@@ -78,8 +78,8 @@ def explore(*, runs: int | None = None, **options: Unpack[BatchOptions]) -> Batc
         raise InputError(f"--runs {runs}: give a number from 1 up, and no --samples beside it.")
     rig = lockstep_rig(options)
     plan = DrivePlan(Conditions.of([DRIVE], options, runs or DEFAULT_RUNS), rig)
-    job, numbers = job_of(plan, rig, options), range(1, plan.runs + 1)
-    with open_batch("explore", plan, job, {"named": rig.named}, plan.runs, options) as batch:
+    numbers = range(1, plan.runs + 1)
+    with open_batch("explore", plan, rig, {"named": rig.named}, plan.runs, options) as batch:
         tally, first = Tally(), plan.row(1).changes
         rows = zip(numbers, map(plan.row, numbers), batch.run(numbers, plan.row), strict=True)
         columns = [key for key in first if key in _COLUMNS or key in plan.keys]

@@ -39,7 +39,7 @@ class Job:
 
 def lockstep_rig(options: Mapping[str, Any]) -> Rig:
     if str(options.get("controller")).lower() == EXTERNAL:
-        raise InputError("An external controller runs only in real time. Name its code with --controller.")
+        raise InputError("An exploration runs only in lockstep. Name the ECU's code with --controller.")
     return Rig(clock="lockstep", **part(EcuOptions, options))
 
 
@@ -57,6 +57,7 @@ def job_of(plan: Plan, rig: Rig, options: Mapping[str, Any]) -> Job:
     if options.get("map"):
         options["dbc"] = plan.layout.files[0]  # the map may name it
         files += plan.layout.files[2:]  # those of its further buses
+    files += rig.a2l.files if rig.a2l else []
     files += [value for value in options.values() if isinstance(value, Path)]
     contents = {path: (path.resolve(), path.read_bytes()) for path in files}
     return Job(plan.sources, options, contents, versions()["hil"])

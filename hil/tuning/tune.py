@@ -4,14 +4,18 @@ import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import tomli_w
 
+from hil.api.rig import Rig
+from hil.channels import MEASURED
+from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller
 from hil.ecu.loading import REFERENCE
 from hil.errors import InputError
-from hil.options import BatchOptions, File, check_keywords
+from hil.options import File, SweepOptions, check_keywords
+from hil.quantities import TICK_S
 from hil.recording.folder import whole_or_not_at_all
 from hil.recording.summary import worst
 from hil.reports import formatting
@@ -20,11 +24,13 @@ from hil.scenarios.source import ParameterFile
 from hil.settings import dotted
 from hil.tuning import axes
 from hil.tuning.batch import open_batch
+from hil.tuning.case import Case
 from hil.tuning.gain import Gain, Pair
-from hil.tuning.job import job_of, lockstep_rig
+from hil.tuning.in_turn import job_rig, runs_in_turn
 from hil.tuning.plan import Conditions, Plan, range_text, sources_of
 from hil.tuning.result import BatchResult, write_table
 from hil.tuning.search import HELD_OUT_SAMPLES, Bounds, Calibration, Search, most_runs
+from hil.tuning.short_search import USUAL_RUNS, ShortSearch, check_budget, held_out_samples
 
 PARAMETERS = "parameters.toml"
 STOPS = ("abs-surfaces", "split-friction", "high-to-low", "low-to-high", "rough-road", "braking-in-a-turn")
@@ -46,29 +52,32 @@ class Tuning(BatchResult):
 def tune(
     *scenarios: File,
     vary: Iterable[str] | Mapping[str, Any] = (),
-    generations: int = GENERATIONS,
-    **options: Unpack[BatchOptions],
+    generations: int | None = None,
+    runs: int | None = None,
+    **options: Unpack[SweepOptions],
 ) -> Tuning:
     """The options are those of `hil tune`. `vary` holds names, or maps them to (low, high) or to None."""
-    check_keywords(BatchOptions, options)
+    check_keywords(SweepOptions, options)
     conditions = Conditions.of(scenarios or STOPS, options, usual_samples=1)
-    rig = lockstep_rig(options)
+    rig = job_rig(options)
     plan = Plan(conditions if conditions.grid or conditions.random else _with_loads(conditions), rig)
-    controller = plan.controller
-    if not (isinstance(controller, Controller) and controller.parameters):
-        name = getattr(controller, "name", controller)
-        raise InputError(f"Controller {name} declares no parameters. Name one that does with --controller.")
-    bounds = _bounds(controller, vary or _usually_varied(controller, are_stops=not scenarios))
-    runs = _checked_size(plan, bounds, generations)
-    start = {name: parameter.default for name, parameter in controller.parameters.items()}
-    start |= next(iter(plan.sources.values())).scenario.controller
+    tunable = _tunable(plan, rig)
+    bounds = _bounds(tunable, vary or _usually_varied(tunable, are_stops=not scenarios))
+    if generations is None and runs is None:
+        generations, runs = (None, USUAL_RUNS) if runs_in_turn(rig) else (GENERATIONS, None)
+    most = _checked_size(plan, bounds, generations, runs)
 
-    job, config = job_of(plan, rig, options), {"bounds": bounds, "generations": generations}
-    with open_batch("tune", plan, job, config, runs, options) as batch:
-        search = Search(plan, batch)
-        varied = search.with_effect(start, bounds)
-        found = search.best(start, varied, generations) if varied else start
-        held_out = search.new_conditions(HELD_OUT_SAMPLES)
+    config = {"bounds": bounds, "generations": generations, "runs": runs}
+    with open_batch("tune", plan, rig, config, most, options) as batch:
+        search = ShortSearch(plan, batch)
+        start = _start(tunable, bounds, plan, rig, search)
+        if runs:
+            varied, samples = bounds, held_out_samples(plan, runs)
+            found = search.best_within(start, bounds, runs - search.runs - 2 * samples * plan.points)
+        else:
+            varied, samples = search.with_effect(start, bounds), HELD_OUT_SAMPLES
+            found = search.best(start, varied, generations or 0) if varied else start
+        held_out = search.new_conditions(samples)
         pairs = list(map(Pair, held_out, *search.run([start, found], held_out)))
         gain = Gain(pairs, plan.metric, plan.worse)
 
@@ -76,7 +85,7 @@ def tune(
         missed = [(pair.case, getattr(pair, side)) for pair in pairs if getattr(pair, side).verdict != "pass"]
         conclusion = "a better calibration" if gain.is_real else "nothing was gained"
         summary = batch.summary.replace(
-            title=f"Tuning {controller.name}: {conclusion}",
+            title=f"Tuning {tunable.name}: {conclusion}",
             verdict=worst(["pass", *(outcome.verdict for _, outcome in missed)]),
             reasons=[f"{case.scenario}: {outcome.reason}" for case, outcome in missed[:3]],
             metrics={
@@ -114,33 +123,68 @@ def _with_loads(conditions: Conditions) -> Conditions:
     return conditions.model_copy(update={"random": {MASS: loads}, "set": fixed})
 
 
-def _usually_varied(controller: Controller, are_stops: bool) -> list[str]:
+def _tunable(plan: Plan, rig: Rig) -> Controller | A2l:
+    controller = plan.controller
+    if rig.a2l or (isinstance(controller, Controller) and controller.parameters):
+        return rig.a2l or cast(Controller, controller)
+    raise InputError(
+        f"Controller {getattr(controller, 'name', controller)} declares no parameters. "
+        "Name one that does with --controller, or the ECU's A2L file with --a2l."
+    )
+
+
+def _usually_varied(tunable: Controller | A2l, are_stops: bool) -> list[str]:
     """Stops would teach the reference's ESC and traction control only to stay out of the way."""
-    if are_stops and controller.name == REFERENCE:
+    if are_stops and tunable.name == REFERENCE:
         groups = importlib.import_module("hil.controllers.calibration")
         return [*groups.ABS, *groups.DISTRIBUTION]
-    return [name for name, parameter in controller.parameters.items() if parameter.low < parameter.high]
+    return [name for name, parameter in tunable.parameters.items() if parameter.low < parameter.high]
 
 
-def _bounds(controller: Controller, vary: Iterable[str] | Mapping[str, Any]) -> Bounds:
+def _bounds(tunable: Controller | A2l, vary: Iterable[str] | Mapping[str, Any]) -> Bounds:
     bounds = {}
     named = vary if isinstance(vary, Mapping) else dict.fromkeys([vary] if isinstance(vary, str) else vary)
     for key, given in named.items():
-        name = key.removeprefix("controller.")
-        declared = controller.parameters.get(name, (0, 0, 0))[1:3]
-        controller.check({name: declared[0]}, "--vary")
+        name = key.removeprefix(MEASURED)
+        name = tunable.parameter(name).name if isinstance(tunable, A2l) else name
+        declared = (known.low, known.high) if (known := tunable.parameters.get(name)) else (0, 0)
+        if not known:
+            tunable.check({name: 0}, "--vary")
         text = range_text(declared if given is None else tuple(given) if isinstance(given, list) else given)
         bounds[name] = axes.bounds(str(text), f"--vary {name}")
         for bound in bounds[name]:
-            controller.check({name: bound}, "--vary")
+            tunable.check({name: bound}, "--vary")
+    if not bounds:
+        raise InputError(f"{tunable.name} has no parameter that can be varied.")
     return bounds
 
 
-def _checked_size(plan: Plan, bounds: Bounds, generations: int) -> int:
+def _start(tunable: Controller | A2l, bounds: Bounds, plan: Plan, rig: Rig, search: Search) -> Calibration:
+    """An ECU's own values are read in a run of one tick, so that the journal keeps them."""
+    given = next(iter(plan.sources.values())).scenario.controller
+    if isinstance(tunable, Controller):
+        return {name: parameter.default for name, parameter in tunable.parameters.items()} | given
+    rig.calibrator.asked = dict.fromkeys(bounds)
+    ((outcome,),) = search.run([{}], [Case(plan.row(1).scenario, {"duration_s": TICK_S, "faults": []})])
+    rig.calibrator.asked, search.broken, search.first_breakage = {}, 0, ""
+    own = {name: outcome.metrics.get(MEASURED + name) for name in bounds}
+    if None in own.values():
+        raise InputError(f"The ECU's values could not be read. {outcome.reason}")
+    start = cast(dict[str, float], own) | {tunable.parameter(name).name: given[name] for name in given}
+    tunable.check(start, "The ECU's own calibration")
+    return start
+
+
+def _checked_size(plan: Plan, bounds: Bounds, generations: int | None, runs: int | None) -> int:
     for key in plan.keys:
         if key.lower() == "seed" or key.lower().startswith("controller"):
             raise InputError(f"{key}: the tuner chooses it. Use --seed, --samples or --vary.")
-    if generations < 1:
+    if runs is not None:
+        if generations is not None or plan.conditions.samples > 1:
+            raise InputError(f"--runs {runs} sets the whole length. Leave out --generations and --samples.")
+        check_budget(plan, bounds, runs)
+        return runs
+    if not generations or generations < 1:
         raise InputError(f"--generations {generations}: it must be 1 or more.")
     if (runs := most_runs(plan, bounds, generations)) > axes.MAX_RUNS:
         raise InputError(
