@@ -1,6 +1,7 @@
 """`hil list`: the names that scenarios, options and maps can use."""
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -49,6 +50,16 @@ def _parameters() -> Rows:
         yield f"controller.{name}", f"{p.default:g}", f"{p.low:g} to {p.high:g}", p.meaning
 
 
+def _of_a2l(what: str, path: Path) -> Rows:
+    from hil.diagnostics.a2l import A2l
+
+    if what not in ("parameters", "channels"):
+        raise InputError(f"--a2l {path}: an A2L file has parameters and channels. List one of the two.")
+    a2l = A2l(path)
+    for name, each in (a2l.parameters if what == "parameters" else a2l.measurements()).items():
+        yield f"controller.{name}", each.conversion.unit, f"{each.low:g} to {each.high:g}", each.meaning
+
+
 LISTS: dict[str, Callable[[], Rows]] = {
     "scenarios": _scenarios,
     "settings": _settings,
@@ -62,13 +73,18 @@ def list_names(
     what: Annotated[
         str, typer.Argument(metavar="WHAT", help=f"{', '.join(LISTS)}; or a scenario, for its file.")
     ] = "scenarios",
+    a2l: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="List the parameters or channels of this A2L file.")
+    ] = None,
 ) -> None:
     """List scenarios, settings, parameters, metrics or channels."""
     from hil.reports.terminal import show, table
     from hil.scenarios.suites import CATALOGUE
     from hil.settings import suggest
 
-    if what in LISTS:
+    if a2l:
+        show(table(_of_a2l(what, a2l)))
+    elif what in LISTS:
         show(table(LISTS[what]()))
     elif what in CATALOGUE:
         typer.echo(CATALOGUE[what].read_bytes(), nl=False)
