@@ -160,8 +160,6 @@ class Rig(RigCore):
         attempt = self.begin(order, has_script=False)
         with attempt.recording:
             driven = attempt.drive()
-        if self._live:
-            self._live.end_run(driven, attempt.setup.scenario)
         return attempt.finish(driven)
 
     def _host(self, order: Order) -> RunningScenario:

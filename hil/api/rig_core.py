@@ -145,9 +145,11 @@ class RigCore:
             recording.ticks = sim.last_step
 
         def finish(driven: Driven) -> Result:
+            driven.invalidities += filter(None, [script.cause] if script else [])
+            if self._live:
+                self._live.end_run(driven, setup.scenario)
             if not script:
                 return self._finish(order, summary, setup, recording, driven)
-            driven.invalidities += filter(None, [script.cause])
             as_run, judged = script.as_scenario(order.source, narrow)
             recording.keep_only(channels_to_record(judged, is_paced))
             noted = self._provisional(as_run, judged).replace(events=script.notes)
