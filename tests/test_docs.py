@@ -36,7 +36,7 @@ from hil.realtime.budget import only_timing_spoilt
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 REAL_TIME = {"README", "connect-your-ecu", "run-in-ci", "timing"}
-NEEDS_CC = {"connect-your-ecu", "controllers", "firmware", "fmi", "scripts"}
+NEEDS_CC = {"calibrate-an-ecu", "connect-your-ecu", "controllers", "firmware", "fmi", "scripts"}
 NOT_RUN = {
     "setup": "installs something",
     "hardware": "needs an adapter, a tuned host, a cluster or other people's logs",

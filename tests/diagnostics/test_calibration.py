@@ -87,9 +87,9 @@ def test_a_script_reads_a_measurement_and_a_reset_makes_its_run_invalid(firmware
 
 
 def test_bad_input_is_refused_before_any_run(firmware):
-    Path("clash.a2l").write_text(firmware["a2l"].read_text().replace("0x7F1", "0x100"))
+    Path("clash.a2l").write_text(firmware["a2l"].read_text().replace("0x7F1", "0xA0"))
     for cause, work in {
-        "CAN_ID_SLAVE, 0x100, is the id of": lambda: hil.run(**firmware | {"a2l": "clash.a2l"}),
+        "CAN_ID_SLAVE, 0xa0, is the id of WheelSpeeds": lambda: hil.run(**firmware | {"a2l": "clash.a2l"}),
         "needs an ECU that speaks XCP": lambda: hil.run(**firmware | {"controller": "reference"}),
         "Did you mean speed_mps": lambda: hil.run(**firmware, set={"record": ["controller.sped_mps"]}),
         "allows 0.1 to 1.5, and not 2": lambda: hil.sweep(
@@ -135,7 +135,7 @@ def test_a_row_repeats_exactly(firmware):
 @pytest.mark.realtime
 def test_another_kind_of_ecu_is_calibrated_measured_and_restored(a2l_with):
     changes = {"controller.Abs_limit_0": 12.3, "record": ["controller.*"]}
-    with on_bus(ecu := Ecu(), bus := virtual_bus()):
+    with on_bus(ecu := Ecu(), bus := virtual_bus() | {"controller": "external"}):
         record = hil.run("cruise", duration=0.3, a2l=a2l_with().path, set=changes, **bus).record
     expected = {
         "controller.heat": -9.5,
@@ -159,7 +159,7 @@ def test_a_signal_in_a_run_restores_the_ecu(a2l_with, stop):
             if len(steps) == 100:
                 os.kill(os.getpid(), stop)
 
-    with on_bus(ecu := Ecu(), bus := virtual_bus(), interrupt):
+    with on_bus(ecu := Ecu(), bus := virtual_bus() | {"controller": "external"}, interrupt):
         result = hil.run("cruise", a2l=a2l_with().path, parameters={"Abs_limit_0": 10}, log=False, **bus)
     assert (result.verdict, result.summary.reasons[0][:11]) == ("invalid", "The run was")
     assert ecu.state == Ecu().state
