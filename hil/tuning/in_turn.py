@@ -11,6 +11,7 @@ from typing import Any
 
 from hil.api.rig import Rig, fastest_clock
 from hil.channels import MEASURED
+from hil.ecu.loading import EXTERNAL
 from hil.errors import InputError
 from hil.options import RigOptions, part
 from hil.quantities import TICK_S
@@ -28,6 +29,8 @@ _RESUME = "The same command resumes the job."
 
 def job_rig(options: Mapping[str, Any]) -> Rig:
     rig = Rig(**{"clock": fastest_clock(options), **part(RigOptions, options)})
+    if rig.controller == EXTERNAL and not any(map(options.get, ("interface", "buses"))):
+        raise InputError("An external ECU runs only in real time, on a bus. Name that with --interface.")
     if runs_in_turn(rig) and (options.get("scheduler") or options.get("jobs", 0) > 1):
         raise InputError("This rig makes one run at a time. Leave out --jobs and --scheduler.")
     return rig
