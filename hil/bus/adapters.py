@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from time import perf_counter_ns
 
 import can
 
@@ -11,6 +12,8 @@ from hil.bus.frame import FD, Frame
 from hil.bus.layout import Layout
 from hil.jit import Table
 
+SLOTS_NS = 50_000  # from the first bus's turn to send until the last one's
+
 
 class Adapters(Wire):
     def __init__(self, adapters: Sequence[Adapter]) -> None:
@@ -18,6 +21,8 @@ class Adapters(Wire):
         self.name = " and ".join(adapter.name for adapter in adapters)
         self.inbox = Table(Frame, sum(len(adapter.inbox) for adapter in adapters))
         self.backlog = False
+        is_physical = any(adapter.settings.is_physical for adapter in adapters)
+        self._slot_ns = SLOTS_NS // (len(adapters) - 1) * is_physical
 
     @property
     def trouble(self) -> Trouble:
@@ -39,7 +44,14 @@ class Adapters(Wire):
             adapter.load(frames, count)
 
     def send(self) -> int:
-        return max([adapter.send() for adapter in self.adapters])
+        """Each bus has its own slot, or it would inherit the jitter of the driver before it."""
+        start_ns, latest_ns = perf_counter_ns(), 0
+        for adapter in self.adapters:
+            offset_ns = adapter.number * self._slot_ns
+            while perf_counter_ns() < start_ns + offset_ns:
+                pass
+            latest_ns = max(latest_ns, adapter.send() - offset_ns)
+        return latest_ns
 
     def receive(self) -> list[can.Message]:
         messages = [message for adapter in self.adapters for message in adapter.receive()]
