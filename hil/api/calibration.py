@@ -95,7 +95,8 @@ class Calibrator:
             if has_restarted := not session.is_connected():
                 session.connect()
             elif measures:
-                session.stop_daq()
+                with contextlib.suppress(XcpError):  # it may never have started, and DISCONNECT ends it too
+                    session.stop_daq()
             lost = [name for name in written if session.read(self.a2l.parameter(name)) != written[name]]
             if lost or (has_restarted and (measures or self._own_pages)):
                 doubt = f"The ECU lost {', '.join(lost) or 'its XCP session'} during the run. {_REMEDY}"

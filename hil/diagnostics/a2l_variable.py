@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,7 +85,8 @@ def read_characteristic(name: str, block: Block, definitions: Definitions, byte_
     if block.word(2) != "VALUE":
         raise unsupported(f"a {block.word(2)}")
     layout = _defined(block, 4, "RECORD_LAYOUT", definitions)
-    if layout.word("FNC_VALUES", 3) != "DIRECT" or layout.whole("FNC_VALUES") > 1:
+    keywords = [word for word in layout.words[1:] if not word.startswith(("ALIGNMENT_", "STATIC_", *digits))]
+    if layout.word("FNC_VALUES", 3) != "DIRECT" or keywords[4:]:  # then it holds more than the value
         raise unsupported(f"the record layout {layout.name}")
     variable = _variable(name, block, block.whole(3), layout.word("FNC_VALUES", 1), definitions, byte_order)
     if variable.is_masked:
@@ -95,8 +97,9 @@ def read_characteristic(name: str, block: Block, definitions: Definitions, byte_
 
 
 def read_measurement(name: str, block: Block, definitions: Definitions, byte_order: str) -> EcuVariable:
-    variable = _variable(name, block, block.whole("ECU_ADDRESS", 0), block.word(2), definitions, byte_order)
-    block.word("ECU_ADDRESS")
+    if not block.has("ECU_ADDRESS"):
+        raise unsupported("a measurement without an ECU_ADDRESS")
+    variable = _variable(name, block, block.whole("ECU_ADDRESS"), block.word(2), definitions, byte_order)
     if variable.conversion.e:
         raise unsupported("a measurement whose conversion is not linear")
     if "0" in f"{variable.mask:b}".strip("0") or (variable.is_masked and variable.dtype.kind == "f"):

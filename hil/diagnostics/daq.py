@@ -20,7 +20,7 @@ from hil.settings import nearest
 
 USUAL_PERIOD_MS = 10  # where the A2L file leaves the choice of an event
 PIDS = 0xFC  # the rest mark replies and events
-_HEADER_BYTES = {"ABSOLUTE": 1, "RELATIVE_BYTE": 2, "RELATIVE_WORD": 3, "RELATIVE_WORD_ALIGNED": 4}
+HEADER_BYTES = {"ABSOLUTE": 1, "RELATIVE_BYTE": 2, "RELATIVE_WORD": 3, "RELATIVE_WORD_ALIGNED": 4}
 _SIZES = {"BYTE": 1, "WORD": 2, "DWORD": 4, "DLONG": 8}
 
 
@@ -51,7 +51,7 @@ class DaqPlan(MessagePlan):
         if not self._daq.words:
             raise InputError(f"{a2l.path}: its XCP data has no DAQ block, so the ECU cannot measure.")
         self.is_dynamic = self._daq.word(0) == "DYNAMIC"
-        self.header_bytes = _chosen(self._daq, 6, "IDENTIFICATION_FIELD_TYPE_", _HEADER_BYTES)
+        self.header_bytes = _chosen(self._daq, 6, "IDENTIFICATION_FIELD_TYPE_", HEADER_BYTES)
         self._list_byte = self.header_bytes - 1 - (self.header_bytes > 2 and not link.is_big_endian)
         stamps = self._daq.first("TIMESTAMP_SUPPORTED")
         self.stamp_bytes = _chosen(stamps, 1, "SIZE_", _SIZES) if stamps.has("TIMESTAMP_FIXED") else 0

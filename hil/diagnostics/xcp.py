@@ -6,7 +6,7 @@ from typing import Any
 from hil.channels import MEASURED
 from hil.diagnostics.a2l import A2l, WorkingPage
 from hil.diagnostics.a2l_variable import EcuVariable
-from hil.diagnostics.daq import DaqPlan
+from hil.diagnostics.daq import HEADER_BYTES, DaqPlan
 from hil.diagnostics.uds import BenchBus
 from hil.diagnostics.xcp_master import XcpError, XcpTimeout, xcp_master
 
@@ -14,7 +14,6 @@ CONNECT_ATTEMPTS = 3
 ECU_ACCESS, XCP_ACCESS = 1, 2  # each may be on a page of its own
 _EPK_ID, _LONGEST_EPK = 5, 255
 _STOP, _START, _SELECT, _WITH_TIME_STAMP, _NO_BIT = 0, 1, 2, 0x10, 0xFF
-_HEADER_BYTES = {"IDF_ABS_ODT_NUMBER": 1, "BYTE": 2, "WORD": 3, "WORD_ALIGNED": 4}
 
 
 class XcpSession:
@@ -112,9 +111,9 @@ class XcpSession:
     def _check_frames(self, plan: DaqPlan) -> None:
         """Frames laid out otherwise would decode to wrong values. An ECU need not say how it does that."""
         if info := self._optional("getDaqProcessorInfo"):
-            kind = info.daqKeyByte.Identification_Field.rpartition("LIST_NUMBER_")[2]
-            if _HEADER_BYTES[kind] != plan.header_bytes:
-                raise self._mismatch("the ECU's DAQ frames have another IDENTIFICATION_FIELD_TYPE")
+            kind = list(HEADER_BYTES)[int(info.daqKeyByte.Identification_Field)]
+            if HEADER_BYTES[kind] != plan.header_bytes:
+                raise self._mismatch(f"the ECU's DAQ has IDENTIFICATION_FIELD_TYPE_{kind}")
         if info := self._optional("getDaqResolutionInfo"):
             stamp = info.timestampMode
             if int(stamp.size) * stamp.fixed != plan.stamp_bytes:

@@ -1,5 +1,6 @@
 """The search for a calibration where each run counts: a surrogate model chooses every next one."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -15,8 +16,10 @@ from hil.tuning.surrogate import Floats, Surrogate
 
 USUAL_RUNS, MAX_RUNS, MAX_PARAMETERS = 150, 1000, 20
 HELD_OUT_SHARE, LEAST_HELD_OUT = 0.25, 6  # of the runs; pairs
+CONDITIONS = 6  # at least; new draws in each run would drown what a calibration changes
 SPREAD_SHARE = 0.25  # of the search is spread over the whole of the bounds
 FIRST_STEP, LAST_STEP = 0.3, 0.08  # from the best so far, as shares of each range
+MOVED_SHARES = 0.15, 0.7
 CANDIDATES, REFIT_RUNS = 1000, 10
 CURIOSITY = 1.0  # standard deviations in favour of a candidate
 NEAR_BEST = 0.05  # costs further above their condition's best count only by their logarithm
@@ -31,21 +34,21 @@ def check_budget(plan: Plan, bounds: Bounds, runs: int) -> None:
     if len(bounds) > MAX_PARAMETERS:
         raise InputError(f"{len(bounds):,} parameters are too many. Name up to {MAX_PARAMETERS} with --vary.")
     searching = runs - 2 * plan.points * held_out_samples(plan, runs)
-    if runs > MAX_RUNS or searching < 2 * max(plan.points, len(bounds) + 1):
+    if runs > MAX_RUNS or searching < 2 * max(plan.points + CONDITIONS, len(bounds) + 1):
         raise InputError(
             f"--runs {runs}: give at most {MAX_RUNS:,}, and enough for {len(bounds)} parameters "
-            f"in {plan.points} conditions, such as {6 * plan.points + 4 * len(bounds) + 30}."
+            f"in {plan.points} conditions, such as {6 * plan.points + 4 * len(bounds) + 40}."
         )
 
 
 class ShortSearch(Search):
-    """Each run tries a new calibration in the next condition. Given their outcomes, the runs repeat."""
+    """Each run tries a new calibration in the next of a few conditions. A resumed job retraces them."""
 
     def best_within(self, start: Calibration, bounds: Bounds, runs: int) -> Calibration:
         plan, seed = self._plan, (self._plan.conditions.seed or 0) % 2**32
-        cases, random = self.new_conditions(math.ceil(runs / plan.points))[:runs], np.random.default_rng(seed)
+        cases, random = self.new_conditions(math.ceil(CONDITIONS / plan.points)), np.random.default_rng(seed)
         spread = qmc.LatinHypercube(len(bounds), seed=seed).random(
-            max(round(SPREAD_SHARE * runs), plan.points)
+            max(round(SPREAD_SHARE * runs), len(cases))
         )
         first = [_share(start[name], *ends) for name, ends in bounds.items()]
         points = [np.array(first), *spread]
@@ -56,9 +59,9 @@ class ShortSearch(Search):
             return {**start} | {name: _value(share, *ends) for (name, ends), share in shares}
 
         with threadpool_limits(1):  # spinning threads would disturb the next run
-            for number, case in enumerate(cases):
+            for number, case in zip(range(runs), itertools.cycle(cases)):
                 if (guided := number - 1 - len(spread)) >= 0:
-                    model = _model(points, costs, plan.points)
+                    model = _model(points, costs, len(cases))
                     if guided % REFIT_RUNS == 0:
                         shape = model.fitted()
                     step = FIRST_STEP * (LAST_STEP / FIRST_STEP) ** (guided / (runs - len(spread)))
@@ -67,7 +70,7 @@ class ShortSearch(Search):
                     points.append(near[np.argmin(mean - CURIOSITY * deviation)])
                 (outcomes,) = self.run([calibration(points[number])], [case])
                 costs.append(self.cost(outcomes, [case]))
-            model = _model(points, costs, plan.points)
+            model = _model(points, costs, len(cases))
             return calibration(_likely_best(model, points, model.fitted()))
 
 
@@ -88,7 +91,9 @@ def _likely_best(model: Surrogate, points: Sequence[Floats], shape: Floats) -> F
 
 
 def _steps(random: np.random.Generator, size: float, dimensions: int) -> Floats:
-    return random.normal(0, size, (CANDIDATES, dimensions)) * random.random((CANDIDATES, 1))
+    """Each moves only some of the parameters, because a step in all of them is seldom a gain."""
+    moves = random.random((CANDIDATES, dimensions)) < random.uniform(*MOVED_SHARES, (CANDIDATES, 1))
+    return moves * random.normal(0, size, moves.shape)
 
 
 def _is_wide(low: float, high: float) -> bool:

@@ -105,7 +105,7 @@ def test_bad_input_is_refused_before_any_run(firmware):
 
 
 def test_a_short_search_recovers_and_resumes_where_it_was_interrupted(firmware, monkeypatch):
-    options = {"vary": list(POOR), "parameters": POOR, "runs": 40, "set": SLOW, "out": "tuned", **firmware}
+    options = {"vary": list(POOR), "parameters": POOR, "runs": 50, "set": SLOW, "out": "tuned", **firmware}
     calls, run_source = [], Rig.run_source
 
     def counted(*arguments, **keywords):
@@ -118,7 +118,7 @@ def test_a_short_search_recovers_and_resumes_where_it_was_interrupted(firmware, 
     with pytest.raises(KeyboardInterrupt):
         hil.tune("abs-stop", **options)
     tuning = hil.tune("abs-stop", **options)
-    assert (tuning.gained, tuning.verdict, tuning.metrics["runs"], len(calls)) == (True, "pass", 40, 41)
+    assert (tuning.gained, tuning.verdict, tuning.metrics["runs"], len(calls)) == (True, "pass", 50, 51)
     tuned, usual = (
         hil.run(**firmware, parameters=values, set=SLOW, log=False).metrics["stopping_distance_m"]
         for values in (tuning.parameter_file, None)

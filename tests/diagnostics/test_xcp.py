@@ -9,10 +9,11 @@ import pytest
 from xcp_ecu import ECU, Ecu, reply_frame
 
 from hil import InputError
+from hil.diagnostics.daq import daq_plans
 
 Calibrator = pytest.importorskip("hil.api.calibration", exc_type=InputError).Calibrator
 
-DOWNLOAD = 0xF0
+DOWNLOAD, START_STOP_SYNCH = 0xF0, 0xDD
 VALUES = {"Abs_limit_0": 20, "gain": -0.5}
 
 
@@ -43,10 +44,10 @@ class Run:
         self.time_s += 0.001
 
 
-def around(calibrator, run, values=VALUES):
+def around(calibrator, run, values=VALUES, messages=()):
     scenario, stimuli = SimpleNamespace(controller=values), SimpleNamespace(starts_off=False)
     setup = SimpleNamespace(
-        scenario=scenario, stimuli=stimuli, layout=SimpleNamespace(messages=()), controller=""
+        scenario=scenario, stimuli=stimuli, layout=SimpleNamespace(messages=messages), controller=""
     )
     return calibrator.around(setup, run)
 
@@ -104,6 +105,13 @@ def test_a_negative_response_is_named(a2l_with, ecu, code, cause):
     ecu.refusals[DOWNLOAD] = code
     with pytest.raises(InputError, match=f"refused XCP's DOWNLOAD with {cause}"):
         around(Calibrator(a2l_with()), Run(ecu)).__enter__()
+    assert ecu.state == Ecu().state
+
+
+def test_an_ecu_that_refuses_to_measure_is_restored(a2l_with, ecu):
+    ecu.refusals[START_STOP_SYNCH], a2l = 0x2A, a2l_with()
+    with pytest.raises(InputError, match="START_STOP_SYNCH with ERR_DAQ_CONFIG"):
+        around(Calibrator(a2l), Run(ecu), messages=daq_plans(a2l, ["controller.heat"], [])).__enter__()
     assert ecu.state == Ecu().state
 
 
