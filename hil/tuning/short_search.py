@@ -17,8 +17,8 @@ from hil.tuning.surrogate import Floats, Surrogate
 USUAL_RUNS, MAX_RUNS, MAX_PARAMETERS = 150, 1000, 20
 HELD_OUT_SHARE, LEAST_HELD_OUT = 0.25, 6  # of the runs; pairs
 CONDITIONS = 6  # at least; new draws in each run would drown what a calibration changes
-SPREAD_SHARE = 0.25  # of the search is spread over the whole of the bounds
-FIRST_STEP, LAST_STEP = 0.3, 0.08  # from the best so far, as shares of each range
+SPREAD_SHARE = 0.35  # of the search is spread over the whole of the bounds
+FIRST_STEP, LAST_STEP = 0.5, 0.12  # from the best so far, as shares of each range
 MOVED_SHARES = 0.15, 0.7
 CANDIDATES, REFIT_RUNS = 1000, 10
 CURIOSITY = 1.0  # standard deviations in favour of a candidate
