@@ -66,7 +66,13 @@ class Calibrator:
             if firmware:  # a library is loaded afresh at each power-on, so nothing is left to restore
                 doubt = self._forget(is_lost=firmware.power_ons != power_ons and bool(wanted or daq))
             else:
-                doubt = self._finish(session, wanted, measures=bool(daq))
+                try:
+                    doubt = self._finish(session, wanted, measures=bool(daq))
+                except KeyboardInterrupt:  # it takes a second one to break off the restoring
+                    self._finish(session, {}, measures=bool(daq))
+                    raise
+                finally:
+                    self._warn_if_changed()
             if doubt and has_begun:
                 run.call("abort", SCRIPT_RAISED, doubt)
 
@@ -105,10 +111,7 @@ class Calibrator:
             self._restore(session)
             session.disconnect()
         except HilError as error:
-            self._warn(str(error))
-        except KeyboardInterrupt:
-            self._warn("Interrupted.")
-            raise
+            logging.getLogger("hil").warning(f"After the run: {error}")
         return None if is_confirmed else doubt
 
     def _restore(self, session: XcpSession) -> None:
@@ -136,12 +139,12 @@ class Calibrator:
         self._save()
         return f"The ECU restarted during the run, and lost what XCP had set. {_REMEDY}" if is_lost else None
 
-    def _warn(self, cause: str) -> None:
+    def _warn_if_changed(self) -> None:
         own = [f"{n} = {self.a2l.parameter(n).decoded(value):g}" for n, value in self._own_values.items()]
         own += [f"page {page} of segment {segment}" for (segment, _), page in self._own_pages.items()]
         if own:
             logging.getLogger("hil").warning(
-                f"The ECU's own values were not restored: {', '.join(dict.fromkeys(own))}. {cause} "
+                f"The ECU's own values were not restored: {', '.join(dict.fromkeys(own))}. "
                 "Switch its power off and on to clear its RAM."
             )
 

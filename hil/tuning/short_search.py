@@ -47,9 +47,8 @@ class ShortSearch(Search):
     def best_within(self, start: Calibration, bounds: Bounds, runs: int) -> Calibration:
         plan, seed = self._plan, (self._plan.conditions.seed or 0) % 2**32
         cases, random = self.new_conditions(math.ceil(CONDITIONS / plan.points)), np.random.default_rng(seed)
-        spread = qmc.LatinHypercube(len(bounds), seed=seed).random(
-            max(round(SPREAD_SHARE * runs), len(cases))
-        )
+        spread_runs = max(round(SPREAD_SHARE * runs), len(cases))
+        spread = qmc.LatinHypercube(len(bounds), seed=seed).random(spread_runs)
         first = [_share(start[name], *ends) for name, ends in bounds.items()]
         points = [np.array(first), *spread]
         costs: list[float] = []
@@ -106,6 +105,5 @@ def _share(value: float, low: float, high: float) -> float:
 
 
 def _value(share: float, low: float, high: float) -> float:
-    return rounded(
-        low * (high / low) ** share if _is_wide(low, high) else low + share * (high - low), low, high
-    )
+    value = low * (high / low) ** share if _is_wide(low, high) else low + share * (high - low)
+    return rounded(value, low, high)

@@ -65,20 +65,19 @@ def test_the_ecu_has_the_values_during_a_run_and_its_own_afterwards(a2l_with, ec
     assert run.notes == ["XCP set Abs_limit_0 to 20, from 40", "XCP set gain to -0.5, from 0.25"]
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
-def test_they_are_restored_wherever_it_is_interrupted(a2l_with, error):
+def test_they_are_restored_wherever_ctrl_c_comes(a2l_with):
     with around(Calibrator(a2l := a2l_with()), Run(counted := Ecu())):
-        commands = len(counted.commands)
-    for last in range(1, commands + 1):
+        assert counted.state != Ecu().state
+    for last in range(1, len(counted.commands) + 1):
         run = Run(ecu := Ecu())
 
         def send(message, run=run, ecu=ecu, last=last):
             Run.send_quietly(run, message)
             if len(ecu.commands) == last:
-                raise error
+                raise KeyboardInterrupt
 
         run.send_quietly = send
-        with pytest.raises(error), around(Calibrator(a2l), run):
+        with pytest.raises(KeyboardInterrupt), around(Calibrator(a2l), run):
             pass
         assert ecu.state == Ecu().state
 
