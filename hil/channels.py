@@ -11,6 +11,7 @@ from hil.quantities import CHANNELS, Kind, Role
 from hil.settings import nearest, spelt_as, without_bus
 
 MEASURED = "controller."  # in front of the name of a controller's measurement
+LOGGED = "logged_"  # in front of the message, for a signal as a bus log has it
 MAX_FURTHER_CHANNELS = 2000
 
 
@@ -28,6 +29,7 @@ class Channel:
     fault_values: tuple[float, ...] = ()  # they mean that it has no amount, and is neither true nor false
     fits: tuple[float, float] | None = None  # the least and the most that its bits hold
     is_float32: bool = False
+    resolution: float = 0.0  # of one that is compared
 
     @property
     def steps(self) -> bool:
@@ -85,6 +87,16 @@ class ChannelTable(Mapping[str, Channel]):
 
 def is_measurement(name: str) -> bool:
     return name.lower().startswith(MEASURED)
+
+
+def logged_name(name: str) -> str:
+    bus, colon, rest = name.rpartition(":")
+    return bus + colon + LOGGED + rest
+
+
+def unlogged_name(name: str) -> str:
+    bus, colon, rest = name.rpartition(":")
+    return bus + colon + rest[len(LOGGED) * rest.lower().startswith(LOGGED) :]
 
 
 def is_signal(name: str) -> bool:

@@ -1,6 +1,7 @@
 """The errors that hil raises on purpose."""
 
 import contextlib
+import traceback
 from collections.abc import Iterator
 
 INVALID_STATUS = 3  # the exit status of whatever ends without a pass or a fail
@@ -23,3 +24,15 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+@contextlib.contextmanager
+def quiet_half_read_mdf() -> Iterator[None]:
+    """The destructor of an MDF file that asammdf failed to open would print a traceback."""
+    try:
+        yield
+    except Exception as error:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if type(half_read := frame.f_locals.get("self")).__name__ == "MDF4":
+                vars(half_read)["close"] = lambda: None
+        raise

@@ -159,7 +159,7 @@ class RecordedOptions(ScenarioOptions, RigOptions, total=False):
 
 
 class RunOptions(RecordedOptions, total=False):
-    inputs: Annotated[File | None, Flag("FILE.csv", "The driver's inputs, for replay.", Path)]
+    inputs: Annotated[File | None, Flag("FILE", "A bus log, or the driver's inputs, for replay.", Path)]
     live: Annotated[
         bool | Callable[[str], object],
         Flag(None, "Serve a page that shows the run, and lets you drive by hand.", bool),

@@ -45,6 +45,7 @@ class Role(enum.StrEnum):
     WALL_CLOCK = enum.auto()
     SENT = enum.auto()  # a signal of the DBC
     RECEIVED = enum.auto()
+    LOGGED = enum.auto()  # an answer as a bus log has it
     MEASUREMENT = enum.auto()  # of a controller's own state
 
 

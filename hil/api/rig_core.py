@@ -111,6 +111,10 @@ class RigCore:
             raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
         setup = self.builder().build(scenario)
         check_load(setup.layout, self.bus)
+        if setup.replay and self._live:
+            raise InputError("--live shows a car, and a bus log is played without one. Leave it out.")
+        if setup.replay and self.bus.is_physical:
+            setup.replay.check_fits_a_wire()
         return setup
 
     def _provisional(self, source: ScenarioSource, setup: Setup) -> Summary:

@@ -15,6 +15,7 @@ from hil.recording.timing import timing_of
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
 from hil.scenarios.conduct import bus_counters, conduct_of, events
+from hil.scenarios.log_channels import OF_THE_CAR
 from hil.scenarios.source import ScenarioSource
 from hil.sim.course import cones_of
 from hil.verdicts.stalls import missed_while_acting
@@ -26,6 +27,8 @@ def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
     idle -= {quantity.channel for quantity in (*setup.layout.sent, *setup.layout.received)}
     idle |= {name for name, quantity in CHANNELS.items() if quantity.role == Role.WALL_CLOCK and not is_paced}
     idle |= Derived.__annotations__.keys()
+    if setup.replay:
+        return [name for name in setup.channels if name not in OF_THE_CAR | (idle - setup.named)]
     return [name for name in setup.channels if name in setup.named or name not in idle]
 
 

@@ -64,6 +64,9 @@ class RealTime:
         with contextlib.ExitStack() as handles:
             if not self._live.stays_alive:
                 handles.callback(self.close)
+            if sim.has_playback:
+                sim.playback.refill = 0
+                handles.enter_context(sim.playback._references["feeder"].in_a_sidecar())
             wire = near = self._live.connect(layout, has_controller=bool(node.function))
             ecu = None
             if node.function:

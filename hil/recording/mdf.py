@@ -1,7 +1,6 @@
 """signals.mf4: a record as one ASAM MDF 4 channel group."""
 
 import contextlib
-import traceback
 import weakref
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 from asammdf import MDF, Signal
-from asammdf.blocks.mdf_v4 import MDF4
 
 from hil.channels import Channel, ChannelTable
-from hil.errors import InputError
+from hil.errors import InputError, quiet_half_read_mdf
 from hil.recording.record import CHUNK_ROWS, Column, Record
 
 TIME = "time_s"
@@ -55,13 +53,11 @@ def read_mdf(path: Path) -> Record:
     unreadable = f"{path}: not a readable MDF file. Restore it, or repeat the run."
     try:
         # Given a path, asammdf would map the file, and memory would grow with all that is read.
-        mdf = opened.enter_context(MDF(opened.enter_context(path.open("rb"))))
+        with quiet_half_read_mdf():
+            mdf = opened.enter_context(MDF(opened.enter_context(path.open("rb"))))
         group = mdf.groups[0]
     except Exception as error:  # asammdf raises many kinds
         opened.close()
-        for frame, _ in traceback.walk_tb(error.__traceback__):
-            if isinstance(half_read := frame.f_locals.get("self"), MDF4):
-                vars(half_read)["close"] = lambda: None  # or its destructor prints a traceback
         raise InputError(unreadable) from error
     mdf.configure(read_fragment_size=_READ_BYTES)
 

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from typing import Any, BinaryIO, TextIO
 
 
@@ -23,7 +24,7 @@ def nameless_file(size_bytes: int) -> BinaryIO:
 
 
 def start_sidecar(
-    module: str, greeting: object, memory: BinaryIO, stderr: TextIO | None = None
+    module: str, greeting: object, memory: BinaryIO, stderr: TextIO | None = None, files: Sequence[int] = ()
 ) -> "subprocess.Popen[bytes]":
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module],  # -P: import only from our own path
@@ -31,6 +32,7 @@ def start_sidecar(
         stdout=memory,
         stderr=stderr,
         bufsize=0,
+        pass_fds=files,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

@@ -103,6 +103,7 @@ class Conduct(Part):
     # The channels that the controller read and wrote. Without any, no monitor applies.
     on_bus: list[str] = pydantic.Field(default_factory=list)
     stimulated: list[str] = pydantic.Field(default_factory=list)  # channels, apart from the ignition's
+    uncompared: list[str] = pydantic.Field(default_factory=list)  # answers that a bus log says nothing on
 
 
 class ChildRun(Part):

@@ -151,7 +151,7 @@ def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) ->
     for name, style in zip(
         chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
     ):
-        if name in moving:
+        if name in moving or (name in curves and summary.channel_table[name].role == Role.LOGGED):
             styles[name] = style
     units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
     data, table = [], summary.channel_table
@@ -161,7 +161,7 @@ def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) ->
         if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
             caption = caption[-2:]
         curve = _peaks(curves[name]) if chart is COMMAND_CHART else curves[name]  # age is a dense sawtooth
-        has_gaps = table[name].role == Role.RECEIVED  # in any other, a missing value is no news
+        has_gaps = table[name].role in (Role.RECEIVED, Role.LOGGED)  # elsewhere, a missing value is no news
         time_s, values = curve if has_gaps else (column[~np.isnan(curve.values)] for column in curve)
         style |= {"shape": "hv"} if table[name].steps else {}
         trace = line(

@@ -9,6 +9,7 @@ from hil.recording.folder import REPORT
 from hil.recording.record import Record
 from hil.recording.summary import Summary
 from hil.reports import charts, formatting
+from hil.reports.log_charts import replay_charts
 from hil.reports.page import INK, Figure, write_page
 from hil.reports.thinning import Series, thin
 
@@ -33,9 +34,10 @@ def write_report(folder: Path, summary: Summary, record: Record | None, suite: P
 
 
 def _plots(summary: Summary, record: Record) -> dict[str, Any]:
-    further = charts.further_charts(summary)
-    most = len(summary.plots) + FURTHER_CHARTS
-    car = [*charts.CAR_CHARTS, *further[:most]]
+    has_car = "x_m" in record
+    further = charts.further_charts(summary) if has_car else replay_charts(summary)
+    most = len(summary.plots) + FURTHER_CHARTS * (1 if has_car else 2)
+    car = [*charts.CAR_CHARTS * has_car, *further[:most]]
     loop = [charts.LATENESS_CHART, charts.COMMAND_CHART]
     channels = [name for chart in car + loop for name in (*chart.channels, *chart.references)]
     channels += charts.FLAGS
@@ -43,7 +45,8 @@ def _plots(summary: Summary, record: Record) -> dict[str, Any]:
     figures = [charts.time_figure(chart, curves, summary) for chart in car]
     figures.insert(3, charts.flags_figure(curves))
     route = charts.Route("Centre of gravity", *path, INK)
-    figures.insert(0 if summary.cones else len(figures), charts.path_figure([route], summary.cones))
+    if has_car:
+        figures.insert(0 if summary.cones else len(figures), charts.path_figure([route], summary.cones))
     lateness, commands = (charts.time_figure(chart, curves, summary) for chart in loop)
     return {
         "car": list(filter(None, figures)),

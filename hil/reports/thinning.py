@@ -26,12 +26,13 @@ def thin(record: Record, channels: Iterable[str], points: int) -> Thinned:
     nothing = np.empty(0)
     pieces = {name: [Series(nothing, nothing)] for name in names}
     path = [(nothing, nothing)]
-    for chunk in record.chunks({"time_s", "x_m", "y_m", *names}, bucket * max(CHUNK_ROWS // bucket, 1)):
+    place = ["x_m", "y_m"] * ("x_m" in record)  # a log replay has no car
+    for chunk in record.chunks({"time_s", *place, *names}, bucket * max(CHUNK_ROWS // bucket, 1)):
         for name in names:
             kept = slice(None) if bucket == 1 else _extremes(chunk[name], bucket)
             pieces[name].append(Series(chunk["time_s"][kept], chunk[name][kept]))
-        even = np.append(np.arange(0, len(chunk["x_m"]) - 1, bucket), -1)
-        path.append((chunk["x_m"][even], chunk["y_m"][even]))
+        even = np.append(np.arange(0, len(chunk["time_s"]) - 1, bucket), -1)
+        path += [(chunk["x_m"][even], chunk["y_m"][even])] if place else []
     curves = {name: Series(*map(np.concatenate, zip(*pieces[name], strict=True))) for name in names}
     x_m, y_m = map(np.concatenate, zip(*path, strict=True))
     return Thinned(curves, (x_m, y_m), bucket)

@@ -29,6 +29,7 @@ from hil.recording.record import Record
 from hil.scenarios.actions import fit_inbox
 from hil.scenarios.driving import build_driver
 from hil.scenarios.inputs import last_step
+from hil.scenarios.log_replay import LogReplay
 from hil.scenarios.practice import Skill, practise
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.stimuli import Stimuli
@@ -66,11 +67,13 @@ class Setup:
     sim: Simulation
     judge: Judge
     stimuli: Stimuli
+    replay: LogReplay | None = None
 
     @functools.cached_property
     def on_bus(self) -> list[str]:
-        """The channels that a controller reads and writes. Without one, there are none."""
-        quantities = (*self.layout.sent, *self.layout.received) if self.controller != NONE else ()
+        """The channels that a controller reads and writes. Without one, or a car, there are none."""
+        is_closed = self.controller != NONE and not self.replay
+        quantities = (*self.layout.sent, *self.layout.received) if is_closed else ()
         return [quantity.channel for quantity in quantities]
 
     @functools.cached_property
@@ -99,14 +102,14 @@ class Builder:
         keys = scenario.judging, scenario.record, scenario.stimuli, scenario.faults, scenario.end_when
         with located(scenario.name):
             layout, channels, named, probes, stimuli, faults, end_when, judge = reuse(
-                wire, mapped, further, self.a2l, *keys
+                wire, mapped, further, self.a2l, *keys, bool(scenario.log)
             )
-        node = NOBODY
+        node, columns = NOBODY, max([layout.columns, *(each.column + 1 for each in channels.further)])
         if isinstance(controller, Controller):
             parameters = {} if self.a2l else scenario.controller  # XCP sets them
             node = start_node(reuse(new_node, controller, layout), car, parameters)
         signals, timed, port, watchdog, has_valves = reuse(
-            _harness, layout, layout.columns + len(probes), controller != NONE, scenario.command_timeout_ms
+            _harness, layout, columns, controller != NONE, scenario.command_timeout_ms
         )
         watchdog.ignition_column, watchdog.ignition_on = stimuli.ignition_column, stimuli.ignition_on
         if scenario.bus_delay_ms:
@@ -145,7 +148,8 @@ class Builder:
             sim.probed = node.measured if len(probes) else Table(np.uint8, 0)
         if scenario.hand_inputs:
             fit_inbox(sim, scenario, layout)
-        return Setup(scenario, layout, channels, named, controller, node, sim, judge, stimuli)
+        replay = LogReplay(scenario, sim, layout, channels) if scenario.log else None
+        return Setup(scenario, layout, channels, named, controller, node, sim, judge, stimuli, replay)
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
@@ -173,6 +177,10 @@ class Builder:
         controller = self.controller
         if controller is None:
             controller = NONE if scenario.open_loop or not layout.received else load_controller(REFERENCE)
+        if scenario.log and controller == NONE:
+            raise InputError(
+                f"{scenario.name}: a bus log needs an ECU to answer it. Name another --controller."
+            )
         if self.a2l:
             if not (controller == EXTERNAL or isinstance(controller, Firmware)):
                 raise InputError("--a2l needs an ECU that speaks XCP. Name its bus, or whole firmware.")

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hil.channels import Channel
+from hil.channels import Channel, unlogged_name
 from hil.ecu.controller import Controller
 from hil.ecu.loading import EXTERNAL, NONE
 from hil.ecu.node import failure
@@ -32,19 +32,35 @@ def conduct_of(
 ) -> Conduct:
     """A run on the wall clock brings its `timing`. A clock may have `incidents` of its own."""
     faults = fault_spans(setup, actions)
+    replay, stalled = setup.replay, doubt(timing) if timing and setup.controller == EXTERNAL else ""
     return Conduct(
         incidents=[
             *incidents,
             *filter(None, [setup.layout.checksum_failure, *_incidents(setup)]),
-            *beyond_range(setup, {fault.target.lower() for fault in faults}),
+            *(replay.incidents() if replay else beyond_range(setup, {f.target.lower() for f in faults})),
         ],
-        doubt=doubt(timing) if timing and setup.controller == EXTERNAL else "",
+        doubt=(replay and replay.doubt) or stalled,
         cut_short=_cut_short(setup),
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
         on_bus=setup.on_bus,
         stimulated=stimulated(setup),
         faults=faults,
+        uncompared=_uncompared(setup),
     )
+
+
+def _uncompared(setup: Setup) -> list[str]:
+    """The answers that a bus log lacks, or that a built-in controller has no output for."""
+    if not (replay := setup.replay):
+        return []
+    names = (unlogged_name(each.name) for each in setup.channels.further if each.role == Role.LOGGED)
+    return [name for name in names if replay.lacks(name) or _is_unwritten(setup, name)]
+
+
+def _is_unwritten(setup: Setup, name: str) -> bool:
+    message = setup.layout.messages[setup.layout.message_index(name)]
+    is_written = setup.node.is_firmware or message.fills(name.partition(".")[2])
+    return isinstance(setup.controller, Controller) and not is_written
 
 
 def _cut_short(setup: Setup) -> str:
@@ -109,8 +125,7 @@ def _unheard(setup: Setup, channel: Channel) -> str | None:
     if channel.role != Role.RECEIVED:
         return None
     message = setup.layout.messages[setup.layout.message_index(channel.name)]
-    is_written = setup.node.is_firmware or message.fills(channel.name.partition(".")[2])
-    if isinstance(setup.controller, Controller) and not is_written:
+    if isinstance(setup.controller, Controller) and _is_unwritten(setup, channel.name):
         remedy = f". If the bench is to send it, add {message.name} to rest_bus" * message.is_only_heard
         return f"{channel.name}, which controller {setup.controller.name} does not write{remedy}"
     if setup.sim.port.stamps[channel.column] < 0:
@@ -161,6 +176,9 @@ def events(setup: Setup, record: Record) -> list[Event]:
             Event(time_s=row * TICK_S, text="Command timeout: the driver's input passes through")
             for row in rows
         ]
+    if setup.replay:
+        names = ", ".join(_uncompared(setup))
+        return setup.replay.events() + [Event(time_s=0, text=f"Not compared: {names}")] * bool(names) + found
     for signal, count in setup.bus_report["saturations"].items():
         found.append(Event(time_s=end_s, text=f"{signal} was at the end of its range in {count} frames"))
     return sorted(found, key=lambda event: event.time_s)

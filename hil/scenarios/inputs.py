@@ -38,9 +38,13 @@ def last_step(scenario: Scenario) -> int:
 
 
 def _replayed(scenario: Scenario) -> dict[str, Points]:
+    if scenario.log:
+        return {}
     if scenario.inputs is None:
         if scenario.name == "replay":
-            raise InputError(f"replay needs --inputs FILE.csv, with time_s and any of {', '.join(SCRIPTED)}.")
+            raise InputError(
+                f"replay needs --inputs: a bus log, or a table with time_s and any of {', '.join(SCRIPTED)}."
+            )
         return {}
     return _read(scenario.inputs.absolute(), scenario.inputs.exists() and scenario.inputs.stat().st_mtime_ns)
 

@@ -13,6 +13,7 @@ from hil.plant.road import RoadSettings
 from hil.plant.sensors import SensorSettings
 from hil.plant.vehicle import Vehicle
 from hil.recording.folder import folder_name
+from hil.scenarios.log_settings import LogSettings
 from hil.scenarios.robot import Robot
 from hil.settings import Settings, Value, dotted
 from hil.sim.conditions import MAX_DURATION_S, ConditionText, Time
@@ -22,6 +23,7 @@ from hil.tire.tire import Tire
 from hil.verdicts.criteria import Limit, MetricName
 from hil.verdicts.expectations import Expectation
 from hil.verdicts.judge import Judging
+from hil.verdicts.log_comparison import ComparisonSettings
 from hil.verdicts.monitors.checks import MonitorName
 
 IGNITION = "ignition"
@@ -105,6 +107,7 @@ class Scenario(RoadSettings):
     end_after_s: Time = 0.2
     driver: DriverSettings = Field(default_factory=DriverSettings)
     inputs: Path | None = None
+    log: LogSettings | None = None  # if the inputs are a bus log
     manual: bool = False  # the user drives it from the live view, so doing that overrides nothing
     hand_inputs: Path | None = None  # what the user did there, to repeat
     scripted: bool = False  # those are a test script's actions, which override nothing
@@ -127,6 +130,7 @@ class Scenario(RoadSettings):
     criteria: tuple[Limit, ...] = Field((), max_length=MAX_ITEMS)
     expectations: tuple[Expectation, ...] = Field((), max_length=MAX_ITEMS)
     waive: tuple[MonitorName, ...] = Field((), max_length=MAX_ITEMS)  # monitors that do not apply
+    comparison: ComparisonSettings = Field(default_factory=ComparisonSettings)  # with that log
     plots: tuple[tuple[Annotated[str, AfterValidator(known_channel)], ...], ...] = Field((), max_length=20)
 
     runs: tuple[Variant, ...] = Field((), max_length=MAX_ITEMS)  # makes it a series
@@ -170,7 +174,9 @@ class Scenario(RoadSettings):
 
     @property
     def judging(self) -> Judging:
-        return Judging(self.metrics, self.criteria, self.expectations, self.plots, self.waive)
+        return Judging(
+            self.metrics, self.criteria, self.expectations, self.plots, self.waive, self.comparison
+        )
 
     @property
     def course(self) -> Course | None:

@@ -26,6 +26,7 @@ from hil.recording.summary import Event
 from hil.scenarios.action_file import STEPS_PER_S, Taken
 from hil.scenarios.actions import MAX_EVENTS, SCRIPT_NAMES, controls_of, fit_inbox
 from hil.scenarios.build import Setup
+from hil.scenarios.log_channels import check_open_loop
 from hil.scenarios.scenario import IGNITION, MAX_ITEMS
 from hil.scenarios.source import ScenarioSource
 from hil.settings import spelt_as, suggest
@@ -121,7 +122,7 @@ class Script:
         return self._link.seen[self._find(name).column]
 
     def set(self, name: str, value: float | str) -> None:
-        self._check_running()
+        self._check_changeable()
         if is_signal(name):
             name, value = self._signal(self._find(name), value)
         elif name.lower() not in _SETTABLE:
@@ -144,7 +145,7 @@ class Script:
 
     def inject(self, fault: Fault) -> Fault:
         """Returns it with its time."""
-        self._check_running()
+        self._check_changeable()
         _check_room(len(self._faults), "faults")
         for name in (
             *[fault.target] * is_signal(fault.target),
@@ -291,6 +292,7 @@ class Script:
 
     def _find(self, name: str) -> Channel:
         setup = self._setup
+        check_open_loop([name.lower()] if setup.replay else ())
         if (
             is_signal(name)
             and not spelt_as(name, setup.channels)
@@ -328,6 +330,11 @@ class Script:
                 f"{name} carries the ignition, which is on or off. For other states, use stimuli."
             )
         return IGNITION, float(number != link.offset)
+
+    def _check_changeable(self) -> None:
+        self._check_running()
+        if self._setup.replay:
+            raise InputError("A bus log is played as it is, so nothing can be set or injected.")
 
     def _check_running(self) -> None:
         if self.is_over:

@@ -11,6 +11,7 @@ from hil.errors import InputError
 from hil.plant.vehicle_file import VehicleData, changed_vehicle, fully_laden, vehicle_data
 from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
+from hil.scenarios.log_scenario import with_log
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
 from hil.settings import Settings, dotted, merged, read_toml, revalidated, spelt_as, suggest, validate
@@ -97,6 +98,9 @@ class ScenarioSource:
 
     @functools.cached_property
     def scenario(self) -> Scenario:
+        return with_log(self._validated())
+
+    def _validated(self) -> Scenario:
         if self.origin:
             with contextlib.suppress(ValueError):  # validating the whole gives the better message
                 return revalidated(

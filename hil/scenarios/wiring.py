@@ -6,13 +6,21 @@ from typing import NamedTuple
 from hil.bus.codec import Signal
 from hil.bus.layout import Layout
 from hil.bus.uses import Uses, with_uses
-from hil.channels import MEASURED, ChannelTable, is_measurement, is_signal, matching
+from hil.channels import (
+    MEASURED,
+    ChannelTable,
+    is_measurement,
+    is_signal,
+    matching,
+    unlogged_name,
+)
 from hil.diagnostics.a2l import A2l
 from hil.diagnostics.daq import daq_plans
 from hil.ecu.controller import FurtherSignals
 from hil.ecu.node import measurements
 from hil.errors import InputError
 from hil.jit import Table
+from hil.scenarios.log_channels import answers, check_open_loop, twins
 from hil.scenarios.scenario import Stimulus
 from hil.scenarios.stimuli import Stimuli, build_stimuli
 from hil.settings import nearest, spelt_as
@@ -42,6 +50,7 @@ def wire(
     stimuli: Mapping[str, Stimulus],
     faults: Sequence[Fault],
     end_when: str | None,
+    has_log: bool = False,
 ) -> Wiring:
     conditions = filter(None, [end_when, *(fault.when for fault in faults)])
     names = [
@@ -59,9 +68,13 @@ def wire(
             return has_such_a_message and not spelt_as(name, measured_names)
         return is_signal(name)
 
+    def untwinned(name: str) -> str:
+        return unlogged_name(name) if has_log else name
+
+    compared = answers(mapped) if has_log else []
     uses = Uses(
-        watched=(*filter(is_of_the_dbc, names), *targets),
-        patterns=tuple(filter(is_of_the_dbc, patterns)),
+        watched=(*filter(is_of_the_dbc, map(untwinned, names)), *targets, *compared),
+        patterns=tuple(filter(is_of_the_dbc, map(untwinned, patterns))),
         stimulated=tuple(filter(is_signal, stimuli)),
         read=tuple(further.reads),
         written=() if further.are_ports else tuple(further.writes),
@@ -70,8 +83,11 @@ def wire(
     )
     layout = with_uses(mapped, uses)
     measured, probes = measurements(further, layout.columns)
-    channels = ChannelTable([*measured, *layout.channels.further])
+    logged = twins(layout, uses.watched, layout.columns + len(measured)) if has_log else []
+    channels = ChannelTable([*measured, *layout.channels.further, *logged])
     named = {channels.find(name).name for name in (*names, *targets, *layout.ground_truth)}
+    if has_log:
+        check_open_loop(channels.find(name).name for name in names)
     for pattern in patterns:
         if not (found := matching(pattern, channels)):
             raise InputError(f"record: no channel matches {pattern}. {nearest(pattern, channels)}")

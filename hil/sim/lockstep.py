@@ -16,7 +16,7 @@ NO_ROWS = ring_buffer(BufferShape([], 1))
 def run_ticks(sim: Simulation, node: Node, buffer: RingBuffer, ticks: int, thinned: RingBuffer) -> int:
     """Runs that many ticks, or fewer if the run ends, and returns the simulation's status."""
     port, truth = sim.port, sim.signals.truth
-    logs_frames = len(buffer.frames) > 0 or sim.has_script
+    logs_frames = len(buffer.frames) > 0 or sim.has_script or sim.has_playback
     for _ in range(ticks):
         for index in range(port.outgoing):
             frame = port.outbox[index]

@@ -7,7 +7,7 @@ ECU is ready and the driver has reached the entry speed.
 import math
 
 from hil.bus.codec import Bytes, Signal, tapped
-from hil.bus.frame import Frame
+from hil.bus.frame import RECEIVED, Frame
 from hil.bus.port import Port, refresh_taps, schedule
 from hil.jit import Lanes, Struct, Table, kernel, total, unlikely
 from hil.plant.plant import Plant, step_plant
@@ -27,6 +27,7 @@ from hil.sim.inbox import (
     take_actions,
     was_just_reset,
 )
+from hil.sim.playback import Playback, explains_silence, lead_in, play, watch_sender
 from hil.sim.ring_buffer import RingBuffer
 from hil.sim.ring_writer import write_frame, write_row
 from hil.sim.script_link import ScriptLink, show_row
@@ -62,6 +63,8 @@ class Simulation(Struct):
     inbox: Inbox  # only if has_inbox
     has_script: bool
     script: ScriptLink  # only if has_script
+    has_playback: bool
+    playback: Playback  # only if has_playback, and then it replaces the car
 
     tick: int  # on the bus, so it counts the lead-in too
     waiting: bool  # set by a clock while a built-in controller is not ready
@@ -80,6 +83,25 @@ def advance(sim: Simulation) -> None:
     signals, plant = sim.signals, sim.plant
     alive = watch(sim.watchdog, plant.timed, signals.health, sim.tick)
     waiting = unlikely(not sim.started) and _is_waiting(sim)
+    if unlikely(sim.has_playback):
+        _play_log(sim, waiting)
+    else:
+        _drive_car(sim, waiting)
+
+    if sim.started and not sim.ending and holds(sim.end_when, signals.values):
+        sim.ending = True
+        sim.last_step = sim.step + sim.end_after_ticks
+    if not alive and not (sim.waiting or sim.awaits_ecu):
+        sim.status = SILENT_ECU
+    elif sim.started and sim.step >= sim.last_step:
+        sim.status = ENDED if sim.ending else OUT_OF_TIME
+        if has_fallen_silent(sim.watchdog, sim.tick - 1):
+            sim.status = SILENT_ECU
+
+
+@kernel
+def _drive_car(sim: Simulation, waiting: bool) -> None:
+    signals, plant = sim.signals, sim.plant
     drive_by_script(sim.driver, signals, plant.chassis, sim.started, waiting)
     if unlikely(sim.has_inbox):
         _open_inbox(sim)
@@ -102,15 +124,28 @@ def advance(sim: Simulation) -> None:
     sim.tick += 1
     schedule(sim.port, sim.tick)
 
-    if sim.started and not sim.ending and holds(sim.end_when, signals.values):
-        sim.ending = True
-        sim.last_step = sim.step + sim.end_after_ticks
-    if not alive and not (sim.waiting or sim.awaits_ecu):
-        sim.status = SILENT_ECU
-    elif sim.started and sim.step >= sim.last_step:
-        sim.status = ENDED if sim.ending else OUT_OF_TIME
-        if has_fallen_silent(sim.watchdog, sim.tick - 1):
-            sim.status = SILENT_ECU
+
+@kernel
+def _play_log(sim: Simulation, waiting: bool) -> None:
+    signals, port, playback = sim.signals, sim.port, sim.playback
+    if sim.has_inbox:
+        _open_inbox(sim)
+    sim.tick += 1
+    schedule(port, sim.tick)
+    port.due_tick = sim.tick + 1  # so the bench's own messages wait for the end of the log
+    if sim.started:
+        sim.step += 1
+    else:
+        sim.started = lead_in(playback, port, waiting)
+    if sim.started:
+        play(playback, port, signals, sim.step)
+    signals.truth.time_s = sim.step / round(1 / TICK_S)
+    is_excused = sim.started and explains_silence(playback, sim.plant.timed, sim.tick)
+    signals.health.ignition_off = 1.0 if is_excused else 0.0  # for the watchdog alone
+    _further_channels(sim)
+    signals.health.ignition_off = 1.0 if playback.is_off else 0.0
+    if playback.has_run_dry or playback.clash:
+        sim.status = ENDED
 
 
 @kernel
@@ -127,6 +162,8 @@ def keep_frame(sim: Simulation, buffer: RingBuffer, frame: Frame) -> None:
         write_frame(buffer, frame)
     if sim.has_script:
         write_frame(sim.script.heard, frame)
+    if sim.has_playback and frame.flags & RECEIVED:
+        watch_sender(sim.playback, frame)
 
 
 @kernel

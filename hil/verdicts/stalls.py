@@ -20,6 +20,8 @@ _MOVES = ("master_pressure_bar", "command_warning_lamp")
 
 
 def missed_while_acting(record: Record, car: Vehicle) -> int:
+    if "speed_mps" not in record:  # a log replay, which a stall can only make fail
+        return 0
     needed = {"missed_deadline", *each_wheel("slip_{}"), *INTERVENTION_CHANNELS, *_MOVES}.intersection(record)
     most = 0
     for start in range(0, record.rows, CHUNK_ROWS):
