@@ -10,9 +10,10 @@ import numpy as np
 from hil.ecu import Parameter, Record, coded
 from hil.jit import entry, kernel
 
+from .classic_checks import REAR, SPIN_UP_S, TIMEOUT_S, TURNING_MPS2, check_reading, has_fault, is_locking
+
 DRIVER, HOLD, DUMP, RECOVER, BUILD = range(5)  # a channel's phases
 OPEN, SHUT, DRAIN = range(3)  # what its two valves do for one step
-REAR = 2  # the channel of wheels 2 and 3
 
 PARAMETERS = {
     "deceleration_mps2": Parameter(18, 10, 60, "Rim deceleration at which pressure is held (-a)"),
@@ -27,6 +28,7 @@ PARAMETERS = {
 }
 WHEEL = {
     "speed_mps": float,  # of the rim, whichever way it turns
+    "read_mps": float,  # with its sign
     "step_mps": float,  # its last change
     "smooth_mps": float,
     "rim_mps2": float,
@@ -37,6 +39,7 @@ WHEEL = {
 CHANNEL = {
     "phase": int,
     "phase_s": float,
+    "dumping_s": float,
     "pause_s": float,  # since the inlet was last open
     "futile_s": float,  # for how long dumping has not changed the wheel's pace
     "best_mps2": float,  # the rim's greatest acceleration since the last dump
@@ -48,6 +51,7 @@ STATE = {
     "channels": (np.dtype(list(CHANNEL.items()), align=True), 3),
     "grade_mps2": float,  # deceleration that the accelerometer does not show
     "pump_s": float,  # left to run
+    "spin_up_s": float,  # left since the pedal was released
     "awake_s": float,
     "started": bool,
     "failed": bool,
@@ -55,20 +59,16 @@ STATE = {
 }
 
 SMOOTHING_S_PER_MPS = 0.0005  # the teeth's pitch error makes noise in proportion to speed
-REFERENCE_RISE_S = 0.05
+REFERENCE_RISE_S, GRADE_LAG_S = 0.05, 0.3
 TIGHTEST_RATIO = 0.65  # of the inner wheel's speed to the outer's
 DRIVING_NM, SPINS_DOWN_MPS2 = 100.0, 6.0
 PEAK_TRUST = 0.4  # in the speed to which a wheel has recovered
 MARGIN_MPS2, STEEPEST_MPS2 = 0.4, 3.0
 ACTS_ABOVE_MPS, LEAST_SLIP_MPS = 2.5, 0.3
+CREEPS_ABOVE_MPS = 35.0
 SETTLING_S, RELEASED_S = 0.015, 0.15
 QUICKENS_S, BUILT_UP_S = 0.2, 1.2
-TURNING_MPS2 = 3.0
 PUMP_OVERRUN_S = 0.8
-TIMEOUT_S, START_UP_S = 0.1, 0.3
-JUDGED_ABOVE_MPS, MOST_DOUBT_S = 4.0, 0.12
-LONGEST_DUMP_S = 0.6
-ZIGZAG_MPS = 1.5  # up in one step and down in the next, as no wheel can
 
 
 def missing_signals(coding: Mapping[str, float]) -> str | None:
@@ -85,8 +85,9 @@ def missing_signals(coding: Mapping[str, float]) -> str | None:
 def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> int:
     _read_wheels(inputs, parameters, state)
     outputs.speed_estimate_mps = _follow_references(inputs, parameters, state)
-    # Wheels that the driver has locked show no speed, so the ABS stays off until the pedal is released.
-    state.lamp = _has_fault(inputs, state) or (state.lamp and inputs.brake_switch > 0.0)
+    # Wheels that the driver has locked show no speed, so the ABS stays off until they have spun up.
+    state.spin_up_s = SPIN_UP_S if inputs.brake_switch else max(state.spin_up_s - inputs.dt_s, 0.0)
+    state.lamp = has_fault(inputs, state) or (state.lamp and state.spin_up_s > 0.0)
     outputs.warning_lamp = state.lamp
     acts = inputs.brake_switch and not state.lamp
     state.pump_s = max(state.pump_s - inputs.dt_s, 0.0)
@@ -122,12 +123,9 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
     for index in range(4):
         wheel = state.wheels[index]
         speed_mps = abs(inputs.wheel_speed_radps[index]) * parameters.wheel_radius_m
-        state.failed |= speed_mps == 0.0 and wheel.speed_mps > JUDGED_ABOVE_MPS  # a lock takes longer
+        check_reading(wheel, inputs.wheel_speed_radps[index] * parameters.wheel_radius_m, state)
         wheel.same_s = wheel.same_s + inputs.dt_s if speed_mps == wheel.speed_mps else 0.0
-        step_mps = speed_mps - wheel.speed_mps
-        if step_mps * wheel.step_mps < -ZIGZAG_MPS * ZIGZAG_MPS:
-            wheel.doubt_s += MOST_DOUBT_S / 4
-        wheel.speed_mps, wheel.step_mps = speed_mps, step_mps
+        wheel.speed_mps = speed_mps
         if not state.started:
             wheel.smooth_mps = wheel.reference_mps = wheel.speed_mps
         smoothing_s = SMOOTHING_S_PER_MPS * wheel.smooth_mps + inputs.dt_s
@@ -140,7 +138,12 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
 def _follow_references(inputs: Record, parameters: Record, state: Record) -> float:
     """Each follows its wheel, but falls little faster than the car slows. Returns their mean."""
     wheels, dt_s = state.wheels, inputs.dt_s
-    state.grade_mps2 *= inputs.brake_switch
+    sense = 1.0 if inputs.wheel_speed_radps.sum() >= 0.0 else -1.0
+    if not inputs.brake_switch:
+        rolling = wheels[REAR if parameters.drive_share_front else 0]
+        spins = 0.0 < parameters.drive_share_front < 1.0 and _may_spin(inputs, rolling)
+        grade_mps2 = 0.0 if spins else min(max(sense * inputs.ax_mps2 - rolling.rim_mps2, -10.0), 10.0)
+        state.grade_mps2 += dt_s / (GRADE_LAG_S + dt_s) * (grade_mps2 - state.grade_mps2)
     mean_mps = 0.0
     for index in range(4):
         wheel, channel = wheels[index], state.channels[min(index, REAR)]
@@ -154,15 +157,16 @@ def _follow_references(inputs: Record, parameters: Record, state: Record) -> flo
             wheel.reference_mps += gap_mps
         elif channel.futile_s > RELEASED_S:  # a released wheel that gains nothing rolls with the car
             wheel.reference_mps += gap_mps
-            state.grade_mps2 += min(max(-gap_mps, 0.0), 1.0)
+            state.grade_mps2 = max(state.grade_mps2, 0.0) + min(max(-gap_mps, 0.0), 1.0)
         else:
             hidden_mps2 = STEEPEST_MPS2 if channel.phase == DRIVER else MARGIN_MPS2
-            fall_mps = dt_s * (abs(inputs.ax_mps2) + state.grade_mps2 + hidden_mps2)
+            fall_mps = dt_s * (abs(inputs.ax_mps2) + max(state.grade_mps2, 0.0) + hidden_mps2)
             rise_mps = gap_mps * dt_s / (REFERENCE_RISE_S + dt_s)
             wheel.reference_mps += rise_mps if gap_mps > 0.0 else max(gap_mps, -fall_mps)
-            wheel.reference_mps = max(wheel.reference_mps, TIGHTEST_RATIO * wheels[index ^ 1].reference_mps)
+            beside_mps = max(wheels[index ^ 1].reference_mps, wheels[index ^ 2].reference_mps)
+            wheel.reference_mps = max(wheel.reference_mps, TIGHTEST_RATIO * beside_mps)
         mean_mps += wheel.reference_mps / 4
-    return mean_mps if inputs.wheel_speed_radps.sum() >= 0.0 else -mean_mps
+    return sense * mean_mps
 
 
 @kernel
@@ -175,45 +179,8 @@ def _may_spin(inputs: Record, wheel: Record) -> bool:
 
 
 @kernel
-def _has_fault(inputs: Record, state: Record) -> bool:
-    """A missing input counts while it is missing. A wheel speed that cannot be true counts for good."""
-    age_s = inputs.age_s
-    state.awake_s += inputs.dt_s
-    if max(age_s.wheel_speed_radps.max(), age_s.brake_switch, age_s.ax_mps2) > TIMEOUT_S:
-        return state.failed or state.awake_s > START_UP_S
-    for index in range(4):
-        wheel = state.wheels[index]
-        change_s = inputs.dt_s if _is_implausible(inputs, state, index) else -inputs.dt_s
-        wheel.doubt_s = max(wheel.doubt_s + change_s, 0.0)
-        state.failed |= wheel.doubt_s > MOST_DOUBT_S
-    return state.failed
-
-
-@kernel
-def _is_implausible(inputs: Record, state: Record, index: int) -> bool:
-    wheel, channel, other = state.wheels[index], state.channels[min(index, REAR)], state.wheels[index ^ 1]
-    others_mps = min(other.speed_mps, state.wheels[index ^ 2].speed_mps, state.wheels[index ^ 3].speed_mps)
-    if min(others_mps, other.reference_mps) < JUDGED_ABOVE_MPS:
-        return False
-    turns = inputs.wheel_speed_radps
-    backwards = max(turns[index] * turns[index ^ 1], turns[index] * turns[index ^ 2]) < 0.0
-    backwards &= abs(wheel.speed_mps - other.speed_mps) < 0.4 * other.speed_mps  # the drive may spin it so
-    stays_locked = channel.phase == DUMP and channel.phase_s > LONGEST_DUMP_S and _is_locking(wheel)
-    stays_locked &= abs(inputs.ay_mps2) < TURNING_MPS2  # a lifted wheel does so too
-    frozen = inputs.brake_switch > 0.0 and wheel.same_s > TIMEOUT_S > other.same_s
-    frozen &= JUDGED_ABOVE_MPS < wheel.speed_mps < 1.3 * others_mps  # a faster one may be beyond its range
-    lags = not inputs.brake_switch and wheel.speed_mps < 0.1 * others_mps and wheel.rim_mps2 < 1.0
-    return backwards or stays_locked or frozen or lags
-
-
-@kernel
 def _slip_mps(wheel: Record) -> float:
     return wheel.reference_mps - wheel.speed_mps
-
-
-@kernel
-def _is_locking(wheel: Record) -> bool:
-    return wheel.speed_mps < 0.5 * wheel.reference_mps
 
 
 @kernel
@@ -222,7 +189,8 @@ def _watch(channel: Record, wheel: Record, parameters: Record, dt_s: float) -> N
     channel.pause_s += dt_s
     channel.best_mps2 = max(channel.best_mps2, wheel.rim_mps2)
     steady = -parameters.deceleration_mps2 < wheel.rim_mps2 < parameters.acceleration_mps2
-    futile = channel.phase in (DUMP, RECOVER) and steady and not _is_locking(wheel)
+    futile = channel.phase in (DUMP, RECOVER) and steady and not is_locking(wheel)
+    channel.dumping_s = channel.phase_s * (channel.phase == DUMP)
     channel.futile_s = channel.futile_s + dt_s if futile else 0.0
 
 
@@ -232,10 +200,11 @@ def _next_phase(channel: Record, wheel: Record, slip: float, is_driven: bool, pa
     dives = wheel.rim_mps2 < -parameters.deceleration_mps2
     gains = wheel.rim_mps2 > parameters.acceleration_mps2
     if channel.phase == DUMP:
-        return DUMP if dives or (_is_locking(wheel) and not gains) else RECOVER
+        return DUMP if dives or (is_locking(wheel) and not gains) else RECOVER
     if channel.phase == RECOVER:
         recovered = channel.best_mps2 > parameters.acceleration_mps2
-        if (recovered and wheel.rim_mps2 > 0.0 and not is_driven) or channel.phase_s < SETTLING_S:
+        creeps = slip < 0.5 and wheel.speed_mps > CREEPS_ABOVE_MPS  # through the last of its slip
+        if (recovered and wheel.rim_mps2 > 0.0 and not (is_driven or creeps)) or channel.phase_s < SETTLING_S:
             return RECOVER
         return BUILD if slip < (1.0 if recovered else 0.5) else DUMP
     if slip > (0.75 if dives and channel.phase == BUILD else 1.0):

@@ -56,3 +56,47 @@ def test_a_fault_lights_the_lamp_and_leaves_the_brakes_to_the_driver(kind, targe
 def test_it_says_what_it_needs_on_another_map():
     with pytest.raises(InputError, match=r"classic works only with valves.*brake_mode=valve"):
         simulate(controller="classic")
+
+
+def fault(kind, target, at_s, **more):
+    return {"kind": kind, "target": target, "at_s": at_s, **more}
+
+
+HARD_DRIVES = {
+    "deep snow at top speed": {
+        "speed_kph": 244,
+        "road": "deep_snow",
+        "driver.master_pressure_bar": [[0.3, 0], [0.5, 110]],
+    },
+    "both pedals uphill": {
+        "speed_kph": 41,
+        "road": "snow",
+        "slope_percent": 12,
+        "driver.master_pressure_bar": [[2.6, 0], [2.8, 88]],
+        "driver.drive_torque_nm": [[0.5, 0], [0.7, 650], [2.6, 650], [2.8, 2490]],
+    },
+    "a second press while wheels that the driver locked spin up": {
+        "speed_kph": 160,
+        "road": "snow",
+        "driver.master_pressure_bar": [[0.5, 0], [0.7, 170], [2.8, 170], [3.2, 0], [4.2, 160]],
+        "faults": [fault("wrong_checksum", "ax", 0.6, for_s=1.5)],
+    },
+    "a dead axle when driving off": {
+        "speed_kph": 0,
+        "driver.drive_torque_nm": [[1, 0], [1.2, 950]],
+        "faults": [fault("silent", f"wheel_speed_{wheel}", 0.5) for wheel in ("rl", "rr")],
+    },
+    "a spinning wheel that reads backwards": {
+        "speed_kph": 28,
+        "road": "ice",
+        "patches": [{"road": "snow", "from_x_m": 0, "to_y_m": 0}],
+        "driver.drive_torque_nm": [[0.5, 0], [0.7, 1400]],
+        "faults": [fault("reversed", "wheel_speed_fl", 1.5)],
+    },
+}
+
+
+@pytest.mark.parametrize("name", HARD_DRIVES)
+def test_a_misleading_drive_trips_no_monitor(name):
+    changes = {"brake_mode": "valve", **HARD_DRIVES[name]}
+    assert not simulate("drive", changes, monitored=True, controller="classic").findings
