@@ -8,12 +8,16 @@ from hil.jit import kernel
 from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment
 from .hydraulics import assume_pressure
 from .peak_search import search_peak
-from .state import ABS_STARTS_ABOVE_MPS, MAX_BAR, RL, RR, STEP_S
+from .state import ABS_STARTS_ABOVE_MPS, DOUBTED_MPS, MAX_BAR, RL, RR, STEP_S, TIGHT_TURN_RAD, TURNS_MPS
 
 END_BELOW_MPS, FULL_LEAD_MPS = 0.8, 8.0
 REAR_SLIP_HALVED_AT_RAD = 0.067  # of drift, when the rear needs its side force
 ROAD_MEMORY_S, BEST_MEMORY_S, WARY_S = 0.06, 0.3, 1.5
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a release, straight back to nearly the pressure before it
+SLACK_PER_S, SLACK_UNDONE_S, MOST_SLACK_MPS = 30.0, 0.05, 3.0
+IGNORED_SLACK_MPS = 0.1  # the start of any skid gives so much
+SLOW_MPS, TRIAL_MPS2 = 8.0, 1.0
+DIVES_MPS2 = 15.0
 # When the bus does not carry the pedal: the pressure assumed at the first skid, and the one that ends ABS.
 BLIND_GUESS_BAR, BLIND_END_BAR = 45.0, 175.0
 
@@ -24,12 +28,15 @@ def limit_slip(parameters: Record, state: Record) -> None:
     drift_rad = 0.0 if state.reversing else abs(state.drift_rad)
     rear_mps = front_mps * parameters.rear_slip_ratio / (1.0 + drift_rad / REAR_SLIP_HALVED_AT_RAD)
     even_mps = even_sliding_mps(parameters, state)
-    # At a crawl a lock does less harm than brakes that fade.
-    slowest_mps = ABS_STARTS_ABOVE_MPS if state.fades else END_BELOW_MPS
+    # At a crawl a lock does less harm than brakes that fade, so there it takes a speed that is sure.
+    unsure = state.fades or state.lamp or abs(state.steer_rad) > TIGHT_TURN_RAD
+    slowest_mps = ABS_STARTS_ABOVE_MPS if unsure else END_BELOW_MPS
     state.abs_active = False
     for index in range(4):
         wheel = state.wheels[index]
-        target_mps = front_mps * wheel.slip_ratio if index < RL else min(rear_mps, even_mps)
+        target_mps = front_mps * wheel.slip_ratio if index < RL else rear_mps
+        target_mps += _slack_mps(wheel, target_mps, state)
+        target_mps = target_mps if index < RL else min(target_mps, even_mps)
         limit_bar = _limit_bar(wheel, target_mps, parameters, state)
         if wheel.since_probe_s < RESUME_S:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
@@ -40,6 +47,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
         # With a sensor gone the front follows the driver. The rear must still not lock first.
         trusted = not (wheel.failed or (state.failed_wheels > 0 and index < RL))
         wheel.antilock &= trusted and state.speed_mps > slowest_mps
+        wheel.antilock &= wheel.speed_mps > -TURNS_MPS  # no brake turns a wheel backwards
         wheel.command_bar = wheel.demand_bar
         if wheel.antilock:
             wheel.command_bar = min(limit_bar, wheel.demand_bar if state.has_pedal else MAX_BAR)
@@ -64,6 +72,28 @@ def _best_sliding_mps(parameters: Record, state: Record) -> float:
     peak_mps = slip * search_peak(state) * max(state.speed_mps, END_BELOW_MPS)
     # At low speed a small error in the speed estimate would put the wheel past the peak.
     return max(peak_mps - parameters.slip_margin * mu * math.sqrt(state.speed_variance), 0.5 * peak_mps)
+
+
+@kernel
+def _slack_mps(wheel: Record, target_mps: float, state: Record) -> float:
+    """A wheel that slips too much answers a release by speeding up.
+
+    One that just keeps pace only seems to slip, whichever estimate is wrong, so its target yields.
+    """
+    if not wheel.antilock:
+        wheel.slack_mps = 0.0
+    elif wheel.rim_mps2 < -DIVES_MPS2 or wheel.speed_mps < TURNS_MPS:
+        wheel.slack_mps *= 1.0 - STEP_S / SLACK_UNDONE_S
+    else:
+        growth_mps2 = -wheel.slack_mps
+        if wheel.steady_s > 0.06 and abs(state.drift_rad) < 0.1:
+            excess_mps = wheel.sliding_mps - wheel.slack_mps - 1.3 * target_mps - 0.05
+            growth_mps2 += SLACK_PER_S * max(excess_mps, 0.0)
+            if state.speed_mps < SLOW_MPS and (state.lamp or wheel.slack_mps > DOUBTED_MPS):
+                growth_mps2 += wheel.slack_mps + TRIAL_MPS2  # until the wheel shows where its limit is
+        most_mps = min(max(wheel.sliding_mps, 0.0), MOST_SLACK_MPS)
+        wheel.slack_mps = min(wheel.slack_mps + STEP_S * growth_mps2, most_mps)
+    return max(wheel.slack_mps - IGNORED_SLACK_MPS, 0.0)
 
 
 @kernel

@@ -10,7 +10,8 @@ from .state import FL, FR, RL, STEP_S, VEER_BAND_RAD
 
 EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
 EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
-VEER_SHARE_PER_RAD, MOST_VEER_SHARE = 9.0, 0.5
+VEER_SHARE_PER_RAD = 9.0
+LEAST_SIDE_SHARE = 0.5  # of the other side's pressure, since the yaw rate may be wrong
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
@@ -54,6 +55,7 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
             wheel, other = state.wheels[index], state.wheels[index ^ 1]
             most_bar = other.road_bar + (1.0 if index < RL else REAR_SPLIT_SHARE) * allowed_bar + outer_bar
             # If that wheel has grip to spare, the road is not split.
+            most_bar = max(most_bar, LEAST_SIDE_SHARE * other.road_bar)
             most_bar += max(2.0 * other.underuse - 0.5, 0.0) * other.road_bar
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
@@ -67,6 +69,8 @@ def hold_heading(state: Record) -> None:
     inner, outer = (
         (state.wheels[FL], state.wheels[FR]) if veer_rad > 0.0 else (state.wheels[FR], state.wheels[FL])
     )
-    share = min(VEER_SHARE_PER_RAD * (abs(veer_rad) - VEER_BAND_RAD), MOST_VEER_SHARE)
-    if share > 0.0 and outer.antilock:
+    share = min(VEER_SHARE_PER_RAD * (abs(veer_rad) - VEER_BAND_RAD), 1.0 - LEAST_SIDE_SHARE)
+    # Once the car turns back the outer wheel yields, and each would follow the other down.
+    turns_back = math.copysign(1.0, state.veer_rad) * state.yaw_rate_radps < -0.01
+    if share > 0.0 and outer.antilock and not turns_back:
         inner.command_bar = min(inner.command_bar, (1.0 - share) * outer.road_bar)

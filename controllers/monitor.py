@@ -6,7 +6,7 @@ from hil.jit import kernel
 from .state import RELEASED_BAR, STEP_S
 
 WHEEL_TIMEOUT_S, TIMEOUT_S = 0.06, 0.12
-START_UP_S = 0.3
+START_UP_S, SPIN_UP_S = 0.3, 0.8
 JUDGED_ABOVE_MPS = 4.0
 
 
@@ -16,8 +16,10 @@ def check_arrivals(inputs: Record, parameters: Record, state: Record) -> None:
     age_s = inputs.age_s
     state.awake_s += inputs.dt_s
     _check_pedal(inputs, state)
-    # Wheels that the driver has locked show no speed, so the brakes stay the driver's until released.
-    state.handed_back &= age_s.master_pressure_bar > TIMEOUT_S or inputs.master_pressure_bar > RELEASED_BAR
+    # Wheels that the driver has locked show no speed, so the brakes stay the driver's until they spin up.
+    released = age_s.master_pressure_bar < TIMEOUT_S and inputs.master_pressure_bar < RELEASED_BAR
+    state.released_s = state.released_s + STEP_S if released else 0.0
+    state.handed_back &= state.released_s < SPIN_UP_S
     state.has_pedal = age_s.master_pressure_bar < TIMEOUT_S and not (state.pedal_failed or state.handed_back)
     state.has_torque = max(age_s.torque_request_nm, age_s.drive_torque_nm) < TIMEOUT_S
     state.has_ax = age_s.ax_mps2 < TIMEOUT_S and not state.ax_failed

@@ -6,12 +6,12 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .direction import direction
-from .state import FL, FR, GRAVITY_MPS2, RL, RR, STEP_S
+from .state import FL, FR, GRAVITY_MPS2, RL, RR, STEEPEST_MPS2, STEP_S
 
 MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
 MOST_UNDERSTEER_ERROR, MOST_STEER_RAD = 2e-3, 1.3
+MOST_STEERING_STEP_RAD = 0.45  # that hands can turn the wheel between two frames
 VEER_MEMORY_S, BANK_MEMORY_S = 20.0, 1.0
-STEEPEST_MPS2 = 3.0
 TOWN_MPS, TIGHT_BELOW_MPS = 9.0, 15.0
 DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
 
@@ -31,7 +31,9 @@ def estimate_yaw(inputs: Record, parameters: Record, state: Record) -> None:
         _turn_by_wheels(parameters, state)
         return
     steer_rad = inputs.steering_wheel_rad / parameters.steering_ratio
-    state.steer_rad = min(max(steer_rad, -MOST_STEER_RAD), MOST_STEER_RAD)
+    steer_rad = min(max(steer_rad, -MOST_STEER_RAD), MOST_STEER_RAD)
+    jump_rad, state.steer_rad = abs(steer_rad - state.steer_rad) * parameters.steering_ratio, steer_rad
+    state.steering_jumps = jump_rad > MOST_STEERING_STEP_RAD and state.started
     speed_mps = max(state.speed_mps, 1.0)
     understeer = parameters.understeer_s2_per_m2 + state.understeer_error
     linear_radps = speed_mps * state.steer_rad / (parameters.wheelbase_m * (1.0 + understeer * speed_mps**2))
@@ -67,7 +69,8 @@ def _estimate_drift(sideways_mps: float, straight: bool, state: Record) -> None:
     # At town speeds, or with grip to spare, a slide would show in the yaw rate.
     state.grips = abs(ay_mps2) < 0.4 * GRAVITY_MPS2 * state.mu
     oversteers = state.yaw_error_radps * math.copysign(1.0, yaw_radps) >= 0.05
-    calm = (speed_mps < TOWN_MPS or state.grips) and not oversteers
+    town_mps = TOWN_MPS if state.has_ax else TIGHT_BELOW_MPS  # without it, a hill's bank is lost in a turn
+    calm = (speed_mps < town_mps or state.grips) and not oversteers
     pushes_back = ay_mps2 * math.copysign(1.0, drift_rad) > (0.3 if abs(drift_rad) > 0.04 else -1.0)
     if straight or calm or not pushes_back:
         pull_per_s += 6.0

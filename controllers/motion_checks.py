@@ -6,10 +6,12 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .direction import direction
+from .hydraulics import size
 from .monitor import JUDGED_ABOVE_MPS, START_UP_S, TIMEOUT_S, evidence_s
-from .state import COASTING_NM, FL, FR, GRAVITY_MPS2, RL, RR, STEP_S
+from .state import FL, FR, GRAVITY_MPS2, RL, RR, STEP_S
 
 MAX_AX_OFFSET_MPS2 = 0.6
+LEAST_NM_PER_MPS2 = 150.0  # drive torque, for a third of a typical car's mass
 ANSWERED_BAR, ANSWERED_RADPS = 20.0, 0.12  # changes that a reading must answer
 MAX_JOLT_MPS2, EXPLAINED_WITHIN_S = 1.0, 0.022
 RIM_PER_BODY = 80.0  # the accelerations that one force causes
@@ -18,25 +20,27 @@ MAX_YAW_RADPS2 = 10.0
 
 
 @kernel
-def check_ax(inputs: Record, state: Record) -> None:
+def check_ax(inputs: Record, parameters: Record, state: Record) -> None:
     """The reading must answer the brakes, and only the drive can push it forwards, whatever the slope."""
     front_bar = state.wheels[FL].pressure_bar + state.wheels[FR].pressure_bar
-    judged = state.speed_mps > JUDGED_ABOVE_MPS and state.has_ax and state.has_pedal
+    moves = min(state.speed_mps, max(state.wheels[RL].speed_mps, state.wheels[RR].speed_mps)) > 1.0
+    judged = (moves or state.speed_mps > JUDGED_ABOVE_MPS) and state.has_ax and state.has_pedal
     state.ax_failed |= _is_frozen(state.ax_freeze, inputs.ax_mps2, front_bar / ANSWERED_BAR, judged)
     possible_mps2 = MAX_AX_OFFSET_MPS2 + abs(state.ay_mps2 * state.steer_rad)
-    forwards = state.has_ax and direction(state) * inputs.ax_mps2 > possible_mps2
-    moves = min(state.speed_mps, max(state.wheels[RL].speed_mps, state.wheels[RR].speed_mps)) > 1.5
+    surplus_mps2 = direction(state) * inputs.ax_mps2 - possible_mps2
+    forwards = state.has_ax and surplus_mps2 > 0.0
+    forwards = forwards and surplus_mps2 * LEAST_NM_PER_MPS2 * size(parameters) > state.drive_nm
     state.ax_doubt_s = evidence_s(state.ax_doubt_s, forwards and moves and not _is_pushed(state))
     state.ax_failed |= state.ax_doubt_s > TIMEOUT_S
 
 
 @kernel
 def _is_pushed(state: Record) -> bool:
-    """By the drive, or by a wheel that still spins."""
-    pushed = state.drive_nm > COASTING_NM or not state.has_torque
+    """By a drive whose torque is unknown, or by a wheel that still spins."""
+    pushed = not state.has_torque
     for index in range(4):
         wheel = state.wheels[index]
-        pushed |= wheel.sliding_mps < -0.5 or wheel.rim_mps2 < -GRAVITY_MPS2
+        pushed |= wheel.sliding_mps < -0.5 or (wheel.rim_mps2 < -GRAVITY_MPS2 and wheel.sliding_mps < 0.1)
     return pushed
 
 
@@ -140,7 +144,8 @@ def _ay_is_outvoted(surplus_mps2: float, state: Record) -> bool:
     yaw_radps, wanted_radps, ay_mps2 = state.yaw_rate_radps, state.wanted_yaw_radps, state.ay_mps2
     follows_steering = abs(yaw_radps - wanted_radps) < 0.03 + 0.2 * abs(wanted_radps)
     opposite = yaw_radps * wanted_radps > 0.0 > yaw_radps * ay_mps2
-    unaccounted = abs(surplus_mps2) > 2.5 and abs(ay_mps2) > 2.0 and surplus_mps2 * ay_mps2 > 0.0
+    least_mps2 = min(abs(surplus_mps2), abs(surplus_mps2 + state.bank_mps2))  # the bank may be wrong
+    unaccounted = least_mps2 > 2.5 and abs(ay_mps2) > 2.0 and surplus_mps2 * ay_mps2 > 0.0
     return unaccounted and (follows_steering or opposite)
 
 
@@ -152,9 +157,8 @@ def _steering_is_outvoted(surplus_mps2: float, state: Record) -> bool:
     if state.abs_active:  # braked evenly, rolling front wheels still steer
         even = left.antilock and right.antilock and abs(left.road_bar - right.road_bar) < 0.2 * left.road_bar
         return even and abs(state.steer_rad) > 0.04 and abs(yaw_radps) < 0.01 and abs(state.ay_mps2) < 0.3
-    steady = (
-        abs(surplus_mps2) < 0.3 and not state.tcs_active and abs(left.sliding_mps) < 0.04 * state.speed_mps
-    )
+    rolls = max(abs(left.sliding_mps), abs(right.sliding_mps)) < 0.025 * state.speed_mps
+    steady = abs(surplus_mps2) < 0.3 and rolls and not state.tcs_active
     least_grip_mps2 = 0.25 + 0.04 * max(state.wheels[RL].pressure_bar, state.wheels[RR].pressure_bar)
     ploughs = yaw_radps * wanted_radps > yaw_radps * yaw_radps and abs(state.ay_mps2) > least_grip_mps2
     return steady and not ploughs and abs(yaw_radps - wanted_radps) > 0.05 + 0.25 * abs(yaw_radps)

@@ -17,7 +17,7 @@ from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
 from .stability import control_stability
 from .state import MAX_BAR, STATE
-from .traction import control_traction
+from .traction import control_traction, stop_runaway
 from .valves import drive_valves
 from .wheel_checks import check_speed, check_wheels
 from .wheels import middle_speed_mps, observe_wheels, place_wheels
@@ -62,7 +62,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     estimate_friction(state)
     check_speed(state, middle_speed_mps(state))
     check_wheels(state)
-    check_ax(inputs, state)
+    check_ax(inputs, parameters, state)
     check_jolts(inputs, parameters, state)
     check_yaw(inputs, parameters, state)
     state.started = True
@@ -70,7 +70,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     can_brake = state.has_pedal and (by_wire or parameters.sends_cut_valve_1 > 0.0)
     _demand(inputs, parameters, state, can_brake)
     limit_slip(parameters, state)
-    if state.abs_active and state.has_pedal:  # the drive would fight the brakes, and hide the car's speed
+    # The drive would fight the brakes, and hide the car's speed.
+    if (state.abs_active and state.has_pedal) or (state.esc_active and state.master_bar > 0.0):
         state.torque_limit_nm = 0.0
     _command_brakes(outputs, parameters, state)
     _command_drive(outputs, state)
@@ -101,6 +102,7 @@ def _demand(inputs: Record, parameters: Record, state: Record, can_brake: bool) 
         control_traction(inputs, parameters, state, can_brake)
     else:
         state.tcs_active = False
+        stop_runaway(state, can_brake)
 
 
 @kernel

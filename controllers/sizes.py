@@ -7,6 +7,7 @@ from .state import COASTING_NM, FL, FR, RL, RR, STEP_S
 
 SIZE_MEMORY_S = 20.0
 MAX_SIZE_ERROR = 0.25
+LEAST_MPS = 4.0  # below it, a little wheelspin is a large share
 MOST_STEER_RAD, MOST_AY_MPS2 = 0.1, 4.0  # in a harder turn, the hubs' speeds are known too roughly
 
 
@@ -18,12 +19,15 @@ def learn_sizes(state: Record) -> None:
     """
     if state.lamp or abs(state.steer_rad) > MOST_STEER_RAD or abs(state.ay_mps2) > MOST_AY_MPS2:
         return
+    coasts = abs(state.drive_nm) < COASTING_NM
+    if state.tcs_active or state.speed_mps < (LEAST_MPS if coasts else 2 * LEAST_MPS):
+        return
     wheels = state.wheels
     for index in range(4):
         if not (wheels[index].free and wheels[index].steady_s and wheels[index].vehicle_mps > 2.0):
             return
     state.sides_learnt_s = min(state.sides_learnt_s + STEP_S, SIZE_MEMORY_S)
-    if abs(state.drive_nm) < COASTING_NM:
+    if coasts:
         state.axles_learnt_s = min(state.axles_learnt_s + STEP_S, SIZE_MEMORY_S)
         front_mps = min(wheels[FL].vehicle_mps, wheels[FR].vehicle_mps)
         rear_mps = min(wheels[RL].vehicle_mps, wheels[RR].vehicle_mps)

@@ -7,7 +7,7 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import nm_per_bar, sliding_to_come_mps
-from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEP_S
+from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEEPEST_MPS2, STEP_S
 from .wheel_checks import lost_mps, races
 from .wheels import middle_speed_mps
 
@@ -15,10 +15,12 @@ STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
 MOST_DOUBT_MPS = 0.25
 RECOVERS_MPS2 = 5.0
+OVERSHOOT_MPS = 2.0  # of a wheel that springs back from a skid
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
 BRAKING_LAG_S, RESUMED_S, FADED_SHARE = 0.1, 0.1, 0.88
 PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
+SLOPE_SEEN_S = 0.3  # by the accelerometer of a car that stands
 # A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
 
@@ -29,6 +31,10 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     if not state.started:
         state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
         state.covariance = 0.0
+        for index in (FL, RL):  # the other axle may spin
+            undriven_mps = math.inf if state.wheels[index].drive_share else state.wheels[index].vehicle_mps
+            if abs(state.speed_mps) > abs(undriven_mps) + MOST_DOUBT_MPS and not _lags(index, state):
+                state.speed_mps = undriven_mps
     if state.used_ax and state.ax_failed:
         _forget_ax(state)
     state.used_ax = state.has_ax
@@ -71,13 +77,19 @@ def _catch_up(state: Record) -> None:
     """An axle that is not driven cannot outrun the car, so it brings back an estimate that was lost."""
     for index in (FL, RL):
         left, right = state.wheels[index], state.wheels[index + 1]
+        ahead_mps = max(left.vehicle_mps, right.vehicle_mps) - state.speed_mps
+        if ahead_mps < 0.6 and min(left.vehicle_mps, right.vehicle_mps) > -0.5:
+            continue
+        if (_lags(index, state) or _lags(index + 1, state)) and not state.failed_wheels:
+            left = right = right if _lags(index, state) else left
         sense = math.copysign(1.0, left.vehicle_mps)
         coasts = state.has_torque and abs(state.drive_nm) < COASTING_NM and not races(left, state)
         recovers = min(sense * left.rim_mps2, sense * right.rim_mps2) > RECOVERS_MPS2
         if left.drive_share and not (coasts and recovers):
             continue
         least_mps = min(sense * left.vehicle_mps, sense * right.vehicle_mps)
-        if least_mps > max(sense * state.speed_mps + 0.6 + 0.05 * least_mps, 0.5):
+        margin_mps = 0.6 + 0.05 * least_mps if left.steady_s > STEADY_AFTER_S else OVERSHOOT_MPS
+        if least_mps > max(sense * state.speed_mps + margin_mps, 0.5):
             state.speed_mps, state.bias_variance = sense * least_mps, max(state.bias_variance, 0.3)
 
 
@@ -100,10 +112,12 @@ def _measure(state: Record) -> None:
     near = abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * abs(state.speed_mps) + state.speed_variance
     if standing:
         _correct(state, 0.0, WHEEL_NOISE_MPS)
+        if abs(state.acceleration_mps2 + state.bias_mps2) < STEEPEST_MPS2:  # or it still slides
+            state.bias_mps2 += STEP_S / SLOPE_SEEN_S * state.acceleration_mps2
     elif rolling:
         # So large an overestimate is for the monitor to judge, which asks all four wheels.
         lost = state.speed_mps - rolling_mps / rolling > lost_mps(state)
-        if not (lost and state.abs_active and state.has_ax and not state.failed_wheels):
+        if not (lost and state.abs_active and not state.lamp and state.has_ax):
             _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
     elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
@@ -111,7 +125,9 @@ def _measure(state: Record) -> None:
     elif near and not (state.abs_active or (state.wheels[RL].antilock and state.wheels[RR].antilock)):
         slip = GRIPPING_AXLE_SLIP if state.tcs_active else SLIP_PER_MPS2 * state.acceleration_mps2
         linear_mps = nearest_mps * (1.0 - slip)
-        state.speed_mps += STEP_S * (1.0 if state.has_ax else 10.0) * (linear_mps - state.speed_mps)
+        # The slower the car, the less speed an unknown slip can hide.
+        pull_per_s = 1.0 + 100.0 / (11.0 + state.speed_mps**2) if state.has_ax else 10.0
+        state.speed_mps += STEP_S * pull_per_s * (linear_mps - state.speed_mps)
         if state.drive_nm > COASTING_NM:  # on a loose road the slip is far larger
             state.speed_variance += STEP_S * (0.015 * state.speed_mps) ** 2
 
@@ -148,6 +164,7 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         measured_mps2 = direction(state) * (inputs.ax_mps2 - sideways_mps2)
         speed_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2
         bias_noise = 2e-4 + 0.1 * state.yaw_rate_radps**2  # the bank is known only roughly
+        bias_noise += 0.2 * state.lamp  # and a turn on a hill may go unseen
     else:
         front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
@@ -211,6 +228,8 @@ def _schedule_probe(parameters: Record, state: Record) -> None:
     elif state.abs_active and state.probe_s > PROBE_PAUSE_S:
         stops_soon = state.speed_mps + 1.2 * state.acceleration_mps2 < 2.5
         tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
+        if min(state.wheels[FL].underuse, state.wheels[FR].underuse) > 0.02:  # the brakes are slow to bite
+            tolerated_mps *= 0.7
         if state.fades or (state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon):
             index = RR if state.last_probe == RL else RL
             index ^= state.wheels[index].failed

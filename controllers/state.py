@@ -5,11 +5,14 @@ import numpy as np
 STEP_S = 0.005
 FL, FR, RL, RR = range(4)
 GRAVITY_MPS2 = 9.81
+STEEPEST_MPS2 = 3.0  # of a road's slope or bank
 MAX_BAR = 250.0
 COASTING_NM = 30.0  # less drive torque causes no slip to speak of, even on ice
 ABS_STARTS_ABOVE_MPS = 3.0
-STANDING_MPS = 0.15
+STANDING_MPS, TURNS_MPS = 0.15, 0.4
 TOOTH_M = 0.04
+TIGHT_TURN_RAD = 0.15  # of the front wheels, whose hubs' speeds are then known only roughly
+DOUBTED_MPS = 0.4  # so much slack shows that a wheel's sliding is not real
 VEER_BAND_RAD = 0.025  # a smaller change of heading is left alone
 RELEASED_BAR = 3.5  # a brake below this hardly drags
 
@@ -22,6 +25,7 @@ WHEEL = {
     "rim_mps2": float,  # measured and smoothed
     "reserve": float,  # from 1 without slip to 0 at the target
     "underuse": float,  # the recent reserve under ABS
+    "slack_mps": float,  # sliding that ABS has stopped believing in
     "wariness": float,  # 1 in a skid, then fading
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
     "mps2_per_bar": float,
@@ -56,6 +60,8 @@ WHEEL = {
     "frozen_mps": float,  # by how much the car's speed has changed while this signal has not
     "frozen_m": float,  # and how far the wheel claims to have rolled meanwhile
     "astray_s": float,
+    "spun_nm": float,  # the drive torque that made it leave the car's speed
+    "reversed_s": float,
     "failed": bool,
 }
 
@@ -103,6 +109,7 @@ STATE = {
     "best_braking_mps2": float,  # since the speed was last seen
     # Lateral motion
     "steer_rad": float,  # without its sensor, as the wheel speeds show it
+    "steering_jumps": bool,
     "yaw_rate_radps": float,
     "yaw_bias_radps": float,
     "straight_s": float,
@@ -138,6 +145,8 @@ STATE = {
     "yaw_failed": bool,  # or lateral acceleration, or steering
     "lamp": bool,
     "pedal_doubt_s": float,
+    "released_s": float,
+    "vain_esc_s": float,  # for how long it has fought a slide that never came
     "after_esc_s": float,  # left until the wheels that it braked have recovered
     "lost_s": float,
     "found_s": float,  # left until a lost speed estimate is forgiven

@@ -5,11 +5,13 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
+from .direction import direction
 from .hydraulics import nm_per_bar, size
 from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
 TORQUE_MEMORY_S, CEILING_LASTS_S = 1.0, 1.2
+RUNAWAY_MPS, RUNAWAY_BAR = 10.0, 40.0
 
 
 @kernel
@@ -49,6 +51,18 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
         limit_nm = min(limit_nm, _ceiling_nm(inputs, parameters, state, breaking_away))
         state.torque_limit_nm = min(state.torque_limit_nm, limit_nm)
         state.tcs_active = braking or limit_nm < inputs.torque_request_nm
+
+
+@kernel
+def stop_runaway(state: Record, can_brake: bool) -> None:
+    """What is left of traction control in reverse, or with a sensor gone. No limit cuts a backward torque."""
+    for index in range(4):
+        wheel = state.wheels[index]
+        excess_mps = abs(wheel.read_mps) - 1.1 * abs(state.speed_mps) - RUNAWAY_MPS
+        if excess_mps > 0.0 and wheel.drive_share and not wheel.failed:
+            state.torque_limit_nm = 0.0
+            if can_brake and direction(state) * wheel.read_mps < 0.0:
+                wheel.demand_bar = max(wheel.demand_bar, min(excess_mps, RUNAWAY_BAR))
 
 
 @kernel

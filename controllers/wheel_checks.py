@@ -6,13 +6,23 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .monitor import JUDGED_ABOVE_MPS, evidence_s
-from .state import COASTING_NM, RELEASED_BAR, STANDING_MPS, STEP_S, TOOTH_M
+from .state import (
+    COASTING_NM,
+    DOUBTED_MPS,
+    RELEASED_BAR,
+    STANDING_MPS,
+    STEP_S,
+    TIGHT_TURN_RAD,
+    TOOTH_M,
+    TURNS_MPS,
+)
 
 MAX_JUMPS, JUMPS_FORGOTTEN_PER_S = 3.5, 1.0
 MAX_SPIKE_MPS, MAX_SPIKE_SHARE = 0.7, 0.02
 TOOTH_STEP_M2PS2 = 500.0 * TOOTH_M  # a rim's greatest acceleration, over one tooth
+DIVE_MPS_PER_BAR = 0.03
 MAX_FROZEN_MPS = 0.5
-MAX_ASTRAY_S = 0.15
+MAX_ASTRAY_S, MAX_REVERSED_S = 0.15, 0.3
 MAX_BIAS_MPS2 = 5.5  # more than any road's slope
 RECOVERING_MPS2 = 3.0
 
@@ -32,6 +42,8 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
     # It leaps towards the car's speed out of a lock, or when a better road snatches it.
     if behind_mps * middle_mps > 0.0 and (behind_mps > 0.5 * state.speed_mps or state.jolt_mps2 > 0.4):
         possible_mps = max(possible_mps, abs(behind_mps) + 0.3)
+    if middle_mps < 0.0 and state.jolt_mps2 > 0.4:  # a worse road leaves it to its brake
+        possible_mps += DIVE_MPS_PER_BAR * wheel.pressure_bar
     wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
     wheel.older_step_mps, wheel.step_mps, wheel.step_s = middle_mps, step_mps, wheel.unread_s
     wheel.read_mps, wheel.unread_s = speed_mps, 0.0
@@ -40,7 +52,7 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
 @kernel
 def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     """Whether a new reading may be used. A wheel that neither slips nor carries torque cannot jump."""
-    if speed_mps != wheel.speed_mps or abs(speed_mps) < STANDING_MPS or races(wheel, state):
+    if speed_mps != wheel.speed_mps or abs(speed_mps) < TURNS_MPS or races(wheel, state):
         wheel.frozen_mps = wheel.frozen_m = 0.0
     else:
         wheel.frozen_mps += wheel.unseen_s * state.acceleration_mps2
@@ -67,58 +79,101 @@ def check_wheels(state: Record) -> None:
     judged = state.speed_mps > JUDGED_ABOVE_MPS and abs(state.ay_mps2) < 4.0 and abs(state.drift_rad) < 0.1
     for index in range(4):
         wheel = state.wheels[index]
-        rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
-        if wheel.sliding_mps > 0.0:
-            unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
-            unexplained &= not (wheel.drive_share and state.drive_nm < -4 * COASTING_NM and wheel.read_mps)
-        else:
-            coasts = state.has_torque and state.drive_nm < COASTING_NM and not races(wheel, state)
-            unexplained = (coasts or not wheel.drive_share) and rim_mps2 > -RECOVERING_MPS2
-            unexplained &= not state.wheels[index ^ 1].antilock  # or the estimate may be too low
-        apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - state.wheels[index ^ 1].sliding_mps))
-        astray = apart_mps > 0.8 + 0.08 * state.speed_mps and unexplained and judged
-        astray &= not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps
+        astray = judged and _is_astray(index, state)
         wheel.astray_s = evidence_s(wheel.astray_s, (astray and not state.lost_s) or _is_dead(index, state))
+        wheel.reversed_s = evidence_s(wheel.reversed_s, _is_reversed(index, state))
         frozen = abs(wheel.frozen_mps) > MAX_FROZEN_MPS and wheel.frozen_m > 4 * TOOTH_M
-        wheel.failed |= wheel.jumps > MAX_JUMPS or frozen
+        wheel.failed |= wheel.jumps > MAX_JUMPS or frozen or wheel.reversed_s > MAX_REVERSED_S
         # Valves leave a little pressure, from which a wheel on ice recovers slowly.
         wheel.failed |= wheel.astray_s > MAX_ASTRAY_S * (3.0 if state.pump_s and wheel.antilock else 1.0)
 
 
 @kernel
-def _is_dead(index: int, state: Record) -> bool:
-    """It stands while it is free and the other three turn."""
-    wheels = state.wheels
-    released = wheels[index].free and wheels[index].pressure_bar < 1.0 and state.has_pedal
-    if abs(wheels[index].read_mps) > STANDING_MPS or not released:
+def _is_astray(index: int, state: Record) -> bool:
+    wheel, other = state.wheels[index], state.wheels[index ^ 1]
+    apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - other.sliding_mps))
+    if apart_mps <= 0.8 + 0.08 * state.speed_mps:
         return False
-    others_mps = min(abs(wheels[index ^ 1].read_mps), abs(wheels[index ^ 2].read_mps))
-    return min(others_mps, abs(wheels[index ^ 3].read_mps)) > 1.5 + 2.0 * abs(state.yaw_rate_radps)
+    rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
+    if wheel.sliding_mps > 0.0:
+        unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
+        unexplained &= not (wheel.drive_share and state.drive_nm < -4 * COASTING_NM and wheel.read_mps)
+    else:
+        coasts = state.has_torque and state.drive_nm < COASTING_NM and not races(wheel, state)
+        unexplained = (coasts or not wheel.drive_share) and rim_mps2 > -RECOVERING_MPS2
+        unexplained &= not other.antilock  # or the estimate may be too low
+    return unexplained and (not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps)
+
+
+@kernel
+def _is_dead(index: int, state: Record) -> bool:
+    """Nothing holds it, and yet it stands while the other three turn, or one that no drive can spin."""
+    wheel, turning = state.wheels[index], 0
+    if abs(wheel.read_mps) > STANDING_MPS or wheel.pressure_bar > 1.0 or not state.has_pedal:
+        return False
+    coasts = state.has_torque and abs(state.drive_nm) < COASTING_NM
+    for each in range(4):
+        other = state.wheels[each]
+        is_held = wheel.drive_share * state.drive_nm * math.copysign(1.0, other.read_mps) < -COASTING_NM / 2
+        if abs(other.read_mps) > 0.8 + 2.0 * abs(state.yaw_rate_radps) and not is_held:
+            turning += 3 if other.steady_s > 0.2 and (coasts or not other.drive_share) else 1
+    return turning >= 3
+
+
+@kernel
+def _is_reversed(index: int, state: Record) -> bool:
+    """It turns against the other three, and no drive has spun it that way, or it mirrors its neighbour."""
+    wheel, beside_mps = state.wheels[index], state.wheels[index ^ 1].read_mps
+    if wheel.drive_share * state.drive_nm * wheel.read_mps > 0.0 or abs(wheel.sliding_mps) < 0.5:
+        wheel.spun_nm = wheel.drive_share * state.drive_nm
+    if wheel.read_mps * beside_mps >= 0.0:
+        return False
+    sense = math.copysign(1.0, beside_mps)
+    others_mps = min(sense * state.wheels[index ^ 2].read_mps, sense * state.wheels[index ^ 3].read_mps)
+    against = min(others_mps, abs(beside_mps), abs(wheel.read_mps)) > 1.0 + 2.0 * abs(state.yaw_rate_radps)
+    mirrors = others_mps > 3.0 and abs(wheel.read_mps + beside_mps) < 0.3 * abs(beside_mps)
+    is_spun = sense * wheel.spun_nm < 0.0 or (wheel.drive_share > 0.0 and not state.has_torque)
+    return against and (mirrors or not is_spun)
 
 
 @kernel
 def check_speed(state: Record, middle_mps: float) -> None:
     """Four wheels that agree, one of them free, outvote the estimate. If that repeats, `ax` is to blame."""
-    agree, free = True, 0
+    may_be_locked = middle_mps < 0.5 * state.speed_mps
+    agree = doubted = False
+    if abs(middle_mps - state.speed_mps) > 0.15:
+        agree, doubted = _vote(state, middle_mps, may_be_locked)
+    state.lost_s = evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
+    state.found_s = max(state.found_s - STEP_S, 0.0)
+    slides = abs(state.drift_rad) > 0.02 or state.after_esc_s > 0.0 or abs(state.ay_mps2) > 4.0
+    slides |= abs(state.steer_rad) > TIGHT_TURN_RAD
+    if doubted or state.lost_s > (0.3 if may_be_locked else 0.03):
+        state.ax_failed |= state.has_ax and state.found_s > 0.0 and not (slides or doubted)
+        state.speed_mps, state.bias_mps2, state.bias_variance, state.covariance = middle_mps, 0.0, 0.3, 0.0
+        state.lost_s, state.found_s = 0.0, 2.0
+        for index in range(4):
+            state.wheels[index].antilock = False
+    if state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2:
+        state.ax_failed |= not slides
+        state.bias_mps2 = 0.0
+
+
+@kernel
+def _vote(state: Record, middle_mps: float, may_be_locked: bool) -> tuple[bool, bool]:
+    """Whether all four agree, and whether three ignore their release or turn the other way."""
+    agree, free, unmoved = True, 0, 0
     for index in range(4):
         wheel = state.wheels[index]
         pulls = state.drive_nm > 0.0 and middle_mps < state.speed_mps and wheel.pressure_bar < RELEASED_BAR
         free += (wheel.free or pulls) and wheel.command_bar <= 0.0
-        agree &= abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.02 * abs(middle_mps)
+        is_near = abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.02 * abs(middle_mps)
+        backwards = wheel.speed_mps < -TURNS_MPS and state.speed_mps > 1.0 and abs(wheel.rim_mps2) < 3.0
+        unmoved += is_near and (backwards or (wheel.slack_mps > DOUBTED_MPS and wheel.steady_s > 0.1))
+        agree &= is_near
         agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 8.0
-    may_be_locked = middle_mps < 0.5 * state.speed_mps
     agree &= free == 4 if may_be_locked or middle_mps > state.speed_mps else free > 0
     agree &= not (may_be_locked and state.acceleration_mps2 < -0.3)
-    state.lost_s = evidence_s(state.lost_s, agree and abs(middle_mps - state.speed_mps) > lost_mps(state))
-    state.found_s = max(state.found_s - STEP_S, 0.0)
-    if state.lost_s > (0.3 if may_be_locked else 0.03):
-        slides = abs(state.drift_rad) > 0.02 or state.after_esc_s > 0.0
-        state.ax_failed |= state.has_ax and state.found_s > 0.0 and not slides
-        state.speed_mps, state.bias_mps2, state.bias_variance = middle_mps, 0.0, 0.3
-        state.lost_s, state.found_s = 0.0, 2.0
-        for index in range(4):
-            state.wheels[index].antilock = False
-    state.ax_failed |= state.has_ax and abs(state.bias_mps2) > MAX_BIAS_MPS2
+    return agree, unmoved >= 3
 
 
 @kernel

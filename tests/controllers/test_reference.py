@@ -222,3 +222,116 @@ def test_traction_control_suits_vehicles_far_from_a_cars_size(car, tmp_path):
     for scenario in ("launch-snow", "launch-split"):
         run = simulate(scenario, {"vehicle": str(tmp_path / "car.toml")})
         assert run.verdict == "pass", run.reasons
+
+
+def drive(faults=(), pedal=(), torque=(), steering=(), **changes):
+    driver = {"master_pressure_bar": pedal, "drive_torque_nm": torque, "steering_wheel_deg": steering}
+    faults = [dict(zip(("kind", "target", "at_s", "amount", "for_s"), each, strict=False)) for each in faults]
+    changes |= {f"driver.{key}": list(points) for key, points in driver.items()}
+    return simulate("drive", {"faults": faults, **changes}, monitored=True)
+
+
+HARD_DRIVES = {
+    "wheelspin that looks like a small tire": {
+        "road": "gravel",
+        "patches": [{"road": "ice", "from_x_m": 2, "to_x_m": 6}],
+        "slope_percent": -4,
+        "speed_kph": 0,
+        "torque": [[0.3, 0], [0.8, 1740], [3.2, 1740], [4.7, 0]],
+        "pedal": [[3.2, 0], [4.7, 160]],
+        "seed": 404700623667,
+    },
+    "a reversed yaw rate under ABS": {
+        "speed_kph": 47,
+        "road": "deep_snow",
+        "slope_percent": 12,
+        "roughness": 0.04,
+        "pedal": [[1, 0], [1.2, 70]],
+        "faults": [("reversed", "yaw_rate", 0.5)],
+        "seed": 404700628206,
+    },
+    "a second press while wheels that the driver locked spin up": {
+        "speed_kph": 150,
+        "road": "ice",
+        "pedal": [[0.5, 0], [0.7, 160], [4, 160], [4.1, 0], [4.3, 0], [5.3, 160]],
+        "faults": [("invalid_value", "master_pressure", 0.6, None, 0.9)],
+    },
+    "a steering offset in a fast bend": {
+        "speed_kph": 224,
+        "torque": [[0.5, 0], [0.7, 2400]],
+        "steering": [[0.3, 0], [1.3, -5]],
+        "faults": [("offset", "steering_wheel", 2, 1.14)],
+        "seed": 404700622276,
+    },
+    "inner wheels that only seem to slip": {
+        "speed_kph": -44,
+        "steering": [[0.9, 0], [1.9, 193], [3, 193], [4, 14]],
+        "pedal": [[1, 0], [1.8, 194], [1.9, 0], [2.7, 0], [3.2, 117]],
+        "faults": [("reversed", "yaw_rate", 0.8)],
+    },
+    "a lost speed estimate that is found without ax": {
+        "speed_kph": 160,
+        "road": "wet",
+        "pedal": [[0, 74]],
+        "faults": [("offset", "ax", 2.8, -4.35, 0.3)],
+        "seed": 4711,
+    },
+    "a failed wheel whose last reading stays high": {
+        "speed_kph": 137,
+        "road": "snow",
+        "torque": [[0.7, 0], [1.2, 1870], [3.4, 1870], [3.6, 0]],
+        "pedal": [[3.4, 0], [3.6, 32], [5.6, 32], [5.8, 127]],
+        "faults": [("invalid_value", "wheel_speed_fl", 1)],
+    },
+    "a reversed ax at a crawl": {
+        "speed_kph": 11,
+        "road": "snow",
+        "pedal": [[0.4, 0], [0.5, 4], [1.1, 4], [1.6, 70]],
+        "faults": [("reversed", "ax", 0.5)],
+    },
+    "a stuck ax while rolling back": {
+        "speed_kph": 0,
+        "slope_percent": 30,
+        "pedal": [[0.8, 0], [1, 130]],
+        "faults": [("stuck", "ax", 0.7, None, 0.5)],
+    },
+    "a reversed wheel that the drive might have spun": {
+        "speed_kph": 0,
+        "slope_percent": 25,
+        "torque": [[0.5, 0], [0.7, 530]],
+        "faults": [("reversed", "wheel_speed_fr", 1.5)],
+    },
+    "a dead axle when driving off": {
+        "speed_kph": 0,
+        "torque": [[1, 0], [1.2, 950]],
+        "faults": [("silent", "wheel_speed_rl", 0.5), ("silent", "wheel_speed_rr", 0.5)],
+    },
+    "an ay offset at walking pace": {
+        "speed_kph": 5,
+        "torque": [[1.5, 0], [1.7, 1200]],
+        "faults": [("offset", "ay", 0.5, -5.6)],
+    },
+}
+
+
+@pytest.mark.parametrize("name", HARD_DRIVES)
+def test_a_misleading_drive_trips_no_monitor(name):
+    run = drive(**HARD_DRIVES[name])
+    assert run.verdict == "pass", run.reasons
+
+
+@pytest.mark.parametrize(
+    ("speed_kph", "torque_nm", "faults"), [(-10, -700, []), (30, 2000, [("silent", "wheel_speed_rl", 0.5)])]
+)
+def test_no_wheel_runs_away_in_reverse_or_with_a_sensor_gone(speed_kph, torque_nm, faults):
+    run = drive(faults, torque=[[1, 0], [1.2, torque_nm]], speed_kph=speed_kph, road="ice")
+    assert not run.findings
+    assert np.abs(run.record["wheel_speed_fl_radps"]).max() < 150
+
+
+def test_a_lorrys_wheel_that_dives_on_snow_is_no_sensor_fault(tmp_path):
+    lorry = "mass_kg = 7500\nwheelbase_m = 3.9\nweight_share_front = 0.4\ncg_height_m = 1.1\ndrive = 'rear'\n"
+    lorry += "track_front_m = 1.9\ntrack_rear_m = 1.75\nwidth_m = 2.3\ntire_size = '215/75 R17.5'\n"
+    (tmp_path / "lorry.toml").write_text(lorry, encoding="utf-8")
+    changes = {"vehicle": str(tmp_path / "lorry.toml"), "speed_kph": 65, "patches.0.from_x_m": 22.5}
+    assert not simulate("high-to-low-laden", changes).record["command_warning_lamp"].any()
