@@ -2,7 +2,7 @@
 
 python benchmarks/calibrate.py [--seed N] [--clock lockstep] [--out DIR]
 
-It takes about a quarter of an hour. In lockstep it tunes ecu.so, in half a minute. With --out it can resume.
+It takes about 20 minutes. In lockstep it tunes ecu.so, in one. With --out it can resume.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def rows(result):
 
 
 def test_a_calibration_acts_as_the_same_edit_of_the_source_does(firmware):
-    folder = build_ecu(Path("edited")).parents[1]
+    folder = shutil.copytree(firmware["a2l"].parents[1], Path("edited"))
     source = folder / "abs.c"
     source.write_text(source.read_text().replace(".target_slip_front = 0.11f", ".target_slip_front = 0.28f"))
     edited = {**firmware, "controller": build_ecu(folder).with_suffix(".so")}
