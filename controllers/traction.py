@@ -11,6 +11,7 @@ from .state import FL, RL, STEP_S
 
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
 TORQUE_MEMORY_S, CEILING_LASTS_S = 1.0, 1.2
+STALLED_SPIN_MPS = 3.0  # on a hill, torque that is cut before the brake bites leaves the car standing
 RUNAWAY_MPS, RUNAWAY_BAR = 10.0, 40.0
 
 
@@ -39,6 +40,7 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
             fast.demand_bar = max(fast.demand_bar, wanted_bar)
             braking |= wanted_bar > 0.0
         allowed_mps = target_mps + 2.0 * fade * parameters.spin_difference_mps  # the brake has the first go
+        allowed_mps += fade * STALLED_SPIN_MPS * min(max(1.0 - state.speed_mps, 0.0), 1.0)
         unbraked_mps = _spin_soon_mps(fast, parameters) - allowed_mps
         excess_mps = max(excess_mps, _spin_soon_mps(slow, parameters) - target_mps, unbraked_mps)
         breaking_away |= -slow.sliding_mps > 1.3 * target_mps
