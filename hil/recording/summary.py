@@ -75,6 +75,7 @@ class FaultSpan(Part):
     end_s: Figure = None  # None: it lasted to the end
     lingers_s: float = 0.0  # until a frame without it has come
     channels: list[str] = []  # the signals that it spoils
+    spared: list[str] = []  # those of them that another message still carries
 
 
 class Finding(Part):

@@ -66,7 +66,15 @@ def _span(
     names = [name] if is_a_part and injector.effect != FRAME else [message.name for message in messages]
     channels = list(dict.fromkeys(channel for name in names for channel in _carried(name, layout)))
     lingers_ms = max(message.turn_ms for message in messages) + delay_ms
-    return span.model_copy(update={"channels": channels, "lingers_s": lingers_ms / 1000})
+    is_of_the_sensor = injector.effect < FRAME and not injector.on_the_wire  # so it is in every copy
+    spared = [] if is_of_the_sensor else _carried_elsewhere(channels, messages, layout)
+    return span.model_copy(update={"channels": channels, "spared": spared, "lingers_s": lingers_ms / 1000})
+
+
+def _carried_elsewhere(channels: list[str], messages: list[MessagePlan], layout: Layout) -> list[str]:
+    struck = {message.name for message in messages}
+    elsewhere = {b.quantity.channel for b in layout.bindings if b.message.name not in struck}
+    return [channel for channel in channels if channel in elsewhere]
 
 
 def struck_messages(layout: Layout, kind: str, target: str, injector: Injector) -> list[MessagePlan]:

@@ -22,6 +22,7 @@ PEDAL, THROTTLE, STEERING = (
     f"driver.{key}" for key in ("master_pressure_bar", "drive_torque_nm", "steering_wheel_deg")
 )
 LOST_WHEEL = {"kind": "silent", "target": "wheel_speed_rr", "at_s": 0.5}
+CYCLE = {"stimuli.ignition": [[0, 1], [0.2, 0], [0.3, 1]]}
 
 
 def press(bar, at_s=1.0):
@@ -149,9 +150,19 @@ DEFECTS = {
             ("own braking", "unasked-braking", brakes(20, after(1)), {}),
         ]
     },
-    "brakes with the ignition off": ("unasked-braking", brakes(20, after(1)), {"stimuli.ignition": 0}),
+    "brakes with the ignition off": (
+        "unasked-braking",
+        brakes(20, after(1)),
+        {"stimuli.ignition": [[0, 1], [0.8, 0]]},
+    ),
     "spins the car": ("lock", brakes(200, after(1.5), wheels=slice(2, 4)), {STEERING: [[0, 0], [0.5, 30]]}),
     "no ABS": ("lock", brakes(pedal), press(150)),
+    "no ABS after an ignition cycle": ("lock", brakes(pedal), press(150, 1.3) | CYCLE),
+    "cuts the torque after an ignition cycle": (
+        "torque-cut",
+        setting("drive_torque_limit_nm", 200),
+        {THROTTLE: 700} | CYCLE,
+    ),
     "no ABS in reverse": ("lock", brakes(pedal), press(150) | {"speed_kph": -40, "road": "snow"}),
     "no ABS after a fault, unannounced": (
         "lock",
@@ -162,6 +173,11 @@ DEFECTS = {
     "lamp always on": ("lamp", lamp(1), {}),
     "lamp goes out": ("lamp", lamp(0, after(3.5)), {"faults": [LOST_WHEEL]}),
     "lamp never lights": ("lamp", lamp(0), {"faults": [LOST_WHEEL]}),
+    "lamp never lights, with another wheel stuck": (
+        "lamp",
+        lamp(0),
+        {"faults": [LOST_WHEEL, {"kind": "stuck", "target": "wheel_speed_fl"}]},
+    ),
 }
 
 
@@ -212,6 +228,11 @@ def proportioning_valve(inputs, outputs):
     )
 
 
+def starts_with_a_lamp_test(inputs, outputs):
+    if 0.3 < inputs.time_s < 3.2:
+        outputs.brake_pressure_bar[:], outputs.warning_lamp = inputs.master_pressure_bar, 1
+
+
 SPLIT = {"patches": [{"road": "ice", "to_y_m": 0}], "driver.course.kind": "straight"}
 SOUND = {
     "select-low on both axles": (changed(select_low), press(120) | SPLIT),
@@ -222,6 +243,14 @@ SOUND = {
     "traction control": ("reference", SPLIT | {"speed_kph": 0, THROTTLE: 2000}),
     "lamp test at ignition on": (lamp(lambda i, _: i.time_s < 2.5), {}),
     "ABS off with the lamp on": (brakes(pedal, is_lit), press(150) | {"faults": [LOST_WHEEL]}),
+    "ABS off in the lamp test after a cycle": (changed(starts_with_a_lamp_test), press(150) | CYCLE),
+    **{
+        f"a dark lamp where {second} hides {first}": (
+            lamp(0),
+            {"faults": [LOST_WHEEL | {"kind": first}, LOST_WHEEL | {"kind": second, "at_s": 0.2}]},
+        )
+        for first, second in [("silent", "stuck"), ("reversed", "stuck"), ("reversed", "reversed")]
+    },
     "an ECU without a lamp": (lamp(NO_COMMAND), press(30)),
     "slow brakes": ("reference", press(60) | {"vehicle.brake_rise_bar_per_s": 20}),
     "a slow engine": ("reference", {THROTTLE: 1000, "vehicle.torque_rise_s": 2}),
@@ -350,6 +379,66 @@ def test_an_ecu_may_sleep_while_the_ignition_is_off_and_test_its_lamp_as_it_wake
     changes = {"duration_s": 6, "stimuli": {name: [[0, 1], [1, 0], [2, 1]]}}
     assert drive(changed(sleep), changes).verdict == "pass"
     assert drive(changed(sleep), {"duration_s": 6}).verdict == "invalid"
+
+
+def test_a_run_with_the_ignition_off_throughout_proves_nothing():
+    score = drive("reference", {"stimuli.ignition": 0})
+    assert score.verdict == "invalid" and score.metrics["unjudged_s"] == pytest.approx(4, abs=0.02)
+
+
+@pytest.mark.parametrize(("back_s", "verdict"), [(1.5, "pass"), (9, "invalid")])
+def test_the_record_shows_an_ecu_that_is_not_back_when_a_script_ends_the_run(tmp_path, back_s, verdict):
+    controller = brakes(NO_COMMAND, lambda i, _: 0.5 < i.time_s < back_s)
+    with (
+        hil.Rig(clock="lockstep", controller=controller) as rig,
+        pytest.raises(hil.WaitTimeout),
+        rig.start("drive", out=tmp_path / "run") as run,
+    ):
+        for ignition in (0, 1):
+            run.wait(0.5)
+            run.set("ignition", ignition)
+        run.wait_until("speed_mps < 1", within_s=1)
+    again = hil.score(tmp_path / "run", "drive", out=tmp_path / "again")
+    assert (again.verdict, tripped(again.summary)) == (verdict, {"alive"} if verdict == "invalid" else set())
+
+
+@pytest.fixture
+def spare_bus(tmp_path):
+    """The options of a rig that sends a wheel's speed twice, and a message that is no sensor's."""
+    (tmp_path / "spare.dbc").write_text(
+        'VERSION ""\n'
+        'BO_ 1 Copy: 2 Bench\n SG_ Wheel : 0|16@1+ (0.01,0) [0|0] "rad/s" ECU\n'
+        'BO_ 2 Cabin: 1 Bench\n SG_ Gear : 0|8@1+ (1,0) [0|0] "" ECU\n'
+    )
+    (tmp_path / "map.toml").write_text(
+        BUILT_IN_MAPS["pressure"].read_text()
+        + '[buses.spare]\ndbc = "spare.dbc"\nrest_bus = ["Cabin"]\nsend.wheel_speed_fl = "Copy.Wheel"\n'
+    )
+    (tmp_path / BENCH_DBC.name).write_text(BENCH_DBC.read_text())
+    return {"map": tmp_path / "map.toml"}
+
+
+@pytest.mark.parametrize(
+    ("target", "found"), [("Cabin", {"lock"}), ("WheelSpeeds", set()), ("BrakePressure", set())]
+)
+def test_only_a_delay_of_sensors_or_commands_excuses_a_lock(spare_bus, target, found):
+    changes = press(150) | fault("delayed", target, amount=50)
+    assert tripped(drive(brakes(pedal), changes, **spare_bus)) == found
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "is_lost"),
+    [
+        ("dropped", "spare", False),
+        ("dropped", "Copy", False),
+        ("silent", "Copy.Wheel", False),
+        ("dropped", "wheel_speed_fl", True),
+        ("silent", "wheel_speed_fl", True),
+        ("dropped", "WheelSpeeds", True),  # the other wheels have no copy
+    ],
+)
+def test_a_wheel_speed_is_lost_only_with_all_its_copies(spare_bus, kind, target, is_lost):
+    assert tripped(drive(lamp(0), fault(kind, target), **spare_bus)) == ({"lamp"} if is_lost else set())
 
 
 def test_a_stimulus_may_be_what_lights_the_lamp():

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable
 
-from hil.jit import Lanes, Struct, Table, kernel, minimum, splat, total, where
-from hil.quantities import CHANNELS, WHEELS, Kind, Quantity, Role, Sensors
+from hil.jit import Lanes, Struct, Table, any_lane, kernel, maximum, minimum, splat
+from hil.quantities import CHANNELS, TICK_S, WHEELS, Kind, Quantity, Role, Sensors
 from hil.recording.summary import FaultSpan
 from hil.sim.faults import WHEEL_SETS
+from hil.sim.watchdog import START_TICKS
 from hil.units import KPH
 from hil.verdicts.monitors.evidence import SAMPLE_S
 from hil.verdicts.monitors.sample import Sample
@@ -14,6 +15,10 @@ from hil.verdicts.monitors.situation import AT_REST_MPS
 from hil.verdicts.sight import STALE_BITS
 
 AFTERMATH_S = 1.0  # what an ECU may take to recover from a fault
+RESTART_S = START_TICKS * TICK_S
+WAKING_S = 0.5  # from an ECU's first commands until all of it works
+LAMP_TEST_S = 3.0
+FIRST_WORD_S = 0.2  # a lamp test starts at once
 MISLED_TRUST = 1 / 3  # an ECU that has yet to notice a wrong reading gets three times the patience
 MATTERS_ABOVE_MPS = 15 * KPH  # a lock, a spin, a wheel that reads zero
 SIDEWAYS_RAD = 0.5
@@ -24,6 +29,7 @@ _PRESSURE, _SWITCH = "sensor_master_pressure_bar", "sensor_brake_switch"
 _THROTTLE, _IGNITION = "sensor_torque_request_nm", "sensor_ignition"
 _WRONG_VALUES = {"stuck", "offset", "noisy", "reversed"}
 _LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value"}
+_GAINS = {"silent": 0.0, "reversed": -1.0}
 
 
 class Impairment(Struct):
@@ -43,7 +49,8 @@ class Impairment(Struct):
     switches_off: bool
     is_plausible: bool  # the ECU may have no way to tell that it is there
     loses_frames: bool  # of a wheel's speed
-    loses_wheel: Lanes  # 1 where the reading is far off whenever the wheel turns
+    wheel_gain: Lanes  # on every copy of its speed
+    holds_wheel: Lanes  # 1 where the reading is stuck, which may hide any gain
 
 
 class Excuses(Struct):
@@ -54,6 +61,8 @@ class Excuses(Struct):
     has_lamp: bool
 
     since_off_s: float  # the ignition
+    awake_s: float  # since the first commands after that
+    is_starting: bool
     lit: bool  # a stale lamp is neither lit nor dark
     dark: bool
     has_failed: bool  # a fault has begun, or a spin has looked like one
@@ -63,7 +72,7 @@ class Excuses(Struct):
     braking: Lanes
     releases: Lanes
     trust: float  # from 0 to 1: how far the ECU answers for what the car does
-    unjudged_s: float  # for how long that was 0
+    unjudged_s: float  # for how long that was 0, or the ignition off
     pedal_error_bar: float
     abs_may_fail: bool
     misreads_torque: bool
@@ -94,6 +103,7 @@ def build_excuses(faults: Iterable[FaultSpan], stimulated: list[str], on_bus: li
         drive_bits=_bits(on_bus, Role.DRIVE),
         has_lamp=bool(_bits(on_bus, Role.LAMP)),
         since_off_s=math.inf,
+        awake_s=math.inf,
     )
 
 
@@ -107,6 +117,7 @@ def _of_stimuli(channels: list[str]) -> Impairment:
         hides_pedal=not {_PRESSURE, _SWITCH}.isdisjoint(channels),
         hides_torque=_THROTTLE in channels,
         is_plausible=True,
+        wheel_gain=1.0,
     )
 
 
@@ -116,6 +127,8 @@ def _of_fault(fault: FaultSpan) -> Impairment:
     lost = {"lost_circuit": 1.0, "stuck_inlet": 1.0, "fade": fault.amount or 0.0}.get(kind, 0.0)
     readings = _readings(fault.channels)
     wheels = [reading.wheel for reading in readings if reading.kind == Kind.WHEEL_SPEED]
+    whole = [r.wheel for r in readings if r.kind == Kind.WHEEL_SPEED and r.channel not in fault.spared]
+    is_in_the_loop = bool(readings or _bits(fault.channels, Role.BRAKE, Role.VALVE, Role.PUMP, Role.DRIVE))
     misleads = bool(readings) or kind == "missing_tooth"
     is_wrong = kind in _WRONG_VALUES
     is_plausible = kind == "delayed" or (
@@ -134,15 +147,17 @@ def _of_fault(fault: FaultSpan) -> Impairment:
         releases=[not (each and kind == "stuck_outlet") for each in struck],
         trust=1.0 if not misleads else 0.0 if is_unknown else MISLED_TRUST,
         pedal_error_bar=pedal_error_bar,
-        cripples_abs=(is_late and amount > HARMLESS_DELAY_MS) or (is_wrong and _SWITCH in fault.channels),
+        cripples_abs=(is_late and is_in_the_loop and amount > HARMLESS_DELAY_MS)
+        or (is_wrong and _SWITCH in fault.channels),
         spoils=_bits(fault.channels),
         spoils_until_s=fault.start_s + amount / 1000 if is_late else end_s,
         hides_pedal=not {_PRESSURE, _SWITCH}.isdisjoint(fault.channels),
         hides_torque=_THROTTLE in fault.channels,
         switches_off=is_wrong and _IGNITION in fault.channels,
         is_plausible=is_plausible,
-        loses_frames=bool(wheels) and kind in _LOSS_OF_FRAMES,
-        loses_wheel=[wheel in wheels and kind in ("silent", "reversed") for wheel in WHEELS],
+        loses_frames=bool(whole) and kind in _LOSS_OF_FRAMES,
+        wheel_gain=[_GAINS.get(kind, 1.0) if wheel in whole else 1.0 for wheel in WHEELS],
+        holds_wheel=[wheel in wheels and kind == "stuck" for wheel in WHEELS],
     )
 
 
@@ -158,13 +173,13 @@ def review(excuses: Excuses, now: Sample) -> None:
     excuses.braking = excuses.releases = splat(1.0)
     excuses.trust, excuses.since_repair_s = 1.0, math.inf
     excuses.active = 0
-    excuses.must_warn = excuses.abs_may_fail = excuses.misreads_torque = False
+    excuses.must_warn = _loses_a_wheel(excuses, now)
+    excuses.abs_may_fail = excuses.misreads_torque = False
     excuses.pedal_error_bar = 0.0
-    tread_mps = minimum(abs(now.vx_mps + abs(now.vx_mps) * now.slip), splat(abs(now.vx_mps)))
-    turning = where(tread_mps > MATTERS_ABOVE_MPS, 1.0, 0.0)
     for fault in excuses.faults:
         if now.time_s >= fault.start_s:
-            _allow_for(fault, excuses, now.time_s, turning)
+            _allow_for(fault, excuses, now.time_s)
+    _follow_start(excuses, now)
     # In a spin the wheels tell nothing about the car's speed, and no ECU can be sure to find it again.
     spins = (
         now.speed_mps > MATTERS_ABOVE_MPS
@@ -175,10 +190,30 @@ def review(excuses: Excuses, now: Sample) -> None:
     excuses.has_failed |= spins
     if excuses.may_be_silent & excuses.braking_bits or excuses.has_spun:
         excuses.trust = 0.0
-    excuses.unjudged_s += SAMPLE_S * (excuses.trust == 0.0)
+    excuses.unjudged_s += SAMPLE_S * (excuses.trust == 0.0 or now.ignition_off != 0.0)
     excuses.judges_drive = not (excuses.may_be_silent & excuses.drive_bits or excuses.misreads_torque)
     if excuses.blind_to_pedal:
         excuses.may_be_silent |= excuses.brake_bits
+
+
+@kernel
+def _follow_start(excuses: Excuses, now: Sample) -> None:
+    is_silent = now.command_timeout != 0.0 or int(now.stale_commands) & excuses.brake_bits != 0
+    # After a short cycle, the commands from before it are still fresh for a moment.
+    has_yet_to_speak = is_silent and (excuses.awake_s == 0.0 or excuses.since_off_s < RESTART_S)
+    excuses.awake_s = 0.0 if excuses.since_off_s == 0.0 or has_yet_to_speak else excuses.awake_s + SAMPLE_S
+    excuses.is_starting = excuses.awake_s < (LAMP_TEST_S + FIRST_WORD_S if excuses.lit else WAKING_S)
+
+
+@kernel
+def _loses_a_wheel(excuses: Excuses, now: Sample) -> bool:
+    """Whether a wheel that turns reads zero or backwards, under all the faults together."""
+    gain, held = splat(1.0), splat(0.0)
+    for fault in excuses.faults:
+        if fault.start_s <= now.time_s < fault.end_s:
+            gain, held = gain * fault.wheel_gain, maximum(held, fault.holds_wheel)
+    tread_mps = minimum(abs(now.vx_mps + abs(now.vx_mps) * now.slip), splat(abs(now.vx_mps)))
+    return any_lane((tread_mps > MATTERS_ABOVE_MPS) & (gain < 0.5) & (held < 0.5))
 
 
 @kernel
@@ -191,7 +226,7 @@ def _spoilt(excuses: Excuses, time_s: float) -> int:
 
 
 @kernel
-def _allow_for(fault: Impairment, excuses: Excuses, time_s: float, turning: Lanes) -> None:
+def _allow_for(fault: Impairment, excuses: Excuses, time_s: float) -> None:
     over_for_s, excuses.has_failed = time_s - fault.end_s, True
     if over_for_s >= 0.0:
         excuses.since_repair_s = min(excuses.since_repair_s, over_for_s)
@@ -201,7 +236,7 @@ def _allow_for(fault: Impairment, excuses: Excuses, time_s: float, turning: Lane
         excuses.since_off_s = 0.0
     else:
         excuses.active += 1
-        excuses.must_warn |= fault.loses_frames or total(fault.loses_wheel * turning) > 0.0
+        excuses.must_warn |= fault.loses_frames
     if over_for_s < AFTERMATH_S:
         excuses.braking = excuses.braking * fault.braking
         excuses.releases = minimum(excuses.releases, fault.releases)

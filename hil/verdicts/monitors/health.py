@@ -1,22 +1,24 @@
 """The monitors of the ECU itself: its lamp, and whether it is alive."""
 
+from collections.abc import Iterator
+
 from hil.jit import Struct, kernel
 from hil.quantities import TICK_S
-from hil.sim.watchdog import DEAD_TICKS, START_TICKS
+from hil.recording.summary import Finding
+from hil.sim.watchdog import DEAD_TICKS
 from hil.verdicts.monitors import checks
-from hil.verdicts.monitors.evidence import SAMPLE_S, Ledger, weigh
-from hil.verdicts.monitors.excuses import AFTERMATH_S, LAMP_BIT, Excuses
+from hil.verdicts.monitors.evidence import PLACES, SAMPLE_S, Ledger, weigh
+from hil.verdicts.monitors.excuses import AFTERMATH_S, FIRST_WORD_S, LAMP_BIT, LAMP_TEST_S, RESTART_S, Excuses
 from hil.verdicts.monitors.sample import Sample
 
-FIRST_START_S, RESTART_S = DEAD_TICKS * TICK_S, START_TICKS * TICK_S
-LAMP_TEST_S = 3.0
-FIRST_WORD_S = 0.2  # a lamp test starts at once
+FIRST_START_S = DEAD_TICKS * TICK_S
 
 
 class History(Struct):
     """Since the ignition came on."""
 
     heard: int  # commands, as bits of `stale_commands`
+    awaited_s: float  # for how long the brake commands have been missing, with only a start to explain it
     lit_s: float
     dark_s: float
     was_lit: bool
@@ -35,7 +37,21 @@ def watch_health(ledger: Ledger, history: History, excuses: Excuses, now: Sample
     missing = stale & expected & ~excuses.may_be_silent
     weigh(ledger, checks.SILENT_BRAKES, 1.0 * (missing & excuses.brake_bits != 0))
     weigh(ledger, checks.SILENT_LAMP, 1.0 * (missing & LAMP_BIT != 0))
+    is_awaited = stale & excuses.brake_bits & ~(expected | excuses.may_be_silent) != 0
+    history.awaited_s = history.awaited_s + SAMPLE_S * (excuses.since_off_s > 0.0) if is_awaited else 0.0
     _watch_lamp(ledger, history, excuses)
+
+
+def watch_end(ledger: Ledger, history: History) -> Iterator[Finding]:
+    """An ECU has time to start, but a run that ends within that time does not show that it ever would."""
+    if history.awaited_s > ledger.evidence[checks.SILENT_BRAKES * PLACES].patience_s:
+        yield Finding(
+            name=checks.ALIVE,
+            text="No valid brake command has come back by the end of the run",
+            start_s=round(max(ledger.time_s - history.awaited_s, 0.0), 3),
+            end_s=round(ledger.time_s, 3),
+            channels=["command_age_ms", "ignition_off"],
+        )
 
 
 @kernel

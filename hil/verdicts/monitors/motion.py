@@ -4,7 +4,6 @@ from hil.jit import Lanes, any_lane, kernel, maximum, minimum, splat, sqrt, tota
 from hil.verdicts.monitors import checks
 from hil.verdicts.monitors.evidence import Ledger, convict, suspicion, weigh
 from hil.verdicts.monitors.excuses import MATTERS_ABOVE_MPS, SIDEWAYS_RAD, Excuses
-from hil.verdicts.monitors.health import RESTART_S
 from hil.verdicts.monitors.sample import Sample
 from hil.verdicts.monitors.situation import PRESSED_BAR, SLIPPING, Situation, lowest, other_side
 
@@ -111,7 +110,7 @@ def _watch_sides(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
 def _watch_locks(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
     is_in_charge = excuses.brake_bits != 0 and not int(now.stale_commands) & excuses.brake_bits
     may_be_off = (excuses.has_failed and not excuses.dark) or excuses.abs_may_fail
-    may_be_off |= excuses.since_off_s < RESTART_S
+    may_be_off |= excuses.is_starting
     # No ECU can tell that a held car has begun to slide downhill.
     matters = abs(now.vx_mps) > MATTERS_ABOVE_MPS and not car.has_stood
     locked = (abs(1.0 + car.direction * now.slip) < 1.0 - LOCKED_SLIP) & (
@@ -144,6 +143,6 @@ def _watch_drive(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
     has_cause = min(car.slide_s, lowest(car.limit_s)) < CAUSE_OF_CUT_LASTS_S
     # The brake pedal may override the throttle.
     has_cause = has_cause or car.pressed_s < CAUSE_LASTS_S
-    has_cause |= excuses.since_off_s < RESTART_S or excuses.blind_to_torque or not excuses.judges_drive
+    has_cause |= excuses.is_starting or excuses.blind_to_torque or not excuses.judges_drive
     is_cut = asked_nm > 0.0 and sense * torque_nm < LEAST_SHARE * asked_nm - tolerance_nm
     weigh(ledger, checks.CUT, (is_cut and not has_cause) * excuses.trust)

@@ -14,6 +14,7 @@ class Sample(Struct):
     master_pressure_bar: float
     torque_request_nm: float
     drive_torque_nm: float
+    command_timeout: float
     stale_commands: float
     ignition_off: float
     slip: Lanes

@@ -17,7 +17,7 @@ from hil.verdicts.monitors import checks
 from hil.verdicts.monitors.checks import CHECKS
 from hil.verdicts.monitors.evidence import PLACES, SPANS_KEPT, Evidence, Ledger, Span
 from hil.verdicts.monitors.excuses import Excuses, build_excuses, review
-from hil.verdicts.monitors.health import History, watch_health
+from hil.verdicts.monitors.health import History, watch_end, watch_health
 from hil.verdicts.monitors.motion import watch_motion
 from hil.verdicts.monitors.sample import SAMPLED, Sample, monitored_channels
 from hil.verdicts.monitors.situation import Situation, assess, brake_lag_s, build_situation
@@ -65,7 +65,8 @@ def findings_in(
     for rows in _thinned(record, conduct.on_bus) if record.thinned is None else [record.thinned]:
         scan.samples = Table(Sample, rows.view(Sample.dtype))
         _watch(scan)
-    return sorted(_findings(scan.ledger), key=lambda finding: finding.start_s), scan.excuses.unjudged_s
+    found = [*_findings(scan.ledger), *watch_end(scan.ledger, scan.history)]
+    return sorted(found, key=lambda finding: finding.start_s), scan.excuses.unjudged_s
 
 
 def _thinned(record: Record, on_bus: list[str]) -> Iterator[NDArray[np.float64]]:
