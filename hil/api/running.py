@@ -16,7 +16,7 @@ from hil.api.script_bus import ScriptBus
 from hil.api.script_hosts import Beside, InLockstep
 from hil.errors import HilError, InputError
 from hil.quantities import TICK_S
-from hil.realtime.host import stop_requests
+from hil.realtime.host import stop_requests, terminations_interrupt
 from hil.realtime.wall_clock import INTERRUPTED
 from hil.scenarios.script import Progress
 from hil.settings import validate
@@ -59,6 +59,10 @@ class RunningScenario:
         if not self._result:
             raise HilError("The run has no result until its `with` block has ended.")
         return self._result
+
+    @property
+    def is_in_lockstep(self) -> bool:
+        return isinstance(self._host, InLockstep)
 
     @property
     def bus_runs(self) -> bool:
@@ -126,6 +130,8 @@ class RunningScenario:
         """`transport` holds can-isotp's parameters, and the other keywords are udsoncan's configuration."""
         from hil.diagnostics.uds import LAST_STANDARD_ID, uds_client
 
+        if not (isinstance(tx, int) and isinstance(rx, int)):
+            raise InputError(f"uds(tx={tx!r}, rx={rx!r}): give the ids as numbers, such as 0x7E0.")
         handle = self.bus(bus)
         client = uds_client(handle, tx, rx, transport or {}, config)
         is_extended = max(tx, rx) > LAST_STANDARD_ID
@@ -168,7 +174,7 @@ class RunningScenario:
         """From the first row to the last. `around` acts before and after those, on an ECU that is awake."""
         __tracebackhide__ = True
         try:
-            with contextlib.ExitStack() as stack, self._ending_on_error():
+            with terminations_interrupt(), contextlib.ExitStack() as stack, self._ending_on_error():
                 if around:
                     self._wait(lambda now: not now.is_ready)
                     stack.enter_context(around(self))

@@ -18,6 +18,8 @@ from hil.scenarios.script import HEARD_FRAMES, Progress
 
 
 class _Running(Protocol):
+    @property
+    def is_in_lockstep(self) -> bool: ...
     def call(self, request: str, *arguments: Any) -> Any: ...
     def wait_for_bus(self, ticks_left: Callable[[Progress], int]) -> None: ...
 
@@ -35,6 +37,14 @@ class ScriptBus(can.BusABC):
     def send(self, msg: can.Message, timeout: float | None = None) -> None:
         """Frames leave one a tick. It waits only if the queue is full."""
         self._send(msg, f"The script sent {frame_text(msg)}")
+
+    def send_periodic(self, *arguments: Any, **options: Any) -> can.broadcastmanager.CyclicSendTaskABC:
+        if self._run.is_in_lockstep:
+            raise InputError(
+                "send_periodic follows the wall clock, so it cannot work in lockstep. "
+                "Call send and run.wait in a loop, or add the message to rest_bus."
+            )
+        return super().send_periodic(*arguments, **options)
 
     def send_quietly(self, message: can.Message) -> None:
         """For a protocol that notes its own events."""

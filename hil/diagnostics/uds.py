@@ -66,11 +66,15 @@ class _Client(Client):
     conn: "_Connection"
 
     def send_request(self, request: Request, timeout: int = -1) -> Response | None:
+        before = self.last_response
         try:
             response = super().send_request(request, timeout)
         except TimeoutException as error:
+            asked = f"{_name(request.get_payload())} on {self.conn.tx:#x}"
             raise TimeoutException(  # type: ignore[no-untyped-call]
-                f"No reply on {self.conn.rx:#x} to {_name(request.get_payload())} on {self.conn.tx:#x}. "
+                f"The ECU answered {asked} with ResponsePending, and then no more. {error}"
+                if self.last_response is not before
+                else f"No reply on {self.conn.rx:#x} to {asked}. "
                 f"Check both ids, and that the ECU is awake and has a UDS server. {error}"
             ) from None
         if request.service is ECUReset:

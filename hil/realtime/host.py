@@ -111,6 +111,17 @@ def stop_requests() -> Iterator[list[signal.Signals]]:
         restore()
 
 
+@contextlib.contextmanager
+def terminations_interrupt() -> Iterator[None]:
+    """SIGTERM and a hang-up act as Ctrl-C does, where they would end the process at once."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as undo:
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if on_main_thread and signal.getsignal(number) == signal.SIG_DFL:
+                undo.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
 if sys.platform == "linux":
 
     def _take_priority(undo: contextlib.ExitStack) -> bool:

@@ -30,7 +30,7 @@ from hil.scenarios.log_channels import check_open_loop
 from hil.scenarios.scenario import IGNITION, MAX_ITEMS
 from hil.scenarios.source import ScenarioSource
 from hil.settings import spelt_as, suggest
-from hil.sim.actions import END, FRAME, RESET, Action
+from hil.sim.actions import END, FRAME, IGNITION_KEY, RESET, SCRIPT_TIMED_OUT, Action
 from hil.sim.conditions import build_condition
 from hil.sim.faults import Fault, Injector, build_injector
 from hil.sim.formula import parse
@@ -90,11 +90,14 @@ class Script:
         )
         self._link.heard.frames.array.view("B").fill(0)  # maps every page now rather than during a tick
         holds_now(self._link)  # loads its machine code
+        channels = setup.channels
+        self._lamps = [c.column for c in channels.values() if channels[c.carries or c.name].role == Role.LAMP]
         self._faults = list(scenario.faults)
         if not self._had_inbox:
             self._injectors = Table.of(Injector, [*sim.faults, *[Injector()] * MAX_ITEMS])
             sim.faults = Table(Injector, self._injectors.array[: len(self._faults)])
-        self._withdrawn: set[int] = set()  # cleared before they began
+        self._was_lit = False  # the lamp, before the first fault
+        self._changed: dict[int, tuple[int, float]] = {}  # each control's last step and value
         self._waits: list[Expectation] = []
         self._actions: list[Taken] = []
         self._frames = bytearray()
@@ -138,6 +141,8 @@ class Script:
             control, number = self._controls.decode(_DRIVER.get(name, name), value)
         except ValueError as error:
             raise InputError(f"{str(error).replace(_DRIVER.get(name, name), name)}.") from error
+        if name == IGNITION or (is_signal(name) and self._setup.channels[name].steps):
+            self._check_was_sent(name, control, number)
         self._act(control, number)
 
     def expect_reset(self) -> None:
@@ -156,6 +161,8 @@ class Script:
         self._injectors[len(self._faults)] = build_injector(
             fault, self._setup.layout, self._setup.channels.find
         )
+        if not any(math.isfinite(each.started_s) for each in self._sim.faults):
+            self._was_lit = bool((self._link.seen.array[self._lamps] == 1).any())
         self._faults.append(fault)
         self._sim.faults = Table(Injector, self._injectors.array[: len(self._faults)])
         return fault
@@ -172,22 +179,31 @@ class Script:
                 injector.for_s = round(next_s - injector.started_s, 3)
                 self._faults[index] = each.model_copy(update={"for_s": injector.for_s})
             elif (is_meant or (is_due and not fault)) and math.isinf(injector.started_s):
-                injector.at_s = math.inf
-                self._withdrawn.add(index)
+                raise InputError(
+                    f"the fault {each.kind} on {each.target} has not begun, so it has tested nothing. "
+                    "Wait before you clear it."
+                )
         if fault and not found:
             raise InputError(
                 f"this run has no such fault {fault.kind} on {fault.target}. Give what inject returned."
             )
 
     def expect(self, wait: Expectation) -> Progress:
-        """Watches for its `then` from the newest row on."""
+        """Watches for its `then` from the newest row on, or from the next if that restarts the ECU."""
         _check_room(len(self._setup.scenario.expectations) + len(self._waits), "waits and expectations")
-        link, now_s = self._link, self._sim.step / STEPS_PER_S
+        link, step = self._link, self._sim.step
+        restarts = any(self._changed.get(control, (-1,))[0] == step for control in (IGNITION_KEY, RESET))
+        now_s = (step + restarts) / STEPS_PER_S
         link.awaited = build_condition(wait.then, self._find)
-        link.is_waiting, link.came_s = not holds_now(link), now_s
-        name = f"The script's wait at {now_s:.3f} s"
-        self._waits.append(wait.model_copy(update={"name": name, "when": f"time_s >= {now_s!r}"}))
-        return self.progress()
+        link.is_waiting, link.came_s = restarts or not holds_now(link), now_s
+        timed: dict[str, Any] = {
+            "name": f"The script's wait at {now_s:.3f} s",
+            "when": f"time_s >= {now_s!r}",
+        }
+        if self._was_lit and not link.is_waiting and not self._holds_if_dark():
+            timed["must_change"] = True  # such a lamp does not show that the ECU noticed the fault
+        self._waits.append(wait.model_copy(update=timed))
+        return self.progress()._replace(step=step + restarts)
 
     def give_up(self) -> None:
         self._link.is_waiting = False
@@ -252,6 +268,8 @@ class Script:
     def abort(self, how: float, cause: str) -> None:
         if self.cause is None:
             self.cause = cause
+            if how == SCRIPT_TIMED_OUT and not self.is_over:  # they are meant for the whole manoeuvre
+                self._changes["criteria"] = []
             self._actions.append((max(self._sim.step - 1, 0), END, how))
 
     def leave(self) -> None:
@@ -263,8 +281,6 @@ class Script:
         if channels is None:  # it only stood by
             sim.has_inbox = self._had_inbox
             return source, setup
-        kept = [index for index in range(len(self._faults)) if index not in self._withdrawn]
-        sim.faults = Table.of(Injector, [sim.faults[index] for index in kept])
         actions = np.array(
             [action for action in self._actions if action[0] < sim.step or action[1] == END], Action.dtype
         )
@@ -274,7 +290,7 @@ class Script:
             {
                 **self._changes,
                 "scripted": True,
-                "faults": [self._faults[index] for index in kept],
+                "faults": self._faults,
                 "expectations": [*source.scenario.expectations, *self._waits],
                 "record": list(dict.fromkeys([*source.scenario.record, *self._named])),
             }
@@ -289,6 +305,25 @@ class Script:
     def _act(self, control: int, value: float) -> None:
         self._sim.inbox.wanted[control] = value
         self._actions.append((self._sim.step, control, value))
+        if self._changed.get(control, (0, math.nan))[1] != value:
+            self._changed[control] = self._sim.step, value
+
+    def _check_was_sent(self, name: str, control: int, value: float) -> None:
+        """Refuses to end a step before a frame has carried it."""
+        layout, (since, last) = self._setup.layout, self._changed.get(control, (0, value))
+        message = layout.messages[layout.message_index(name)]
+        if last != value and self._sim.step - since < (turn_ms := message.period_ms * message.pages_sent):
+            raise InputError(
+                f"{name} has had its value for {self._sim.step - since} ms, and {message.name} carries it "
+                f"only every {turn_ms} ms. Wait before you change it again."
+            )
+
+    def _holds_if_dark(self) -> bool:
+        seen = self._link.seen.array
+        lamps, seen[self._lamps] = seen[self._lamps], 0
+        holds: bool = holds_now(self._link)
+        seen[self._lamps] = lamps
+        return holds
 
     def _find(self, name: str) -> Channel:
         setup = self._setup

@@ -198,6 +198,9 @@ def _further_channels(sim: Simulation) -> None:
         is_moving = truth.speed_mps > SIDESLIP_FROM_MPS
         sim.signals.derived.sideslip_rad = math.atan(truth.vy_mps / truth.vx_mps) if is_moving else 0.0
     refresh_taps(sim.port, sim.tick)
+    if sim.watchdog.restart_tick == sim.tick:
+        for timeout in sim.port.timeouts:
+            values[timeout.slot] = math.nan
 
 
 @kernel

@@ -25,6 +25,7 @@ class Watchdog(Struct):
     ignition_on: float
     off_tick: int  # the last at which the ignition was not on
     off_ticks: int  # for how many it was off, in the last silence
+    restart_tick: int  # what the ECU said until then is from before an ignition cycle or a reset
     start_ticks: int
     reads_ready: bool  # whether the map receives ecu_ready
     ready_ticks: int  # for which the ECU has been ready
@@ -48,6 +49,7 @@ def build_watchdog(timed: TimedCommands, layout: Layout, has_ecu: bool, timeout_
         received=Table.of(Timeout, timeouts),
         unanswered=0 if has_ecu else 2 ** len(COMMANDS) - 1,
         off_tick=-(2**40),
+        restart_tick=-1,
         start_ticks=START_TICKS,
         reads_ready=COMMANDS["ecu_ready"] in received,
     )
@@ -67,15 +69,20 @@ def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> boo
         dog.timeouts += 1
     health.command_timeout = 1.0 if overdue else 0.0
     if health.stale_commands or tick % REVIEW_TICKS == 0:
-        stale = 0
-        for timeout in dog.received:
-            stamp = dog.stamps[timeout.slot]
-            stale |= (stamp < 0 or tick - stamp > timeout.ticks) << timeout.slot
-        health.stale_commands = stale + dog.unanswered
+        _review(dog, health, tick)
     # The run goes on, and the monitor `alive` decides whether the fault explains the silence.
     if health.faults_active or (dog.excused_until and timed.commands.warning_lamp > 0.5):
         dog.excused_until = tick
     return _silent_ticks(dog, tick) < (dog.start_ticks if dog.off_tick >= dog.heard_tick else DEAD_TICKS)
+
+
+@kernel
+def _review(dog: Watchdog, health: Health, tick: int) -> None:
+    stale = 0
+    for timeout in dog.received:
+        stamp = dog.stamps[timeout.slot]
+        stale |= (stamp <= dog.restart_tick or tick - stamp > timeout.ticks) << timeout.slot
+    health.stale_commands = stale + dog.unanswered
 
 
 @kernel
@@ -91,7 +98,11 @@ def is_ready(dog: Watchdog, timed: TimedCommands) -> bool:
 @kernel
 def watch_ignition(dog: Watchdog, values: Table[float], health: Health, tick: int, is_reset: bool) -> None:
     """An ECU that was told to reset starts again, as after an ignition cycle."""
-    health.ignition_off = 1.0 if is_reset or values[dog.ignition_column] != dog.ignition_on else 0.0
+    is_off = values[dog.ignition_column] != dog.ignition_on
+    if is_reset or (health.ignition_off and not is_off):
+        dog.restart_tick = tick
+        _review(dog, health, tick)
+    health.ignition_off = 1.0 if is_reset or is_off else 0.0
     if health.ignition_off:
         dog.off_ticks = dog.off_ticks + 1 if dog.off_tick >= dog.heard_tick else 1
         dog.off_tick = tick

@@ -15,6 +15,7 @@ from c_ecu import needs_cc, program, running
 from cabin import on_the_wire, write_car
 
 import hil
+from hil.ecu import NO_COMMAND
 
 SILENT = {"kind": "silent", "target": "wheel_speed_fl"}
 
@@ -129,16 +130,65 @@ def test_the_monitors_know_a_scripts_faults(rig):
     assert [(fault.kind, fault.start_s) for fault in run.result.summary.conduct.faults] == [("silent", 0.501)]
 
 
-def test_clearing_ends_the_scenarios_faults_too_and_withdraws_one_that_never_began(rig):
+def test_clearing_ends_the_scenarios_faults_too(rig):
     later = {"kind": "fade", "target": "all", "amount": 0.1, "at_s": 0.8}
     with rig.start("drive", duration=1, faults=[later | {"at_s": 0.1}, later]) as run:
         run.wait(0.5)
-        run.inject(**SILENT)
         run.clear()
     spans = [(fault.start_s, fault.end_s) for fault in run.result.summary.conduct.faults]
     assert spans == [pytest.approx((0.1, 0.501)), (0.8, None)]
     assert run.result.record["faults_active"].sum() == 401 + 201
     assert run.result.verdict == "pass"
+
+
+def test_a_lamp_that_was_lit_before_the_fault_proves_nothing(car):
+    def step(inputs, outputs):
+        outputs.warning_lamp = 1
+
+    with hil.Rig(clock="lockstep", controller=step) as rig, rig.start("drive", duration=2) as run:
+        run.wait(0.5)
+        run.inject(**SILENT)
+        run.wait(0.1)
+        run.wait_until("EcuStatus.WarningLamp == 1", within_s=0.5)
+    assert run.result.verdict == "invalid"
+    assert "held already" in run.result.summary.reasons[0]
+
+
+@pytest.mark.parametrize("ready", ["command_ecu_ready == 1", "EcuStatus.Ready == 1"])
+def test_what_the_ecu_said_before_an_ignition_cycle_does_not_count(car, ready):
+    class SlowToStart:
+        off_s = -1.0
+
+        def step(self, inputs, outputs):
+            self.off_s = self.off_s if inputs.ignition or inputs.time_s < 0.1 else inputs.time_s
+            if inputs.time_s < self.off_s + 0.4:
+                outputs.ecu_ready = NO_COMMAND
+
+    with hil.Rig(clock="lockstep", controller=SlowToStart) as rig, rig.start("drive", duration=2) as run:
+        run.wait(0.5)
+        run.set("ignition", 0)
+        run.wait(0.03)
+        run.set("ignition", 1)
+        assert 0.39 < run.wait_until(ready, within_s=1) < 0.45
+
+
+def test_a_timeout_fails_however_early_it_ends_the_manoeuvre(rig):
+    with pytest.raises(hil.WaitTimeout), rig.start("abs-stop", log=False) as run:
+        run.wait_until("command_warning_lamp == 1", within_s=0.1)
+    assert (run.result.verdict, len(run.result.summary.reasons)) == ("fail", 1)
+
+
+def test_a_road_that_the_script_spoils_is_not_the_ecus_fault(rig):
+    with rig.start("type-0", log=False) as run:
+        run.set("road", "ice")
+    assert run.result.verdict == "invalid"
+
+
+def test_sigterm_ends_a_script_as_ctrl_c_does(rig):
+    with pytest.raises(KeyboardInterrupt), rig.start("cruise", log=False) as run:
+        signal.raise_signal(signal.SIGTERM)
+    assert run.result.summary.reasons[0] == "The run was interrupted."
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 def test_a_stale_command_has_no_value(rig):
@@ -219,6 +269,10 @@ def test_a_controller_that_fails_ends_the_wait_with_its_cause(car):
         (lambda run: run.set("speed_mps", 1), "cannot be set"),
         (lambda run: run.set("master_pressure_bar", 300), "master_pressure_bar must be from 0 to 250"),
         (lambda run: run.set("ignition", 0.5), "0 or 1"),
+        (lambda run: (run.set("ignition", 0), run.set("ignition", 1)), "only every 10 ms"),
+        (lambda run: run.clear(run.inject(**SILENT)), "has not begun"),
+        (lambda run: run.bus().send_periodic(can.Message(), 0.1), "cannot work in lockstep"),
+        (lambda run: run.uds(tx="7e0"), "as numbers"),
         (lambda run: run.get("sped_mps"), "speed_mps"),
         (lambda run: run.get("command_pump"), "does not receive"),
         (lambda run: run.wait(-1), "seconds"),
