@@ -17,7 +17,7 @@ from hil.recording.folder import whole_or_not_at_all
 from hil.scenarios.build import Setup
 from hil.sim.actions import SCRIPT_RAISED
 
-_REMEDY = "Leave out the ignition cycle or reset, or what XCP sets and measures."
+_REMEDY = "Look for an ignition cycle, a reset, or firmware that writes there itself."
 
 
 class Calibrator:
@@ -53,8 +53,7 @@ class Calibrator:
             return
         session = XcpSession(bus := run.bus(can_filters=a2l.link.reply_filters), a2l)
         session.connect()
-        firmware = setup.controller if isinstance(setup.controller, Firmware) else None
-        power_ons, has_begun = firmware and firmware.power_ons, False
+        has_begun = False
         try:
             for change in self._write(session, self._own_values | wanted):
                 bus.note(change)
@@ -63,16 +62,16 @@ class Calibrator:
             has_begun = True
             yield
         finally:
-            if firmware:  # a library is loaded afresh at each power-on, so nothing is left to restore
-                doubt = self._forget(is_lost=firmware.power_ons != power_ons and bool(wanted or daq))
-            else:
-                try:
-                    doubt = self._finish(session, wanted, measures=bool(daq))
-                except KeyboardInterrupt:  # it takes a second one to break off the restoring
-                    self._finish(session, {}, measures=bool(daq))
-                    raise
-                finally:
-                    self._warn_if_changed()
+            try:
+                doubt = self._finish(session, wanted, measures=bool(daq))
+            except KeyboardInterrupt:  # it takes a second one to break off the restoring
+                self._finish(session, {}, measures=bool(daq))
+                raise
+            finally:
+                if isinstance(setup.controller, Firmware):  # a library is loaded afresh for each run
+                    self._own_values, self._own_pages = {}, {}
+                    self._save()
+                self._warn_if_changed()
             if doubt and has_begun:
                 run.call("abort", SCRIPT_RAISED, doubt)
 
@@ -86,6 +85,13 @@ class Calibrator:
                     self._save()
                     session.switch_page(page, access)
         found = {name: session.read(each) for name, each in parameters.items()} | self._own_values
+        for name in wanted:
+            each, slack = parameters[name], 1e-6 * (parameters[name].high - parameters[name].low)
+            if not each.low - slack <= (own_value := each.decoded(found[name])) <= each.high + slack:
+                raise XcpError(
+                    f"{self.a2l.path} does not match the firmware: {name} reads {own_value:g}, outside "
+                    f"{each.low:g} to {each.high:g}. Check its address, type and byte order."
+                )
         self.asked = {name: parameters[name].decoded(found[name]) for name in self.asked}
         self._own_values = {name: found[name] for name in wanted}
         self._save()
@@ -133,11 +139,6 @@ class Calibrator:
         self._save()
         if failures:
             raise failures[0]
-
-    def _forget(self, is_lost: bool) -> str | None:
-        self._own_values, self._own_pages = {}, {}
-        self._save()
-        return f"The ECU restarted during the run, and lost what XCP had set. {_REMEDY}" if is_lost else None
 
     def _warn_if_changed(self) -> None:
         own = [f"{n} = {self.a2l.parameter(n).decoded(value):g}" for n, value in self._own_values.items()]

@@ -150,10 +150,8 @@ class Rig(RigCore):
 
     def _attempt(self, order: Order) -> Result:
         if self.a2l or self.around or self._process:  # a script that does nothing
-            with (
-                contextlib.suppress(KeyboardInterrupt, RunEnded),
-                self._in_progress(run := self._host(order)),
-            ):
+            run = self._host(order)
+            with contextlib.suppress(KeyboardInterrupt, RunEnded), self._in_progress(run):
                 pass
             return run.result
         self._check_idle()

@@ -64,11 +64,6 @@ class RunningScenario:
     def is_in_lockstep(self) -> bool:
         return isinstance(self._host, InLockstep)
 
-    @property
-    def bus_runs(self) -> bool:
-        """After the end of a run it does only in real time, and only for `around`."""
-        return self.call("progress").bus_runs
-
     def wait(self, seconds: float) -> None:
         __tracebackhide__ = True
         if not (isinstance(seconds, numbers.Real) and 0 <= seconds <= MAX_DURATION_S):
@@ -204,7 +199,7 @@ class RunningScenario:
             self.call("abort", SCRIPT_RAISED, f"{INTERRUPTED}.")
         elif isinstance(error, WaitTimeout):  # its expectation is the reason
             self.call("abort", SCRIPT_TIMED_OUT, "")
-        elif not isinstance(error, RunEnded) or self.call("progress").started:
+        elif not isinstance(error, RunEnded) or self.call("progress").step:
             self.call("abort", SCRIPT_RAISED, _described(error))
         self._host.end()
 

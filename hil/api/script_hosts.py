@@ -36,6 +36,7 @@ class InLockstep:
         assert attempt.script
         self._attempt, self._script, self._lock = attempt, attempt.script, threading.RLock()
         self._unflushed_ticks = 0
+        self._end: tuple[int, bool, int] | None = None
         self._recording = contextlib.ExitStack()
         self._recording.enter_context(attempt.recording)
 
@@ -47,17 +48,30 @@ class InLockstep:
         """At most so many ticks. It stops by itself where a condition comes true."""
         (setup, recording, *_), ticks = self._attempt, min(ticks, FLUSH_TICKS - self._unflushed_ticks)
         with self._lock, exit_is_invalid():
+            if self._script.is_over:
+                return self._linger()
             if run_ticks(setup.sim, setup.node, recording.buffer, ticks, NO_ROWS) == PAUSED:
                 setup.sim.status = RUNNING
             self._unflushed_ticks = (self._unflushed_ticks + ticks) % FLUSH_TICKS
             if not self._unflushed_ticks:
                 recording.flush()
             self._script.is_over = setup.sim.status != RUNNING or bool(recording.failure)
+        return None
+
+    def _linger(self) -> None:
+        """A tick beyond the end, as one of the lead-in, so that it is not recorded."""
+        sim, node = self._attempt.setup.sim, self._attempt.setup.node
+        self._end = self._end or (sim.status, sim.started, sim.tick)
+        sim.status, sim.started, sim.script.holds_start = RUNNING, False, True
+        self._script.lingers = run_ticks(sim, node, NO_ROWS, 1, NO_ROWS) == RUNNING
 
     def end(self) -> None:
         self._script.is_over = True
 
     def finish(self) -> Result:
+        if self._end:
+            sim = self._attempt.setup.sim
+            sim.status, sim.started, sim.tick = self._end
         self._recording.close()
         return self._attempt.finish(Driven())
 
@@ -91,7 +105,11 @@ class Beside:
         self.call(_CHECK, order, Path.cwd())
 
     def begin(self, order: Order) -> "Beside":
-        self.call(_BEGIN, order, Path.cwd())
+        try:
+            self.call(_BEGIN, order, Path.cwd())
+        except KeyboardInterrupt:  # the run may have begun, and has no script now
+            self.close()
+            raise
         return self
 
     def call(self, request: str, *arguments: Any) -> Any:

@@ -70,10 +70,6 @@ class Firmware(Controller):
 
     flash: _Flash = field(kw_only=True, repr=False)
 
-    @property
-    def power_ons(self) -> int:
-        return self.flash.code[board.LOADS]
-
     def check(self, overrides: Mapping[str, float], source: object = None) -> None:
         if overrides:
             raise InputError(

@@ -148,7 +148,7 @@ class Builder:
             sim.probed = node.measured if len(probes) else Table(np.uint8, 0)
         if scenario.hand_inputs:
             fit_inbox(sim, scenario, layout)
-        replay = LogReplay(scenario, sim, layout, channels) if scenario.log else None
+        replay = LogReplay(scenario, sim, layout, channels, self.a2l) if scenario.log else None
         return Setup(scenario, layout, channels, named, controller, node, sim, judge, stimuli, replay)
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:

@@ -8,8 +8,9 @@ import numpy as np
 from hil.bus.frame import BUS_SHIFT, FD, Frame
 from hil.bus.layout import Layout
 from hil.bus.log_file import Frames, keys_of
-from hil.bus.port import Port, Timeout, bench_port, unpack
+from hil.bus.port import Port, Timeout, bench_port, port_report, unpack
 from hil.channels import ChannelTable, unlogged_name
+from hil.diagnostics.a2l import EXTENDED_ID, A2l
 from hil.errors import InputError
 from hil.jit import Struct, Table, entry
 from hil.plant.timed_commands import NEVER
@@ -25,12 +26,17 @@ from hil.sim.tick import Simulation
 LONGEST_LAP_TICKS = 5000
 LONGEST_ANCHOR_TICKS = 20
 LEAST_GAP_TICKS = 100
+LEAST_HOLE_TICKS = 10
 
 
 class LogReplay:
-    def __init__(self, scenario: Scenario, sim: Simulation, layout: Layout, channels: ChannelTable) -> None:
+    def __init__(
+        self, scenario: Scenario, sim: Simulation, layout: Layout, channels: ChannelTable, a2l: A2l | None
+    ) -> None:
         assert scenario.inputs and scenario.log
-        part = log_part(scenario.inputs, layout.mapped, scenario.log, scenario.duration_s)
+        xcp_ids = [each & ~EXTENDED_ID for each in (a2l.link.command_id, a2l.link.reply_id)] if a2l else []
+        settings = scenario.log.model_copy(update={"leave_out": (*scenario.log.leave_out, *xcp_ids)})
+        part = log_part(scenario.inputs, layout.mapped, settings, scenario.duration_s)
         self.part, self._layout, self.feeder = part, layout, Feeder(part.frames)
         self.feeder.fill()
         sent = layout.messages[layout.from_bench]
@@ -44,7 +50,7 @@ class LogReplay:
             for each in channels.further
             if each.role == Role.LOGGED
         ]
-        present = (message.period_ms for message in sent if message.key in part.selection.played)
+        shortest_ms = min((m.period_ms for m in sent if m.key in part.selection.played), default=0)
         self._playback = playback = Playback(
             ring=self.feeder.ring,
             frames=self.feeder.frames,
@@ -55,7 +61,8 @@ class LogReplay:
             watched=Table.of(int, self._watched()),
             twins=Table.of(Twin, twins),
             sensed=Table.of(Timeout, sensed),
-            gap_ticks=LEAST_GAP_TICKS + 2 * min(present, default=0),
+            gap_ticks=LEAST_GAP_TICKS + 2 * shortest_ms,
+            hole_ticks=LEAST_HOLE_TICKS + 2 * shortest_ms,
             scratch=Frame(),
         )
         playback._references["feeder"] = self.feeder
@@ -124,6 +131,16 @@ class LogReplay:
     def incidents(self) -> Iterator[str]:
         if self._playback.has_run_dry:
             yield "The log's frames did not arrive in time from their temporary file. Check the disk."
+        layout = self._layout
+        counts = port_report(self._playback.logged, layout)["messages"]
+        for plan in layout.messages[layout.from_ecu]:
+            heard = counts[plan.name]
+            for kind in ("bad_checksum", "short"):
+                if plan.bindings and 2 * heard.get(kind, 0) > heard["frames"]:
+                    yield (
+                        f"The log's {plan.name} cannot be read ({kind.replace('_', ' ')}: {heard[kind]} of "
+                        f"{heard['frames']} frames). Check that the DBC and the map belong to this log."
+                    )
         if key := self._playback.clash:
             name = describe([key - 1], self._layout)
             yield f"The ECU sends {name}, which the log plays too. Add it to log.leave_out."

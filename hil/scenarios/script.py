@@ -71,7 +71,7 @@ def within_reach(source: ScenarioSource, mapped: Layout) -> ScenarioSource:
 
 
 class Script:
-    """With `holds`, the record starts only once it is released, and in real time the bus outlasts it."""
+    """With `holds`, the record starts only once it is released, and the bus outlasts it."""
 
     def __init__(self, setup: Setup, holds: bool, pauses: bool) -> None:
         self._setup, self._sim = setup, setup.sim
@@ -104,7 +104,7 @@ class Script:
         self._named: dict[str, None] = {}
         self._changes: dict[str, Any] = {}
         self.notes: list[Event] = []
-        self.lingers = holds and not pauses
+        self.lingers = holds
         self.is_over = False
         self.cause: str | None = None  # why the script has ended the run
 

@@ -49,7 +49,8 @@ class Playback(Struct):
     watched: Table[int]  # the columns of the commands that show the log's ECU to be alive
     twins: Table[Twin]
     sensed: Table[Timeout]  # the channels that played frames carry
-    gap_ticks: int
+    gap_ticks: int  # without a frame, after which the ECU may sleep
+    hole_ticks: int  # after which the logger may have lost frames
     scratch: Frame
 
     clock: int  # the log's tick, which is below 0 in the lead-in
@@ -120,7 +121,7 @@ def play(playback: Playback, port: Port, signals: Signals, step: int) -> None:
         if port.tick - port.stamps[timeout.slot] > timeout.ticks:
             port.values[timeout.slot] = math.nan
     is_gap = step - playback.frame_tick > playback.gap_ticks
-    if is_gap and not playback.is_off and not playback.gap_tick:
+    if step - playback.frame_tick > playback.hole_ticks and not playback.is_off and not playback.gap_tick:
         playback.gap_tick = playback.frame_tick + 1
     playback.is_off = is_gap or is_off(signals.sensors.ignition)
 

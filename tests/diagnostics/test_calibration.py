@@ -55,6 +55,29 @@ def test_a_calibration_acts_as_the_same_edit_of_the_source_does(firmware):
     assert calibrated == built > 1.05 * usual
 
 
+def test_firmware_that_overwrites_its_calibration_proves_nothing(firmware):
+    folder = shutil.copytree(firmware["a2l"].parents[1], Path("drifts"))
+    source = folder / "abs.c"
+    overwrite = "if (state->active) abs_tuning.target_slip_front = 0.11f;\n    state->active = false;"
+    source.write_text(source.read_text().replace("state->active = false;", overwrite))
+    library = build_ecu(folder).with_suffix(".so")
+    rig = {**firmware, "controller": library, "a2l": library.with_suffix(".a2l")}
+    result = hil.run(**rig, parameters={"target_slip_front": 0.28}, set=SLOW, log=False)
+    assert (result.verdict, "lost target_slip_front" in result.summary.reasons[0]) == ("invalid", True)
+
+
+def test_a_value_that_reads_outside_its_limits_is_not_written(firmware):
+    text = firmware["a2l"].read_text()
+    Path("swapped.a2l").write_text(text.replace("BYTE_ORDER MSB_LAST", "BYTE_ORDER MSB_FIRST"))
+    with pytest.raises(hil.InputError, match=r"target_slip_front reads .* outside"):
+        hil.run(**{**firmware, "a2l": "swapped.a2l"}, parameters={"target_slip_front": 0.09})
+
+
+def test_a_log_with_xcp_frames_is_played_without_them(firmware):
+    first = hil.run(**firmware, set={**SLOW, "record": ["controller.grip_bar_*"]})
+    assert hil.run("replay", inputs=first.folder / "can.blf", **firmware).metrics["compared_s"] > 1
+
+
 def test_measurements_are_channels_and_load_the_bus(firmware):
     changes = {
         **SLOW,
@@ -84,7 +107,7 @@ def test_a_script_reads_a_measurement_and_a_reset_makes_its_run_invalid(firmware
         assert run.get("controller.speed_mps") == pytest.approx(run.get("speed_mps"), rel=0.02)
         run.uds().ecu_reset(1)
     assert run.result.verdict == "invalid"
-    assert "restarted during the run" in run.result.summary.reasons[0]
+    assert "The ECU lost" in run.result.summary.reasons[0]
 
 
 def test_bad_input_is_refused_before_any_run(firmware):

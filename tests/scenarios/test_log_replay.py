@@ -342,3 +342,15 @@ def test_in_real_time_another_process_feeds_a_long_log(logged, replay, monkeypat
 def first_time_only(fill):
     turns = [fill]
     return lambda self: turns.pop()(self)
+
+
+def test_a_short_hole_in_the_log_does_not_blame_the_ecu(logged, replay):
+    start_s = logged[0].timestamp
+    result = replay([message for message in logged if not 0.7 < message.timestamp - start_s < 0.72])
+    assert result.verdict != "fail"
+
+
+def test_answers_that_cannot_be_read_are_no_pass(logged, replay):
+    pressures = DBC.get_message_by_name("BrakePressure").frame_id
+    result = replay([like(m, data=m.data[:2]) if m.arbitration_id == pressures else m for m in logged])
+    assert (result.verdict, "BrakePressure cannot be read" in result.summary.reasons[0]) == ("invalid", True)
