@@ -99,6 +99,7 @@ class Conduct(Part):
     incidents: list[str] = pydantic.Field(default_factory=list)  # each is a reason why the run proves nothing
     doubt: str = ""  # such a reason if the run fails
     cut_short: str = ""  # such a reason if anything is judged
+    unfinished: str = ""  # such a reason if it would pass: a car that spins also misses the end of its course
     unobserved: dict[str, str] = pydantic.Field(default_factory=dict)  # such a reason, by judged channel
     faults: list[FaultSpan] = pydantic.Field(default_factory=list)
     # The channels that the controller read and wrote. Without any, no monitor applies.

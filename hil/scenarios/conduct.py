@@ -15,12 +15,16 @@ from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
 from hil.scenarios.fault_spans import fault_spans, scripted_spans, stimulated, struck_messages
+from hil.scenarios.inputs import first_changes_s
 from hil.scenarios.ranges import beyond_range
 from hil.sim import tick
+from hil.sim.course import lanes_of
 from hil.sim.faults import Fault, Injector
 from hil.verdicts.metrics.registry import stretches
 
 MAX_TIMEOUT_EVENTS = 100
+ANSWER_S = 0.5  # for an input of the driver to show an effect
+SETTLE_S = 1.5  # after the steering robot's program
 
 
 def conduct_of(
@@ -40,7 +44,8 @@ def conduct_of(
             *(replay.incidents() if replay else beyond_range(setup, {f.target.lower() for f in faults})),
         ],
         doubt=(replay and replay.doubt) or stalled,
-        cut_short=_cut_short(setup),
+        cut_short=_cut_short(setup) or _too_late(setup),
+        unfinished=_unfinished(setup),
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},
         on_bus=setup.on_bus,
         stimulated=stimulated(setup),
@@ -68,6 +73,41 @@ def _cut_short(setup: Setup) -> str:
     if setup.sim.status != tick.OUT_OF_TIME or duration_s >= least_s:
         return ""
     return f"The manoeuvre was cut short at {duration_s:g} s. Give a longer --duration or duration_s."
+
+
+def _follows_its_plan(setup: Setup) -> bool:
+    """A script and a user at the wheel stop when they like, and a bus log has no driver."""
+    return not (setup.scenario.scripted or setup.scenario.manual or setup.replay)
+
+
+def _too_late(setup: Setup) -> str:
+    """What the driver was still to do when the time ran out."""
+    sim, scenario = setup.sim, setup.scenario
+    if sim.status != tick.OUT_OF_TIME or not _follows_its_plan(setup):
+        return ""
+    answer_s = min(ANSWER_S, sim.step * TICK_S / 10)  # a very short run looks for a quick answer
+    due_s = {f"driver.{name}": time_s + answer_s for name, time_s in first_changes_s(scenario).items()}
+    if robot := scenario.driver.robot:
+        column = CHANNELS["steering_wheel_rad"].column
+        program = next(track.points for track in sim.driver.tracks if track.column == column)
+        settle_s = 0 if robot.shape == "fishhook" else SETTLE_S  # its slow return is that time
+        due_s["driver.robot"] = program.array["time_s"][-1] + settle_s
+    for name, time_s in due_s.items():
+        if (lacking_s := time_s - sim.driver.script_ticks * TICK_S) > TICK_S:
+            return (
+                f"The run ended {lacking_s:.3g} s too soon to show the effect of {name}. "
+                "Start that earlier, or give a longer --duration or duration_s."
+            )
+    return ""
+
+
+def _unfinished(setup: Setup) -> str:
+    sim, scenario = setup.sim, setup.scenario
+    is_over = sim.status in (tick.ENDED, tick.OUT_OF_TIME) and _follows_its_plan(setup)
+    lanes = lanes_of(scenario.course, scenario.vehicle.width_m) if scenario.course and is_over else []
+    if not lanes or sim.signals.truth.x_m >= lanes[-1].to_x_m:
+        return ""
+    return f"The run ended before the last cone, at x_m = {lanes[-1].to_x_m:g}. Let it run further."
 
 
 def _incidents(setup: Setup) -> list[str]:

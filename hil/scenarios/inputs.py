@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 import logging
 import math
 import re
@@ -26,6 +27,16 @@ def scripted_points(scenario: Scenario) -> dict[str, Points]:
     """By the names in `SCRIPTED`. A column of the file takes the place of the scenario's own profile."""
     own = {name: np.array(points, float) for name in SCRIPTED if (points := getattr(scenario.driver, name))}
     return own | _replayed(scenario)
+
+
+def first_changes_s(scenario: Scenario) -> dict[str, float]:
+    """Of the scenario's own profiles that change. A file may be played in part."""
+    replayed, found = _replayed(scenario), dict[str, float]()
+    for name in SCRIPTED:
+        pairs = () if name in replayed else itertools.pairwise(getattr(scenario.driver, name))
+        if (time_s := next((begin[0] for begin, end in pairs if begin[1] != end[1]), None)) is not None:
+            found[name] = time_s
+    return found
 
 
 def duration_s(scenario: Scenario) -> float:

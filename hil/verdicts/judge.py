@@ -90,6 +90,7 @@ class Judge:
         reasons = [
             *conduct.incidents,
             conduct.doubt if score.verdict == "fail" else "",
+            conduct.unfinished if score.verdict == "pass" and judged else "",
             conduct.cut_short if self._bounds or self._expectations else "",
             f"The monitors could not judge the car's motion for {unjudged_s:.2f} s. Add criteria." * is_blind,
             *(f"The scenario judges {what}." for what in unobserved),

@@ -53,6 +53,14 @@ def reasons(result):
         ("low-to-high", {"set": {"speed_kph": 45}}, "edge_speed_kph"),
         ("slalom", {"set": {"end_when": "x_m > 60"}}, "cones_hit could not be measured"),
         ("cruise", {"set": {"criteria": [{"metric": "max.latency_ms", "max": 1}]}}, "lockstep does not"),
+        ("fishhook", {"set": {"driver.robot.start_s": 6.5}}, "effect of driver.robot"),
+        ("swept-sine", {"set": {"driver.robot.start_s": 38}}, "effect of driver.robot"),
+        ("step-steer", {"set": {"driver.robot.start_s": 4.8}}, "effect of driver.robot"),
+        ("cones-on-snow", {"set": {"runs": [], "driver.course.start_m": 140}}, "before the last cone"),
+        ("gentle-braking", {"set": {"driver.master_pressure_bar": [[39.9, 0], [40, 20]]}}, "0.4 s too soon"),
+        ("drive", {"set": {"driver.master_pressure_bar": [[3, 0], [3.2, 99]]}, "duration": 2}, "too soon"),
+        ("brake-faults", {"set": {"runs": [], "faults.0.for_s": 0.1}}, "final.faults_active"),
+        ("launch-split", {"set": {"speed_kph": 60}}, "start_speed_kph"),
     ],
 )
 def test_a_run_that_misses_its_manoeuvre_is_invalid(run, scenario, options, reason):
@@ -93,7 +101,7 @@ PEDAL, SCALE, HANDS_OFF = "driver.master_pressure_bar", "driver.robot.scale", {"
         ("sensor-faults", {"speed_kph": 3}, "start_speed_kph"),
         # Here the road is at fault, or calls for an intervention.
         *(
-            (name, {"road": "snow"}, "max.peak_braking_mps2")
+            (name, {"road": "snow"}, "min.peak_braking_mps2")
             for name in ("type-0", "sensor-faults", "brake-faults")
         ),
         *((name, {"road": "snow"}, "pedal_demand_ratio") for name in ("gentle-braking", "spare-wheel")),
@@ -128,6 +136,16 @@ def test_a_lift_fails_a_scenario_that_judges_it_by_any_metric(run):
 @pytest.mark.parametrize(("scenario", "duration_s"), [("cruise", 0.5), ("abs-stop", 5), ("tight-turn", 13)])
 def test_a_duration_that_cuts_nothing_off_still_passes(run, scenario, duration_s):
     run(scenario, duration=duration_s).assert_verdict("pass")
+
+
+@pytest.mark.parametrize("scenario", ["launch-split", "launch-snow", "step-steer"])
+def test_a_longer_duration_does_not_blame_the_ecu(run, scenario):
+    run(scenario, duration=60, set={"runs": []}).assert_verdict("pass")
+
+
+def test_a_car_that_slides_fails_though_it_misses_the_end_of_its_course():
+    changes = {"speed_kph": 80, "driver.course.kind": "iso3888-1", "end_when": "x_m > 140"}
+    assert simulate("cones-on-snow", changes, monitored=True, controller="none").verdict == "fail"
 
 
 def test_a_run_that_was_cut_short_stays_invalid_when_it_is_repeated(run):
