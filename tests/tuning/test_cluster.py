@@ -80,7 +80,7 @@ def test_files_are_shipped_and_a_killed_worker_changes_nothing(cluster, rows, mo
             workers[0].wait()
 
     monkeypatch.setattr(batch, "open_pool", without_the_files)
-    monkeypatch.setattr(batch, "progress_bar", lambda *_: contextlib.nullcontext(count_and_kill))
+    monkeypatch.setattr(batch, "progress_bar", lambda *_, **__: contextlib.nullcontext(count_and_kill))
     remote = hil.sweep(scheduler=address, **options)
     assert remote.table.read_text() == local.table.read_text()
     assert [row["status"] for row in rows(remote.table)] == ["finished"] * 80 + ["failed"] * 2

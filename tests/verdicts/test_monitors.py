@@ -469,3 +469,14 @@ def test_a_stored_run_is_scored_again_with_its_faults_and_with_other_waivers(tmp
     assert (
         hil.score(run.folder, set={"waive": ["unasked-braking"]}, out=tmp_path / "waived").verdict == "pass"
     )
+
+
+def test_an_ordinary_bend_is_no_cause_to_brake_all_wheels(tmp_path):
+    def step(inputs, outputs):
+        outputs.brake_pressure_bar[:] = 20 * (inputs.time_s > 3)
+
+    bend = {"driver.course": {"kind": "circle", "radius_m": 160}, "driver.hold_speed_until_s": 3}
+    result = hil.run(
+        "drive", clock="lockstep", controller=step, set=bend, duration=5, out=tmp_path, log=False
+    )
+    assert {finding.name for finding in result.summary.findings} == {"unasked-braking"}

@@ -82,10 +82,12 @@ def _is_called_for(ledger: Ledger, check: int, wheel: int, has_cause: bool, excu
 @kernel
 def _watch_overbraking(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
     applied_n = where(car.spin_s < CAUSE_LASTS_S, 0.0, _applied_n(car, excuses, now))  # traction control
-    braking_n = total(minimum(applied_n, now.peak_fx_n))
-    surplus_n = braking_n - MOST_SHARE * total(_force_n(car, splat(car.pedal_bar.high)))
-    called_for = _is_called_for(ledger, checks.OVERBRAKED, 0, car.slide_s < CAUSE_LASTS_S, excuses)
-    is_over = surplus_n > TOLERANCE_MPS2 * car.mass_kg and not called_for
+    braking_n = minimum(applied_n, now.peak_fx_n)
+    allowed_n = MOST_SHARE * total(_force_n(car, splat(car.pedal_bar.high))) + TOLERANCE_MPS2 * car.mass_kg
+    if _is_called_for(ledger, checks.OVERBRAKED, 0, car.slide_s < CAUSE_LASTS_S, excuses):
+        # Only the difference between the sides turns the car. What they share needs a greater cause.
+        braking_n = minimum(braking_n, other_side(braking_n)) * (1.0 * (car.skid_s >= CAUSE_LASTS_S))
+    is_over = total(braking_n) > allowed_n
     weigh(ledger, checks.OVERBRAKED, is_over * excuses.trust)
 
 

@@ -13,6 +13,7 @@ PRESSED_BAR = 1.0
 AT_REST_MPS = 0.03
 NEAR_LIMIT, SLIPPING = 0.7, 0.05  # share of a tire's peak force, and its slip
 CORNERING, SLIDING, SLIDING_RAD = 0.2, 0.45, 0.05  # shares of an axle's peak force, and its slip angle
+SKIDDING = 0.8  # the same share, from which slowing the whole car may be what keeps it on the road
 SPLIT = 0.5  # of the other side's grip: a wheel that spins there lets the drive pull the car aside
 SLIDES_ABOVE_MPS = 2.0
 CHARACTERISTIC_MPS = 30.0  # of a car that understeers little
@@ -49,6 +50,7 @@ class Situation(Struct):
     spin_s: Lanes
     turn_s: float
     slide_s: float
+    skid_s: float
 
 
 def brake_lag_s(car: Vehicle, bus_delay_s: float) -> float:
@@ -81,6 +83,7 @@ def build_situation(car: Vehicle, bus_delay_s: float) -> Situation:
         spin_s=math.inf,
         turn_s=math.inf,
         slide_s=math.inf,
+        skid_s=math.inf,
     )
 
 
@@ -114,6 +117,7 @@ def assess(car: Situation, now: Sample, pedal_error_bar: float) -> None:
 
     car.turn_s += SAMPLE_S
     car.slide_s += SAMPLE_S
+    car.skid_s += SAMPLE_S
     if now.speed_mps > SLIDES_ABOVE_MPS:
         usage = _lateral_usage(car, now)
         if usage > CORNERING:
@@ -121,6 +125,8 @@ def assess(car: Situation, now: Sample, pedal_error_bar: float) -> None:
         pulls = any_lane(at_limit & driven & (now.peak_fx_n < SPLIT * other_side(now.peak_fx_n)))
         if usage > SLIDING or pulls:
             car.slide_s = 0.0
+        if usage > SKIDDING or pulls:
+            car.skid_s = 0.0
 
 
 @kernel
