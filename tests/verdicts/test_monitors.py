@@ -104,7 +104,11 @@ DEFECTS = {
     "half the brakes": ("deceleration", brakes(lambda i, o: pedal(i, o) / 2), press(25)),
     "no brakes in reverse": ("deceleration", brakes(0), press(15) | {"speed_kph": -20}),
     "no brakes on ice": ("deceleration", brakes(0), press(100) | {"road": "ice"}),
-    "no brakes in a turn": ("deceleration", brakes(0), press(25) | {STEERING: [[0, 0], [0.5, 30]]}),
+    "no brakes in a turn": (
+        "deceleration",
+        brakes(0),
+        press(25) | {STEERING: [[0, 0], [0.5, 30]], "waive": ["unasked-braking"]},
+    ),
     "no brakes beside the throttle": ("deceleration", brakes(0), press(30) | {THROTTLE: 800}),
     "no brakes with the lamp on": ("deceleration", brakes(0, is_lit), press(30) | {"faults": [LOST_WHEEL]}),
     "no brakes with one circuit": (
@@ -155,7 +159,11 @@ DEFECTS = {
         brakes(20, after(1)),
         {"stimuli.ignition": [[0, 1], [0.8, 0]]},
     ),
-    "spins the car": ("lock", brakes(200, after(1.5), wheels=slice(2, 4)), {STEERING: [[0, 0], [0.5, 30]]}),
+    "spins the car": (
+        "lock",
+        brakes(200, after(1.5), wheels=slice(2, 4)),
+        {STEERING: [[0, 0], [0.5, 30]], "waive": ["unasked-braking"]},
+    ),
     "no ABS": ("lock", brakes(pedal), press(150)),
     "no ABS after an ignition cycle": ("lock", brakes(pedal), press(150, 1.3) | CYCLE),
     "cuts the torque after an ignition cycle": (
