@@ -104,11 +104,7 @@ DEFECTS = {
     "half the brakes": ("deceleration", brakes(lambda i, o: pedal(i, o) / 2), press(25)),
     "no brakes in reverse": ("deceleration", brakes(0), press(15) | {"speed_kph": -20}),
     "no brakes on ice": ("deceleration", brakes(0), press(100) | {"road": "ice"}),
-    "no brakes in a turn": (
-        "deceleration",
-        brakes(0),
-        press(25) | {STEERING: [[0, 0], [0.5, 30]], "waive": ["unasked-braking"]},
-    ),
+    "no brakes in a turn": ("deceleration", brakes(0), press(25) | {STEERING: [[0, 0], [0.5, 30]]}),
     "no brakes beside the throttle": ("deceleration", brakes(0), press(30) | {THROTTLE: 800}),
     "no brakes with the lamp on": ("deceleration", brakes(0, is_lit), press(30) | {"faults": [LOST_WHEEL]}),
     "no brakes with one circuit": (
