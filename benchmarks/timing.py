@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from wire import WHEEL_SPEEDS_ID, arrival_times_ns, hil_run, jitter_us
+from wire import WARM_UP_FRAMES, WHEEL_SPEEDS_ID, arrival_times_ns, hil_run, jitter_us
 
 BASELINES = ("sleep", "send_periodic")
 BENCH, UNPRIVILEGED = "hil run", "hil run, no privilege"
@@ -78,6 +78,7 @@ def one_round(sender: str, seconds: float) -> np.ndarray:
             stdout=subprocess.DEVNULL,
             preexec_fn=give_up_privilege if sender == UNPRIVILEGED else None,
         )
+        times_ns = times_ns[: round(1000 * seconds) - WARM_UP_FRAMES]  # a rig stays parked as it writes files
         granted = json.loads((run / "summary.json").read_text())["timing"]["host"]["realtime_priority"]
     if granted != (sender != UNPRIVILEGED):
         print(f"note: '{sender}' ran {'with' if granted else 'without'} real-time priority", file=sys.stderr)
