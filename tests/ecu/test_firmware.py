@@ -133,6 +133,7 @@ def test_the_process_has_the_same_lives(probed, tmp_path_factory, tmp_path):
         running(folder / "build/ecu") as (_, channel),
         can.Bus(channel, "slcan", sleep_after_open=0, ignore_config=True) as bus,
     ):
+        time.sleep(0.05)  # in its first 10 ms, the first slow frame would move its clock on
         for number, frame in enumerate(f for f in can.BLFReader(result.folder / "can.blf") if not f.is_rx):
             bus.send(frame)
             answers += iter(lambda: bus.recv(0), None)

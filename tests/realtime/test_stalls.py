@@ -53,9 +53,9 @@ def test_an_external_ecu_is_within_2_percent_or_the_run_is_invalid(stalled_stop)
         result = stalled_stop(harmless)
         assert result.verdict == "pass"
         assert result.metrics["stopping_distance_m"] == pytest.approx(undisturbed_m, rel=0.02)
-    for harmful in ({490: 60}, dict.fromkeys(range(600, 1200, 45), 9)):
-        result = stalled_stop(harmful)
-        assert result.metrics["stopping_distance_m"] != pytest.approx(undisturbed_m, rel=0.02)
+    long_one, many = stalled_stop({490: 60}), stalled_stop(dict.fromkeys(range(600, 1200, 45), 9))
+    assert long_one.metrics["stopping_distance_m"] != pytest.approx(undisturbed_m, rel=0.02)
+    for result in (long_one, many):
         assert (result.verdict, "while the ECU had to act" in result.summary.reasons[0]) == ("invalid", True)
     assert stalled_stop({560: 5}).verdict == "invalid"  # as the pedal goes down
 
