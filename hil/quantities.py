@@ -173,6 +173,28 @@ class Derived(Struct):
     ]
 
 
+class SuspensionTruth(Struct):
+    pitch_rad: Annotated[float, "Body pitch, positive with the nose down"]
+    heave_m: Annotated[float, "Rise of the body from where it rests on a level road"]
+
+
+class DrivelineTruth(Struct):
+    engine_speed_radps: Annotated[float, "Speed of the engine or motor"]
+
+
+class HydraulicsTruth(Struct):
+    accumulator_1_cm3: Annotated[float, "Fluid in the accumulator of FL and RR"]
+    accumulator_2_cm3: Annotated[float, "Fluid in the accumulator of FR and RL"]
+
+
+# The ground truth of the parts that a car may have switched on. A run records that of its own parts.
+PARTS: dict[str, type[Struct]] = {
+    "suspension": SuspensionTruth,
+    "driveline": DrivelineTruth,
+    "hydraulics": HydraulicsTruth,
+}
+
+
 @dataclass(frozen=True)
 class Quantity:
     group: type[Struct]
@@ -188,20 +210,21 @@ class Quantity:
     column: int  # in `Signals.values`
 
 
-# The prefix of each group's channels, and their role unless the field states another.
+# Each group's field in `Signals`, the prefix of its channels, and their role unless the field states another.
 _GROUPS = {
-    Truth: ("", Role.TRUTH),
-    Controls: ("", Role.DRIVER),
-    Sensors: ("sensor_", Role.SENSOR),
-    Commands: ("command_", Role.STATUS),
-    Health: ("", Role.LOOP),
-    Derived: ("", Role.TRUTH),
+    Truth: ("truth", "", Role.TRUTH),
+    Controls: ("controls", "", Role.DRIVER),
+    Sensors: ("sensors", "sensor_", Role.SENSOR),
+    Commands: ("commands", "command_", Role.STATUS),
+    Health: ("health", "", Role.LOOP),
+    Derived: ("derived", "", Role.TRUTH),
+    **{group: (part, "", Role.TRUTH) for part, group in PARTS.items()},
 }
 
 
 def _quantities() -> list[Quantity]:
     found: list[Quantity] = []
-    for group, (prefix, usual_role) in _GROUPS.items():
+    for group, (_, prefix, usual_role) in _GROUPS.items():
         first = len(found)
         for field, hint in group.__annotations__.items():
             shape, meaning, *notes = typing.get_args(hint)
@@ -234,14 +257,17 @@ class Signals(Struct):
     commands: Commands
     health: Health
     derived: Derived
+    suspension: SuspensionTruth
+    driveline: DrivelineTruth
+    hydraulics: HydraulicsTruth
     values: Table[float]  # these, then the run's further channels
 
 
 def new_signals(columns: int = len(CHANNELS), value: float = 0.0) -> Signals:
     values = np.full(columns, value)
     signals, start = Signals(values=Table(float, values)), 0
-    for group in _GROUPS:
+    for group, (field, *_) in _GROUPS.items():
         end = start + group.dtype.itemsize // values.itemsize
-        setattr(signals, group.__name__.lower(), group(values[start:end]))
+        setattr(signals, field, group(values[start:end]))
         start = end
     return signals

@@ -27,6 +27,7 @@ _TABLE = [
     Unit("cm", "m", 100.0),
     Unit("mm", "m", 1000.0),
     Unit("km", "m", 0.001),
+    Unit("cm^3", "cm^3", suffix="cm3", shown="cm³"),
     Unit("m/s", "m/s", suffix="mps"),
     Unit("km/h", "m/s", 3.6, "kph"),
     Unit("mph", "m/s", 1 / 0.44704),

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from hil.quantities import CHANNELS, WHEELS, Commands, Controls, Derived, Health, Sensors, Truth
+from hil.quantities import CHANNELS, PARTS, WHEELS, Commands, Controls, Derived, Health, Sensors, Truth
 
 PAGE = Path(__file__).parents[1] / "docs" / "signals.md"
 TITLES = {
     Sensors: "Sent to the ECU",
     Commands: "Received from the ECU",
     Truth: "Ground truth",
+    **{group: f"Ground truth of the {part}, where it is switched on" for part, group in PARTS.items()},
     Controls: "The driver",
     Health: "The loop",
 }

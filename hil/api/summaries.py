@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hil.ecu.loading import EXTERNAL
-from hil.quantities import CHANNELS, COMMANDS, SENSORS, Derived, Role
+from hil.quantities import CHANNELS, COMMANDS, PARTS, SENSORS, Derived, Role
 from hil.realtime.budget import TimingBudget
 from hil.realtime.wall_clock import Driven
 from hil.recording.provenance import hashes, versions
@@ -26,7 +26,8 @@ def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
     idle = {quantity.channel for quantity in (*SENSORS.values(), *COMMANDS.values())}
     idle -= {quantity.channel for quantity in (*setup.layout.sent, *setup.layout.received)}
     idle |= {name for name, quantity in CHANNELS.items() if quantity.role == Role.WALL_CLOCK and not is_paced}
-    idle |= Derived.__annotations__.keys()
+    absent = [Derived, *(group for part, group in PARTS.items() if part not in setup.scenario.vehicle.parts)]
+    idle |= {name for name, quantity in CHANNELS.items() if quantity.group in absent}
     if setup.replay:
         return [name for name in setup.channels if name not in OF_THE_CAR | (idle - setup.named)]
     return [name for name in setup.channels if name in setup.named or name not in idle]

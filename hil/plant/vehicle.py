@@ -101,6 +101,12 @@ class Vehicle(Parameters):
     """Parameters that are also plausible together."""
 
     @property
+    def parts(self) -> list[str]:
+        """Those of `quantities.PARTS` that are switched on."""
+        switched: dict[str, bool] = {}
+        return [part for part, is_on in switched.items() if is_on]
+
+    @property
     def torque_share_front(self) -> float:
         return {"front": 1.0, "rear": 0.0, "all": self.drive_share_front}[self.drive]
 

@@ -74,7 +74,7 @@ def export_fmu(
             "version": versions()["hil"],
             "step_s": TICK_S,
             "units": UNITS.values(),
-            "variables": variables_of(car),
+            "variables": variables_of(car, plant.vehicle.parts),
             "image": Image(car),
             "root": car.address,
         }
@@ -95,7 +95,7 @@ def _rolling_car(scenario: Scenario) -> Car:
     run_ticks(sim, NOBODY, NO_ROWS, 1, NO_ROWS)
     timed = sim.plant.timed
     timed.fresh_from, timed.stamps.words[:] = SWITCHED_ON, 1
-    return Car(plant=sim.plant, sensing=sim.sensing, sensors=sim.signals.sensors)
+    return Car(plant=sim.plant, sensing=sim.sensing, signals=sim.signals)
 
 
 def _fmi_headers() -> Path:

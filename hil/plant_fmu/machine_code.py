@@ -8,7 +8,7 @@ import numba
 from hil.jit import Struct, c_function, entry
 from hil.plant.plant import Plant, step_plant
 from hil.plant.sensors import Sensing, sense
-from hil.quantities import Sensors
+from hil.quantities import Signals
 
 SYMBOL = "hil_step"  # as wrapper.c declares it
 
@@ -16,13 +16,13 @@ SYMBOL = "hil_step"  # as wrapper.c declares it
 class Car(Struct):
     plant: Plant
     sensing: Sensing
-    sensors: Sensors
+    signals: Signals
 
 
 @entry
 def step_car(car: Car) -> None:
     step_plant(car.plant)
-    sense(car.sensing, car.plant.truth, car.plant.controls, car.sensors)
+    sense(car.sensing, car.plant.truth, car.plant.controls, car.signals.sensors)
 
 
 @functools.cache

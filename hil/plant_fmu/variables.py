@@ -1,19 +1,20 @@
 """The exported car's inputs and outputs. They have the names of the record's channels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hil.ecu.node import NO_PRESSURE_LIMIT_BAR, NO_TORQUE_LIMIT_NM
 from hil.jit.pointers import WORD
 from hil.plant_fmu.machine_code import Car
-from hil.quantities import CHANNELS, COMMANDS, SENSORS, WHEELS, Kind, Quantity, Truth
+from hil.quantities import CHANNELS, COMMANDS, WHEELS, Kind, Quantity
 from hil.scenarios.scenario import SCRIPTED
 
 SWITCHED_ON = 0.5
 # For each unit: its name in FMI, and its definition.
 UNITS = {
     "m": ("m", {"m": 1}),
+    "cm^3": ("cm3", {"m": 3, "factor": 1e-6}),
     "m/s": ("m/s", {"m": 1, "s": -1}),
     "m/s^2": ("m/s2", {"m": 1, "s": -2}),
     "rad": ("rad", {"rad": 1}),
@@ -41,14 +42,18 @@ class Variable(NamedTuple):
     copies: int = 1  # an input that stands for all four wheels fills four words
 
 
-def variables_of(car: Car) -> list[Variable]:
-    plant = car.plant
-    truth = [each for each in CHANNELS.values() if each.group is Truth and each.channel != "time_s"]
+def variables_of(car: Car, parts: Sequence[str]) -> list[Variable]:
+    signals = car.signals
+    outputs = [signals.truth, *(getattr(signals, part) for part in parts), signals.sensors]
     return [
         *_controls(car),
         *_commands(car),
-        *(_variable(quantity, plant.truth.address) for quantity in truth),
-        *(_variable(quantity, car.sensors.address) for quantity in SENSORS.values()),
+        *(
+            _variable(quantity, group.address)
+            for group in outputs
+            for quantity in CHANNELS.values()
+            if isinstance(group, quantity.group) and quantity.channel != "time_s"
+        ),
     ]
 
 
