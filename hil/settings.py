@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 
 from hil.errors import InputError
+from hil.text import as_text
 
 MAX_TOML_BYTES = 1_000_000
 _BUS = re.compile(r"^\w+:(?=\w)")
@@ -70,10 +71,9 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = as_text(read_bytes(path, MAX_TOML_BYTES), path)
     try:
-        return tomllib.loads(read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+        return tomllib.loads(text)
     except ValueError as error:
         raise InputError(f"{path}: {error}. Correct the TOML there.") from error
     except RecursionError as error:

@@ -12,6 +12,7 @@ from cantools.database.can import Message
 
 from hil.errors import InputError
 from hil.settings import nearest, read_bytes, without_bus
+from hil.text import as_text
 
 MAX_DBC_BYTES = 20_000_000
 MAX_SIGNALS_IN_MESSAGE = 2000
@@ -167,7 +168,4 @@ def read_dbc(path: Path) -> Dbc:
 
 @functools.lru_cache(maxsize=8)
 def _indexed(path: Path, content: bytes) -> Dbc:
-    try:
-        return Dbc(path, content.decode("utf-8-sig"))
-    except UnicodeDecodeError:  # CANdb++ writes cp1252, and a unit's degree sign must survive
-        return Dbc(path, content.decode("cp1252", errors="replace"))
+    return Dbc(path, as_text(content, path))

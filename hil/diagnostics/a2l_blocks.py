@@ -1,6 +1,5 @@
 """The syntax of an A2L file (ASAM MCD-2 MC): nested blocks of words, which are split only when read."""
 
-import codecs
 import functools
 import math
 import re
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.settings import read_bytes
+from hil.text import as_text
 
 MAX_A2L_BYTES = 200_000_000
 MAX_INCLUDES = 1000
@@ -108,7 +108,7 @@ def _marks(
 ) -> Iterator[tuple[Path, str, re.Match[str]]]:
     """Each /begin and /end. The text between them goes to the innermost block of `nest`."""
     files.append(path)
-    text, done = _decoded(read_bytes(path, MAX_A2L_BYTES)), 0
+    text, done = as_text(read_bytes(path, MAX_A2L_BYTES), path), 0
     for mark in _MARK.finditer(text):
         if mark[3]:
             raise _damaged(path, text, mark.start(), f"the {mark[3]} is never closed")
@@ -124,14 +124,6 @@ def _marks(
             if included.suffix.lower() != ".aml":  # a grammar, which often stays behind with its tool
                 yield from _marks(included, files, nest, (*above, path.resolve()))
     nest[-1].pieces.append(text[done:])
-
-
-def _decoded(content: bytes) -> str:
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("latin-1")
 
 
 def _line(text: str, start: int) -> int:
