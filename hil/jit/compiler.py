@@ -10,12 +10,13 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import register_jitable
 
 from hil.jit.cache import DiskCache
+from hil.jit.pipelines import EntryCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No "nnan" or "ninf", which make isnan() false; no "reassoc", which makes left and right round differently.
 OPTIONS = {"fastmath": {"contract", "nsz", "arcp"}, "error_model": "numpy"}
-INLINED = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+INLINED = {**OPTIONS, "forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
 
 
 def declare(function: Callable[..., Any], typer: Callable[[Any], Any]) -> None:
@@ -31,7 +32,7 @@ def kernel(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """A compiled function for Python to call, cached on disk."""
-    dispatcher = numba.njit(**OPTIONS, no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(**OPTIONS, no_cfunc_wrapper=True, pipeline_class=EntryCompiler)(function)
     dispatcher._cache = DiskCache(function)
     return dispatcher
 
@@ -43,7 +44,7 @@ def c_function(
 
     It is cached only under a function of hil's own (`cached_as`), because only hil's source is watched.
     """
-    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), locals={}, options=dict(OPTIONS))
+    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, dict(OPTIONS), EntryCompiler)
     if cached_as:
         compiled._cache = DiskCache(cached_as)
     compiled.compile()
