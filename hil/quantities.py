@@ -138,6 +138,9 @@ class Commands(Struct):
     warning_lamp: Annotated[float, "1 while the ECU reports a fault", Kind.FLAG, Role.LAMP]
     ecu_ready: Annotated[float, "1 once the ECU has started", Kind.FLAG]
     speed_estimate_mps: Annotated[float, "The ECU's estimate of vehicle speed"]
+    drag_control_active: Annotated[
+        float, "1 while the ECU raises the drive torque: drive_torque_limit is then a lower limit", Kind.FLAG
+    ]
 
 
 class Health(Struct):
@@ -180,6 +183,10 @@ class SuspensionTruth(Struct):
 
 class DrivelineTruth(Struct):
     engine_speed_radps: Annotated[float, "Speed of the engine or motor"]
+    shaft_torque_nm: Annotated[float, "Torque in the half-shafts, all together"]
+    driver_torque_nm: Annotated[
+        float, "Torque at the wheels that the pedal stands for in this gear, with drag or regeneration"
+    ]
 
 
 class HydraulicsTruth(Struct):

@@ -101,6 +101,8 @@ def _plans(
     for table, quantity, link in sent + received:
         with located(f"{table}.{quantity.name}"):
             message = find(name := link.signal.partition(".")[0])
+            if link.optional and link.signal not in (f"{name}.{each.name}" for each in message.signals):
+                continue
             direction, bindings = used.setdefault(name, ("send" if table == "send" else "receive", []))
             if direction != table:
                 raise InputError(f"{message.name} is also under [send], and a message has one sender.")

@@ -51,6 +51,7 @@ class Link(Settings):
     modulus: int | None = Field(default=None, ge=2)  # of a pulse counter
     quality: str | None = None  # a signal that says whether the sensor is sound
     quality_values: tuple[Value, Value] | None = None  # what it says: if so, and if not
+    optional: bool = False  # left out where its message lacks the signal
 
     @model_validator(mode="before")
     @classmethod

@@ -38,6 +38,7 @@ typedef struct {
     double cut_valve_1, cut_valve_2, suction_valve_1, suction_valve_2, pump;
     double drive_torque_nm, drive_torque_limit_nm;
     double abs_active, tcs_active, esc_active, warning_lamp, ecu_ready, speed_estimate_mps;
+    double drag_control_active; /* while it is 1, drive_torque_limit_nm is a lower limit */
     double *signals; /* those that it writes */
 } hil_outputs;
 

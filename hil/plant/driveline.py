@@ -1,10 +1,19 @@
 """Drive torque: its limits, its lag, and open differentials that share it equally across an axle."""
 
-from hil.jit import Lanes, Struct, clamp, kernel, lanes, total, where
+from hil.jit import Lanes, Struct, clamp, kernel, lanes, total, unlikely, where
+from hil.plant.driveline_gear import (
+    Gear,
+    build_gear,
+    pedal_torque,
+    select_direction,
+    start_gear,
+    torque_range,
+    wind_shafts,
+)
 from hil.plant.lag import lag_gain
 from hil.plant.timed_commands import TimedCommands
 from hil.plant.vehicle import Vehicle
-from hil.quantities import Controls, Truth
+from hil.quantities import DrivelineTruth, Sensors, Signals, Truth
 
 
 class Driveline(Struct):
@@ -13,28 +22,84 @@ class Driveline(Struct):
     max_power_w: float
     rise_gain: float
     fall_gain: float
+    is_in_gear: bool
+    gear: Gear  # only if is_in_gear
+    truth: DrivelineTruth
+    sensors: Sensors  # an engine's own ECU reports the torques
 
     torque_nm: Lanes
 
 
 def build_driveline(car: Vehicle, step_s: float) -> Driveline:
     front = car.torque_share_front
-    return Driveline(
+    line = Driveline(
         shares=lanes(front, front, 1 - front, 1 - front) / 2,
         max_torque_nm=car.max_drive_torque_nm,
         max_power_w=car.max_power_kw * 1000,
         rise_gain=lag_gain(car.torque_rise_s, step_s),
         fall_gain=lag_gain(car.torque_fall_s, step_s),
     )
+    if car.gear:
+        line.is_in_gear, line.gear = True, build_gear(car, line.shares, step_s)
+    return line
+
+
+def start_driveline(line: Driveline, signals: Signals) -> None:
+    line.truth, line.sensors = signals.driveline, signals.sensors
+    if line.is_in_gear:
+        start_gear(line.gear, float(line.shares @ signals.truth.wheel_speed_radps))
+
+
+def preload(line: Driveline, torque_nm: float) -> None:
+    """As if that torque had been asked for a while."""
+    line.torque_nm = line.shares * torque_nm
+    if line.is_in_gear:
+        line.gear.twist_rad = torque_nm * line.gear.shaft_rad_per_nm
 
 
 @kernel
-def drive(line: Driveline, timed: TimedCommands, controls: Controls, truth: Truth) -> Lanes:
+def drive(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> Lanes:
     """Advances the torque at each wheel, and returns it."""
+    if unlikely(line.is_in_gear):
+        return _drive_in_gear(line, timed, request_nm, truth)
+    _follow_demand(line, timed, request_nm, truth)
+    line.sensors.torque_request_nm = request_nm
+    line.sensors.drive_torque_nm = truth.drive_torque_nm = total(line.torque_nm)
+    return line.torque_nm
+
+
+@kernel
+def _drive_in_gear(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> Lanes:
+    """The sum of the torques passes through the shafts. What a command adds to one wheel acts directly."""
+    gear, wheels_radps = line.gear, total(line.shares * truth.wheel_speed_radps)
+    select_direction(gear, request_nm, wheels_radps)
+    sign = gear.direction
+    least_nm, most_nm = torque_range(gear)
+    request_nm = sign * min(max(pedal_torque(gear, sign * request_nm, least_nm), least_nm), most_nm)
+    _follow_demand(line, timed, request_nm, truth)
+
+    wanted_nm = total(line.torque_nm)
+    source_nm = sign * min(max(sign * wanted_nm, least_nm), most_nm)
+    direct_nm = line.torque_nm - line.shares * wanted_nm
+    line.torque_nm = direct_nm + line.shares * source_nm
+    shaft_nm = wind_shafts(gear, source_nm, wheels_radps)
+
+    line.sensors.torque_request_nm = line.truth.driver_torque_nm = request_nm
+    line.sensors.drive_torque_nm = truth.drive_torque_nm = source_nm
+    line.truth.engine_speed_radps, line.truth.shaft_torque_nm = gear.engine_radps * gear.ratio, shaft_nm
+    return direct_nm + line.shares * shaft_nm
+
+
+@kernel
+def _follow_demand(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> None:
     wanted, stamp, fresh = timed.commands, timed.stamps, timed.fresh_from
-    demand_nm = wanted.drive_torque_nm if stamp.drive_torque_nm >= fresh else controls.torque_request_nm
+    demand_nm = wanted.drive_torque_nm if stamp.drive_torque_nm >= fresh else request_nm
     if stamp.drive_torque_limit_nm >= fresh:
-        demand_nm = min(demand_nm, wanted.drive_torque_limit_nm)
+        # Exactly 1: an ECU that does not know the flag may fill its bits with ones.
+        if unlikely(wanted.drag_control_active == 1.0 and stamp.drag_control_active >= fresh):
+            demand_nm = max(demand_nm, wanted.drive_torque_limit_nm)
+        else:
+            demand_nm = min(demand_nm, wanted.drive_torque_limit_nm)
     wheel_nm = where(stamp.wheel_torque_nm >= fresh, wanted.wheel_torque_nm, line.shares * demand_nm)
     wheel_nm = clamp(wheel_nm, -line.max_torque_nm, line.max_torque_nm)
 
@@ -44,5 +109,3 @@ def drive(line: Driveline, timed: TimedCommands, controls: Controls, truth: Trut
 
     gain = where(abs(wheel_nm) > abs(line.torque_nm), line.rise_gain, line.fall_gain)
     line.torque_nm = line.torque_nm + gain * (wheel_nm - line.torque_nm)
-    truth.drive_torque_nm = total(line.torque_nm)
-    return line.torque_nm

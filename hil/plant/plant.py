@@ -4,7 +4,7 @@ from hil.jit import Struct, cos, kernel, sin, splat
 from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
-from hil.plant.driveline import Driveline, build_driveline, drive
+from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
 from hil.plant.road import Road, grip_at, over_bumps
 from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
@@ -38,11 +38,13 @@ def build_plant(
     reuse: PartCache | None = None,
 ) -> Plant:
     """A car that rolls straight ahead at `speed_mps`, and keeps its state in `signals.truth`."""
+    car = car.geared_for(speed_mps)
     chassis, wheels, brakes, driveline = (reuse or PartCache())(_parts, car, has_valves, step_s)
     truth = signals.truth
     truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
     truth.wheel_speed_radps = speed_mps / wheels.radius_m
     start_tires(tires, truth)
+    start_driveline(driveline, signals)
     return Plant(
         step_s=step_s,
         truth=truth,
@@ -90,7 +92,7 @@ def step_plant(plant: Plant) -> None:
 
     brake_nm = apply_brakes(plant.brakes, plant.timed, plant.controls, truth)
     rolling_nm = rolling_resistance_nm(tires, truth, along_mps, wheels.radius_m)
-    drive_nm = drive(plant.driveline, plant.timed, plant.controls, truth)
+    drive_nm = drive(plant.driveline, plant.timed, plant.controls.torque_request_nm, truth)
     spin_wheels(wheels, truth, forces, drive_nm, brake_nm + rolling_nm, step_s)
     if tires.ages:
         age_tires(tires, truth, tread_mps - along_mps, across_mps, step_s)

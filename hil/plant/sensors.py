@@ -113,8 +113,6 @@ def sense(sensing: Sensing, truth: Truth, controls: Controls, sensors: Sensors) 
     sensors.steering_wheel_rad = controls.steering_wheel_rad
     sensors.master_pressure_bar = controls.master_pressure_bar
     sensors.brake_switch = 1.0 if controls.master_pressure_bar > BRAKE_SWITCH_BAR else 0.0
-    sensors.torque_request_nm = controls.torque_request_nm
-    sensors.drive_torque_nm = truth.drive_torque_nm
 
 
 @kernel

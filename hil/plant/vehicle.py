@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from hil.settings import Settings
+from hil.plant.driveline_settings import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
 from hil.units import PA_PER_BAR, sizes_in
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]
@@ -22,6 +22,8 @@ _UNIT_SLIPS = {
     "_per_s": {},
     "_s": sizes_in("s", "ms"),
     "_kw": {"W": 1e-3},
+    "_nm_per_rad": {"N·m/°": math.degrees(1), "kN·m/rad": 1e3},
+    "_rpm": {"thousands": 1e3},
     "_per_bar": {"N·m/Pa": PA_PER_BAR},
     "_bar": sizes_in("bar", "kPa Pa"),
     "_share_front": sizes_in("1", "percent"),
@@ -29,7 +31,7 @@ _UNIT_SLIPS = {
 }
 
 
-class Parameters(Settings):
+class Parameters(DrivelineParameters):
     """Each is plausible by itself."""
 
     mass_kg: float = Field(1500, ge=100, le=40_000)
@@ -103,12 +105,23 @@ class Vehicle(Parameters):
     @property
     def parts(self) -> list[str]:
         """Those of `quantities.PARTS` that are switched on."""
-        switched: dict[str, bool] = {}
+        switched = {"driveline": self.gear != 0}
         return [part for part, is_on in switched.items() if is_on]
 
     @property
     def torque_share_front(self) -> float:
         return {"front": 1.0, "rear": 0.0, "all": self.drive_share_front}[self.drive]
+
+    @property
+    def powertrain(self) -> Powertrain:
+        drive = 1000 * self.max_power_kw, self.max_drive_torque_nm
+        return powertrain_of(self, *drive, self.wheel_radius_m, self.wheel_inertia_kgm2)
+
+    def geared_for(self, speed_mps: float) -> Self:
+        """With a number in place of the gear "auto"."""
+        if self.gear != "auto":
+            return self
+        return self.model_copy(update={"gear": self.powertrain.usual_gear(speed_mps / self.wheel_radius_m)})
 
     @property
     def wheelbase_m(self) -> float:
@@ -151,4 +164,6 @@ class Vehicle(Parameters):
                 f"cg_height_m = {self.cg_height_m:g} is more than the track or the wheelbase, so the car "
                 "would tip over. Give the height of the centre of gravity, not of the roof"
             )
+        if self.gear:
+            check_in_gear(self, self.powertrain, self.wheel_radius_m, self.mass_kg)
         return self

@@ -83,6 +83,6 @@ def _commands(car: Car) -> Iterator[Variable]:
         for quantity in quantities:
             variable = _variable(quantity, timed.commands.address)
             yield variable._replace(is_input=True, start=_LIMITS.get(stem, 0))
-    for quantity in COMMANDS.values():
-        if has_valves and quantity.kind == Kind.DUTY:  # at 0 they rest, so they need no switch
+    for quantity in COMMANDS.values():  # at 0 these rest, so they need no switch
+        if (has_valves and quantity.kind == Kind.DUTY) or quantity.name == "drag_control_active":
             yield _variable(quantity, timed.commands.address)._replace(is_input=True, low=0, high=1)

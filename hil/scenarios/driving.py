@@ -8,6 +8,7 @@ import numpy as np
 from hil.channels import ChannelTable
 from hil.jit import Table
 from hil.jit.reuse import PartCache
+from hil.plant.driveline import preload
 from hil.plant.lag import new_delay
 from hil.plant.plant import Plant
 from hil.quantities import CHANNELS, TICK_S
@@ -68,7 +69,7 @@ def _speed_controller(scenario: Scenario, plant: Plant, reuse: PartCache) -> Spe
     drag_n = plant.chassis.drag_kg_per_m * speed_mps * abs(speed_mps)
     resistance_nm = car.wheel_radius_m * (drag_n + car.mass_kg * (rolling_mps2 - plant.road.gravity_x_mps2))
     if settings.hold_speed_until_s:
-        plant.driveline.torque_nm = plant.driveline.shares * min(resistance_nm, car.max_drive_torque_nm)
+        preload(plant.driveline, min(resistance_nm, car.max_drive_torque_nm))
     return SpeedController(
         target_mps=reuse(_speed_track, settings.speed_kph or ((0, scenario.speed_kph),)),
         waiting_mps=speed_mps,
