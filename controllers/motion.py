@@ -1,4 +1,4 @@
-"""The road's friction, and how far the car strays from where the driver steers it."""
+"""How far the car strays from where the driver steers it."""
 
 import math
 
@@ -8,20 +8,12 @@ from hil.jit import kernel
 from .direction import direction
 from .state import FL, FR, GRAVITY_MPS2, RL, RR, STEEPEST_MPS2, STEP_S
 
-MU_MEMORY_S, YAW_BIAS_MEMORY_S = 1.5, 10.0
+YAW_BIAS_MEMORY_S = 10.0
 MOST_UNDERSTEER_ERROR, MOST_STEER_RAD = 2e-3, 1.3
 MOST_STEERING_STEP_RAD = 0.45  # that hands can turn the wheel between two frames
 VEER_MEMORY_S, BANK_MEMORY_S = 20.0, 1.0
 TOWN_MPS, TIGHT_BELOW_MPS = 9.0, 15.0
 DRIFT_RAD_PER_MPS2 = 0.007  # a typical rear axle's compliance
-
-
-@kernel
-def estimate_friction(state: Record) -> None:
-    """The greatest recent acceleration: the road's limit when a tire slips, and otherwise a lower bound."""
-    used = math.sqrt(state.acceleration_mps2**2 + state.ay_mps2**2) / GRAVITY_MPS2
-    memory_s = 0.02 if used > state.mu else 0.2 if state.abs_active else MU_MEMORY_S
-    state.mu += STEP_S / memory_s * (used - state.mu)
 
 
 @kernel

@@ -9,20 +9,21 @@ from hil.jit import entry, kernel
 from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
+from .friction import estimate_friction
 from .hydraulics import nm_per_bar, remember
 from .monitor import WHEEL_TIMEOUT_S, check_arrivals
-from .motion import estimate_friction, estimate_yaw
+from .motion import estimate_yaw
 from .motion_checks import check_ax, check_jolts, check_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
 from .stability import control_stability
-from .state import MAX_BAR, STATE
+from .state import MAX_BAR, MEASUREMENTS, STATE
 from .traction import control_traction, stop_runaway
 from .valves import drive_valves
 from .wheel_checks import check_speed, check_wheels
 from .wheels import middle_speed_mps, observe_wheels, place_wheels
 
-__all__ = ["PARAMETERS", "STATE", "missing_signals", "step"]
+__all__ = ["MEASUREMENTS", "PARAMETERS", "STATE", "missing_signals", "step"]
 
 IDLE_BAR, PAD_CONTACT_BAR = 0.2, 1.0
 

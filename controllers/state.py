@@ -164,3 +164,4 @@ STATE = {
     "ay_doubt_s": float,
     "steering_doubt_s": float,
 }
+MEASUREMENTS = {"mu": ""}

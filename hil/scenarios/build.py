@@ -11,7 +11,7 @@ import numpy as np
 from hil.bus.layout import Layout
 from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.port import Port, bench_port, port_report, set_bus_delay
-from hil.channels import ChannelTable
+from hil.channels import ChannelTable, is_measurement
 from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller, FurtherSignals
 from hil.ecu.firmware import Firmware
@@ -75,6 +75,12 @@ class Setup:
         is_closed = self.controller != NONE and not self.replay
         quantities = (*self.layout.sent, *self.layout.received) if is_closed else ()
         return [quantity.channel for quantity in quantities]
+
+    @property
+    def needs_further(self) -> bool:
+        """Whether the tick has further channels to fill, apart from a controller's measurements."""
+        has_signals = any(channel.role != Role.MEASUREMENT for channel in self.channels.further)
+        return bool(has_signals or self.sim.derives or self.scenario.stimuli or self.scenario.scripted)
 
     @functools.cached_property
     def bus_report(self) -> dict[str, Any]:
@@ -154,6 +160,7 @@ class Builder:
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
         sim, monitored = setup.sim, SAMPLED if setup.on_bus else []
+        sim.has_further = setup.needs_further or any(map(is_measurement, (*channels, *setup.named)))
         rows = sim.last_step + sim.end_after_ticks + 1
         columns = ([setup.channels[name].column for name in names] for names in (channels, monitored))
         buffer, thinned = self._reuse(_buffers, rows, *columns)

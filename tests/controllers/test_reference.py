@@ -10,6 +10,9 @@ from closed_loop import simulate
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS
 from hil.errors import InputError
 from hil.plant.vehicle_file import NAMES
+from hil.scenarios.build import Builder
+from hil.scenarios.source import load_source
+from hil.tire.surface import SURFACES
 
 ROADS = {"dry": 0.95, "wet": 0.95, "snow": 0.90, "ice": 0.90}
 
@@ -50,6 +53,28 @@ def test_its_speed_estimate_holds_while_all_four_wheels_slip(changes):
     acting = record["command_abs_active"] > 0
     assert acting.mean() > 0.7
     assert np.abs(record["command_speed_estimate_mps"] - record["vx_mps"])[acting].max() < 0.6
+
+
+@pytest.mark.parametrize("mode", ["pressure", "valve"])
+@pytest.mark.parametrize("roads", [("dry", "snow"), ("snow", "dry"), ("dry", "wet"), ("ice", "wet")])
+def test_its_friction_estimate_is_right_half_a_second_after_a_step(roads, mode):
+    patches = [{"road": roads[1], "from_x_m": 40}]
+    run = simulate(changes={"road": roads[0], "patches": patches, "brake_mode": mode, "duration_s": 3})
+    edge = np.argmax(run.record["x_m"] + run.scenario.vehicle.cg_to_front_m > 40)
+    truth = [SURFACES[road].peak_mu for road in roads]
+    assert run.record["controller.mu"][[edge, edge + 500]] == pytest.approx(truth, rel=0.15)
+
+
+def test_a_run_in_memory_takes_the_measurement_only_if_it_is_named():
+    builder, stop = Builder(controller=None), load_source("abs-stop")
+
+    def run(channel, **changes):
+        setup = builder.build(stop.changed(changes).scenario)
+        return builder.run_in_memory(setup, [channel])[channel].max(), setup.sim.has_further
+
+    assert run("time_s") == (pytest.approx(3.4, abs=0.3), False)
+    assert run("controller.mu") == (pytest.approx(1.05, abs=0.15), True)
+    assert run("time_s", end_when="controller.mu > 0.5")[0] < 1.5
 
 
 def test_it_finds_a_peak_at_twice_the_calibrated_slip():
