@@ -178,7 +178,12 @@ class Derived(Struct):
 
 class SuspensionTruth(Struct):
     pitch_rad: Annotated[float, "Body pitch, positive with the nose down"]
-    heave_m: Annotated[float, "Rise of the body from where it rests on a level road"]
+    pitch_rate_radps: Annotated[float, "Pitch rate"]
+    heave_m: Annotated[float, "Rise of the centre of gravity from where it rests on a level road"]
+    heave_rate_mps: Annotated[float, "Upward velocity of the centre of gravity"]
+    travel_m: Annotated[Lanes, "Suspension travel from rest, positive in bump"]
+    travel_rate_mps: Annotated[Lanes, "Rate of suspension travel"]
+    lift_m: Annotated[Lanes, "Gap between the tire and the road"]
 
 
 class DrivelineTruth(Struct):

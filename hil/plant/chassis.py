@@ -14,7 +14,7 @@ AIR_DENSITY_KG_M3 = 1.2
 class Chassis(Struct):
     mass_kg: float
     yaw_inertia_kgm2: float
-    wheel_x_m: Lanes
+    wheel_x_m: Lanes  # a suspension moves these
     wheel_y_m: Lanes
     n_per_roll_nm: Lanes
     steer_per_steering_wheel: Lanes
@@ -25,7 +25,7 @@ class Chassis(Struct):
     roll_share_front: float
     track_front_m: float
     track_rear_m: float
-    roll_rad_per_mps2: float  # 0 where roll is not modelled
+    roll_rad_per_mps2: float  # 0 where roll is not modelled, or is the suspension's
     roll_frequency_radps: float
     roll_damping_ratio: float
 
@@ -37,7 +37,7 @@ class Chassis(Struct):
 
 
 def build_chassis(car: Vehicle) -> Chassis:
-    roll_share = car.roll_stiffness_share_front
+    roll_share, rolls = car.roll_stiffness_share_front, car.roll and not car.suspension
     tracks_m = lanes(car.track_front_m, -car.track_front_m, car.track_rear_m, -car.track_rear_m)
     return Chassis(
         mass_kg=car.mass_kg,
@@ -53,7 +53,7 @@ def build_chassis(car: Vehicle) -> Chassis:
         roll_share_front=car.weight_share_front if roll_share is None else roll_share,
         track_front_m=car.track_front_m,
         track_rear_m=car.track_rear_m,
-        roll_rad_per_mps2=math.radians(car.roll_gradient_deg_per_g) / GRAVITY_MPS2 if car.roll else 0.0,
+        roll_rad_per_mps2=math.radians(car.roll_gradient_deg_per_g) / GRAVITY_MPS2 if rolls else 0.0,
         roll_frequency_radps=2 * math.pi * car.roll_frequency_hz,
         roll_damping_ratio=car.roll_damping_ratio,
         cos_heading=1.0,

@@ -1,11 +1,12 @@
 """The whole car, and one step of it."""
 
-from hil.jit import Struct, cos, kernel, sin, splat
+from hil.jit import Struct, cos, kernel, sin, splat, unlikely
 from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
 from hil.plant.road import Road, grip_at, over_bumps
+from hil.plant.suspension import Suspension, bounce, build_suspension, settle, stand, steered
 from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
 from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
@@ -21,6 +22,8 @@ class Plant(Struct):
     road: Road
     tires: Tires
     chassis: Chassis
+    has_suspension: bool
+    suspension: Suspension
     wheels: Wheels
     brakes: Brakes
     driveline: Driveline
@@ -39,12 +42,16 @@ def build_plant(
 ) -> Plant:
     """A car that rolls straight ahead at `speed_mps`, and keeps its state in `signals.truth`."""
     car = car.geared_for(speed_mps)
-    chassis, wheels, brakes, driveline = (reuse or PartCache())(_parts, car, has_valves, step_s)
+    reuse = reuse or PartCache()
+    chassis, wheels, brakes, driveline = reuse(_parts, car, has_valves, step_s)
     truth = signals.truth
     truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
     truth.wheel_speed_radps = speed_mps / wheels.radius_m
     start_tires(tires, truth)
     start_driveline(driveline, signals)
+    suspension = reuse(build_suspension, car, step_s)
+    if car.suspension:
+        settle(suspension, signals, road.gravity_normal_mps2, splat(0.0))
     return Plant(
         step_s=step_s,
         truth=truth,
@@ -53,6 +60,8 @@ def build_plant(
         road=road,
         tires=tires,
         chassis=chassis,
+        has_suspension=car.suspension,
+        suspension=suspension,
         wheels=wheels,
         brakes=brakes,
         driveline=driveline,
@@ -73,7 +82,11 @@ def step_plant(plant: Plant) -> None:
     body, truth, step_s = plant.chassis, plant.truth, plant.step_s
     x_m, y_m = wheel_positions(body, truth)
     grip = grip_at(plant.road, x_m, y_m)
-    truth.load_n = over_bumps(plant.road, wheel_loads(body, plant.road), x_m)
+    if unlikely(plant.has_suspension):
+        load_n = stand(plant.suspension, body, truth, splat(0.0), splat(0.0))
+    else:
+        load_n = wheel_loads(body, plant.road)
+    truth.load_n = over_bumps(plant.road, load_n, x_m)
 
     cos_steer, sin_steer = splat(1.0), splat(0.0)
     if plant.controls.steering_wheel_rad:
@@ -81,6 +94,12 @@ def step_plant(plant: Plant) -> None:
         cos_steer, sin_steer = cos(steer_rad), sin(steer_rad)
     hub_x_mps = truth.vx_mps - truth.yaw_rate_radps * body.wheel_y_m
     hub_y_mps = truth.vy_mps + truth.yaw_rate_radps * body.wheel_x_m
+    if unlikely(plant.has_suspension):
+        hub_x_mps, hub_y_mps = (
+            hub_x_mps + plant.suspension.sway_x_mps,
+            hub_y_mps + plant.suspension.sway_y_mps,
+        )
+        cos_steer, sin_steer = steered(plant.suspension, cos_steer, sin_steer)
     along_mps = hub_x_mps * cos_steer + hub_y_mps * sin_steer
     across_mps = hub_y_mps * cos_steer - hub_x_mps * sin_steer
     tires, wheels = plant.tires, plant.wheels
@@ -99,5 +118,7 @@ def step_plant(plant: Plant) -> None:
 
     x_n = truth.fx_n * cos_steer - truth.fy_n * sin_steer
     y_n = truth.fx_n * sin_steer + truth.fy_n * cos_steer
+    if unlikely(plant.has_suspension):
+        bounce(plant.suspension, body, truth, x_n, y_n, step_s)
     move_body(body, plant.road, truth, x_n, y_n, step_s)
     truth.time_s += step_s

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hil.plant.driveline_settings import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
+from hil.plant.suspension_parameters import SuspensionParameters, check_suspension
 from hil.units import PA_PER_BAR, sizes_in
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]
@@ -17,6 +18,8 @@ Drive = Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: 
 _UNIT_SLIPS = {
     "_kg": {"tonnes": 1e3, "grams": 1e-3},
     "_kgm2": {"t·m²": 1e3, "kg·mm²": 1e-6},
+    "_n_per_m": {"N/mm": 1e3},
+    "_ns_per_m": {"N·s/mm": 1e3},
     "_m": sizes_in("m", "mm cm"),
     "_m2": {"cm²": 1e-4},
     "_per_s": {},
@@ -31,7 +34,7 @@ _UNIT_SLIPS = {
 }
 
 
-class Parameters(DrivelineParameters):
+class Parameters(DrivelineParameters, SuspensionParameters):
     """Each is plausible by itself."""
 
     mass_kg: float = Field(1500, ge=100, le=40_000)
@@ -105,7 +108,7 @@ class Vehicle(Parameters):
     @property
     def parts(self) -> list[str]:
         """Those of `quantities.PARTS` that are switched on."""
-        switched = {"driveline": self.gear != 0}
+        switched = {"suspension": self.suspension, "driveline": self.gear != 0}
         return [part for part, is_on in switched.items() if is_on]
 
     @property
@@ -166,4 +169,6 @@ class Vehicle(Parameters):
             )
         if self.gear:
             check_in_gear(self, self.powertrain, self.wheel_radius_m, self.mass_kg)
+        if self.suspension:
+            check_suspension(self)
         return self

@@ -208,12 +208,18 @@ def _laden(car: Vehicle, sheet: DataSheet) -> dict[str, Any]:
     behind_m = car.wheelbase_m * (1 - sheet.payload_share_front) - car.cg_to_front_m
     above_m = (sheet.payload_height_m or car.cg_height_m) - car.cg_height_m
     gyration_m2 = (car.wheelbase_m / 2) ** 2 / 12 + (1 - share) * behind_m**2
+    front_kg = sheet.payload_kg * sheet.payload_share_front
+    front_ratio = 1 + front_kg / (car.mass_kg * car.weight_share_front)
+    rear_ratio = 1 + (sheet.payload_kg - front_kg) / (car.mass_kg * (1 - car.weight_share_front))
     return unladen | {
         "mass_kg": mass_kg,
         "yaw_inertia_kgm2": car.yaw_inertia_kgm2 + sheet.payload_kg * gyration_m2,
         "cg_to_front_m": car.cg_to_front_m + share * behind_m,
         "cg_to_rear_m": car.cg_to_rear_m - share * behind_m,
         "cg_height_m": car.cg_height_m + share * above_m,
+        "laden_ratio_front": car.laden_ratio_front * front_ratio,
+        "laden_ratio_rear": car.laden_ratio_rear * rear_ratio,
+        "laden_cg_rise_m": car.laden_cg_rise_m + share * above_m,
     }
 
 

@@ -1,14 +1,17 @@
 """Wheel spin, and the slip that the tires see: relaxed while rolling, a damped spring at rest."""
 
 from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt, unlikely, where
+from hil.plant.suspension_parameters import corners_of
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Truth
 from hil.tire.forces import Forces, Tires
 from hil.tire.formula import TINY, Grip
 from hil.tire.steady import Contact
+from hil.units import GRAVITY_MPS2
 
 # The carcass is a spring with a damper beside it. Below CRAWL_MPS it turns short and critically
-# damped, so that a car stops without rocking and holds on a slope.
+# damped, so that a car stops without rocking and holds on a slope. With suspension it turns as soft
+# as tire and bushings are together, and the car rocks.
 CRAWL_MPS = 2.0
 REST_RELAXATION_M = 0.01
 REST_DAMPING_S_PER_M = 0.8
@@ -22,6 +25,7 @@ CURVED_USAGE = 0.3  # below it, the tire's curve is all but straight
 class Wheels(Struct):
     radius_m: Lanes
     inertia_kgm2: float
+    rest_deflection_m: Lanes  # under a force as large as the load; 0 without suspension
 
     carcass_x: Lanes  # the spring's share of each slip
     carcass_y: Lanes
@@ -31,7 +35,11 @@ class Wheels(Struct):
 
 def build_wheels(car: Vehicle) -> Wheels:
     radii_m = [car.wheel_radius_m * ratio for ratio in car.wheel_radius_ratios]
-    return Wheels(radius_m=radii_m, inertia_kgm2=car.wheel_inertia_kgm2, softness=1.0)
+    wheels = Wheels(radius_m=radii_m, inertia_kgm2=car.wheel_inertia_kgm2, softness=1.0)
+    if car.suspension:
+        corners = corners_of(car)
+        wheels.rest_deflection_m = corners.carried_kg * GRAVITY_MPS2 / corners.fore_aft_n_per_m
+    return wheels
 
 
 @kernel
@@ -45,9 +53,16 @@ def contact(
     rolling_mps, damping = abs(vx_mps), splat(ROLLING_DAMPING_S_PER_M)
     if any_lane(rolling_mps < CRAWL_MPS):
         at_rest = maximum(1.0 - rolling_mps * (1.0 / CRAWL_MPS), 0.0)
-        damping = damping + at_rest * REST_DAMPING_S_PER_M
-        length_x_m = length_x_m + at_rest * (REST_RELAXATION_M - length_x_m)
-        length_y_m = length_y_m + at_rest * (REST_RELAXATION_M - length_y_m)
+        if unlikely(wheels.rest_deflection_m[0] > 0.0):
+            curve = tires.lookup.now.factors.x
+            rest_m = (
+                wheels.rest_deflection_m * abs(curve.mu * curve.b * curve.c) * grip.height * grip.slip_scale
+            )
+            rest_m = maximum(rest_m, REST_RELAXATION_M)
+        else:
+            rest_m, damping = splat(REST_RELAXATION_M), damping + at_rest * REST_DAMPING_S_PER_M
+        length_x_m = length_x_m + at_rest * (rest_m - length_x_m)
+        length_y_m = length_y_m + at_rest * (rest_m - length_y_m)
         sliding_mps = sqrt(sliding_x_mps * sliding_x_mps + vy_mps * vy_mps + TINY)
         greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
         rolling_mps = maximum(rolling_mps, sliding_mps / greatest_slip)

@@ -1,7 +1,9 @@
 """A run proves nothing once it has left the range of a sensor's signal, or of the model."""
 
+import math
 from collections.abc import Iterator
 
+from hil.plant.suspension import MAX_TILT_RAD
 from hil.quantities import TICK_S, Role, each_wheel
 from hil.scenarios.build import Setup
 from hil.scenarios.scenario import Scenario
@@ -13,10 +15,15 @@ _TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop,
 
 def beyond_range(setup: Setup, faulty: set[str]) -> Iterator[str]:
     tipped_s = setup.sim.tipped_ticks * TICK_S
-    if tipped_s > BRIEF_S and not _judges_lift(setup.scenario):
+    if setup.sim.plant.suspension.is_overturned:
+        yield (
+            f"The car tipped over by {math.degrees(MAX_TILT_RAD):.0f}°, where the model's range ends. "
+            "Check cg_height_m, the tracks and the road's heights."
+        )
+    elif tipped_s > BRIEF_S and not setup.scenario.vehicle.suspension and not _judges_lift(setup.scenario):
         yield (
             f"One side or axle of the car was in the air for {tipped_s:.2g} s. The model cannot tip over, "
-            "so that is beyond its range. Check cg_height_m and the tracks."
+            "so that is beyond its range. Check cg_height_m and the tracks, or set vehicle.suspension = true."
         )
     if setup.sim.has_ecu:
         yield from _saturations(setup, faulty)

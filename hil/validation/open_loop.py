@@ -11,13 +11,14 @@ from hil.jit import entry, kernel
 from hil.plant.plant import Plant, build_plant, step_plant
 from hil.plant.road import RoadSettings, build_road
 from hil.plant.vehicle import Vehicle
-from hil.quantities import Controls, Signals, Truth, new_signals
+from hil.quantities import CHANNELS, Controls, Signals, SuspensionTruth, Truth, new_signals
 from hil.tire.tire import Tire, build_tires
 from hil.units import GRAVITY_MPS2
 
 Array = NDArray[np.float64]
 
 SPEED_LAG_S = 0.1  # of following a speed; looking ahead by as much cancels it
+_FIRST_RIDE = min(each.column for each in CHANNELS.values() if each.group is SuspensionTruth)
 
 
 def proportional_tire(stiffness_per_rad: float, **coefficients: float) -> Tire:
@@ -44,17 +45,20 @@ class OpenLoop:
         steps = round(duration_s / self.plant.step_s)
         time_s = (np.arange(steps) + 0.5) * self.plant.step_s
         inputs, rows = np.zeros(steps, Controls.dtype), np.zeros(steps, Truth.dtype)
+        rides = np.zeros(steps, SuspensionTruth.dtype)
         for name, value in controls.items():
             inputs[name] = value(time_s) if callable(value) else value
         wanted_mps = speed_mps(time_s + SPEED_LAG_S) if speed_mps else np.full(steps, np.nan)
-        _drive(
-            self.plant, self.signals, wanted_mps, *(a.view(float).reshape(steps, -1) for a in (inputs, rows))
-        )
-        return SimpleNamespace(**{name: rows[name] for name in Truth.__annotations__}, rows=rows)
+        tables = (table.view(float).reshape(steps, -1) for table in (inputs, rows, rides))
+        _drive(self.plant, self.signals, wanted_mps, *tables)
+        columns = {name: table[name] for table in (rows, rides) for name in table.dtype.names or ()}
+        return SimpleNamespace(**columns, rows=rows)
 
 
 @entry
-def _drive(plant: Plant, signals: Signals, wanted_mps: Array, controls: Array, rows: Array) -> None:
+def _drive(
+    plant: Plant, signals: Signals, wanted_mps: Array, controls: Array, rows: Array, rides: Array
+) -> None:
     first_control = rows.shape[1]
     for step in range(len(rows)):
         for column in range(controls.shape[1]):
@@ -64,6 +68,8 @@ def _drive(plant: Plant, signals: Signals, wanted_mps: Array, controls: Array, r
         step_plant(plant)
         for column in range(first_control):
             rows[step, column] = signals.values[column]
+        for column in range(rides.shape[1]):
+            rides[step, column] = signals.values[_FIRST_RIDE + column]
 
 
 @kernel
