@@ -5,7 +5,7 @@ from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
-from hil.plant.road import Road, grip_at, over_bumps
+from hil.plant.road import Road, grip_at, ground_at, over_bumps
 from hil.plant.suspension import Suspension, bounce, build_suspension, settle, stand, steered
 from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
@@ -51,7 +51,7 @@ def build_plant(
     start_driveline(driveline, signals)
     suspension = reuse(build_suspension, car, step_s)
     if car.suspension:
-        settle(suspension, signals, road.gravity_normal_mps2, splat(0.0))
+        settle(suspension, signals, road.gravity_normal_mps2, ground_at(road, chassis.wheel_x_m).height_m)
     return Plant(
         step_s=step_s,
         truth=truth,
@@ -81,9 +81,12 @@ def _parts(car: Vehicle, has_valves: bool, step_s: float) -> tuple[Chassis, Whee
 def step_plant(plant: Plant) -> None:
     body, truth, step_s = plant.chassis, plant.truth, plant.step_s
     x_m, y_m = wheel_positions(body, truth)
-    grip = grip_at(plant.road, x_m, y_m)
+    station_m = plant.road.travel_m + body.wheel_x_m
+    plant.road.travel_m += step_s * truth.vx_mps
+    grip = grip_at(plant.road, x_m, y_m, station_m)
     if unlikely(plant.has_suspension):
-        load_n = stand(plant.suspension, body, truth, splat(0.0), splat(0.0))
+        ground = ground_at(plant.road, station_m)
+        load_n = stand(plant.suspension, body, truth, ground.height_m, ground.slope * truth.vx_mps)
     else:
         load_n = wheel_loads(body, plant.road)
     truth.load_n = over_bumps(plant.road, load_n, x_m)

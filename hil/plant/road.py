@@ -1,11 +1,16 @@
-"""The road: a surface, patches of others laid on it, slope, bank and roughness."""
+"""The road: a surface, patches of others laid on it, slope, bank, height and grip that varies."""
 
 import math
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from hil.jit import Lanes, Struct, Table, kernel, lanes, maximum, sin, splat, where
+from hil.jit.reuse import PartCache
+from hil.plant.profiles import Profile, along, new_profile, random_tracks
+from hil.plant.unevenness import Bump, RoadClass, class_profile, laid_profile
 from hil.settings import Settings, suggest
 from hil.tire.formula import Grip
 from hil.tire.surface import SURFACES, Surface
@@ -13,6 +18,8 @@ from hil.units import GRAVITY_MPS2
 
 FAR_M = 1e9
 MAX_PATCHES = 256
+HEIGHT_KEYS = ("road_class", "bumps", "road_profile")
+GRIP_STEPS, GRIP_STEPS_PER_LENGTH = 2048, 8
 
 
 def _by_name(surface: Any) -> Any:
@@ -48,6 +55,11 @@ class RoadSettings(Settings):
     slope_percent: float = Field(0, ge=-60, le=60)  # uphill along x
     bank_percent: float = Field(0, ge=-60, le=60)  # higher on the left
     roughness: float = Field(0, ge=0, le=0.5)  # RMS change of each wheel's load, as a share of it
+    road_class: RoadClass = None
+    bumps: tuple[Bump, ...] = Field((), max_length=MAX_PATCHES)
+    road_profile: Path | None = None  # a table of heights
+    grip_variation: float = Field(0, ge=0, le=0.5)  # RMS, as a share of the peak friction
+    grip_variation_length_m: float = Field(3, ge=0.2, le=100)  # over which it forgets its value
 
 
 class Area(Struct):
@@ -68,6 +80,18 @@ class Road(Struct):
     gravity_y_mps2: float
     gravity_normal_mps2: float
     roughness: float
+    heights: Table[Profile]  # they add up
+    grips: Table[Profile]
+
+    travel_m: float  # of the centre of gravity; it falls in reverse
+
+
+class Ground(NamedTuple):
+    height_m: Lanes
+    slope: Lanes  # forwards
+
+
+_NO_PROFILES = Table(Profile, 0)
 
 
 def build_area(patch: Patch) -> Area:
@@ -78,7 +102,16 @@ def _area(surface: Surface, **bounds: float) -> Area:
     return Area(**bounds, **dict(zip(Grip._fields, surface.grip(), strict=True)))
 
 
-def build_road(settings: RoadSettings) -> Road:
+def build_road(
+    settings: RoadSettings, wheel_radius_m: float, seed: int = 0, reuse: PartCache | None = None
+) -> Road:
+    reuse, heights, grips = reuse or PartCache(), [], []
+    if settings.road_class:
+        heights.append(reuse(class_profile, settings.road_class, wheel_radius_m, seed))
+    if settings.bumps or settings.road_profile:
+        heights.append(reuse(laid_profile, settings.bumps, settings.road_profile, wheel_radius_m))
+    if settings.grip_variation:
+        grips.append(reuse(_grip_profile, settings.grip_variation, settings.grip_variation_length_m, seed))
     slope, bank = settings.slope_percent / 100, settings.bank_percent / 100
     slope_rad, bank_rad = math.atan(slope), math.atan(bank)
     return Road(
@@ -88,11 +121,33 @@ def build_road(settings: RoadSettings) -> Road:
         gravity_y_mps2=-GRAVITY_MPS2 * math.cos(slope_rad) * math.sin(bank_rad),
         gravity_normal_mps2=GRAVITY_MPS2 * math.cos(slope_rad) * math.cos(bank_rad),
         roughness=settings.roughness,
+        heights=Table.of(Profile, heights) if heights else _NO_PROFILES,
+        grips=Table.of(Profile, grips) if grips else _NO_PROFILES,
     )
 
 
+def _grip_profile(variation: float, length_m: float, seed: int) -> Profile:
+    """Factors with a mean of 1. They are log-normal, so that they stay above 0."""
+    step_m = length_m / GRIP_STEPS_PER_LENGTH
+    tracks = random_tracks(
+        lambda per_m: np.arctan(math.tau * length_m * per_m), GRIP_STEPS, step_m, [seed, 1]
+    )
+    factors = np.exp(tracks * math.sqrt(math.log1p(variation**2) / tracks.var()))
+    return new_profile(factors / factors.mean(), 0.0, step_m, repeats=True)
+
+
 @kernel
-def grip_at(road: Road, x_m: Lanes, y_m: Lanes) -> Grip:
+def ground_at(road: Road, station_m: Lanes) -> Ground:
+    """A station is a distance along the car's own path, so the rear wheels follow the front."""
+    height_m, slope = splat(0.0), splat(0.0)
+    for profile in road.heights:
+        rise_m, rise_per_m = along(profile, station_m)
+        height_m, slope = height_m + rise_m, slope + rise_per_m
+    return Ground(height_m, slope)
+
+
+@kernel
+def grip_at(road: Road, x_m: Lanes, y_m: Lanes, station_m: Lanes) -> Grip:
     base = road.base
     grip = Grip(splat(base.height), splat(base.slip_scale), splat(base.tail), splat(base.plough))
     for patch in road.patches:
@@ -103,6 +158,8 @@ def grip_at(road: Road, x_m: Lanes, y_m: Lanes) -> Grip:
             where(on, patch.tail, grip.tail),
             where(on, patch.plough, grip.plough),
         )
+    for profile in road.grips:
+        grip = Grip(grip.height * along(profile, station_m)[0], grip.slip_scale, grip.tail, grip.plough)
     return grip
 
 

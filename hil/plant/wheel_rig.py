@@ -52,7 +52,7 @@ def torque_step(tire: Tire, rig: WheelRig) -> dict[str, Lanes]:
     drum = _Drum(
         tires=build_tires(tire, tire, car.rolling_resistance),
         wheels=build_wheels(car),
-        road=build_road(RoadSettings(road=rig.road)),
+        road=build_road(RoadSettings(road=rig.road), rig.wheel_radius_m),
         truth=Truth(load_n=rig.load_n or tire.nominal_load_n, speed_mps=speed_mps, vx_mps=speed_mps),
         along_mps=speed_mps * math.cos(angle_rad),
         across_mps=speed_mps * math.sin(angle_rad),
@@ -71,7 +71,7 @@ def torque_step(tire: Tire, rig: WheelRig) -> dict[str, Lanes]:
 @entry
 def _turn(drum: _Drum) -> None:
     tires, wheels, truth, along_mps = drum.tires, drum.wheels, drum.truth, drum.along_mps
-    grip = grip_at(drum.road, splat(0.0), splat(0.0))
+    grip = grip_at(drum.road, splat(0.0), splat(0.0), splat(0.0))
     for step in range(len(drum.rows)):
         tread_mps, torque_nm = truth.wheel_speed_radps * wheels.radius_m, drum.torques_nm[step]
         load_tires(tires, truth, along_mps, tread_mps)

@@ -123,7 +123,7 @@ class Builder:
         plant = build_plant(
             car,
             reuse(build_tires, scenario.tire, scenario.rear_tire, car.rolling_resistance),
-            build_road(scenario),
+            build_road(scenario, car.wheel_radius_m, scenario.seed, reuse),
             signals,
             speed_mps=0.0 if scenario.drive_off else scenario.speed_kph * KPH,
             has_valves=has_valves,

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_v
 
 from hil.bus.signal_map import Names
 from hil.channels import MAX_FURTHER_CHANNELS, is_signal, known_channel
-from hil.plant.road import RoadSettings
+from hil.plant.road import HEIGHT_KEYS, RoadSettings
 from hil.plant.sensors import SensorSettings
 from hil.plant.vehicle import Vehicle
 from hil.recording.folder import folder_name
@@ -170,6 +170,14 @@ class Scenario(RoadSettings):
             raise ValueError("a procedure makes its own runs. Give either procedure or runs")
         if self.procedure == "fmvss126" and getattr(self.driver.robot, "shape", None) != "sine-with-dwell":
             raise ValueError('the procedure fmvss126 needs its steering robot. Give base = "fmvss126"')
+        return self
+
+    @model_validator(mode="after")
+    def _can_feel_its_road(self) -> Self:
+        if (
+            key := next((key for key in HEIGHT_KEYS if getattr(self, key)), None)
+        ) and not self.vehicle.suspension:
+            raise ValueError(f"a car without suspension cannot feel {key}. Set vehicle.suspension = true")
         return self
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 from hil.errors import InputError
+from hil.plant.road import HEIGHT_KEYS
 from hil.plant.vehicle_file import VehicleData, changed_vehicle, fully_laden, vehicle_data
 from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
@@ -19,6 +20,7 @@ from hil.tire.surface import SURFACES
 from hil.tire.tire import tire_data
 from hil.verdicts.judge import Judging
 
+FILE_KEYS = ("inputs", "hand_inputs", "road_profile")
 MAX_DEPTH = 8  # of bases, and of tables within tables
 PARTS = ("vehicle", "tire", "rear_tire")  # each is a name or file, with a table of changes on top
 AXLES = {"tire": "tire_front", "rear_tire": "tire_rear"}
@@ -70,7 +72,7 @@ class ScenarioSource:
                     "Run the scenario by its name or its file, with laden=false."
                 )
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
-            stale.update(path[:1], PARTS if names_part or path[0] in (*AXLES, "laden") else ())
+            stale.update(path[:1], PARTS if names_part or path[0] in (*AXLES, "laden", *HEIGHT_KEYS) else ())
             if path[0] == "duration_s" and data.get("least_duration_s") is None:
                 data["least_duration_s"] = data.get("duration_s") or 0
                 stale.add("least_duration_s")
@@ -92,7 +94,7 @@ class ScenarioSource:
 
     @property
     def files(self) -> list[Path]:
-        inputs = filter(None, [self.scenario.inputs, self.scenario.hand_inputs])
+        inputs = filter(None, [getattr(self.scenario, key) for key in FILE_KEYS])
         tires = [path for key in AXLES for path in self._tire(key)[1]]
         return list(dict.fromkeys([*self.scenario_files, *self._car.files, *tires, *inputs]))
 
@@ -117,9 +119,12 @@ class ScenarioSource:
         if not isinstance(self.data.get(key, {}), Mapping):
             raise InputError(f"{self.label}: {key} must be a name, a file or a table.")
         if key == "vehicle":
+            changes = self.data.get(key, {})
+            if any(str(self.data.get(height) or None).lower() != "none" for height in HEIGHT_KEYS):
+                changes = {"suspension": True, **changes}
             if self.data.get("laden"):
-                return fully_laden(self._car, self.data.get(key, {}), self.label)
-            return changed_vehicle(self._car.vehicle, self.data.get(key, {}), self.label)
+                return fully_laden(self._car, changes, self.label)
+            return changed_vehicle(self._car.vehicle, changes, self.label)
         return self._tire(key)[0]
 
     @property
@@ -212,7 +217,7 @@ def _read(path: Path, depth: int) -> ScenarioSource:
             parts[part] = beside(data.pop(part))
         elif isinstance(data.get(part), dict) and "base" in data[part]:
             parts[part] = beside(data[part].pop("base"))
-    for key in ("inputs", "hand_inputs"):
+    for key in FILE_KEYS:
         if isinstance(data.get(key), str):
             data[key] = str(path.parent / data[key])
     for key in ADDED_TO_THE_BASE:

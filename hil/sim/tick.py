@@ -220,7 +220,7 @@ def _open_inbox(sim: Simulation) -> None:
 @kernel
 def _lead_in(sim: Simulation, waiting: bool) -> None:
     truth, body = sim.signals.truth, sim.plant.chassis
-    truth.x_m = truth.y_m = truth.heading_rad = truth.distance_m = 0.0
+    truth.x_m = truth.y_m = truth.heading_rad = truth.distance_m = sim.plant.road.travel_m = 0.0
     body.cos_heading, body.sin_heading = 1.0, 0.0
     if waiting:  # its engine or its tires may not hold that speed for long
         truth.vx_mps = sim.driver.cruise.waiting_mps

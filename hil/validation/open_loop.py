@@ -33,7 +33,9 @@ class OpenLoop:
     ) -> None:
         self.vehicle, self.signals = vehicle, new_signals()
         mounted = build_tires(*tires, vehicle.rolling_resistance)
-        self.plant = build_plant(vehicle, mounted, build_road(road), self.signals, speed_mps, **options)
+        self.plant = build_plant(
+            vehicle, mounted, build_road(road, vehicle.wheel_radius_m), self.signals, speed_mps, **options
+        )
 
     def drive(
         self, duration_s: float, speed_mps: Callable[[Array], Array] | None = None, **controls: Any
