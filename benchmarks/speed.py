@@ -18,9 +18,19 @@ from hil.jit import entry
 from hil.plant.plant import Plant, step_plant
 from hil.scenarios.build import Builder
 from hil.scenarios.conduct import conduct_of
+from hil.scenarios.scenario import Scenario
 from hil.scenarios.source import load_source
 
-PLANT_TARGET, CLOSED_LOOP_TARGET = 74, 37  # steps in the time of the yardstick
+ALL_PARTS = {
+    **{"vehicle.gear": 3, "vehicle.suspension": True, "vehicle.hydraulics": "detailed"},
+    **{"road_class": "B", "grip_variation": 0.1},
+}
+# Each car's changes, and its targets for the plant and the closed loop: steps in the time of the yardstick.
+CARS = {
+    "plain car": ({}, 74, 37),
+    "all parts": (ALL_PARTS, 60, 30),
+    "all parts, valves": (ALL_PARTS | {"brake_mode": "valve"}, 60, 30),
+}
 WARM_TARGET_S, COLD_TARGET_S = 2, 30
 PLANT_STEPS = 3000
 
@@ -33,15 +43,14 @@ def _brake_in_a_turn(plant: Plant, steps: int) -> None:
         step_plant(plant)
 
 
-def plant_step_ns() -> float:
-    scenario = load_source("abs-stop").scenario
+def plant_step_ns(scenario: Scenario) -> float:
     plants = [Builder().build(scenario).sim.plant for _ in range(200)]
     return best_ns(lambda: _brake_in_a_turn(plants.pop(), PLANT_STEPS), rounds=len(plants)) / PLANT_STEPS
 
 
-def closed_loop_step_ns() -> float:
+def closed_loop_step_ns(scenario: Scenario) -> float:
     """Of the default stop: plant, sensors, both ends of the codec, the reference ABS, record and verdict."""
-    scenario, builder, times_ns = load_source("abs-stop").scenario, Builder(controller=None), []
+    builder, times_ns = Builder(controller=None), []
     for _ in range(300):
         setup = builder.build(scenario)
         start_ns = time.perf_counter_ns()
@@ -78,12 +87,12 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cold", action="store_true", help="also time a start with nothing compiled")
     cold = parser.parse_args().cold
-    met = [
-        report("Yardstick", f"{yardstick_ns():.0f} ns"),
-        _step("Plant step", plant_step_ns(), PLANT_TARGET),
-        _step("Closed-loop step, with metrics", closed_loop_step_ns(), CLOSED_LOOP_TARGET),
-        _start("Warm start to the first frame", min(first_frame_s() for _ in range(3)), WARM_TARGET_S),
-    ]
+    met = [report("Yardstick", f"{yardstick_ns():.0f} ns")]
+    for car, (changes, plant_target, loop_target) in CARS.items():
+        scenario = load_source("abs-stop").changed(changes).scenario
+        met.append(_step(f"Plant step, {car}", plant_step_ns(scenario), plant_target))
+        met.append(_step(f"Closed-loop step, {car}", closed_loop_step_ns(scenario), loop_target))
+    met.append(_start("Warm start to the first frame", min(first_frame_s() for _ in range(3)), WARM_TARGET_S))
     if cold:
         with tempfile.TemporaryDirectory() as cache:
             met.append(
