@@ -24,18 +24,12 @@ OUTPUTS = Commands.dtype
 # Behind each record lies a word for C's pointer, then its further signals: value and age, or value.
 FIRST_READ, FIRST_WRITE = (record.itemsize // 8 + 1 for record in (INPUTS, OUTPUTS))
 
-# An ECU's variant coding: the car's geometry, and 1 or 0 for each signal that the map may carry.
-GEOMETRY = (
-    "wheel_radius_m",
-    "wheelbase_m",
-    "track_front_m",
-    "track_rear_m",
-    "steering_ratio",
-    "drive_share_front",
-)
+# An ECU's variant coding: the car's geometry and drive, and 1 or 0 for each signal that the map may carry.
+GEOMETRY = ("wheel_radius_m", "wheelbase_m", "track_front_m", "track_rear_m", "steering_ratio")
+DRIVE = ("drive_share_front", "max_regeneration_nm")
 READS = tuple(f"reads_{field}" for field in Sensors.__annotations__)
 SENDS = tuple(f"sends_{field}" for field in Commands.__annotations__)
-CODING = (*GEOMETRY, *READS, *SENDS)
+CODING = (*GEOMETRY, *DRIVE, *READS, *SENDS)
 
 
 def inputs_dtype(reads: Sequence[str]) -> np.dtype[Any]:

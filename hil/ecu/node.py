@@ -70,9 +70,8 @@ def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) ->
     controller, layout, memory = (node._references[name] for name in ("controller", "layout", "memory"))
     controller.check(parameters)
     front_share = vehicle.torque_share_front
-    geometry = {name: getattr(vehicle, name) for name in GEOMETRY} | {"drive_share_front": front_share}
     values = {**_defaults(controller, layout), **parameters}
-    values.update((name, geometry[name]) for name in GEOMETRY if name in values)
+    values.update((name, value) for name, value in _car_coding(vehicle).items() if name in values)
     node.parameters.array[: len(values)] = list(values.values())
     started = controller.start(memory)
     node.function, node.context = started.address, started.context
@@ -83,6 +82,14 @@ def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) ->
     node.drive_shares = lanes(front_share, front_share, 1 - front_share, 1 - front_share) / 2
     node._references.update(started=started)
     return node
+
+
+def _car_coding(vehicle: Vehicle) -> dict[str, float]:
+    motor = vehicle.powertrain if vehicle.electric and vehicle.gear else None
+    return {name: getattr(vehicle, name) for name in GEOMETRY} | {
+        "drive_share_front": vehicle.torque_share_front,
+        "max_regeneration_nm": motor.drag_nm * motor.ratios[0] if motor else 0.0,
+    }
 
 
 def new_node(controller: Controller, layout: Layout) -> Node:
