@@ -10,22 +10,27 @@ import threading
 
 import pytest
 from hil.controllers.c_ecu import build_ecu
+from processes import STOPPABLE
 
-needs_cc = pytest.mark.skipif(
-    sys.platform == "win32" or not shutil.which("cc"), reason="needs a C compiler and a pty"
-)
+needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+
+def library(tmp_path_factory):
+    """Built once for all tests."""
+    built = tmp_path_factory.getbasetemp() / "c-ecu/build/ecu.so"
+    return built if built.exists() else build_ecu(built.parents[1]).with_suffix(".so")
 
 
 def program(tmp_path_factory):
-    """Built once for all tests."""
-    folder = tmp_path_factory.getbasetemp() / "c-ecu"
-    return folder / "build/ecu" if (folder / "build/ecu").exists() else build_ecu(folder)
+    if sys.platform == "win32":
+        pytest.skip("Windows has no pty for the C example's process")
+    return library(tmp_path_factory).with_suffix("")
 
 
 @contextlib.contextmanager
 def running(*command):
     """Yields the process and the channel that it is on."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **STOPPABLE) as process:
         try:
             yield process, process.stdout.readline().strip()
         finally:
@@ -46,7 +51,3 @@ def cable():
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=carry, daemon=True).start()
         yield f"socket://127.0.0.1:{server.getsockname()[1]}"
-
-
-def library(tmp_path_factory):
-    return program(tmp_path_factory).with_suffix(".so")

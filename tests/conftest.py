@@ -11,6 +11,7 @@ EXPECTED_SKIPS = re.compile(
     "|needs a vcan0 interface"
     "|PythonFMU's wrapper is not built for (aarch|arm)"
     "|needs real-time priority"
+    "|(Windows|macOS) has no|only (Linux|Windows) has"
 )
 
 # A shell's background job ignores Ctrl-C and hands that down, but tests send it to the processes they start.

@@ -2,10 +2,9 @@
 
 import hashlib
 import logging
-import os
-import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from cantools.database.can import c_source
 
 import hil
 from hil.bus.loading import BENCH_DBC
+from hil.ecu.c_compiler import LIBRARY_OPTIONS, PROGRAM_OPTIONS, c_compiler
 from hil.errors import InputError
 
 _TEMPLATE = Path(__file__).parent
@@ -24,6 +24,7 @@ def build_ecu(folder: Path) -> Path:
     """Compiles the C files in `folder`, with frame code generated from its bench.dbc. Returns the program.
 
     The library, ecu.so, and the A2L file of both, ecu.a2l, are beside it.
+    The program needs a pty or SocketCAN, so on Windows the library takes its place.
     A new or empty folder gets the template first. After that, only its `build` folder is written.
     """
     folder = folder.absolute()
@@ -37,16 +38,18 @@ def build_ecu(folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Name a new or empty folder.") from error
     firmware = [*sorted(folder.glob("*.c")), build / "bench.c"]
-    program = _compile([*firmware, *sorted(folder.glob("pc/*.c"))], build / "ecu")
+    program = library = build / "ecu.so"
+    if sys.platform != "win32":
+        program = _compile([*firmware, *sorted(folder.glob("pc/*.c"))], build / "ecu", *PROGRAM_OPTIONS)
     if any(b"HIL_FIRMWARE" in source.read_bytes() for source in firmware):
-        _compile(firmware, build / "ecu.so", "-shared", "-fPIC", "-fvisibility=hidden")
+        _compile(firmware, library, *LIBRARY_OPTIONS, "-fvisibility=hidden")
     else:
         logging.getLogger("hil").warning(
             f"{folder} gets no ecu.so: its sources have their own main loop, and no HIL_FIRMWARE. "
             "For lockstep, run `hil build-ecu` on a new folder and move your changes there."
         )
     if describers := sorted(folder.glob("a2l/*.c")):
-        describer = _compile(describers, build / "describe")
+        describer = _compile(describers, build / "describe.exe", *PROGRAM_OPTIONS)  # any system runs it
         (build / "ecu.a2l").write_bytes(subprocess.check_output([describer]))
     return program
 
@@ -79,10 +82,8 @@ def _generate(dbc: Path, build: Path) -> None:
 
 
 def _compile(sources: list[Path], target: Path, *options: str) -> Path:
-    compiler, build = shlex.split(os.environ.get("CC") or "cc"), target.parent
-    if not shutil.which(compiler[0]):
-        raise InputError(f"there is no C compiler called {compiler[0]}. Install one, or set CC to its name.")
-    flags = ["-std=c11", "-O2", "-Wall", "-Wextra", f"-I{build}", f"-I{_HEADERS}", *options]
-    if subprocess.run([*compiler, *flags, *map(str, sources), "-o", str(target), "-lm"]).returncode:
+    build = target.parent
+    flags = ["-std=c11", "-O2", "-Wall", "-Wextra", f"-I{build}", f"-I{_HEADERS}"]
+    if subprocess.run([*c_compiler(), *flags, *map(str, sources), "-o", str(target), *options]).returncode:
         raise InputError(f"{build.parent}: the ECU does not compile. Correct the errors above.")
     return target

@@ -4,7 +4,6 @@ import contextlib
 import logging
 import multiprocessing
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -24,6 +23,7 @@ from hil.scenarios.script import Script
 from hil.sim.actions import SCRIPT_RAISED
 from hil.sim.lockstep import NO_ROWS, run_ticks
 from hil.sim.tick import PAUSED, RUNNING
+from hil.system import leave_the_terminal
 
 LONGEST_SLEEP_TICKS = 50
 _FINISH, _CHECK, _BEGIN = "finish", "check", "begin"
@@ -148,8 +148,7 @@ class Beside:
 
 
 def _main(pipe: Connection, new_rig: Callable[[], RigCore]) -> None:
-    if sys.platform != "win32":
-        os.setsid()  # Ctrl-C is for the script
+    leave_the_terminal()  # Ctrl-C is for the script
     logging.getLogger("hil").setLevel(logging.ERROR)  # the script's process has already warned
     with new_rig() as rig:
         _serve(pipe, rig.begin, rig.check)

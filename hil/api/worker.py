@@ -4,6 +4,7 @@ It replies to the job with None, and to each request with the answer, a `HilErro
 """
 
 import contextlib
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -18,10 +19,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from hil.errors import HilError
+from hil.errors import INVALID_STATUS, HilError
 from hil.imports import import_can_quickly
+from hil.system import C_LIBRARY, WINDOWS_CRASHES, leave_the_terminal
 
-HANG_S = 600  # for one request: a list of short runs, or one long run
 WATCH_S = 0.2
 
 
@@ -30,17 +31,13 @@ class Crash(str):
 
     @classmethod
     def of(cls, status: int) -> "Crash":
-        if status >= 0:
-            return cls(f"The run ended its process with status {status}.")
-        name = signal.Signals(-status).name
-        if name == "SIGALRM":
-            return cls(f"The run took over {HANG_S} s.")
-        return cls(f"The run crashed its process with {name}.")
+        if number := signal.Signals(-status) if status < 0 else WINDOWS_CRASHES.get(status):
+            return cls(f"The run crashed its process with {number.name}.")
+        return cls(f"The run ended its process with status {status}.")
 
 
-def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path, limits_time: bool) -> None:
-    if sys.platform != "win32":
-        os.setsid()  # Ctrl-C is for the job's owner
+def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> None:
+    leave_the_terminal()  # Ctrl-C is for the job's owner
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # a controller may print
     logging.getLogger("hil").setLevel(logging.ERROR)  # the owner has already warned
@@ -55,8 +52,9 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path, limi
     gc.freeze()
     gc.enable()
     if sys.platform == "win32":
+        _end_with_the_owner()
         owner.send(None)
-        _serve(answer, owner, limits_time)
+        _serve(answer, owner)
         return
 
     # A copy does the work: a crash costs only a fork, and this one can watch the owner through a hang.
@@ -64,9 +62,7 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path, limi
     with contextlib.suppress(ConnectionError):
         owner.send(None)
         while os.getppid() == owner_pid:
-            copy = multiprocessing.get_context("fork").Process(
-                target=_serve, args=(answer, owner, limits_time)
-            )
+            copy = multiprocessing.get_context("fork").Process(target=_serve, args=(answer, owner))
             copy.start()
             while copy.exitcode is None and os.getppid() == owner_pid:
                 copy.join(WATCH_S)
@@ -75,22 +71,24 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path, limi
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve(answer: Callable[[Any], Any], owner: Connection, limits_time: bool) -> None:
+def _serve(answer: Callable[[Any], Any], owner: Connection) -> None:
     with contextlib.suppress(EOFError, ConnectionError):  # the owner has gone
         while True:
             request = owner.recv()
-            _end_in(HANG_S if limits_time else 0)
             try:
                 reply = answer(request)
             except HilError as error:
                 reply = error
-            _end_in(0)
             sys.stdout.flush()
             owner.send(reply)
 
 
-def _end_in(seconds: int) -> None:
-    """A signal that is not handled also ends compiled code that never returns."""
-    if sys.platform != "win32":
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(seconds)
+if sys.platform == "win32":
+
+    def _end_with_the_owner() -> None:
+        """Windows itself waits and calls _exit, so that ends compiled code too, which keeps the GIL."""
+        owner: Any = multiprocessing.parent_process()
+        wait, for_ever, once = ctypes.byref(ctypes.c_void_p()), -1, 8
+        ctypes.windll.kernel32.RegisterWaitForSingleObject(
+            wait, ctypes.c_void_p(owner.sentinel), C_LIBRARY._exit, INVALID_STATUS, for_ever, once
+        )

@@ -26,6 +26,7 @@ from hil.api import worker
 from hil.errors import HilError, InputError
 
 MAX_JOBS = 1024
+HANG_S = 600  # for one request: a list of short runs, or one long run
 
 FRESH_PROCESS = functools.partial(LokyProcess, env={"OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"})
 _CHILDREN = threading.RLock()  # multiprocessing reaps all of them, from whichever thread starts one
@@ -77,7 +78,7 @@ class Workers:
                 raise HilError(f"A worker could not start the job. {problem}")
             process.has_job = True
         started_s = time.perf_counter()
-        answer = process.reply(request)
+        answer = process.reply(request, HANG_S if self._limits_time else None)
         if not process.has_ended:
             self._idle.put(process)
         if isinstance(answer, HilError):
@@ -88,31 +89,34 @@ class Workers:
         with _CHILDREN:
             if not self.close.alive:
                 raise HilError("The job has been stopped.")
-            self._processes.append(process := _Process(launch, self._job, self._limits_time))
+            self._processes.append(process := _Process(launch, self._job))
         return process
 
 
 class _Process:
-    def __init__(self, launch: Callable[..., Any], job: bytes, limits_time: bool) -> None:
+    def __init__(self, launch: Callable[..., Any], job: bytes) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="hil-worker-", ignore_cleanup_errors=True)
         self._pipe, its_end = multiprocessing.Pipe()
-        arguments = job, its_end, os.getpid(), Path(self._folder.name), limits_time
+        arguments = job, its_end, os.getpid(), Path(self._folder.name)
         self._process = launch(target=worker.main, args=arguments, daemon=True)
         multiprocessing.current_process().daemon = False  # as Dask's workers are, which forbids children
         with its_end:
             self._process.start()
         self.has_job = self.has_ended = False
 
-    def reply(self, request: Any = None) -> Any:
+    def reply(self, request: Any = None, limit_s: float | None = None) -> Any:
         try:
             if request is not None:
                 while self._pipe.poll():  # news of a copy that was killed while it had no work
                     self._pipe.recv()
                 self._pipe.send(request)
-            return self._pipe.recv()
+            if self._pipe.poll(limit_s):
+                return self._pipe.recv()
         except (OSError, EOFError):
             self.end()
             return worker.Crash.of(self._process.exitcode)
+        self.end()
+        return worker.Crash(f"The run took over {limit_s} s.")
 
     def end(self) -> None:
         with _CHILDREN:

@@ -1,6 +1,7 @@
 """The `hil` command. Each command imports what it needs when it runs, so that help is quick."""
 
 import contextlib
+import io
 import os
 import sys
 import traceback
@@ -19,6 +20,7 @@ from hil.cli.tire import app as tire
 from hil.cli.validate import validate
 from hil.cli.vehicle import export_fmu, vehicle
 from hil.errors import INVALID_STATUS, HilError, exit_statuses
+from hil.realtime.host import terminations_interrupt
 
 BAD_INPUT = 2
 
@@ -74,8 +76,11 @@ def _options(
 def main() -> None:
     """Only a command that has come to its end gives status 0 or 1."""
     exit_statuses[os.getpid()] = INVALID_STATUS
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's encoding lacks most characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _command()
+        with terminations_interrupt():
+            _command()
     except SystemExit as end:
         exit_statuses[os.getpid()] = int(end.code or 0)
         raise

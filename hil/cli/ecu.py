@@ -62,7 +62,7 @@ def build_ecu(
     from hil.controllers import c_ecu  # type: ignore[import-not-found]  # mypy knows it as controllers
 
     program = c_ecu.build_ecu(folder)
-    print(program, *program.parent.glob("ecu.so"), *program.parent.glob("ecu.a2l"), sep="\n")
+    print(*filter(Path.exists, map(program.with_name, ("ecu", "ecu.so", "ecu.a2l"))), sep="\n")
 
 
 def include() -> None:

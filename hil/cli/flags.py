@@ -1,18 +1,20 @@
 """Gives a command its flags from `hil.options`, and keeps standard output for --json."""
 
 import contextlib
-import ctypes
 import functools
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
+from json import dumps
 from typing import Annotated, Any
 
 import typer
 
 from hil.imports import import_can_quickly
 from hil.options import BatchOptions, RunOptions, flags_of, parsed
+from hil.system import C_LIBRARY
 
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, and nothing else.")]
 
@@ -56,7 +58,12 @@ def stdout_kept_for(json: bool) -> Iterator[None]:
         if json:
             undo.callback(os.close, kept := os.dup(1))
             undo.callback(os.dup2, kept, 1)
-            undo.callback(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush, None)
+            undo.callback(C_LIBRARY.fflush, None)
             undo.enter_context(contextlib.redirect_stdout(sys.stderr))
             os.dup2(2, 1)
         yield
+
+
+def print_json(text: str) -> None:
+    """In ASCII, which reads the same in every encoding that a pipe may have."""
+    print(re.sub(r"[^\0-\x7f]+", lambda found: dumps(found[0])[1:-1], text))

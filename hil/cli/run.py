@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hil
-from hil.cli.flags import Json, stdout_kept_for, takes
+from hil.cli.flags import Json, print_json, stdout_kept_for, takes
 from hil.options import RecordedOptions, RunOptions
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def conclude(result: "Result", as_json: bool) -> None:
     from hil.reports.terminal import print_summary
 
     if as_json:
-        print(result.summary.to_json())
+        print_json(result.summary.to_json())
     else:
         print_summary(result.summary, result.folder)
     raise typer.Exit(EXIT_STATUS[result.verdict])

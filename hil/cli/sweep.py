@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 import hil
-from hil.cli.flags import Json, stdout_kept_for, takes
+from hil.cli.flags import Json, print_json, stdout_kept_for, takes
 from hil.cli.run import conclude
 from hil.errors import InputError
 from hil.options import BatchOptions, RigOptions, SweepOptions
@@ -112,7 +112,7 @@ def _conclude(work: Callable[[], "BatchResult"], as_json: bool) -> NoReturn:
     except KeyboardInterrupt:
         raise typer.Exit(EXIT_STATUS["invalid"]) from None
     if as_json:
-        print(result.summary.to_json())
+        print_json(result.summary.to_json())
     else:
         from hil.reports.terminal import STYLES, show, table, text
 

@@ -5,6 +5,13 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from hil.system import C_LIBRARY
+
+
+def c_symbol(name: str, library: ctypes.CDLL = C_LIBRARY) -> str:
+    """By its address: a Windows process has several C libraries, and LLVM would take any of them."""
+    return f"inttoptr (i64 {ctypes.cast(library[name], ctypes.c_void_p).value} to ptr)"
+
 
 def assembled(source: str) -> Any:
     """An engine that gives the addresses of what is in this LLVM assembly."""

@@ -33,7 +33,7 @@ class Board(Struct):
     frame: FirmwareFrame  # the one on its way in or out
     code: Table[int]  # the library's functions, and how often it has been loaded
     load: int  # a function that loads the library afresh
-    guard: int  # the crash guard, or 0
+    guard: int  # the crash guard
     loads: int  # `code[LOADS]` at power-on, and 0 while the firmware does not run
     resets: bool  # at the end of this millisecond
     failure: int
@@ -86,8 +86,7 @@ def _is_running(board: Board) -> bool:
 
 @kernel
 def _call(board: Board, which: int, argument: FirmwareFrame | Bytes) -> int:
-    function = board.code[which]
-    return call_c(board.guard or function, (argument, argument, argument, argument, function))
+    return call_c(board.guard, (argument, argument, argument, argument, board.code[which]))
 
 
 @kernel

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hil.ecu.controller import MAX_STATE_BYTES, Controller, FurtherSignals, Measurement, Memory, Started
-from hil.ecu.crash_guard import explain, guarded
+from hil.ecu.crash_guard import explain, guard_address
 from hil.ecu.firmware import FIRMWARE_HEADER, load_firmware
 from hil.ecu.interface import VERSION, Parameter
 from hil.ecu.shared_library import STUCK_REMEDY, SharedLibrary
@@ -66,7 +66,7 @@ class _Starter:
             self._is_stuck = True
             logging.getLogger("hil").warning(f"{self._library.path.name} {STUCK_REMEDY}")
         step = _Description.in_dll(self._library.code, "hil_controller").step
-        return Started(self._library.code, guarded(step), explain, context=step)
+        return Started(self._library.code, guard_address(), explain, context=step)
 
 
 def load_library(path: Path) -> Controller:

@@ -13,7 +13,7 @@ from hil.bus.port import Port
 from hil.ecu import board
 from hil.ecu.board import Board, FirmwareFrame
 from hil.ecu.controller import MAX_STATE_BYTES, Controller, Memory, Started
-from hil.ecu.crash_guard import explain, guarded
+from hil.ecu.crash_guard import explain, guard_address
 from hil.ecu.shared_library import STUCK_REMEDY, SharedLibrary
 from hil.errors import InputError
 from hil.jit import Table
@@ -80,7 +80,12 @@ class Firmware(Controller):
     def new_board(self, port: Port, buses: int, kept: Bytes) -> Board:
         port.outbox = Table(Frame, board.FRAMES_PER_STEP, holds_state=False)
         return Board(
-            port=port, buses=buses, kept=kept, frame=FirmwareFrame(), code=self.flash.code, guard=guarded(0)
+            port=port,
+            buses=buses,
+            kept=kept,
+            frame=FirmwareFrame(),
+            code=self.flash.code,
+            guard=guard_address(),
         )
 
     def cause(self, failed: Board) -> str:

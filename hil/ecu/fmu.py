@@ -125,7 +125,7 @@ class _Model:
 
         weakref.finalize(explain, self._release, fmu, exchange)
         step = fmu_step.compiled_step()
-        return Started(step, crash_guard.guarded(step.address), explain, context=step.address)
+        return Started(step, crash_guard.guard_address(), explain, context=step.address)
 
     def _initialise(self, fmu: Any, parameters: Any) -> None:
         for variable, entries, factor in self.settings:

@@ -11,6 +11,7 @@ from hil.errors import InputError
 STUCK_REMEDY = (
     "cannot be unloaded, so its static variables carry over. If it is C++, build it with -fno-gnu-unique."
 )
+_BESIDE_IT_AND_ON_THE_PATH = 8  # where Windows finds the DLLs that it needs, such as its compiler's
 _unload = getattr(_ctypes, "FreeLibrary" if sys.platform == "win32" else "dlclose")
 
 
@@ -36,13 +37,16 @@ class SharedLibrary:
 
     def _load(self) -> ctypes.CDLL:
         try:
-            return ctypes.CDLL(str(self.path))
+            return ctypes.CDLL(str(self.path), winmode=_BESIDE_IT_AND_ON_THE_PATH)
         except OSError as error:
-            raise InputError(f"{error}. Build it as a shared library for this machine.") from error
+            cause = str(error).removeprefix(f"{self.path}: ").rstrip(".")
+            raise InputError(
+                f"{self.path}: {cause}. Build it as a shared library for this machine."
+            ) from error
 
     def _is_loaded(self) -> bool:
         if sys.platform == "win32":
-            return False
+            return bool(ctypes.windll.kernel32.GetModuleHandleW(str(self.path)))
         try:
             _unload(_ctypes.dlopen(str(self.path), os.RTLD_NOLOAD))
         except OSError:

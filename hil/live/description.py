@@ -1,6 +1,5 @@
 """What a page is told about a run before it starts, and after it has ended."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from hil.reports.page import COLOURS, INK
 from hil.scenarios.action_file import HAND_INPUTS, ControlPanel
 from hil.scenarios.actions import roads_of
 from hil.scenarios.scenario import Scenario
+from hil.system import command_line
 
 _INJECTED = {
     "drop": "dropping",
@@ -138,7 +138,7 @@ def conclusion(summary: Summary, folder: Path) -> dict[str, Any]:
             for name, value in headline.items()
         ],
         "folder": str(folder),
-        "repeat": shlex.join(["hil", "run", str(folder), "--live", *named]) if is_driven else None,
+        "repeat": command_line(["hil", "run", str(folder), "--live", *named]) if is_driven else None,
     }
     has_report = report.is_file() and not summary.runs  # an overview's links would lead nowhere
     return {"result": shown, "report": report.read_text(encoding="utf-8") if has_report else None}

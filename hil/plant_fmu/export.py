@@ -1,8 +1,6 @@
 """Builds the car of a scenario, and packs it as an FMI 2.0 co-simulation FMU."""
 
 import importlib.util
-import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,7 +13,8 @@ from typing import Any
 import jinja2
 import numba
 
-from hil.errors import InputError
+from hil.ecu.c_compiler import LIBRARY_OPTIONS, c_compiler
+from hil.errors import InputError, located
 from hil.plant.road import RoadSettings
 from hil.plant_fmu.image import Image
 from hil.plant_fmu.machine_code import Car, object_code
@@ -105,11 +104,18 @@ def _fmi_headers() -> Path:
 
 
 def _link(folder: Path, headers: Path) -> Path:
-    compiler, library = shlex.split(os.environ.get("CC") or "cc"), folder / "plant.library"
-    options = ["-O1", "-shared", "-fPIC", f"-I{headers}", f"-I{folder}", "-o", str(library)]
+    with located("Exporting an FMU needs a C compiler"):
+        compiler, library = c_compiler(), folder / "plant.library"
+    options = ["-O1", f"-I{headers}", f"-I{folder}", "-o", str(library)]
     sources = [str(_HERE / "wrapper.c"), str(folder / "step.o")]
     try:
-        subprocess.run([*compiler, *options, *sources, "-lm"], check=True, capture_output=True, text=True)
+        subprocess.run(
+            [*compiler, *options, *sources, *LIBRARY_OPTIONS],
+            check=True,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
     except (OSError, subprocess.CalledProcessError) as error:
         raise InputError(
             f"Exporting an FMU needs a C compiler, and {compiler[0]} failed. "

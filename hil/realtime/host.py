@@ -12,6 +12,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
+
+from hil.system import C_LIBRARY, FROM_TERMINAL, STOP_SIGNALS
 
 PRIORITY = 40  # below the kernel's interrupt threads at 50, which carry the frames
 LONGEST_SPIN_US = 10_000_000  # at that priority; then the kernel ends the process with SIGXCPU
@@ -20,6 +23,7 @@ SWITCH_INTERVAL_S = 0.0001
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274, "riscv64": 274}
 _PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
 _MCL_CURRENT, _MCL_ONFAULT = 1, 4
+_THREAD_PRIORITY_TIME_CRITICAL = 15
 
 
 @dataclass
@@ -55,7 +59,7 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
     grants = Grants()
     with _prompt_threads(), contextlib.ExitStack() as undo:
         if sys.platform == "linux":
-            libc = _libc()
+            libc = C_LIBRARY
             undo.callback(libc.prctl, _PR_SET_TIMERSLACK, ctypes.c_ulong(libc.prctl(_PR_GET_TIMERSLACK)))
             libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
             grants.realtime_priority = _take_priority(undo)
@@ -68,6 +72,8 @@ def realtime_thread(*, exclusive: bool = True) -> Iterator[Grants]:
                 if libc.sched_getcpu() == 0:  # which serves most interrupts
                     leave_cpu()
                 grants.pinned_cpu = _pin(libc.sched_getcpu(), undo)
+        elif sys.platform == "win32":
+            _hurry_on_windows(undo)
         yield grants
 
 
@@ -76,24 +82,17 @@ def leave_cpu() -> None:
     if sys.platform == "linux":
         allowed = os.sched_getaffinity(0)
         with contextlib.suppress(OSError):  # there is no other
-            os.sched_setaffinity(0, allowed - {_libc().sched_getcpu()})
+            os.sched_setaffinity(0, allowed - {C_LIBRARY.sched_getcpu()})
             os.sched_setaffinity(0, allowed)
-
-
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None)
 
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[list[signal.Signals]]:
-    """Notes Ctrl-C, SIGTERM and a hang-up, so that a loop can end between ticks. A second acts as usual."""
+    """Notes Ctrl-C or another request to stop, so that a loop ends between ticks. A second acts as usual."""
     received: list[signal.Signals] = []
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        numbers.append(signal.SIGHUP)
-    usual = {number: signal.getsignal(number) for number in numbers if on_main_thread}
+    usual = _stop_handlers()
+    if usual.get(FROM_TERMINAL) == signal.SIG_IGN:  # as under nohup
+        del usual[FROM_TERMINAL]
 
     def restore() -> None:
         for number, handler in usual.items():
@@ -113,13 +112,44 @@ def stop_requests() -> Iterator[list[signal.Signals]]:
 
 @contextlib.contextmanager
 def terminations_interrupt() -> Iterator[None]:
-    """SIGTERM and a hang-up act as Ctrl-C does, where they would end the process at once."""
-    on_main_thread = threading.current_thread() is threading.main_thread()
+    """The other requests to stop act as Ctrl-C does, where they would end the process at once."""
     with contextlib.ExitStack() as undo:
-        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-            if on_main_thread and signal.getsignal(number) == signal.SIG_DFL:
+        for number, handler in _stop_handlers().items():
+            if handler == signal.SIG_DFL:
                 undo.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         yield
+
+
+def _stop_handlers() -> dict[signal.Signals, Any]:
+    """Those that this thread may replace."""
+    if sys.platform == "win32":
+        _outlive_the_console()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    return {number: signal.getsignal(number) for number in STOP_SIGNALS if on_main_thread}
+
+
+if sys.platform == "win32":
+
+    @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)
+    def _on_console_event(event: int) -> bool:
+        """Windows calls it on a new thread. For a closed console, it ends the process once this returns."""
+        if event > signal.CTRL_BREAK_EVENT:
+            signal.raise_signal(signal.SIGTERM)
+            threading.Event().wait()  # until the process ends by itself, for which Windows allows 5 s
+        return False
+
+    @functools.cache
+    def _outlive_the_console() -> None:
+        """For good: a handler cannot be removed while it waits."""
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(_on_console_event, True)
+
+    def _hurry_on_windows(undo: contextlib.ExitStack) -> None:
+        """It needs no privilege. Otherwise a wait for a lock, the GIL too, lasts a multiple of 15.6 ms."""
+        kernel, timers, this_thread = ctypes.windll.kernel32, ctypes.windll.winmm, ctypes.c_void_p(-2)
+        timers.timeBeginPeriod(1)
+        undo.callback(timers.timeEndPeriod, 1)
+        undo.callback(kernel.SetThreadPriority, this_thread, kernel.GetThreadPriority(this_thread))
+        kernel.SetThreadPriority(this_thread, _THREAD_PRIORITY_TIME_CRITICAL)
 
 
 if sys.platform == "linux":

@@ -5,7 +5,6 @@ import ctypes
 import mmap
 import os
 import sys
-import threading
 import weakref
 from collections.abc import Iterator
 
@@ -14,7 +13,7 @@ import numpy as np
 from hil.bus.frame import Frame
 from hil.bus.log_file import CHUNK_FRAMES, FrameFile
 from hil.jit.structs import Table
-from hil.recording.sidecar import attach, nameless_file, start_sidecar
+from hil.recording.sidecar import attach, nameless_file, start_sidecar, watch_for_the_end
 from hil.sim.ring_buffer import Ring
 
 RING_FRAMES = 131_072  # 4 s of the fullest ticks, and a minute of a usual bus
@@ -56,20 +55,14 @@ class Feeder:
         if self.ring.written == self._source.count:
             yield
             return
-        number = self._source.file.fileno()
-        with start_sidecar(__name__, [number, self._source.count], self._file, files=[number]):
+        # The log goes as standard error: on Windows a process inherits only its three standard files.
+        with start_sidecar(__name__, self._source.count, self._file, stderr=self._source.file):
             yield
 
 
 def main() -> None:
-    (number, count), memory = attach()
-    feeder, ended = Feeder(FrameFile(os.fdopen(number, "rb"), count), memory), threading.Event()
-
-    def wait_for_the_end() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        ended.set()
-
-    threading.Thread(target=wait_for_the_end, daemon=True).start()
+    (count, memory), ended = attach(), watch_for_the_end()
+    feeder = Feeder(FrameFile(os.fdopen(os.dup(sys.stderr.fileno()), "rb"), count), memory)
     while not ended.wait(PERIOD_S):
         feeder.fill()
 

@@ -1,14 +1,12 @@
 """The sidecar that does what the paced loop must not: it writes the spool and shows the progress."""
 
 import errno
-import os
-import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hil.recording.sidecar import attach
+from hil.recording.sidecar import attach, watch_for_the_end
 from hil.recording.spool import SpoolWriter
 from hil.sim.ring_buffer import BufferShape, Overrun, RingBuffer, ring_buffer
 
@@ -63,14 +61,7 @@ def record(job: RecorderJob, buffer: RingBuffer, ended: threading.Event) -> None
 def main() -> None:
     greeting, memory = attach()
     job = RecorderJob(*greeting)
-    ended = threading.Event()
-
-    def wait_for_the_end() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        ended.set()
-
-    threading.Thread(target=wait_for_the_end, daemon=True).start()
-    record(job, ring_buffer(BufferShape(*job.shape), memory), ended)
+    record(job, ring_buffer(BufferShape(*job.shape), memory), watch_for_the_end())
 
 
 if __name__ == "__main__":

@@ -11,8 +11,10 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from typing import Any, BinaryIO, TextIO
+import threading
+from typing import IO, Any, BinaryIO
+
+from hil.system import STOP_SIGNALS
 
 
 def nameless_file(size_bytes: int) -> BinaryIO:
@@ -24,7 +26,7 @@ def nameless_file(size_bytes: int) -> BinaryIO:
 
 
 def start_sidecar(
-    module: str, greeting: object, memory: BinaryIO, stderr: TextIO | None = None, files: Sequence[int] = ()
+    module: str, greeting: object, memory: BinaryIO, stderr: IO[Any] | None = None
 ) -> "subprocess.Popen[bytes]":
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module],  # -P: import only from our own path
@@ -32,7 +34,6 @@ def start_sidecar(
         stdout=memory,
         stderr=stderr,
         bufsize=0,
-        pass_fds=files,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -44,8 +45,20 @@ def start_sidecar(
 
 def attach() -> tuple[Any, mmap.mmap]:
     """In the sidecar: its greeting and the memory."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # the run decides when to stop, and its last ticks count
+    for number in STOP_SIGNALS:  # the run decides when to stop, and its last ticks count
         signal.signal(number, signal.SIG_IGN)
     memory = mmap.mmap(sys.stdout.fileno(), 0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     return json.loads(sys.stdin.readline()), memory
+
+
+def watch_for_the_end() -> threading.Event:
+    """In the sidecar: it is set once the standard input has closed."""
+    ended = threading.Event()
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        ended.set()
+
+    threading.Thread(target=wait, daemon=True).start()
+    return ended

@@ -4,7 +4,9 @@ They have no index and no trailer, so whatever reached them can be read after a 
 """
 
 import contextlib
+import hashlib
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -101,4 +103,6 @@ def spooled_frames(spool: Path) -> Iterator[NDArray[np.void]]:
 
 
 def _column_path(spool: Path, channel: str) -> Path:
-    return spool / f"{channel}.f64"
+    """Users' names are no file names: on Windows AUX.Volts is a device, and a.V is the same as a.v."""
+    is_plain = re.fullmatch(r"[a-z0-9_]+", channel)
+    return spool / f"{channel if is_plain else hashlib.sha256(channel.encode()).hexdigest()[:24]}.f64"

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,21 +10,18 @@ from pathlib import Path
 import cloudpickle
 import psutil
 import pytest
+from processes import STOPPABLE, interrupt
 
 import hil
-from hil.api import worker
 from hil.api.workers import Workers, local_workers, process_count
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="signals, forks and affinity")
 
 # It hangs without letting go of the interpreter, as compiled code does.
 HANGS = """
-import ctypes, os
+import itertools, os
 
 def step(inputs, outputs):
     open(f"{os.getpid()}.pid", "w").close()
-    while True:
-        ctypes.PyDLL(None).sleep(100)
+    sum(itertools.repeat(0))
 """
 CALLS = cloudpickle.dumps(lambda _folder: lambda function: function())
 
@@ -75,34 +71,33 @@ def test_a_suite_needs_no_guard_in_the_script():
 @pytest.mark.parametrize(
     ("words", "stop"),
     [
-        (["suite", "abs-stop", "cruise"], signal.SIGTERM),
-        (["suite", "abs-stop", "cruise"], signal.SIGINT),
-        (["sweep"], signal.SIGKILL),
+        (["suite", "abs-stop", "cruise"], subprocess.Popen.terminate),
+        (["suite", "abs-stop", "cruise"], interrupt),
+        (["sweep"], subprocess.Popen.kill),
     ],
 )
 def test_hung_workers_do_not_outlive_their_owner(words, stop, tmp_path):
     Path("ecu.py").write_text(HANGS)
     (temporary := tmp_path / "temporary").mkdir()
     command = [sys.executable, "-m", "hil", *words, "--controller=ecu.py", "--jobs=2"]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}) as owner:
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, **STOPPABLE) as owner:
         wait_until(lambda: owner.poll() is not None or list(tmp_path.glob("*.pid")))
         workers = psutil.Process(owner.pid).children(recursive=True)
-        owner.send_signal(stop)
-    assert len(workers) >= 3
+        stop(owner)
+    assert len(workers) >= 2
     wait_until(lambda: all(map(is_gone, workers)))
-    assert not list(temporary.glob("hil-worker-*"))
+    if sys.platform != "win32" or stop is interrupt:  # there, a worker has no copy that could clean up
+        assert not list(temporary.glob("hil-worker-*"))
 
 
-def test_a_hang_is_ended_with_its_cause_and_the_worker_goes_on():
-    def impatient(_folder):
-        worker.HANG_S = 1
-        return time.sleep
-
-    with local_workers(cloudpickle.dumps(impatient), 1) as (workers, _):
+def test_a_hang_is_ended_with_its_cause_and_the_worker_goes_on(monkeypatch):
+    monkeypatch.setattr("hil.api.workers.HANG_S", 1)
+    with local_workers(cloudpickle.dumps(lambda _folder: time.sleep), 1) as (workers, _):
         assert workers.ask(100)[0] == "The run took over 1 s."
         assert workers.ask(0)[0] is None
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork, so a worker has no copy")
 def test_a_worker_that_is_killed_while_idle_does_not_shift_the_answers():
     with local_workers(CALLS, 1) as (workers, _):
         copy = psutil.Process(workers.ask(os.getpid)[0])
@@ -114,11 +109,12 @@ def test_a_worker_that_is_killed_while_idle_does_not_shift_the_answers():
 
 def test_a_job_that_cannot_start_gives_its_cause():
     workers = Workers(cloudpickle.dumps(Path.read_text))
-    with pytest.raises(hil.HilError, match=r"could not start the job.*Is a directory"):
+    with pytest.raises(hil.HilError, match=r"could not start the job.*hil-worker-"):
         workers.ask(1)
     workers.close()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has sched_setaffinity")
 def test_the_count_of_cores_follows_the_affinity_mask():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(allowed)})

@@ -10,7 +10,7 @@ import pytest
 
 from hil.realtime.host import Grants, realtime_thread
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduler")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this scheduler")
 
 
 def state():
@@ -56,9 +56,8 @@ def test_without_privilege_it_says_so_and_does_not_pin(monkeypatch):
         assert (grants.realtime_priority, grants.pinned_cpu) == (False, None)
 
 
-@pytest.mark.parametrize("platform", ["win32", "darwin"])
-def test_other_systems_need_no_linux_call(monkeypatch, platform):
-    monkeypatch.setattr(sys, "platform", platform)
+def test_macos_needs_no_linux_call(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.delattr(os, "sched_setscheduler", raising=False)
     with realtime_thread() as grants:
         assert grants == Grants()

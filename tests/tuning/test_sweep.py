@@ -1,21 +1,22 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+from processes import STOPPABLE, interrupt
 
 import hil
 from hil.ecu.c_library import HEADER
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHORT = {"speed_kph": 20}
+KILLED_BY = "SIGSEGV" if os.name == "nt" else "SIGKILL"
 
 TROUBLESOME = """
-import ctypes, math, os
+import math, os
 
 PARAMETERS = {"mode": (0, 0, 9)}
 
@@ -26,7 +27,7 @@ def step(inputs, outputs, parameters):
         if parameters.mode == 2:
             outputs.brake_pressure_bar[0] = math.nan
         if parameters.mode == 3:
-            os.kill(os.getpid(), 9)
+            os.kill(os.getpid(), 0xC0000005 - 2**32 if os.name == "nt" else 9)  # the status of a crash
         if parameters.mode == 4:
             os._exit(7)
 """
@@ -115,7 +116,7 @@ def test_a_candidate_that_breaks_is_recorded_and_the_job_goes_on(rows):
     sweep = hil.sweep(grid={"controller.mode": "0,1,2,3,4,5"}, controller="ecu.py", set=SHORT, jobs=1)
     table = rows(sweep.table)
     assert [row["status"] for row in table] == ["finished", *["failed"] * 4, "finished"]
-    for row, cause in zip(table[1:5], ["ValueError at ecu.py", "NaN", "SIGKILL", "status 7"], strict=True):
+    for row, cause in zip(table[1:5], ["ValueError at ecu.py", "NaN", KILLED_BY, "status 7"], strict=True):
         assert row["verdict"] == "invalid"
         assert cause in row["reason"]
     assert table[0]["stopping_distance_m"] == table[5]["stopping_distance_m"]
@@ -168,7 +169,7 @@ def test_an_unguarded_script_runs_once_and_its_own_function_reaches_fresh_worker
     assert gentle > 1.5 * firm
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [interrupt, subprocess.Popen.kill])
 def test_an_interrupted_job_resumes_and_repeats_no_finished_work(stop, rows):
     Path("ecu.py").write_text(COUNTING)
     started, runs = Path("started.txt"), 150
@@ -179,11 +180,11 @@ def test_an_interrupted_job_resumes_and_repeats_no_finished_work(stop, rows):
         "--set=speed_kph=20",
         "--jobs=1",
     )
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **STOPPABLE) as job:
         while not (started.exists() and len(started.read_text().split()) > 0.6 * runs):
             assert job.poll() is None
             time.sleep(0.005)
-        os.kill(job.pid, stop)
+        stop(job)
         assert "Traceback" not in job.stderr.read()  # the workers hold it open until they have gone too
     before = started.read_text().split()
     started.unlink()

@@ -1,0 +1,12 @@
+"""Stopping a process as a user does, on any system."""
+
+import signal
+import subprocess
+import sys
+
+# For Popen. On Windows only Ctrl-Break can be sent to one process, and only if that leads a group.
+STOPPABLE = {"creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+
+
+def interrupt(process):
+    process.send_signal(signal.CTRL_BREAK_EVENT if sys.platform == "win32" else signal.SIGINT)
