@@ -87,7 +87,7 @@ class Controls(Struct):
     """What the driver does."""
 
     steering_wheel_rad: Annotated[float, "Steering-wheel angle"]
-    master_pressure_bar: Annotated[float, "Master-cylinder pressure"]
+    master_pressure_bar: Annotated[float, "Master-cylinder pressure that the driver's foot asks for"]
     torque_request_nm: Annotated[float, "Drive torque that the driver asks for, at the wheels"]
     path_error_m: Annotated[float, "Distance to the left of the path that the driver follows"]
     brake_torque_nm: Annotated[Lanes, "Brake torque applied directly by a scenario or a replay"]
@@ -197,6 +197,10 @@ class DrivelineTruth(Struct):
 class HydraulicsTruth(Struct):
     accumulator_1_cm3: Annotated[float, "Fluid in the accumulator of FL and RR"]
     accumulator_2_cm3: Annotated[float, "Fluid in the accumulator of FR and RL"]
+    cylinder_pressure_bar: Annotated[
+        float, "Master-cylinder pressure with the kickback, as its sensor feels it"
+    ]
+    pedal_travel_m: Annotated[float, "Travel of the brake pedal; 0 unless the hydraulics are detailed"]
 
 
 # The ground truth of the parts that a car may have switched on. A run records that of its own parts.

@@ -2,7 +2,7 @@
 
 from hil.jit import Struct, cos, kernel, sin, splat, unlikely
 from hil.jit.reuse import PartCache
-from hil.plant.brakes import Brakes, apply_brakes, build_brakes
+from hil.plant.brakes import Brakes, apply_brakes, build_brakes, start_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
 from hil.plant.road import Road, grip_at, ground_at, over_bumps
@@ -48,6 +48,7 @@ def build_plant(
     truth.vx_mps, truth.speed_mps = speed_mps, abs(speed_mps)
     truth.wheel_speed_radps = speed_mps / wheels.radius_m
     start_tires(tires, truth)
+    start_brakes(brakes, signals)
     start_driveline(driveline, signals)
     suspension = reuse(build_suspension, car, step_s)
     if car.suspension:

@@ -111,7 +111,6 @@ def sense(sensing: Sensing, truth: Truth, controls: Controls, sensors: Sensors) 
     sensors.wheel_pressure_bar = truth.brake_pressure_bar
     sensors.yaw_rate_radps, sensors.ax_mps2, sensors.ay_mps2 = inertial[0], inertial[1], inertial[2]
     sensors.steering_wheel_rad = controls.steering_wheel_rad
-    sensors.master_pressure_bar = controls.master_pressure_bar
     sensors.brake_switch = 1.0 if controls.master_pressure_bar > BRAKE_SWITCH_BAR else 0.0
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
+from hil.plant.brake_parameters import BrakeParameters
 from hil.plant.driveline_settings import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
 from hil.plant.suspension_parameters import SuspensionParameters, check_suspension
 from hil.units import PA_PER_BAR, sizes_in
@@ -26,6 +27,7 @@ _UNIT_SLIPS = {
     "_s": sizes_in("s", "ms"),
     "_kw": {"W": 1e-3},
     "_nm_per_rad": {"N·m/°": math.degrees(1), "kN·m/rad": 1e3},
+    "_speed_hz": {"rpm": 1 / 60},
     "_rpm": {"thousands": 1e3},
     "_per_bar": {"N·m/Pa": PA_PER_BAR},
     "_bar": sizes_in("bar", "kPa Pa"),
@@ -34,7 +36,7 @@ _UNIT_SLIPS = {
 }
 
 
-class Parameters(DrivelineParameters, SuspensionParameters):
+class Parameters(BrakeParameters, DrivelineParameters, SuspensionParameters):
     """Each is plausible by itself."""
 
     mass_kg: float = Field(1500, ge=100, le=40_000)
@@ -68,23 +70,6 @@ class Parameters(DrivelineParameters, SuspensionParameters):
     torque_rise_s: float = Field(0.15, ge=0, le=2)
     torque_fall_s: float = Field(0.03, ge=0, le=2)
 
-    brake_gain_front_nm_per_bar: float = Field(24, ge=0.5, le=5000)
-    brake_gain_rear_nm_per_bar: float = Field(10, ge=0, le=5000)
-    pad_contact_bar: float = Field(1, ge=0, le=10)
-    brake_delay_s: float = Field(0.010, ge=0, le=0.1)
-    brake_bandwidth_hz: float = Field(15, ge=0.5, le=1000)
-    brake_rise_bar_per_s: float = Field(800, ge=10, le=1e6)
-    brake_fall_bar_per_s: float = Field(800, ge=10, le=1e6)
-
-    valve_delay_s: float = Field(0.003, ge=0, le=0.1)
-    valve_lag_s: float = Field(0.003, ge=0, le=0.1)
-    inlet_flow_sqrt_bar_per_s: float = Field(100, ge=5, le=500)
-    outlet_flow_sqrt_bar_per_s: float = Field(120, ge=5, le=500)
-    caliper_front_cm3_per_100bar: float = Field(2, ge=0.2, le=50)
-    caliper_rear_cm3_per_100bar: float = Field(1, ge=0.2, le=50)
-    accumulator_cm3: float = Field(3, ge=0.2, le=100)
-    pump_cm3_per_s: float = Field(4, ge=0, le=200)
-
     @field_validator("*", mode="wrap")
     @classmethod
     def _name_the_slip(cls, value: Any, check: Callable[[Any], Any], field: ValidationInfo) -> Any:
@@ -108,7 +93,11 @@ class Vehicle(Parameters):
     @property
     def parts(self) -> list[str]:
         """Those of `quantities.PARTS` that are switched on."""
-        switched = {"suspension": self.suspension, "driveline": self.gear != 0}
+        switched = {
+            "suspension": self.suspension,
+            "driveline": self.gear != 0,
+            "hydraulics": self.has_detailed_hydraulics,
+        }
         return [part for part, is_on in switched.items() if is_on]
 
     @property

@@ -43,6 +43,8 @@ from hil.sim.actions import (
 )
 from hil.sim.faults import (
     FRAME_KINDS,
+    MOST_LEAK_BAR_PER_S,
+    PUMPS,
     SENSOR_KINDS,
     WHEEL_KINDS,
     WHEEL_SETS,
@@ -58,7 +60,12 @@ MAX_EVENTS = 1000
 QUEUED_FRAMES = 1024
 MAX_SWITCHED_SIGNALS = 64
 SCRIPT_NAMES = {"pedal_bar": "master_pressure_bar", "steering_deg": "steering_wheel_deg"}  # as in a scenario
-_AMOUNTS = {"offset": (-1e5, 1e5), "noisy": (0, 1e5), "delayed": (0, MAX_DELAY_TICKS)}
+_AMOUNTS = {
+    "offset": (-1e5, 1e5),
+    "noisy": (0, 1e5),
+    "delayed": (0, MAX_DELAY_TICKS),
+    "leak": (0, MOST_LEAK_BAR_PER_S),
+}
 
 
 def roads_of(scenario: Scenario) -> dict[str, Surface]:
@@ -123,7 +130,7 @@ def _switches(layout: Layout) -> dict[Control, Injector]:
         itertools.product(SENSOR_KINDS, sensors),
         itertools.product(FRAME_KINDS, messages),
         itertools.product(["invalid_value"], sensors),
-        itertools.product(WHEEL_KINDS, WHEEL_SETS),
+        ((kind, on) for kind in WHEEL_KINDS for on in (PUMPS if kind == "dead_pump" else WHEEL_SETS)),
         itertools.product([*SENSOR_KINDS, "invalid_value"], list(layout.named)[:MAX_SWITCHED_SIGNALS]),
         itertools.product(FRAME_KINDS, layout.bus_names if layout.bus_names[1:] else ()),
     )

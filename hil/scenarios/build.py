@@ -23,7 +23,7 @@ from hil.jit.reuse import PartCache
 from hil.plant.plant import build_plant
 from hil.plant.road import build_road
 from hil.plant.sensors import build_sensing
-from hil.plant.timed_commands import NEVER, TimedCommands
+from hil.plant.timed_commands import NEVER, TimedCommands, new_timed_commands
 from hil.quantities import TICK_S, Derived, Role, Signals, new_signals
 from hil.recording.record import Record
 from hil.scenarios.actions import fit_inbox
@@ -253,7 +253,9 @@ class _Harness(NamedTuple):
 
 def _harness(layout: Layout, columns: int, has_ecu: bool, timeout_ms: int) -> _Harness:
     signals, stamps = new_signals(columns), new_signals(columns, NEVER)
-    timed = TimedCommands(commands=signals.commands, stamps=stamps.commands)
+    timed = new_timed_commands(signals.commands, stamps.commands)
+    for message in layout.messages[layout.from_ecu]:
+        timed.periods_ms.words[[binding.quantity.index for binding in message.bindings]] = message.turn_ms
     return _Harness(
         signals,
         timed,

@@ -12,8 +12,9 @@ from hil.bus.port import Port, distort, mend, set_message_fault
 from hil.bus.signal_map import SENDABLE
 from hil.channels import is_signal
 from hil.errors import InputError
-from hil.jit import Lanes, Struct, Table, kernel, maximum, minimum, splat
+from hil.jit import Lanes, Struct, Table, kernel, maximum, splat
 from hil.plant.brakes import Brakes
+from hil.plant.damage import Damage, repair
 from hil.plant.sensors import Sensing, noise
 from hil.quantities import CHANNELS, SENSORS, TICK_S, WHEELS, Kind, Signals
 from hil.settings import Settings, Value, suggest
@@ -21,6 +22,7 @@ from hil.sim.conditions import Condition, ConditionText, Find, build_condition, 
 
 STUCK, OFFSET, NOISY, REVERSED, ZERO, FRAME, INVALID = range(7)
 MISSING_TOOTH, STUCK_INLET, STUCK_OUTLET, LOST_CIRCUIT, FADE = range(7, 12)
+OPEN_INLET, OPEN_OUTLET, LEAK, DEAD_PUMP = range(12, 16)
 SENSOR_KINDS = {"stuck": STUCK, "offset": OFFSET, "noisy": NOISY, "reversed": REVERSED, "silent": ZERO}
 FRAME_KINDS = {
     "dropped": frames.DROPPED,
@@ -35,6 +37,10 @@ WHEEL_KINDS = {
     "stuck_outlet": STUCK_OUTLET,
     "lost_circuit": LOST_CIRCUIT,
     "fade": FADE,
+    "open_inlet": OPEN_INLET,
+    "open_outlet": OPEN_OUTLET,
+    "leak": LEAK,
+    "dead_pump": DEAD_PUMP,
 }
 WHEEL_SETS = {
     **{wheel: (wheel,) for wheel in WHEELS},
@@ -44,12 +50,19 @@ WHEEL_SETS = {
     "circuit_2": ("fr", "rl"),
     "all": WHEELS,
 }
+PUMPS = ("circuit_1", "circuit_2", "all")
+MOST_LEAK_BAR_PER_S = 2000
 _GAINS = {"stuck": 0, "offset": 1, "noisy": 1, "reversed": -1, "silent": 0}  # on the wire
 _AMOUNTS = {
     "offset": (-math.inf, math.inf, "the offset, in the quantity's unit"),
     "noisy": (0, math.inf, "the RMS noise, in the quantity's unit"),
     "delayed": (1, MAX_DELAY_TICKS, f"the delay, from 1 to {MAX_DELAY_TICKS} ms"),
     "fade": (0, 1, "the share of pad friction that is lost, from 0 to 1"),
+    "leak": (
+        0,
+        MOST_LEAK_BAR_PER_S,
+        f"how fast a closed caliper loses pressure at 100 bar, up to {MOST_LEAK_BAR_PER_S} bar/s",
+    ),
 }
 
 
@@ -60,6 +73,7 @@ class Fault(Settings):
         "stuck", "offset", "noisy", "reversed", "silent", "missing_tooth",
         "dropped", "delayed", "wrong_checksum", "frozen_counter", "invalid_value",
         "stuck_inlet", "stuck_outlet", "lost_circuit", "fade",
+        "open_inlet", "open_outlet", "leak", "dead_pump",
     ]  # fmt: skip
     target: str
     amount: Value | None = None
@@ -74,7 +88,7 @@ class Fault(Settings):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        targets = SENSORS if self.kind in SENSOR_KINDS else WHEEL_SETS
+        targets = SENSORS if self.kind in SENSOR_KINDS else PUMPS if self.kind == "dead_pump" else WHEEL_SETS
         is_on_the_bus = self.kind in FRAME_KINDS or (self.kind in SENSOR_KINDS and is_signal(self.target))
         if not is_on_the_bus and self.target.lower() not in targets:
             raise ValueError(f"{self.target} is no target for {self.kind}. {suggest(self.target, targets)}")
@@ -180,7 +194,7 @@ def inject(
     time_s, values = signals.truth.time_s, signals.values
     signals.health.faults_active = 0.0
     sensing.tooth_missing = splat(0.0)
-    brakes.inlet_works = brakes.outlet_works = brakes.line_holds = brakes.pad_friction = splat(1.0)
+    repair(brakes.damage)
     has_ended = False
     for fault in injectors:
         if fault.started_s > time_s >= fault.at_s and holds(fault.when, values):
@@ -200,7 +214,7 @@ def inject(
                 else:
                     values[fault.index] = misread
             elif fault.effect > INVALID:
-                _damage(fault, sensing, brakes)
+                _damage(fault, sensing, brakes.damage)
             for distortion in fault.distortions:
                 if not math.isnan(distortion.bias):  # a signal sticks only once it has come
                     distort(port, distortion)
@@ -231,15 +245,23 @@ def _misread(fault: Injector, reading: float, sensing: Sensing) -> float:
 
 
 @kernel
-def _damage(fault: Injector, sensing: Sensing, brakes: Brakes) -> None:
-    spared = 1.0 - fault.wheels
+def _damage(fault: Injector, sensing: Sensing, damage: Damage) -> None:
+    spared, damage.is_any = 1.0 - fault.wheels, True
     if fault.effect == MISSING_TOOTH:
         sensing.tooth_missing = maximum(sensing.tooth_missing, fault.wheels)
     elif fault.effect == STUCK_INLET:
-        brakes.inlet_works = minimum(brakes.inlet_works, spared)
+        damage.inlet_works = damage.inlet_works * spared
     elif fault.effect == STUCK_OUTLET:
-        brakes.outlet_works = minimum(brakes.outlet_works, spared)
+        damage.outlet_works = damage.outlet_works * spared
     elif fault.effect == LOST_CIRCUIT:
-        brakes.line_holds = minimum(brakes.line_holds, spared)
+        damage.line_holds = damage.line_holds * spared
+    elif fault.effect == FADE:
+        damage.pad_friction = damage.pad_friction * (1.0 - fault.amount * fault.wheels)
+    elif fault.effect == OPEN_INLET:
+        damage.inlet_closes = damage.inlet_closes * spared
+    elif fault.effect == OPEN_OUTLET:
+        damage.outlet_closes = damage.outlet_closes * spared
+    elif fault.effect == LEAK:
+        damage.leak_bar_per_s = damage.leak_bar_per_s + fault.amount * fault.wheels
     else:
-        brakes.pad_friction = brakes.pad_friction * (1.0 - fault.amount * fault.wheels)
+        damage.pump_works = damage.pump_works * spared

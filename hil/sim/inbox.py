@@ -28,7 +28,7 @@ from hil.sim.actions import (
     Pulse,
 )
 from hil.sim.driver import HAND_RATE_RADPS, Driver
-from hil.sim.faults import FADE, NOISY, OFFSET, STUCK, Injector
+from hil.sim.faults import FADE, LEAK, NOISY, OFFSET, STUCK, Injector
 from hil.sim.ring_buffer import RingBuffer
 from hil.sim.ring_writer import write_row
 
@@ -161,6 +161,7 @@ def _switch(fault: Injector, value: float, time_s: float) -> None:
         fault.effect == OFFSET
         or fault.effect == NOISY
         or fault.effect == FADE
+        or fault.effect == LEAK
         or fault.frame_fault == DELAYED
     ):
         fault.amount = value

@@ -68,8 +68,8 @@ def test_only_the_wheel_whose_command_is_stale_follows_the_driver():
 def test_stuck_valves_and_a_lost_circuit(has_valves):
     car = Car(has_valves=has_valves)
     pressures(car, 1, 40)
-    brakes = car.plant.brakes
-    brakes.inlet_works, brakes.outlet_works, brakes.line_holds = (0, 1, 1, 1), (1, 0, 1, 1), (1, 1, 0, 1)
+    damage = car.plant.brakes.damage
+    damage.inlet_works, damage.outlet_works, damage.line_holds = (0, 1, 1, 1), (1, 0, 1, 1), (1, 1, 0, 1)
     assert pressures(car, 1, 80)[-1] == approx((40, 80, 0, 80))
     car.command(brake_pressure_bar=0, inlet_valve=1, outlet_valve=1, pump=1)
     assert pressures(car, 2, 80)[-1] == approx((0, 80, 0, 0), abs=2.1)

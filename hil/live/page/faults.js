@@ -1,7 +1,7 @@
 // Any fault can be chosen. One that has been used keeps a switch, as do a few common ones.
 import { byId, element, setText, spaced } from "./dom.js";
 
-const AMOUNTS = { offset: [0.3], noisy: [1], delayed: [50, "ms"], fade: [0.5, "lost"] }; // a first value, and its unit
+const AMOUNTS = { offset: [0.3], noisy: [1], delayed: [50, "ms"], fade: [0.5, "lost"], leak: [300, "bar/s"] }; // a first value, and its unit
 const COMMON = ["silent on wheel_speed_fl", "stuck on wheel_speed_rr", "silent on yaw_rate", "lost_circuit on circuit_1"];
 
 export class Faults {

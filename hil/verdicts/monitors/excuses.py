@@ -29,6 +29,9 @@ _PRESSURE, _SWITCH = "sensor_master_pressure_bar", "sensor_brake_switch"
 _THROTTLE, _IGNITION = "sensor_torque_request_nm", "sensor_ignition"
 _WRONG_VALUES = {"stuck", "offset", "noisy", "reversed"}
 _LOSS_OF_FRAMES = {"dropped", "wrong_checksum", "frozen_counter", "invalid_value"}
+_WEAKEN = {"lost_circuit", "stuck_inlet", "open_inlet", "open_outlet", "leak"}
+_DEFEAT_RELEASE = {"stuck_outlet", "open_inlet", "dead_pump"}
+_FILL_ACCUMULATOR = {"open_inlet", "open_outlet", "dead_pump"}
 _GAINS = {"silent": 0.0, "reversed": -1.0}
 
 
@@ -39,6 +42,7 @@ class Impairment(Struct):
     end_s: float
     braking: Lanes  # the share of its force that each brake is sure to keep
     releases: Lanes  # 0 where the ECU cannot lower the pressure
+    dumps: Lanes  # 0 where the accumulator may be full, even after the fault
     trust: float  # in what the ECU reads, until it lights the lamp
     pedal_error_bar: float
     cripples_abs: bool  # in a way that the ECU cannot tell
@@ -94,7 +98,9 @@ def _readings(channels: Iterable[str]) -> list[Quantity]:
 
 
 def build_excuses(faults: Iterable[FaultSpan], stimulated: list[str], on_bus: list[str]) -> Excuses:
-    impairments = [*map(_of_fault, faults), *([_of_stimuli(stimulated)] if stimulated else [])]
+    has_valves = any(CHANNELS[name].field == "outlet_valve" for name in on_bus)
+    impairments = [_of_fault(fault, has_valves) for fault in faults]
+    impairments += [_of_stimuli(stimulated)] if stimulated else []
     motors = (name for name in on_bus if CHANNELS[name].field in ("wheel_torque_nm", "drive_torque_nm"))
     return Excuses(
         faults=Table.of(Impairment, impairments),
@@ -113,6 +119,7 @@ def _of_stimuli(channels: list[str]) -> Impairment:
         end_s=math.inf,
         braking=1.0,
         releases=1.0,
+        dumps=1.0,
         trust=0.0 if _readings(channels) else 1.0,
         hides_pedal=not {_PRESSURE, _SWITCH}.isdisjoint(channels),
         hides_torque=_THROTTLE in channels,
@@ -121,10 +128,11 @@ def _of_stimuli(channels: list[str]) -> Impairment:
     )
 
 
-def _of_fault(fault: FaultSpan) -> Impairment:
+def _of_fault(fault: FaultSpan, has_valves: bool) -> Impairment:
     kind = fault.kind
     struck = [wheel in WHEEL_SETS.get(fault.target.lower(), ()) for wheel in WHEELS]
-    lost = {"lost_circuit": 1.0, "stuck_inlet": 1.0, "fade": fault.amount or 0.0}.get(kind, 0.0)
+    lost = (fault.amount or 0.0) if kind == "fade" else float(kind in _WEAKEN)
+    in_circuit = [own or diagonal for own, diagonal in zip(struck, struck[::-1], strict=True)]
     readings = _readings(fault.channels)
     wheels = [reading.wheel for reading in readings if reading.kind == Kind.WHEEL_SPEED]
     whole = [r.wheel for r in readings if r.kind == Kind.WHEEL_SPEED and r.channel not in fault.spared]
@@ -144,7 +152,8 @@ def _of_fault(fault: FaultSpan) -> Impairment:
         start_s=fault.start_s,
         end_s=end_s,
         braking=[1.0 - lost * each for each in struck],
-        releases=[not (each and kind == "stuck_outlet") for each in struck],
+        releases=[not (each and kind in _DEFEAT_RELEASE) for each in struck],
+        dumps=[not (each and has_valves and kind in _FILL_ACCUMULATOR) for each in in_circuit],
         trust=1.0 if not misleads else 0.0 if is_unknown else MISLED_TRUST,
         pedal_error_bar=pedal_error_bar,
         cripples_abs=(is_late and is_in_the_loop and amount > HARMLESS_DELAY_MS)
@@ -228,6 +237,7 @@ def _spoilt(excuses: Excuses, time_s: float) -> int:
 @kernel
 def _allow_for(fault: Impairment, excuses: Excuses, time_s: float) -> None:
     over_for_s, excuses.has_failed = time_s - fault.end_s, True
+    excuses.releases = minimum(excuses.releases, fault.dumps)
     if over_for_s >= 0.0:
         excuses.since_repair_s = min(excuses.since_repair_s, over_for_s)
     elif fault.is_plausible:  # so the lamp may go out again

@@ -105,6 +105,9 @@ def _watch_sides(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
         has_cause = min(car.slide_s, car.spin_s[wheel]) < CAUSE_LASTS_S
         is_excused = makes_up or _is_called_for(ledger, checks.OVERBRAKED_WHEEL, wheel, has_cause, excuses)
         is_over = bar[wheel] > MOST_SHARE * max(other_bar[wheel], car.pedal_bar.high) + TOLERANCE_BAR
+        is_excused |= (
+            excuses.braking[wheel] + excuses.releases[wheel] == 0.0
+        )  # it takes its circuit's pressure
         weigh(ledger, checks.OVERBRAKED_WHEEL, (is_over and not is_excused) * excuses.trust, wheel)
 
 

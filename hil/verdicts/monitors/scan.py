@@ -58,7 +58,8 @@ def findings_in(
 ) -> tuple[list[Finding], float]:
     """In order of time. Also for how long the motion was not judged."""
     car, delay_s = manoeuvre.vehicle, manoeuvre.bus_delay_ms / 1000
-    release_s, timeout_s = FULL_PEDAL_BAR / car.brake_fall_bar_per_s, manoeuvre.command_timeout_ms / 1000
+    release_s = FULL_PEDAL_BAR / (car.brake_fall_bar_per_s * car.fluidity)
+    timeout_s = manoeuvre.command_timeout_ms / 1000
     lags = _Lags(brake_lag_s(car, delay_s), release_s, delay_s, timeout_s)
     scan = reuse(_new_scan, lags, conduct.faults, conduct.stimulated, conduct.on_bus)
     scan.situation = reuse(build_situation, car, delay_s)  # a sweep of cars keeps all the rest

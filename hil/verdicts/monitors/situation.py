@@ -55,9 +55,13 @@ class Situation(Struct):
 
 def brake_lag_s(car: Vehicle, bus_delay_s: float) -> float:
     """With a by-wire unit or with valves."""
-    by_wire_s = car.brake_delay_s + 1 / (2 * math.pi * car.brake_bandwidth_hz)
-    flow = min(car.inlet_flow_sqrt_bar_per_s, car.outlet_flow_sqrt_bar_per_s)
-    return 2 * bus_delay_s + max(by_wire_s, car.valve_delay_s + car.valve_lag_s + 3 / flow)
+    by_wire_s = car.brake_delay_s + 1 / (2 * math.pi * car.brake_bandwidth_hz * car.fluidity)
+    by_wire_s += car.soft_bar / (min(car.brake_rise_bar_per_s, car.brake_fall_bar_per_s) * car.fluidity)
+    flow = min(*car.flows_sqrt_bar_per_s("inlet"), *car.flows_sqrt_bar_per_s("outlet"))
+    valves_s = car.valve_delay_s + car.valve_lag_s + 3 / flow
+    if car.has_detailed_hydraulics:
+        valves_s += car.valve_shortest_pulse_s + car.pedal_damping_s + 3 * (car.caliper_soft_ratio - 1) / flow
+    return 2 * bus_delay_s + max(by_wire_s, valves_s)
 
 
 def build_situation(car: Vehicle, bus_delay_s: float) -> Situation:
@@ -75,7 +79,7 @@ def build_situation(car: Vehicle, bus_delay_s: float) -> Situation:
         curvature_per_rad=1 / (car.steering_ratio * car.wheelbase_m),
         pedal_bar=Demand(
             gain=lag_gain(REACTION_S + brake_lag_s(car, bus_delay_s), SAMPLE_S),
-            most_step=min(car.brake_rise_bar_per_s, car.brake_fall_bar_per_s) * SAMPLE_S,
+            most_step=min(car.brake_rise_bar_per_s, car.brake_fall_bar_per_s) * car.fluidity * SAMPLE_S,
         ),
         torque_nm=Demand(gain=lag_gain(REACTION_S + drive_lag_s, SAMPLE_S), most_step=math.inf),
         pressed_s=math.inf,
