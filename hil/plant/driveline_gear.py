@@ -5,6 +5,7 @@ act as one spring between the engine and the mean of the wheels, weighted by tho
 """
 
 import math
+from typing import NamedTuple
 
 from hil.jit import Lanes, Struct, kernel, unlikely
 from hil.plant.vehicle import Vehicle
@@ -45,16 +46,41 @@ class Gear(Struct):
     twist_rad: float
 
 
-def build_gear(car: Vehicle, shares: Lanes, step_s: float) -> Gear:
+class AtTheWheels(NamedTuple):
+    ratio: float
+    inertia_kgm2: float
+    most_nm: float
+    top_radps: float
+
+
+def at_the_wheels(car: Vehicle) -> AtTheWheels:
+    """The engine or motor, through the car's gear. Declutched, it is a torque with no inertia."""
+    if not car.gear:
+        return AtTheWheels(0, 0, car.max_drive_torque_nm, math.inf)
     train = car.powertrain
     ratio = train.ratios[0 if car.electric else int(car.gear) - 1]
-    inertia_kgm2, drag_nm = train.inertia_kgm2 * ratio**2, train.drag_nm * ratio
-    idle_radps, top_radps = train.idle_radps / ratio, train.top_radps / ratio
     most_nm = car.max_drive_torque_nm * ratio / train.ratios[0]
+    return AtTheWheels(ratio, train.inertia_kgm2 * ratio**2, most_nm, train.top_radps / ratio)
+
+
+def _drag(car: Vehicle, ratio: float) -> tuple[float, float, float, float]:
+    """At the greatest speed, its share at rest, its greatest power, and its share on lift-off."""
+    if car.lift_off_mps2 is not None:
+        return car.lift_off_mps2 * car.mass_kg * car.wheel_radius_m, 1, math.inf, 1
+    train = car.powertrain
+    if car.electric:
+        return train.drag_nm * ratio, 1, train.drag_w, car.lift_off_regeneration_share
+    return train.drag_nm * ratio, DRAG_AT_REST_SHARE, train.drag_w, 1
+
+
+def build_gear(car: Vehicle, shares: Lanes, step_s: float) -> Gear:
+    train = car.powertrain
+    ratio, inertia_kgm2, most_nm, top_radps = at_the_wheels(car)
+    idle_radps = train.idle_radps / ratio
+    drag_nm, rest_share, drag_w, lift_off_share = _drag(car, ratio)
     strength_nm = max(most_nm, car.max_power_kw * 1000 / top_radps, drag_nm)
     fade_radps = DRAG_FADE_IDLE_RATIO * idle_radps or REGENERATION_FADE_MPS / car.wheel_radius_m
     closing_radps = (CLOSED_IDLE_RATIO - 1) * idle_radps or fade_radps
-    rest_share = 1 if car.electric else DRAG_AT_REST_SHARE
 
     # No spring, damper or fading torque may reverse a motion within one step. So stiff a shaft is rigid.
     in_series = float(shares @ shares)
@@ -74,9 +100,9 @@ def build_gear(car: Vehicle, shares: Lanes, step_s: float) -> Gear:
         idle_radps=idle_radps,
         drag_nm=rest_share * drag_nm,
         drag_nm_per_radps=(1 - rest_share) * drag_nm / top_radps,
-        drag_w=train.drag_w,
+        drag_w=drag_w,
         fade_nm_per_radps=min(drag_nm / fade_radps, steepest),
-        lift_off_share=car.lift_off_regeneration_share if car.electric else 1,
+        lift_off_share=lift_off_share,
         per_lifted_nm=1 / (LIFTED_SHARE * max(car.max_drive_torque_nm, 1)),
         has_clutch=not car.electric,
         clutch_nm=CLUTCH_RESERVE * strength_nm,

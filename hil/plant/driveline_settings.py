@@ -29,6 +29,7 @@ class DrivelineParameters(Settings):
 
     gear: int | Literal["auto"] = 0  # declutched
     electric: bool = False
+    lift_off_mps2: float | None = Field(None, ge=0, le=5)  # in place of the drag or regeneration below
     half_shaft_stiffness_nm_per_rad: float | None = Field(None, ge=200, le=1e7)
     half_shaft_damping_nms_per_rad: float | None = Field(None, ge=0, le=1e4)
 

@@ -20,6 +20,7 @@ from hil.sim.conditions import MAX_DURATION_S, ConditionText, Time
 from hil.sim.course import Course
 from hil.sim.faults import Fault
 from hil.tire.tire import Tire
+from hil.units import KPH
 from hil.verdicts.criteria import Limit, MetricName
 from hil.verdicts.expectations import Expectation
 from hil.verdicts.judge import Judging
@@ -135,6 +136,11 @@ class Scenario(RoadSettings):
 
     runs: tuple[Variant, ...] = Field((), max_length=MAX_ITEMS)  # makes it a series
     procedure: Literal["fmvss126", "adhesion"] | None = None  # a series whose runs depend on earlier ones
+
+    @field_validator("vehicle")
+    @classmethod
+    def _is_in_one_gear(cls, car: Vehicle, info: Any) -> Vehicle:
+        return car.geared_for(info.data.get("speed_kph", 0) * KPH)
 
     @field_validator("controller", mode="before")
     @classmethod

@@ -23,6 +23,7 @@ from hil.verdicts.metrics.registry import (
 
 STANDSTILL_MPS = 0.05
 LOCKED_SLIP, LOCK_MATTERS_MPS = -0.9, 15 * KPH
+SKIDDING_SLIP = -0.15
 BUILD_UP_S = 0.3
 SLIP, PRESSURE, PEAK, LOAD = "slip_{}", "brake_pressure_{}_bar", "peak_fx_{}_n", "load_{}_n"
 _SLIPS = each_wheel(SLIP)
@@ -108,10 +109,21 @@ def _entry(record: Record, manoeuvre: Manoeuvre) -> Figures:
     longest_lock_s="Longest time that a wheel slid at 90% slip or more above 15 km/h",
 )
 def _locks(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    return {"longest_lock_s": _longest_slide_s(record, manoeuvre, LOCKED_SLIP)}
+
+
+@measures(
+    ["speed_mps", *_SLIPS],
+    longest_skid_s="Longest time that a wheel slid at 15% slip or more above 15 km/h",
+)
+def _skids(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    return {"longest_skid_s": _longest_slide_s(record, manoeuvre, SKIDDING_SLIP)}
+
+
+def _longest_slide_s(record: Record, manoeuvre: Manoeuvre, slip: float) -> float:
     if not np.count_nonzero(fast := record["speed_mps"] > LOCK_MATTERS_MPS):
         raise NotMeasurable
-    locked = (forwards(record[slip], manoeuvre) <= LOCKED_SLIP for slip in _SLIPS)
-    return {"longest_lock_s": max(longest_s(wheel & fast) for wheel in locked)}
+    return max(longest_s((forwards(record[wheel], manoeuvre) <= slip) & fast) for wheel in _SLIPS)
 
 
 @measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")

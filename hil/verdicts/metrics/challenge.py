@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from hil.plant.capability import cornering
+from hil.plant.driveline_gear import at_the_wheels
 from hil.quantities import each_wheel
 from hil.recording.record import Record
 from hil.units import GRAVITY_MPS2, KPH
-from hil.verdicts.metrics.registry import Figures, Manoeuvre, NotMeasurable, measures, wheels
-from hil.verdicts.metrics.traction import open_differential_n
+from hil.verdicts.metrics.registry import Figures, Manoeuvre, NotMeasurable, forwards, measures, wheels
+from hil.verdicts.metrics.traction import available_nm, open_differential_n
 
 PEAK, LOAD = "peak_fx_{}_n", "load_{}_n"
 LEAST_STABILITY = 0.01  # near its critical speed, any steering asks too much of a car that oversteers
@@ -40,9 +41,24 @@ def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, pressed = manoeuvre.vehicle, record["torque_request_nm"] > 0
     if not (passed_n := open_differential_n(record, car)[pressed].sum()):
         raise NotMeasurable
-    by_torque_n = np.minimum(record["torque_request_nm"], car.max_drive_torque_nm) / car.wheel_radius_m
-    by_power_n = car.max_power_kw * 1000 / np.maximum(record["speed_mps"], 1)
-    return {"throttle_demand_ratio": np.minimum(by_torque_n, by_power_n)[pressed].sum() / passed_n}
+    asked_nm = np.minimum(record["torque_request_nm"], available_nm(car, record["speed_mps"]))
+    return {"throttle_demand_ratio": asked_nm[pressed].sum() / car.wheel_radius_m / passed_n}
+
+
+@measures(
+    ["driver_torque_nm", *each_wheel(PEAK)],
+    drag_demand_ratio="Most drag or regeneration that the driver gets, over what open differentials pass",
+)
+def _drag(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    car, drag_nm = manoeuvre.vehicle, -forwards(record["driver_torque_nm"], manoeuvre)
+    passed_nm = open_differential_n(record, car) * car.wheel_radius_m
+    return {"drag_demand_ratio": max((drag_nm / np.maximum(passed_nm, 1)).max(), 0)}
+
+
+@measures([], engine_inertia_ratio="Inertia of the engine or motor at the wheels, over that of two wheels")
+def _inertia(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    car = manoeuvre.vehicle
+    return {"engine_inertia_ratio": at_the_wheels(car).inertia_kgm2 / (2 * car.wheel_inertia_kgm2)}
 
 
 @measures(

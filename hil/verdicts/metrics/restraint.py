@@ -10,6 +10,7 @@ from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import CHUNK_ROWS, Column, Record
 from hil.units import KPH
 from hil.verdicts.metrics.registry import Figures, Manoeuvre, measures, rows, wheels
+from hil.verdicts.metrics.traction import available_nm
 
 PRESSURE_TOLERANCE_BAR, TORQUE_TOLERANCE_NM = 3.0, 50.0
 PRESSURE_LAG_S, TORQUE_LAG_S = 0.2, 0.6  # what the actuators and the bus may take to follow the driver
@@ -32,9 +33,9 @@ def intervenes(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
     pedal_bar = np.array(list(_recent(part["master_pressure_bar"], PRESSURE_LAG_S)))
     wheel_bar = wheels(part, "brake_pressure_{}_bar")
     off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar).max(axis=0)
-    by_power_nm = car.max_power_kw * 1000 * car.wheel_radius_m / np.maximum(part["speed_mps"], 1)
-    asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), by_power_nm], axis=0)
-    least_nm = 0.8 * np.minimum(asked_nm, car.max_drive_torque_nm) - TORQUE_TOLERANCE_NM
+    most_nm = available_nm(car, part["speed_mps"])
+    asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), most_nm], axis=0)
+    least_nm = 0.8 * asked_nm - TORQUE_TOLERANCE_NM
     cut = part["drive_torque_nm"] < least_nm
     return (off_bar > PRESSURE_TOLERANCE_BAR) | (cut & (asked_nm > 0))
 

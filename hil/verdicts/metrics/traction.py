@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hil.plant.driveline_gear import FUEL_CUT_SHARE, at_the_wheels
 from hil.plant.vehicle import Vehicle
 from hil.quantities import each_wheel
 from hil.recording.record import Column, Record
@@ -26,6 +27,13 @@ def open_differential_n(record: Record, car: Vehicle) -> Column:
     """The most drive force without the brakes: twice that of the weaker tire on each driven axle."""
     peaks_n = wheels(record, "peak_fx_{}_n")[DRIVEN[car.drive]]
     return 2 * np.minimum(peaks_n[::2], peaks_n[1::2]).sum(axis=0)
+
+
+def available_nm(car: Vehicle, speed_mps: Column) -> Column:
+    """The drive torque that the car is sure to have, by its gear, its power and its greatest speed."""
+    engine, radps = at_the_wheels(car), np.maximum(speed_mps, 1) / car.wheel_radius_m
+    is_fuelled = radps < (1 - 2 * FUEL_CUT_SHARE) * engine.top_radps  # the tires slip a little, too
+    return np.minimum(engine.most_nm, car.max_power_kw * 1000 / radps) * is_fuelled
 
 
 @measures(
