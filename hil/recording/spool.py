@@ -104,5 +104,5 @@ def spooled_frames(spool: Path) -> Iterator[NDArray[np.void]]:
 
 def _column_path(spool: Path, channel: str) -> Path:
     """Users' names are no file names: on Windows AUX.Volts is a device, and a.V is the same as a.v."""
-    is_plain = re.fullmatch(r"[a-z0-9_]+", channel)
+    is_plain = re.fullmatch(r"[a-z0-9_]{1,64}", channel)
     return spool / f"{channel if is_plain else hashlib.sha256(channel.encode()).hexdigest()[:24]}.f64"
