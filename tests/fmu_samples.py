@@ -1,6 +1,7 @@
 """Real FMUs of a small ABS, built from ecu/abs_fmu.c, with any choice of ports."""
 
 import functools
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -64,10 +65,13 @@ def compile_library(folder, version):
     slave = {2: fmpy.fmi2.FMU2Slave, 3: fmpy.fmi3.FMU3Slave}[version]
     names = [name for name in dir(slave) if name.startswith(f"fmi{version}")]
     sources, library = [Path(__file__).parent / "ecu/abs_fmu.c", folder / "rest.c"], folder / f"{version}.so"
-    sources[1].write_text("".join(f"__attribute__((weak)) int {n}() {{ return 0; }}" for n in names))
-    includes = [f"-I{path}" for path in (HEADER.parent, Path(fmpy.__file__).with_name("c-code"))]
-    command = ["cc", "-shared", "-fPIC", f"-DFMI={version}", *includes, *sources, "-o", library, "-lm"]
-    subprocess.run(command, check=True)
+    command = ["cc", f"-DFMI={version}", f"-I{HEADER.parent}", f"-I{Path(fmpy.__file__).with_name('c-code')}"]
+    defined = re.findall(
+        r"(fmi\w+)\([^;{]*\{", subprocess.check_output([*command, "-E", sources[0]], text=True)
+    )
+    stubs = (f"HIL_EXPORT int {name}() {{ return 0; }}" for name in names if name not in defined)
+    sources[1].write_text("\n".join(['#include "hil_controller.h"', *stubs]))
+    subprocess.run([*command, "-shared", "-fPIC", *sources, "-o", library, "-lm"], check=True)
     return library
 
 

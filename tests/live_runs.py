@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+from processes import STOPPABLE
 from tornado.httpclient import HTTPRequest
 from tornado.websocket import websocket_connect
 
@@ -22,7 +23,9 @@ class LiveRun:
         self.folder = folder
         options = ["--live", "--timing-budget=missed_percent=100,longest_miss_run=900", f"--out={folder}"]
         command = [sys.executable, "-m", "hil", "run", *map(str, arguments), *options]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **STOPPABLE
+        )
         self.address = next(line for line in self.process.stderr if line.startswith("Live view:")).split()[-1]
         self.origin = self.address.rsplit("/", 2)[0]
 

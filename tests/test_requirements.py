@@ -1,6 +1,5 @@
 """The manual's three requirements pass with its controller and fail with a broken one, on either clock."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -53,7 +52,6 @@ def test_in_lockstep(right, wrong, expected):
 
 
 @pytest.mark.realtime
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX sockets")
 @pytest.mark.parametrize(("delay_s", "verdict"), [(0, "pass"), (0.3, "fail")])
 def test_over_slcan(delay_s, verdict):
     ecu = ["ecu", "--controller=esc.py", "--map=car.toml", f"--set=controller.delay_s={delay_s}"]

@@ -25,8 +25,10 @@ DESCRIPTION = "modelDescription.xml"
 
 Log = Callable[[int, bytes], None]  # takes a status and a message
 
-# FMI 2 logs as printf does, which ctypes cannot express. On Linux the arguments arrive as fixed ones would.
-_PRINTF_ARGUMENTS = (ctypes.c_void_p,) * 8 + (ctypes.c_double,) * 8 if sys.platform == "linux" else ()
+# FMI 2 logs as printf does, which ctypes cannot express. On Linux the arguments arrive as fixed ones would,
+# and on Windows each as a word.
+_WORDS, _DOUBLES = (ctypes.c_void_p,) * 8, (ctypes.c_double,) * 8
+_PRINTF_ARGUMENTS = {"linux": _WORDS + _DOUBLES, "win32": _WORDS * 2}.get(sys.platform, ())
 _LOGGER = ctypes.CFUNCTYPE(None, *fmi2.fmi2CallbackLoggerTYPE._argtypes_, *_PRINTF_ARGUMENTS)
 
 
@@ -142,5 +144,5 @@ def _formatted(text: bytes | None, *arguments: Any) -> bytes:
         return text or b""
     line = ctypes.create_string_buffer(1000)
     typed = (kind(value) for kind, value in zip(_PRINTF_ARGUMENTS, arguments, strict=True))
-    fmpy.libc.snprintf(line, ctypes.c_size_t(len(line)), text, *typed)
+    ctypes.pythonapi.PyOS_snprintf(line, ctypes.c_size_t(len(line)), text, *typed)
     return line.value

@@ -385,7 +385,7 @@ def test_a_killed_script_leaves_a_whole_record(tmp_path_factory, car):
         running(program(tmp_path_factory)) as (_, channel),
         running(sys.executable, "-c", KILLED, channel) as (script, _),
     ):
-        script.send_signal(signal.SIGKILL)
+        script.kill()
         subprocess.Popen.communicate(
             script, timeout=30
         )  # the bench's process holds the pipe until it is done

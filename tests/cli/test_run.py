@@ -65,11 +65,16 @@ def test_json_is_alone_on_stdout_whatever_a_controller_prints(hil, tmp_path):
         "import os\ndef step(i, o): os._exit(0)",
         "from os import _exit\n_exit(1)",
         pytest.param(
-            "import ctypes\ndef step(i, o): ctypes.CDLL(None).quick_exit(0)",
-            marks=pytest.mark.skipif(sys.platform != "linux", reason="it calls glibc"),
+            "from hil.system import C_LIBRARY\ndef step(i, o): C_LIBRARY.quick_exit(0)",
+            marks=pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no quick_exit"),
         ),
-        "import ctypes\nclass Abs:\n  def __init__(self): ctypes.CDLL(None).exit(0)\n"
+        "from hil.system import C_LIBRARY\nclass Abs:\n  def __init__(self): C_LIBRARY.exit(0)\n"
         "  def step(self, i, o): pass",
+        *[  # as a DLL does that has a C library of its own
+            "import ctypes\ndef step(i, o): ctypes.cdll.msvcrt.exit(0)",
+            "import ctypes\ndef step(i, o): ctypes.windll.kernel32.ExitProcess(0)",
+        ]
+        * (sys.platform == "win32"),
         "class Abs:\n  def __init__(self): raise SystemExit\n  def step(self, i, o): pass",
         "import hil.api.rig_core\nhil.api.rig_core.scored = None\ndef step(i, o): pass",  # an internal error
     ],

@@ -1,7 +1,6 @@
 """ECUs in other processes, over real transports."""
 
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 from bus_nodes import PATIENT
 from c_ecu import cable, needs_cc, program, running
 from hil.controllers.c_ecu import build_ecu
+from processes import terminate
 
 import hil
 from hil.errors import InputError
@@ -70,7 +70,7 @@ def test_reference_controller_by_itself_proves_a_cable(tmp_path):
         ):
             assert "Waiting for the bench" in greeting
             result = rig.run(set={"speed_kph": 70}, out=tmp_path, log=False)
-            ecu.send_signal(signal.SIGTERM)
+            terminate(ecu)
             said = ecu.communicate(timeout=20)[0]
     assert (said.split(), ecu.returncode) == (["Running.", "Asleep."], 0)
     assert result.metrics["braking_efficiency"] > 0.75

@@ -1,7 +1,6 @@
 """Whole runs, sweeps and tunings with an A2L file."""
 
 import csv
-import os
 import shutil
 import signal
 import subprocess
@@ -181,7 +180,7 @@ def test_a_signal_in_a_run_restores_the_ecu(a2l_with, stop):
         if ecu.at(0x1000, 2) == (150).to_bytes(2):
             steps.append(1)
             if len(steps) == 100:
-                os.kill(os.getpid(), stop)
+                signal.raise_signal(stop)
 
     with on_bus(ecu := Ecu(), bus := virtual_bus() | {"controller": "external"}, interrupt):
         result = hil.run("cruise", a2l=a2l_with().path, parameters={"Abs_limit_0": 10}, log=False, **bus)

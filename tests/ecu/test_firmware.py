@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from bus_nodes import PATIENT
 from c_ecu import cable, library, needs_cc, program, running
 from closed_loop import simulate
 from hil.controllers.c_ecu import build_ecu
+from processes import terminate
 from stalls import answer_in_the_next_tick, stall
 
 import hil
@@ -190,7 +190,7 @@ def test_a_crash_at_a_later_power_on_and_a_full_step(probed, tmp_path):
     assert len(logged(result, 0x300)) == pytest.approx(64 * 200, rel=0.06)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a linker with -z nodelete")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has -z nodelete")
 def test_firmware_that_cannot_be_unloaded_proves_nothing(probed, tmp_path):
     result = probed(compiled(tmp_path, source(), "-Wl,-z,nodelete"), stimuli=CYCLE)
     assert (result.verdict, "static variables carry over" in result.summary.reasons[0]) == ("invalid", True)
@@ -280,12 +280,13 @@ def test_hil_ecu_serves_the_library(tmp_path_factory, tmp_path):
             hil.Rig(interface="slcan", channel=channel, **PATIENT) as rig,
         ):
             result = rig.run(set={"speed_kph": 70}, out=tmp_path, log=False)
-            ecu.send_signal(signal.SIGTERM)
+            terminate(ecu)
             said = ecu.communicate(timeout=20)[0]
     assert (said.split(), ecu.returncode) == (["Running.", "Asleep."], 0)
     assert result.metrics["braking_efficiency"] > 0.75
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pty for the C example's process")
 def test_sources_with_their_own_main_loop_get_only_a_process(tmp_path, caplog):
     (tmp_path / "bench.dbc").write_text(BENCH_DBC.read_text())
     (tmp_path / "main.c").write_text('#include "bench.h"\nint main(void) { return BENCH_MOTION_FRAME_ID; }')

@@ -189,7 +189,7 @@ def test_each_run_has_an_instance_of_its_own_and_frees_it(make_fmu, tmp_path, mo
     ],
 )
 def test_a_failing_step_ends_the_run_with_its_cause(make_fmu, tmp_path, version, failure, cause):
-    if version == 2 and sys.platform != "linux":
+    if version == 2 and sys.platform == "darwin":
         cause = cause.partition(":")[0]
     options = {"controller": make_fmu(version=version), "clock": "lockstep", "log": False}
     result = hil.run(parameters={"failure": failure}, out=tmp_path / "failed", **options)

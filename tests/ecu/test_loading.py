@@ -113,6 +113,12 @@ def test_so_does_a_numba_controller(body, cause, tmp_path):
         ("out->brake_pressure_bar[0] = NAN;", "set brake_pressure_fl to NaN"),
         ("*(volatile int *)(size_t)out->pump = 1;", "crashed with SIGSEGV"),
         ("abort();", "crashed with SIGABRT"),
+        ("__builtin_trap();", "crashed with SIG"),  # which one depends on the processor
+        *[
+            ("volatile int zero = 0; return (int)in->time_s / zero;", "crashed with SIGFPE"),
+            ("volatile char deep[9999]; deep[0] = step(in, out, 0, 0); return deep[0];", "with SIGSEGV"),
+        ]
+        * (sys.platform == "win32"),  # Arm divides by zero, and only Windows outlives a full stack
     ],
 )
 def test_so_does_a_c_library_even_if_it_crashes(body, cause, tmp_path):

@@ -1,12 +1,12 @@
 """Live runs from their start to their replay."""
 
-import signal
 import time
 
 import numpy as np
 import psutil
 import pytest
 from live_runs import LiveRun
+from processes import interrupt
 
 import hil
 from hil.recording.folder import open_record, read_summary
@@ -104,7 +104,7 @@ def test_a_page_that_closes_or_stalls_lets_go_of_the_throttle_and_ctrl_c_keeps_t
                     driver.close()
                 watcher.until(lambda: watcher.news["wanted"]["throttle_percent"] == 0)
         watcher.let_pass(0.05)
-        run.process.send_signal(signal.SIGINT)
+        interrupt(run.process)
         watcher.result()
         status, summary = run.ended()
     record = open_record(tmp_path)
@@ -115,7 +115,7 @@ def test_a_page_that_closes_or_stalls_lets_go_of_the_throttle_and_ctrl_c_keeps_t
 
 def test_ctrl_c_before_the_start_leaves_nothing(tmp_path):
     with LiveRun(tmp_path / "live", "abs-stop") as run, run.page() as page:
-        run.process.send_signal(signal.SIGINT)
+        interrupt(run.process)
         assert run.process.wait(20)
         while page.read():
             assert "result" not in page.news

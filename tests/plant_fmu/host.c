@@ -1,9 +1,17 @@
 /* A simulator with no Python: host LIBRARY GUID PEDAL_REFERENCE OUTPUT_REFERENCE brakes for two seconds. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "fmi2FunctionTypes.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#define dlopen(path, mode) LoadLibraryA(path)
+#define dlsym GetProcAddress
+#define dlerror() "it does not load"
+#else
+#include <dlfcn.h>
+#endif
 
 #define CALL(name) ((name##TYPE *)dlsym(library, #name))
 

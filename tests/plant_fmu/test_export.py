@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,8 @@ def test_every_output_follows_a_direct_run(tmp_path, controller, changes):
 def test_a_host_with_no_python_gets_the_same_stop(plant, tmp_path):
     car, host = Car(plant, tmp_path), tmp_path / "host"
     headers = Path(fmpy.__file__).with_name("c-code")
-    subprocess.run(["cc", f"-I{headers}", Path(__file__).with_name("host.c"), "-o", host, "-ldl"], check=True)
+    source, libraries = Path(__file__).with_name("host.c"), ["-ldl"] * (sys.platform == "linux")
+    subprocess.run(["cc", f"-I{headers}", source, "-o", host, *libraries], check=True)
     references = [str(car.references[name]) for name in ("master_pressure_bar", "distance_m")]
     command = [host, *tmp_path.glob("binaries/*/*"), car.description.guid, *references]
     printed = subprocess.run(command, env={}, check=True, capture_output=True).stdout

@@ -1,8 +1,6 @@
 import errno
 import itertools
-import os
 import signal
-import sys
 import time
 
 import can
@@ -16,6 +14,7 @@ import hil
 from hil.bus.adapter import Adapter
 from hil.errors import InputError
 from hil.realtime.pacer import Pacer
+from hil.system import STOP_SIGNALS
 
 pytestmark = pytest.mark.realtime
 
@@ -197,13 +196,12 @@ def test_a_second_sender_that_comes_later_ends_the_run(cruise, message):
         assert f"already sends {message}" in reason(cruise(5, **bus))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="os.kill ends the process there")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("name", [number.name for number in STOP_SIGNALS])
 def test_a_signal_leaves_the_car_parked_and_keeps_the_record(cruise, at_wait, name):
     handler = signal.getsignal(number := signal.Signals[name])
     if name == "SIGHUP" and handler == signal.SIG_IGN:
         pytest.skip("under nohup")
-    at_wait(50, lambda: os.kill(os.getpid(), number))
+    at_wait(50, lambda: signal.raise_signal(number))
     with join(bus := virtual_bus()) as wheels, join(bus) as powertrain:
         result = cruise(30, **bus)
         speeds, ignition = heard(wheels, "WheelSpeeds"), heard(powertrain, "Powertrain")
