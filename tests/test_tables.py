@@ -79,9 +79,41 @@ def test_a_bad_table_is_refused_with_the_place(read, text, message):
         read(text)["b"]
 
 
-def test_other_encodings_and_large_files_are_refused(read, monkeypatch):
-    with pytest.raises(InputError, match="Save it as CSV in UTF-8"):
-        read("a,b\n1,2\n", "utf-16")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_any_usual_encoding_gives_the_same_unit(read, encoding):
+    assert read("a [°];b\n1;2\n", encoding).units == {"a": "°"}
+
+
+TITLE = '"Format","Export",,,"Book",""\n"Rate","10.0","Hz",,"End","1.0","s"\n"Marks","1","2","3","4","5"\n\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TITLE + '"Time","Speed","Gear"\n"s","km/h",""\n\n\n"0.0","80","3"\n"0.5","70",""\n',
+        TITLE + "Time,Speed,Gear\nTime,Speed,Gear\ns,km/h,#\n,1,2\n\n0.0,80,3\n0.5,70,3\n",
+        "Time,Speed,Slip\ns,km/h,1\n0.0,80,0\n0.5,70,0\n",
+        "Time,Speed [km/h]\n11:59:59.75 AM,80\n12:00:00.25 PM,70\n",
+        "Time;Speed [km/h]\n2026-03-01T08:00:00,0Z;80\n2026-03-01T08:00:00,5Z;70\n",
+    ],
+)
+def test_a_loggers_title_and_clock_are_understood(read, text):
+    table = read(text)
+    assert (np.diff(table["time"]).tolist(), table["speed"].tolist()) == ([0.5], [80, 70])
+    assert (table.units["time"], table.units["speed"]) == ("s", "km/h")
+
+
+def test_a_file_in_sections_has_its_units_in_two_places(read):
+    table = read(
+        "File created on 02/03/2026 @ 10:00\n\n[header]\ntime\nvelocity kmh\nheading\nYaw\nGear\nBrake\n\n"
+        "[channel units]\n°/s\n\nbar\n\n[comments]\nRate : 100\n\n"
+        "[column names]\ntime velocity heading Yaw Gear Brake \n\n[data]\n100000.00 080.0 10 +1.0E+00 3 0 \n"
+    )
+    assert table.units == {"time": "hhmmss", "velocity": "kmh", "yaw": "°/s", "brake": "bar"}
+    assert table["velocity"].tolist() == [80]
+
+
+def test_large_files_are_refused(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 5)
     with pytest.raises(InputError, match="larger than the limit"):
         read("a,b\n1,2\n")
