@@ -1,6 +1,7 @@
 """python-can's readers of bus logs, made to raise on the damage that they would pass over in silence."""
 
 import contextlib
+import functools
 import logging
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import can
-from can.io.asc import ASC_MESSAGE_REGEX
 
 from hil.errors import InputError, quiet_half_read_mdf
 from hil.imports import can_mf4
@@ -16,13 +16,28 @@ from hil.imports import can_mf4
 MAX_LINE_CHARACTERS = 10_000
 _BLF_PADDING_BYTES = 8
 _MDF_READ_BYTES = 1 << 20
+_MDF_FRAMES = ("CAN_DataFrame", "CAN_RemoteFrame", "CAN_ErrorFrame")
 _TIME_COLUMN = re.compile(rb"\btime(_s\b|\s*[\[(,;])", re.IGNORECASE)
 _CANDUMP_LINE = re.compile(
-    r"\(\d+(?:\.\d+)?\)\s+\S+\s+(?P<id>[\dA-F]{1,8})#(?:R\d?|(?:#\d)?(?:[\dA-F]{2})*)(?: [RT])?", re.I
+    r"\(\d+(?:\.\d+)?\)\s+\S+\s+(?P<id>[\dA-F]{1,8})#(?:R\d?|(?:#\d)?(?:[\dA-F]{2})*)"
+    r"(?P<dlc>(?:(?<=#R8)|(?<=[^#]#[\dA-F]{16}))_[9A-F])?(?: [RT])?",
+    re.I,
 )
 _CANDUMP_ERROR_BIT, _CANDUMP_BUS_ERROR = 0x20000000, "20000080"
 _ASC_EVENT = re.compile(r"\d+\.\d+\s[^\x00-\x08]*")
 _ASC_FRAME = re.compile(r"\s[RT]x\s+[dr]\s")
+# The reader skips a line with a damaged direction or channel, and takes any type but r for data.
+_ASC_LIKE_A_FRAME = re.compile(
+    r"""\s[RT]x\s+[dr]\s
+    | ^\S+\s+\d+\s+([\dA-F]+x?|\S+\s+[RT]x)\s  # a channel, then an id or a direction
+    | ^\S+\s+CANFD | \s[RT]x\s+[\dA-F]+x?\s+(\S+\s+)?[01]\s[01]\s""",
+    re.I | re.X,
+)
+_ASC_WHOLE_FRAME = re.compile(
+    r"""\S+\s+\d+\s+(ErrorFrame | \w+\s+[RT]x\s+(d\s | r(\s+[\dA-F](?!\s+[\dA-F]{2}\b)|\s*$|\s+Length)))
+    | \S+\s+(?-i:CANFD)\s+\d+\s+[RT]x\s""",
+    re.I | re.X,
+)
 _ASC_OTHER = re.compile(r"//|date |base |(no )?internal events|(begin|end) triggerblock|start of meas", re.I)
 
 Messages = Iterator[can.Message]
@@ -59,6 +74,8 @@ def _candump(path: Path) -> Messages:
                 raise ValueError("not a frame as `candump -l` writes it")
             if int(found["id"], 16) & _CANDUMP_ERROR_BIT:  # the reader takes most kinds for data
                 line = line[: found.start("id")] + _CANDUMP_BUS_ERROR + "#"
+            elif found["dlc"]:  # in a classic frame, a DLC above 8 means 8 bytes
+                line = line[: found.start("dlc")] + line[found.end("dlc") :]
             yield line
 
     for message in lines.read_by(can.CanutilsLogReader(path), checked()):
@@ -79,10 +96,10 @@ def _asc(path: Path) -> Messages:
                 if is_header:  # without this line, the reader would swallow the first frame
                     is_header = False
                     yield "no internal events logged"
-                if not ASC_MESSAGE_REGEX.match(line) and _ASC_FRAME.search(line):
-                    raise ValueError("not a frame")
                 if " TxRq" in line:  # the frame itself follows
                     continue
+                if not _ASC_WHOLE_FRAME.match(line) and _ASC_LIKE_A_FRAME.search(line):
+                    raise ValueError("not a frame")
             elif not (other := _ASC_OTHER.match(line)):
                 raise ValueError("not a line of an ASC file")
             elif other[2]:
@@ -125,11 +142,6 @@ def _blf(path: Path) -> Messages:
 def _mf4(path: Path) -> Messages:
     mf4 = can_mf4()
     with path.open("rb") as file, quiet_half_read_mdf(), mf4.MDF(file) as mdf:
-        if not any(name.startswith("CAN_") for name in mdf.channels_db):
-            raise InputError(
-                f"{path}: it holds signals, and no CAN frames. Give a bus log, such as a run's can.blf, "
-                "or save the driver's inputs as a CSV table."
-            )
         reader = object.__new__(mf4.MF4Reader)  # its own start would hold the whole file in memory
         reader._mdf, reader._start_timestamp = mdf, 0.0
         mdf.configure(read_fragment_size=_MDF_READ_BYTES)
@@ -150,10 +162,26 @@ LOG_FORMATS = {
 }
 
 
-def is_bus_log(path: Path) -> bool:
-    """Test rigs save tables as .asc and .log too. Those have a column for the time."""
-    if (suffix := path.suffix.lower()) in (".asc", ".log"):
-        with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+def is_bus_log(path: Path, if_missing: bool = True) -> bool:
+    """Test rigs save tables as .asc and .log too, and loggers save decoded signals as .mf4."""
+    if (suffix := path.suffix.lower()) not in (".asc", ".log", ".mf4"):
+        return suffix in LOG_FORMATS
+    try:
+        if suffix == ".mf4":
+            return _may_hold_frames(path.absolute(), path.stat().st_mtime_ns)
+        with path.open("rb") as file:
             start = file.read(MAX_LINE_CHARACTERS)
-            return not _TIME_COLUMN.search(start) or bool(_ASC_FRAME.search(start.decode("latin-1")))
-    return suffix in LOG_FORMATS
+    except (OSError, ValueError):
+        return if_missing
+    return not _TIME_COLUMN.search(start) or bool(_ASC_FRAME.search(start.decode("latin-1")))
+
+
+@functools.lru_cache(16)
+def _may_hold_frames(path: Path, _modified_ns: int) -> bool:
+    """Of a damaged file, its reader says more."""
+    with contextlib.suppress(Exception), path.open("rb") as file:
+        with quiet_half_read_mdf(), can_mf4().MDF(file) as mdf:
+            filled = [group for group in mdf.groups if group.channel_group.cycles_nr]
+            names = [channel.name for group in filled for channel in group.channels]
+        return not names or any(name.startswith(_MDF_FRAMES) for name in names)
+    return True

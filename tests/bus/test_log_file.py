@@ -98,6 +98,24 @@ def test_damage_is_never_passed_over(tmp_path, suffix, harm):
         ("a.asc", ASC_HEAD + "1.0 1 123 Rx d 1 00\n1.1 1 123 Rx d 8 00 01\n", "line 4 has 2 of its 8 bytes"),
         ("a.asc", ASC_HEAD + "1.0 1 123 Rx d 1 00\n1.1 123 Rx d 1 00\n", "line 4.*not a frame"),
         ("a.asc", ASC_HEAD + "1.0 1 123 Rx d 1 00\n1.1 1 Motion Rx d 1 00\n", "line 4.*Motion"),
+        ("a.log", "(1.0) can0 123#0102\n(1.1) can0 123#0102_C\n", "line 2"),
+        *(
+            (
+                "a.asc",
+                f"{ASC_HEAD}1.0 1 123 Rx d 1 00\n1.1 {line}\n1.2 1 123 Rx d 1 00\n",
+                "line 4.*not a frame",
+            )
+            for line in (
+                "1 123 Rx x 1 00",
+                "1 123 Rx r 2 00 01",
+                "1 123 Qx d 1 00",
+                "1 123 R d 1 00",
+                "1 123 Rx 1 00",
+                "l 123 Rx d 1 00",
+                "CANFB 1 Rx 123 1 0 1 1 00 0 0 3000 0 0 0 0 0",
+                "CANFD 1 Qx 123 1 0 1 1 00 0 0 3000 0 0 0 0 0",
+            )
+        ),
     ],
 )
 def test_damage_is_named_with_its_place(tmp_path, name, content, damage):
@@ -113,6 +131,8 @@ def test_what_tools_write_beside_frames_is_no_frame(tmp_path):
         "0.6 1 Statistic: D 0 R 0",
         "0.7 1 124 TxRq d 1 00",
         "// note",
+        "0.7 CAN 1 Status:chip status error active",
+        "0.7 L1 23 Rx 2 00 01 checksum = 7f",
         "0.8 1 124 Tx d 1 00",
     ]
     assert text(tmp_path / "a.asc", ASC_HEAD + "\n".join(lines)).frames.read(0, 9)["can_id"].tolist() == [
@@ -123,6 +143,13 @@ def test_what_tools_write_beside_frames_is_no_frame(tmp_path):
         tmp_path / "a.log", "(1.0) can0 123#00\n(1.1) can0 20000004#0004000000000000\n(1.2) can0 123#00"
     )
     assert (log.frames.read(0, 9)["flags"].tolist(), log.damage) == ([0, ERROR, 0], "")
+
+
+def test_a_dlc_above_8_means_8_bytes(tmp_path):
+    log = text(tmp_path / "a.log", "(1.0) can0 123#0102030405060708_C R\n(1.1) can0 124#R8_F\n")
+    frames = log.frames.read(0, 9)
+    assert (frames["length"].tolist(), frames["flags"].tolist(), log.damage) == ([8, 8], [0, REMOTE], "")
+    assert bytes(frames["data"][0][:8]) == bytes(range(1, 9))
 
 
 def test_times_that_count_from_the_line_before_are_refused(tmp_path):

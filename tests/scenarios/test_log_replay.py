@@ -242,7 +242,6 @@ def test_a_log_that_cannot_be_played_is_refused_with_its_cause(stop, logged, rep
         r"none of the messages.*Its ids are 0x400": [like(m, arbitration_id=0x400) for m in logged[:50]],
         r"no frames for 172,80\d s.*log.from_s=172": [*logged[:50], like(logged[50], 172_800)],
         "faster than the 32": [*logged, *[like(logged[500], arbitration_id=0x400)] * 1000],
-        "holds signals, and no CAN frames": stop.folder / "signals.mf4",
         "No such file": stop.folder / "missing.blf",
     }
     for message, source in cases.items():
