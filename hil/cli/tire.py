@@ -85,7 +85,9 @@ def plot(
 
 @app.command()
 def fit(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA.csv", help="Points, with Fx, Fy or Mz.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA", help="Tables or .mat files, with Fx, Fy or Mz.")
+    ],
     out: TirOut,
     base: Annotated[
         str | None, typer.Option(metavar="TIRE", help="Gives a force that the data lack.")

@@ -66,8 +66,8 @@ class Conventions(Settings):
 
 class Column(NamedTuple):
     name: str  # in the table
-    values: Lanes  # in SI units if `has_unit`
-    has_unit: bool
+    values: Lanes  # in SI units if it has a `scale`
+    scale: float | None  # the size of its unit in SI units, if that is stated
 
 
 def option_for(quantity: str) -> str:
@@ -82,7 +82,8 @@ def read_column(table: DataTable, quantity: str, given: Conventions, gaps: bool 
             stated = table.units.get(name)
             stated = None if stated == "-" and quantity != "kappa" else stated
             unit = stated or suffix or getattr(given, kind.option)
-            return Column(name, values * (_scale(unit, kind, table, name) if unit else 1.0), bool(unit))
+            scale = _scale(unit, kind, table, name) if unit else None
+            return Column(name, values * (scale or 1.0), scale)
     return None
 
 
@@ -100,8 +101,7 @@ def _spellings(kind: ColumnKind) -> Iterator[tuple[str, str]]:
 
 
 def _scale(unit: str, kind: ColumnKind, table: DataTable, name: str) -> float:
-    # A degree sign from another encoding arrives as the replacement character.
-    plain = unit.lower().replace("\ufffd", "°").translate(dict.fromkeys(map(ord, " ·*._-"))) or "-"
+    plain = unit.lower().translate(dict.fromkeys(map(ord, " ·*._-"))) or "-"
     for spelling in (plain, plain.removesuffix("s")):
         if spelling in kind.units:
             return kind.units[spelling]
@@ -118,7 +118,7 @@ def read_points(table: DataTable, given: Conventions, usual_pressure_pa: float) 
             continue
         if quantity == "gamma" and not np.isnan(column.values).all():
             column = required_column(table, quantity, given)  # refuses its gaps
-        leeway = 1000 if column.has_unit and quantity == "kappa" else 1  # a spinning wheel
+        leeway = 1000 if column.scale and quantity == "kappa" else 1  # a spinning wheel
         wrong = abs(column.values) > leeway * LARGEST[quantity]
         if quantity == "pressure" and usual_pressure_pa:
             wrong |= column.values < LEAST_PRESSURE_PA

@@ -1,6 +1,5 @@
 """Reads and writes .tir property files."""
 
-import io
 import math
 import re
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hil.errors import InputError
 from hil.settings import read_bytes, suggest
+from hil.text import as_text
 from hil.tire.names import TIR_DEFAULTS, TIR_SECTIONS
 from hil.tire.settings import Tire
 from hil.units import sizes_in
@@ -63,12 +63,10 @@ def read_tir(path: Path) -> dict[str, Any]:
 
 def _entries(path: Path) -> dict[str, _Entry]:
     """Keys may be in any section, but a key in its own section outranks the same key elsewhere."""
-    lines = io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_BYTES)), "utf-8-sig", errors="replace")
+    lines = as_text(read_bytes(path, MAX_BYTES), path).split("\n")
     entries: dict[str, _Entry] = {}
     section = ""
     for number, whole_line in enumerate(lines, 1):
-        if "\0" in whole_line:
-            raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8 or ASCII.")
         line = re.split("[$!#;]", whole_line, maxsplit=1)[0].strip()
         if line.startswith("["):
             section = line.strip("[] \t").upper()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.io
 from tire_samples import CAN_BRAKE, LATERAL_ONLY, OWN, error_share, exactly, noisy, sweeps
 
 from hil import InputError, Tire
@@ -126,7 +127,7 @@ def read(tmp_path):
         (
             CLEAN | {name: CLEAN[name] / 4.4482216152605 for name in ("Fz", "Fx", "Fy")},
             None,
-            {"force_unit": "lbf"},
+            {"force_unit": "lbf", "moment_unit": "Nm"},
         ),
         (SAE, "FZ,SL,SA,IA,FX,FY,MZ", {}),
         (SAE | {"Fz": ROWS.Fz}, None, {"signs": "sae"}),
@@ -161,6 +162,8 @@ def test_signs_need_no_option_where_both_readings_agree(read):
         (CLEAN | {"Mz": -ROWS.Mz}, "Negate or drop Mz"),
         (CLEAN | {"pressure": ROWS.Fz * 0 + 12}, "bar, psi or kPa.*--pressure-unit"),
         (CLEAN | {"Fy": 20 * ROWS.Fy}, "column fy: .*--force-unit"),
+        (CLEAN | {name: CLEAN[name] / 4.448 for name in ("Fz", "Fx", "Fy")}, "in N or in lbf.*--force-unit"),
+        ({"Fz [lb]": ROWS.Fz / 4.448, "alpha": ROWS.alpha, "Fy": ROWS.Fy / 4.448}, "column fy: .*pounds"),
         ({"Fz": ROWS.Fz, "alpha": ROWS.alpha}, "nothing to fit"),
         ({"alpha": ROWS.alpha, "Fy": ROWS.Fy}, "no column Fz"),
     ],
@@ -168,3 +171,53 @@ def test_signs_need_no_option_where_both_readings_agree(read):
 def test_what_is_ambiguous_names_its_remedy(read, columns, message):
     with pytest.raises(InputError, match=f"rig.csv.*{message}"):
         read(columns)
+
+
+def test_newtons_are_never_assumed_in_silence(read):
+    assert any("read in N" in note and "lbf" in note for note in read(CLEAN).notes)
+
+
+@pytest.mark.parametrize("layout", ["variables", "struct", "struct array of channels"])
+@pytest.mark.parametrize(
+    ("force", "newtons", "moment", "newton_metres", "length", "metres"),
+    [("N", 1, "N-m", 1, "cm", 0.01), ("lb", 4.448222, "ft-lb", 1.355818, "in", 0.0254)],
+)
+def test_a_rigs_mat_file_gives_the_same_rows(
+    tmp_path, layout, force, newtons, moment, newton_metres, length, metres
+):
+    channels = {
+        **{name.upper(): (SAE[name] / newtons, force) for name in ("Fx", "Fy", "Fz")},
+        "MZ": (SAE["Mz"] / newton_metres, moment),
+        "SA": (np.degrees(SAE["alpha"]), "deg"),
+        "IA": (np.degrees(SAE["gamma"]), "deg"),
+        "SR": (SAE["kappa"] - 0.03, "none"),  # by the loaded radius
+        "SL": (SAE["kappa"], "none"),
+        "RE": (0 * ROWS.Fz + 0.25 / metres, length),
+    }
+    units = {
+        "name": np.array(list(channels), object),
+        "units": np.array([u for _, u in channels.values()], object),
+    }
+    if layout == "struct array of channels":
+        units = np.rec.fromarrays(list(units.values()), names=list(units))
+    variables = {name: values for name, (values, _) in channels.items()} | {
+        "channel": units,
+        "tireid": "Mine",
+    }
+    scipy.io.savemat(
+        tmp_path / "run.mat", {"run": variables} if layout == "struct" else variables, oned_as="column"
+    )
+    data = read_rig_data([tmp_path / "run.mat"], Conventions())
+    assert np.allclose(data.rows, ROWS, equal_nan=True)
+    assert data.radius_m == 0.25
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"MATLAB 7.3 MAT-file".ljust(600), "-v7"), (b"FZ,SA,FY\n" * 40, "not a readable")],
+    ids=len,
+)
+def test_a_mat_file_that_cannot_be_read_says_why(tmp_path, content, message):
+    (tmp_path / "run.mat").write_bytes(content)
+    with pytest.raises(InputError, match=f"run.mat: .*{message}"):
+        read_rig_data([tmp_path / "run.mat"], Conventions())

@@ -10,12 +10,14 @@ from hil.errors import InputError
 from hil.jit import Lanes, Mask
 from hil.tables import DataTable, read_table
 from hil.tire.points import KINDS, LARGEST, Column, Conventions, option_for, read_column, required_column
+from hil.units import MM_PER_INCH, factor
 
 OUTPUTS = ("Fx", "Fy", "Mz")
 SLIP_OF = {"Fx": "kappa", "Fy": "alpha", "Mz": "alpha"}
 OTHER_SLIP = {"kappa": "alpha", "alpha": "kappa"}
 NO_SLIP = 0.006  # a rig that holds a slip at zero stays within this
 LEAST_LOAD_SHARE = 0.03  # lighter rows are the tire being set down
+SURELY_KN, SURELY_N = 40, 2500  # a largest load between these could be in pounds
 
 # The columns whose sign differs from ISO's.
 _FLIPPED = {
@@ -57,6 +59,7 @@ class RigData(NamedTuple):
     rows: Rows
     sources: list[tuple[str, str]]  # each file's name and SHA-256
     notes: list[str]  # how the tables were understood
+    radius_m: float | None = None  # where the rig has measured it
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
@@ -64,14 +67,23 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
 
 def read_rig_data(paths: Sequence[Path], given: Conventions) -> RigData:
-    parts, sources, notes = [], [], []
+    parts, sources, notes, radius_m = [], [], [], None
     for path in paths:
         table = read_table(path)
         reader = _Reader(table, given)
         parts.append(reader.rows())
         sources.append((path.name, table.sha256))
         notes += [f"{path.name}: {note}" for note in reader.notes]
-    return RigData(joined(parts), sources, notes)
+        radius_m = radius_m or _radius_m(table)
+    return RigData(joined(parts), sources, notes, radius_m)
+
+
+def _radius_m(table: DataTable) -> float | None:
+    """The effective radius, which is within a few percent of the unloaded one."""
+    unit = table.units.get("re", "")
+    per_m = 1000 / MM_PER_INCH if unit.lower().startswith("in") else factor("m", unit)
+    measured = table.with_gaps("re")[table.with_gaps("re") > 0] / per_m if per_m else ()
+    return round(float(np.median(measured)), 3) if len(measured) else None
 
 
 class _Reader:
@@ -96,6 +108,7 @@ class _Reader:
     def rows(self) -> Rows:
         is_upside_down = np.nanmedian(self.values["Fz"]) < 0
         self._keep_loaded_rows(-1 if is_upside_down else 1)
+        self._settle_pounds()
         self._settle_forces()
         for slip, force, units in (("kappa", "Fx", ("ratio", "percent")), ("alpha", "Fy", ("rad", "deg"))):
             self._settle_slip(slip, force, units)
@@ -116,7 +129,7 @@ class _Reader:
 
     def _is_open(self, quantity: str) -> bool:
         has_values = np.nan_to_num(self.values[quantity]).any()
-        return bool(has_values) and not self.columns[quantity].has_unit
+        return bool(has_values) and not self.columns[quantity].scale
 
     def _take(self, quantity: str, unit: str) -> None:
         if (scale := KINDS[quantity].units[unit.lower()]) != 1:
@@ -131,9 +144,24 @@ class _Reader:
         """The largest value, outliers aside."""
         return float(np.nanpercentile(np.abs(self.values[quantity] / per), 98))
 
-    def _settle_forces(self) -> None:
-        if self._is_open("Fz") and self._size("Fz") < 100:
+    def _settle_pounds(self) -> None:
+        """Nothing in the curves tells pounds from newtons, and a rig does not mix the two."""
+        forces = ("Fz", *OUTPUTS)
+        scales = {self.columns[name].scale for name in forces if name in self.columns} - {None}
+        if not (unstated := list(filter(self._is_open, forces))):
+            return
+        if not scales.isdisjoint([KINDS["Fz"].units["lbf"], KINDS["Mz"].units["lbft"]]):
+            raise self._unclear(unstated[0], "it has no unit, and another column is in pounds")
+        if "Fz" not in unstated:
+            return
+        if (size := self._size("Fz")) < SURELY_KN:
             self._take("Fz", "kN")
+        elif size < SURELY_N and not scales:
+            raise self._unclear("Fz", f"loads up to {size:.0f} could be in N or in lbf")
+        else:
+            self.notes.append("Fz has no unit, and is read in N. If it is in pounds, give --force-unit lbf.")
+
+    def _settle_forces(self) -> None:
         if not 50 <= self._size("Fz") <= 250_000:
             raise self._unclear("Fz", f"a load of {self._size('Fz'):g} N is implausible")
         for force, slip in (("Fx", "kappa"), ("Fy", "alpha")):

@@ -57,7 +57,7 @@ def fit_tire(
     outputs = [output for output in OUTPUTS if rows.sweeps(output)]
     if not outputs or any(len(rows.having(output).Fz) < LEAST_ROWS for output in outputs):
         raise InputError(f"{source}: too little to fit. Give each force at {LEAST_ROWS} or more slips.")
-    fixed = _fixed(rows, radius_m or USUAL_RADIUS_M, pac2002)
+    fixed = _fixed(rows, radius_m or data.radius_m or _usual_radius_m(rows.Fz.mean()), pac2002)
     rows = rows._replace(pressure=np.nan_to_num(rows.pressure, nan=fixed.get("NOMPRES", 0.0)))
     rows = rows._replace(**{output: rows.Fz * np.nan for output in OUTPUTS if output not in outputs})
     borrowed = [force for force in ("Fx", "Fy") if force not in outputs]
@@ -82,16 +82,15 @@ def fit_tire(
             "No combined-slip terms were fitted. The bench uses its general rule; other programs do not."
         )
     if not radius_m:
-        found.append(
-            f"UNLOADED_RADIUS is set to {USUAL_RADIUS_M} m, which changes no force here (--radius-m)."
-        )
+        origin = "from the column RE" if data.radius_m else "as is usual for that load"
+        found.append(f"UNLOADED_RADIUS is set to {fixed['UNLOADED_RADIUS']} m, {origin} (--radius-m).")
     fitted = [name for output in outputs for name in solver.free[output]]
     return Fit(tire, data._replace(rows=rows), errors, found, fitted)
 
 
 def as_tir(tire: Tire, radius_m: float | None = None, pac2002: bool = False) -> Fit:
     """The nearest .tir tire to one of another form or version. Its combined-slip terms are always fitted."""
-    radius_m = radius_m or tire.coefficients.get("UNLOADED_RADIUS") or USUAL_RADIUS_M
+    radius_m = radius_m or tire.coefficients.get("UNLOADED_RADIUS") or _usual_radius_m(tire.nominal_load_n)
     check_can_run(tire, tire.name or "tire")
     nominal_n = tire.nominal_load_n
     loads_n = np.linspace(min(tire.loads_n), max(tire.loads_n), 5) if tire.loads_n[1:] else _around(nominal_n)
@@ -107,6 +106,11 @@ def as_tir(tire: Tire, radius_m: float | None = None, pac2002: bool = False) -> 
     between = _sampled(tire, (loads_n[1:] + loads_n[:-1]) / 2, _SLIPS * 0.9, _SLIPS * 0.3, [0.0])
     errors = {output: errors_of(result, between, output) for output in outputs}
     return Fit(result, RigData(rows, [], [f"Fitted to a tire of form {tire.form}."]), errors, [], [])
+
+
+def _usual_radius_m(load_n: float) -> float:
+    """It changes no force, but a run refuses a tire whose radius is far from the wheel's."""
+    return round(float(USUAL_RADIUS_M * (load_n / USUAL_LOAD_N) ** 0.25), 2)
 
 
 def _solved(rows: Rows, fixed: dict[str, float], always_weights: bool) -> Solver:
