@@ -1,5 +1,6 @@
 """A tire's key figures on one road, for ideal distances and summaries."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -39,6 +40,13 @@ def grip_of(tire: Tire, load_n: ArrayLike, surface: Surface = DRY) -> TireGrip:
         peak_mu_y=(left.max(axis=-1) + right.max(axis=-1)) / 2,
         cornering_n_per_rad=slope * load_n,
     )
+
+
+@functools.lru_cache(64)
+def locked_ratio(tire: Tire, surface: Surface) -> float:
+    """Locked over peak friction, at the nominal load. It is 1 where the curve has no peak."""
+    grip = grip_of(tire, tire.nominal_load_n, surface)
+    return float(grip.locked_mu / grip.peak_mu)
 
 
 def _curves(tire: Tire, load_n: Lanes) -> tuple[Curve, Curve]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import Record
+from hil.tire.grip import locked_ratio
 from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.metrics.registry import (
     Figures,
@@ -129,6 +130,12 @@ def _longest_slide_s(record: Record, manoeuvre: Manoeuvre, slip: float) -> float
 @measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")
 def _road(_: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"road_locked_ratio": manoeuvre.road.locked_ratio}
+
+
+@measures([], locked_ratio="The same for the car's tires on that road, on the axle where it is larger")
+def _tires_on_the_road(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    tires = manoeuvre.tire, manoeuvre.rear_tire
+    return {"locked_ratio": max(locked_ratio(tire, manoeuvre.road) for tire in tires)}
 
 
 @measures(
