@@ -86,8 +86,7 @@ def step_plant(plant: Plant) -> None:
     plant.road.travel_m += step_s * truth.vx_mps
     grip = grip_at(plant.road, x_m, y_m, station_m)
     if unlikely(plant.has_suspension):
-        ground = ground_at(plant.road, station_m)
-        load_n = stand(plant.suspension, body, truth, ground.height_m, ground.slope * truth.vx_mps)
+        load_n = stand(plant.suspension, body, truth, ground_at(plant.road, station_m))
     else:
         load_n = wheel_loads(body, plant.road)
     truth.load_n = over_bumps(plant.road, load_n, x_m)
@@ -123,6 +122,6 @@ def step_plant(plant: Plant) -> None:
     x_n = truth.fx_n * cos_steer - truth.fy_n * sin_steer
     y_n = truth.fx_n * sin_steer + truth.fy_n * cos_steer
     if unlikely(plant.has_suspension):
-        bounce(plant.suspension, body, truth, x_n, y_n, step_s)
+        x_n = bounce(plant.suspension, body, truth, x_n, y_n, step_s)
     move_body(body, plant.road, truth, x_n, y_n, step_s)
     truth.time_s += step_s

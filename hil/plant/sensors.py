@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from hil.jit import Lanes, Struct, any_lane, copysign, floor, kernel, lanes, maximum, minimum, where
 from hil.plant.lag import bandwidth_gain
-from hil.quantities import TICK_S, Controls, Sensors, Truth
+from hil.quantities import TICK_S, Signals, Truth
 from hil.settings import Settings
 from hil.units import GRAVITY_MPS2
 
@@ -96,13 +96,14 @@ def _before_filter(rms: float, gain: float) -> float:
 
 
 @kernel
-def sense(sensing: Sensing, truth: Truth, controls: Controls, sensors: Sensors) -> None:
+def sense(sensing: Sensing, signals: Signals) -> None:
+    truth, controls, sensors = signals.truth, signals.controls, signals.sensors
     wheel_speed_radps = _time_teeth(sensing, truth.wheel_speed_radps)
     inertial = lanes(truth.yaw_rate_radps, truth.ax_mps2, truth.ay_mps2, 0.0)
     if sensing.ideal:
         wheel_speed_radps = truth.wheel_speed_radps
     else:
-        tilt = lanes(0.0, 0.0, GRAVITY_MPS2 * truth.roll_rad, 0.0)
+        tilt = lanes(0.0, -GRAVITY_MPS2 * signals.suspension.pitch_rad, GRAVITY_MPS2 * truth.roll_rad, 0.0)
         noisy = inertial + tilt + sensing.inertial_noise * noise(sensing)
         sensing.inertial = sensing.inertial + sensing.inertial_gain * (noisy - sensing.inertial)
         inertial = sensing.inertial + sensing.inertial_bias

@@ -10,6 +10,7 @@ import numpy as np
 
 from hil.jit import Lanes, Struct, clamp, kernel, lanes, maximum, minimum, total, unlikely, where
 from hil.plant.chassis import Chassis
+from hil.plant.road import Ground
 from hil.plant.suspension_parameters import by_axle, corners_of, sprung_body
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Signals, SuspensionTruth, Truth
@@ -23,6 +24,7 @@ class Suspension(Struct):
     x_m: Lanes
     y_m: Lanes
     cg_height_m: float
+    radius_m: float
     sprung_x_m: float
     carried_kg: Lanes
     unsprung_share: Lanes  # of the car's mass
@@ -58,6 +60,7 @@ class Suspension(Struct):
     # From `stand`, for the rest of the step.
     lead: Lanes
     arm_m: Lanes  # from the ground up to the centre of gravity
+    slope: Lanes
     tire_n: Lanes
     sway_x_mps: Lanes  # of the contacts, besides the car's motion in the plane
     sway_y_mps: Lanes
@@ -75,6 +78,7 @@ def build_suspension(car: Vehicle, step_s: float) -> Suspension:
         x_m=corners.x_m,
         y_m=corners.y_m,
         cg_height_m=car.cg_height_m,
+        radius_m=car.wheel_radius_m,
         sprung_x_m=body.x_m,
         carried_kg=corners.carried_kg,
         unsprung_share=unsprung_kg / car.mass_kg,
@@ -125,19 +129,21 @@ def _cos_sin(angle_rad: float) -> tuple[float, float]:
 
 
 @kernel
-def stand(parts: Suspension, body: Chassis, truth: Truth, ground_m: Lanes, rising_mps: Lanes) -> Lanes:
+def stand(parts: Suspension, body: Chassis, truth: Truth, ground: Ground) -> Lanes:
     """Finds where each tire touches, and how that point moves. Returns the loads."""
     ride = parts.ride
     cos_roll, sin_roll = _cos_sin(truth.roll_rad)
     cos_pitch, sin_pitch = _cos_sin(ride.pitch_rad)
     travel_m, travel_mps = ride.travel_m, ride.travel_rate_mps
     parts.lead = where(truth.fx_n < 0.0, parts.braking_lead, parts.driving_lead)
-    parts.arm_m = (parts.cg_height_m + ride.heave_m) - ground_m
+    parts.arm_m = (parts.cg_height_m + ride.heave_m) - ground.height_m
+    parts.slope = ground.slope
 
-    # The bottom of each wheel: in the body's axes, then rolled, then pitched.
+    # The bottom of each wheel, in the body's axes and then rolled. Pitch leaves it under the hub.
     y_m = parts.y_m + parts.scrub * travel_m
     z_m = (travel_m - parts.cg_height_m) - total(parts.unsprung_share * travel_m)
     y_m, z_m = y_m * cos_roll - z_m * sin_roll, y_m * sin_roll + z_m * cos_roll
+    z_m = z_m + parts.radius_m
     x_m, z_m = parts.x_m * cos_pitch + z_m * sin_pitch, z_m * cos_pitch - parts.x_m * sin_pitch
     body.wheel_x_m, body.wheel_y_m = x_m, y_m
 
@@ -148,9 +154,10 @@ def stand(parts: Suspension, body: Chassis, truth: Truth, ground_m: Lanes, risin
     parts.sway_y_mps = y_mps + parts.arm_m * truth.roll_rate_radps
     z_mps = z_mps * cos_pitch - x_m * ride.pitch_rate_radps + ride.heave_rate_mps
 
-    spring_n = parts.resting_n - parts.tire_n_per_m * (parts.arm_m + z_m)
+    squeeze_mps = ground.slope * truth.vx_mps - z_mps
+    spring_n = parts.resting_n - parts.tire_n_per_m * (parts.arm_m - parts.radius_m + z_m)
     # The damper fades out with the spring, so that a landing starts from no force.
-    parts.tire_n = maximum(minimum(parts.tire_ns_per_m * (rising_mps - z_mps), spring_n) + spring_n, 0.0)
+    parts.tire_n = maximum(minimum(parts.tire_ns_per_m * squeeze_mps, spring_n) + spring_n, 0.0)
     ride.lift_m = maximum(-spring_n * parts.tire_m_per_n, 0.0)
     return parts.tire_n
 
@@ -163,13 +170,17 @@ def steered(parts: Suspension, cosine: Lanes, sine: Lanes) -> tuple[Lanes, Lanes
 
 
 @kernel
-def bounce(parts: Suspension, body: Chassis, truth: Truth, x_n: Lanes, y_n: Lanes, step_s: float) -> None:
-    """Newton and Euler for the body and each wheel, under the tire forces in the level axes."""
+def bounce(parts: Suspension, body: Chassis, truth: Truth, x_n: Lanes, y_n: Lanes, step_s: float) -> Lanes:
+    """Newton and Euler for the body and each wheel, under the tire forces in the level axes.
+
+    Returns the forces along the car, with what the road's slope makes of the loads.
+    """
     ride = parts.ride
     cos_roll, sin_roll = _cos_sin(truth.roll_rad)
     cos_pitch, sin_pitch = _cos_sin(ride.pitch_rad)
     travel_m, z_n = ride.travel_m, parts.tire_n
-    rolled_z_n = z_n * cos_pitch + x_n * sin_pitch
+    bump_n = parts.slope * z_n  # backwards, through the hub
+    rolled_z_n = z_n * cos_pitch + (x_n - bump_n) * sin_pitch
     upright_n, sideways_n = rolled_z_n * cos_roll - y_n * sin_roll, y_n * cos_roll + rolled_z_n * sin_roll
 
     springs_n = (
@@ -184,7 +195,8 @@ def bounce(parts: Suspension, body: Chassis, truth: Truth, x_n: Lanes, y_n: Lane
 
     lifting_n = total(on_body_n)
     roll_nm = total(body.wheel_y_m * rolled_z_n + parts.arm_m * y_n - parts.y_m * on_wheel_n)
-    pitch_nm = total(parts.x_m * on_wheel_n - body.wheel_x_m * z_n - parts.arm_m * x_n)
+    nosing_nm = (parts.arm_m - parts.radius_m) * bump_n - parts.arm_m * x_n - body.wheel_x_m * z_n
+    pitch_nm = total(nosing_nm + parts.x_m * on_wheel_n)
     roll_radps2 = roll_nm * parts.per_roll_kgm2
     pitch_radps2 = (pitch_nm + parts.sprung_x_m * lifting_n) * parts.per_pitch_kgm2
     mount_mps2 = (
@@ -206,6 +218,7 @@ def bounce(parts: Suspension, body: Chassis, truth: Truth, x_n: Lanes, y_n: Lane
         parts.is_overturned = True
         truth.roll_rad, truth.roll_rate_radps = _caught(truth.roll_rad, truth.roll_rate_radps)
         ride.pitch_rad, ride.pitch_rate_radps = _caught(ride.pitch_rad, ride.pitch_rate_radps)
+    return x_n - bump_n
 
 
 @kernel

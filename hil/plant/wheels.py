@@ -29,6 +29,7 @@ class Wheels(Struct):
 
     carcass_x: Lanes  # the spring's share of each slip
     carcass_y: Lanes
+    capacity_nm: Lanes  # load times relaxation length, at the last step that was near rest
     softness: Lanes  # 1 in the linear range; relaxation shortens with it towards the peak
     slip_per_mps: Lanes  # how the longitudinal slip answers, within one step, to the wheel's own speed
 
@@ -54,11 +55,7 @@ def contact(
     if any_lane(rolling_mps < CRAWL_MPS):
         at_rest = maximum(1.0 - rolling_mps * (1.0 / CRAWL_MPS), 0.0)
         if unlikely(wheels.rest_deflection_m[0] > 0.0):
-            curve = tires.lookup.now.factors.x
-            rest_m = (
-                wheels.rest_deflection_m * abs(curve.mu * curve.b * curve.c) * grip.height * grip.slip_scale
-            )
-            rest_m = maximum(rest_m, REST_RELAXATION_M)
+            rest_m = _soften(wheels, tires, truth.load_n, grip, at_rest)
         else:
             rest_m, damping = splat(REST_RELAXATION_M), damping + at_rest * REST_DAMPING_S_PER_M
         length_x_m = length_x_m + at_rest * (rest_m - length_x_m)
@@ -77,6 +74,23 @@ def contact(
     truth.slip = slip
     truth.slip_angle_rad = atan(lateral_slip)
     return Contact(truth.load_n, slip, truth.slip_angle_rad, lateral_slip)
+
+
+@kernel
+def _soften(wheels: Wheels, tires: Tires, load_n: Lanes, grip: Grip, at_rest: Lanes) -> Lanes:
+    """The relaxation length at rest that gives the fore-aft stiffness of a car with suspension.
+
+    A carcass holds energy in proportion to load, length and slip². So it gives up slip when load or length
+    grows: otherwise a bouncing car could pump itself up.
+    """
+    curve, rolling_m = tires.lookup.now.factors.x, tires.lookup.now.running.relaxation_x_m
+    slope = abs(curve.mu * curve.b * curve.c) * (grip.height * grip.slip_scale)
+    rest_m = maximum(wheels.rest_deflection_m * slope, REST_RELAXATION_M)
+    capacity_nm = load_n * (rolling_m + at_rest * (rest_m - rolling_m)) + TINY
+    kept = 1.0 - at_rest * maximum(1.0 - sqrt(wheels.capacity_nm / capacity_nm), 0.0)
+    wheels.carcass_x, wheels.carcass_y = kept * wheels.carcass_x, kept * wheels.carcass_y
+    wheels.capacity_nm = capacity_nm
+    return rest_m
 
 
 @kernel

@@ -22,7 +22,7 @@ class Car(Struct):
 @entry
 def step_car(car: Car) -> None:
     step_plant(car.plant)
-    sense(car.sensing, car.plant.truth, car.plant.controls, car.signals.sensors)
+    sense(car.sensing, car.signals)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from hil.plant.suspension import MAX_TILT_RAD
 from hil.quantities import TICK_S, Role, each_wheel
 from hil.scenarios.build import Setup
 from hil.scenarios.scenario import Scenario
+from hil.verdicts.metrics.handling import two_wheel_lift_m
 from hil.verdicts.metrics.registry import channels_for
 
 BRIEF_S = 0.05  # so short a time beyond a range changes no result
@@ -15,7 +16,7 @@ _TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop,
 
 def beyond_range(setup: Setup, faulty: set[str]) -> Iterator[str]:
     tipped_s = setup.sim.tipped_ticks * TICK_S
-    if setup.sim.plant.suspension.is_overturned:
+    if setup.sim.plant.suspension.is_overturned and not _fails_by_tip_up(setup):
         yield (
             f"The car tipped over by {math.degrees(MAX_TILT_RAD):.0f}°, where the model's range ends. "
             "Check cg_height_m, the tracks and the road's heights."
@@ -27,6 +28,13 @@ def beyond_range(setup: Setup, faulty: set[str]) -> Iterator[str]:
         )
     if setup.sim.has_ecu:
         yield from _saturations(setup, faulty)
+
+
+def _fails_by_tip_up(setup: Setup) -> bool:
+    """Then the run had its result before it left the range."""
+    lift_m = two_wheel_lift_m(setup.sim.signals.suspension.lift_m)
+    limits = (each for each in setup.scenario.criteria if each.metric == "two_wheel_lift_m")
+    return any(isinstance(each.max, float) and lift_m > each.max and not each.only_if for each in limits)
 
 
 def _judges_lift(scenario: Scenario) -> bool:

@@ -91,7 +91,9 @@ def advance(sim: Simulation) -> None:
     if sim.started and not sim.ending and holds(sim.end_when, signals.values):
         sim.ending = True
         sim.last_step = sim.step + sim.end_after_ticks
-    if not alive and not (sim.waiting or sim.awaits_ecu):
+    if unlikely(plant.suspension.is_overturned):
+        sim.status = ENDED
+    elif not alive and not (sim.waiting or sim.awaits_ecu):
         sim.status = SILENT_ECU
     elif sim.started and sim.step >= sim.last_step:
         sim.status = ENDED if sim.ending else OUT_OF_TIME
@@ -112,7 +114,7 @@ def _drive_car(sim: Simulation, waiting: bool) -> None:
     else:
         _lead_in(sim, waiting)
     signals.truth.time_s = sim.step / round(1 / TICK_S)
-    sense(sim.sensing, signals.truth, signals.controls, signals.sensors)
+    sense(sim.sensing, signals)
     signals.sensors.ignition = 1.0
     if unlikely(sim.has_further):
         _further_channels(sim)

@@ -1,129 +1,120 @@
-"""Step steers against the 29-state multi-body model of commonroad-vehicle-models (TU Munich, BSD-3)."""
+"""Step steers and braking against CommonRoad's multi-body model, with nothing fitted."""
 
-import math
+import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.integrate import odeint
-from scipy.optimize import least_squares
-from vehiclemodels.init_mb import init_mb
-from vehiclemodels.vehicle_dynamics_mb import vehicle_dynamics_mb
-from vehiclemodels.vehicle_parameters import setup_vehicle_parameters
 
 from hil.plant.road import RoadSettings
-from hil.plant.vehicle import Vehicle
 from hil.reports.charts import line
 from hil.reports.page import COLOURS, INK, Figure, axis
 from hil.units import GRAVITY_MPS2, KPH
-from hil.validation.open_loop import Array, OpenLoop, proportional_tire
+from hil.validation.commonroad import Response, as_tires, as_vehicle, multibody_car, multibody_response
+from hil.validation.open_loop import Array, OpenLoop
 from hil.validation.study import Agreement, Study, rms
 
-TARGET_PERCENT = 5
+CARS = {"Ford Escort": 1, "BMW 320i": 2, "VW Vanagon": 3}
+YAW_TARGET_PERCENT, BODY_TARGET_PERCENT = 5, 10
 RAMP_S = 0.15  # that model limits the rate of steering
 TIME_S = np.linspace(0, 3, 301)
-_YAW_RATE = 5  # in its state
 
 
 class Step(NamedTuple):
     speed_kph: float
-    lateral_g: float  # of a car that steers neutrally
+    lateral_g: float = 0  # of a car that steers neutrally
+    braking_g: float = 0
 
     def steer_rad(self, car: Any) -> float:
         return self.lateral_g * GRAVITY_MPS2 * (car.a + car.b) / (self.speed_kph * KPH) ** 2
 
 
-STEPS = [Step(speed_kph, lateral_g) for speed_kph in (50, 80, 120) for lateral_g in (0.1, 0.25, 0.4)]
-FITTED_STEP = Step(80, 0.2)
+TURNS = [Step(speed_kph, lateral_g) for speed_kph in (50, 80, 120) for lateral_g in (0.1, 0.25, 0.4)]
+STOPS = [Step(120, braking_g=braking_g) for braking_g in (0.2, 0.4, 0.6)]
+Pairs = dict[Step, tuple[Response, Response]]  # the plant's, and that model's
 
 
 def multibody_study() -> Study:
-    escort, bmw, vanagon = map(multibody_car, (1, 2, 3))
-    fitted = _fit_axle_stiffnesses(escort)
-    findings, figures = [], []
-    for name, car, scales, limit in (
-        ("BMW 320i", bmw, (1, 1), TARGET_PERCENT),
-        ("VW Vanagon", vanagon, (1, 1), TARGET_PERCENT),
-        ("Ford Escort, fitted", escort, fitted, TARGET_PERCENT),
-        ("Ford Escort, not fitted", escort, (1, 1), None),
-    ):
-        pairs = {step: (_plant_degps(car, step, scales), multibody_degps(car, step)) for step in STEPS}
-        steady = max((ours[-1] / theirs[-1] - 1 for ours, theirs in pairs.values()), key=abs)
-        transient = max(rms((ours - theirs)[TIME_S <= 1]) / theirs[-1] for ours, theirs in pairs.values())
-        findings += [
-            Agreement(f"{name}: worst steady yaw rate error", 100 * steady, "%", limit),
-            Agreement(f"{name}: worst RMS error in the first second", 100 * transient, "%"),
-        ]
-        figures.append(_overlay(name, pairs))
+    findings: list[Agreement] = []
+    compared = {}
+    for name, number in CARS.items():
+        car = multibody_car(number)
+        pairs = {step: (plant_response(car, step), reference_response(car, step)) for step in TURNS + STOPS}
+        plain = {step: (plant_response(car, step, suspension=False), pairs[step][1]) for step in TURNS}
+        findings += [each._replace(name=f"{name}: {each.name}") for each in _findings(pairs, plain)]
+        compared[name] = pairs
     return Study(
-        "Step steer against the CommonRoad multi-body model, 50 to 120 km/h, 0.1 to 0.4 g",
-        f"Only the Escort's axle stiffnesses, for its suspension: front × {fitted[0]:.2f} and rear × "
-        f"{fitted[1]:.2f}, from one further step at {FITTED_STEP.speed_kph} km/h.",
+        "Step steer to 0.4 g and braking to 0.6 g, against the CommonRoad multi-body model",
+        "Nothing. Every parameter is converted from that model's.",
         findings,
-        figures,
+        [
+            _overlay(compared, Step(120, 0.4), "yaw_rate_degps", "Yaw rate, °/s"),
+            _overlay(compared, Step(80, 0.4), "roll_deg", "Roll, °"),
+            _overlay(compared, STOPS[-1], "pitch_deg", "Pitch, °"),
+            _overlay(compared, Step(80, 0.4), "load_n", "Load on the inner front wheel, N"),
+        ],
     )
 
 
-def multibody_car(number: int) -> Any:
-    car = setup_vehicle_parameters(number)
-    car.tire.p_vx1 = 0  # that model puts this shift inside the sine
-    return car
+def _findings(pairs: Pairs, plain: Pairs) -> Iterator[Agreement]:
+    def steady(pairs: Pairs, steps: list[Step], field: str) -> float:
+        ends = np.array([[getattr(side, field)[-1] for side in pairs[step]] for step in steps])
+        return 100 * max((ends[:, 0] / ends[:, 1] - 1).flat, key=abs)
 
+    def transient(steps: list[Step], field: str) -> float:
+        both = ([getattr(side, field) for side in pairs[step]] for step in steps)
+        return 100 * max(rms(((ours - theirs) / theirs[-1])[TIME_S <= 1]) for ours, theirs in both)
 
-def multibody_degps(car: Any, step: Step) -> Array:
-    rate_radps = step.steer_rad(car) / RAMP_S
-    states = odeint(
-        lambda state, time_s: vehicle_dynamics_mb(state.tolist(), [rate_radps * (time_s < RAMP_S), 0], car),
-        init_mb([0, 0, 0, step.speed_kph * KPH, 0, 0, 0], car),
-        TIME_S,
-        rtol=1e-4,
-        atol=1e-6,
-        mxstep=5000,
+    for name, steps, field, limit in (
+        ("yaw rate", TURNS, "yaw_rate_degps", YAW_TARGET_PERCENT),
+        ("roll", TURNS, "roll_deg", BODY_TARGET_PERCENT),
+        ("pitch", STOPS, "pitch_deg", BODY_TARGET_PERCENT),
+        ("wheel load", TURNS + STOPS, "load_n", BODY_TARGET_PERCENT),
+    ):
+        yield Agreement(f"worst steady {name} error", steady(pairs, steps, field), "%", limit)
+        yield Agreement(f"worst RMS {name} error in the first second", transient(steps, field), "%")
+    yield Agreement(
+        "worst steady yaw rate error without suspension", steady(plain, TURNS, "yaw_rate_degps"), "%"
     )
-    return np.degrees(states[:, _YAW_RATE])
 
 
-def _plant_degps(car: Any, step: Step, stiffness_scales: tuple[float, float]) -> Array:
-    vehicle = Vehicle(
-        mass_kg=car.m,
-        yaw_inertia_kgm2=car.I_z,
-        cg_to_front_m=car.a,
-        cg_to_rear_m=car.b,
-        cg_height_m=car.h_cg,
-        track_front_m=car.T_f,
-        track_rear_m=car.T_r,
-        wheel_radius_m=car.R_w,
-        wheel_inertia_kgm2=car.I_y_w,
-        steering_ratio=1,
-        drag_area_m2=0,
-        rolling_resistance=0,
+def _ramp(time_s: Any) -> Any:
+    return np.minimum(time_s / RAMP_S, 1)
+
+
+def reference_response(car: Any, step: Step) -> Response:
+    def inputs(time_s: float) -> list[float]:
+        steering_radps = step.steer_rad(car) / RAMP_S * (time_s < RAMP_S)
+        return [steering_radps, -step.braking_g * GRAVITY_MPS2 * float(_ramp(time_s))]
+
+    return multibody_response(car, step.speed_kph * KPH, inputs, TIME_S)
+
+
+def plant_response(car: Any, step: Step, suspension: bool = True) -> Response:
+    shares = np.repeat([car.T_sb, 1 - car.T_sb], 2) / 2
+    brakes_nm = shares * car.m * car.R_w * step.braking_g * GRAVITY_MPS2
+    run = OpenLoop(as_vehicle(car, suspension), as_tires(car), RoadSettings(), step.speed_kph * KPH).drive(
+        TIME_S[-1],
+        steering_wheel_rad=lambda time_s: step.steer_rad(car) * _ramp(time_s),
+        brake_torque_nm=lambda time_s: np.outer(_ramp(time_s), brakes_nm),
     )
-    tire = car.tire
-    along = {"b0": tire.p_cx1, "b1": 0, "b2": tire.p_dx1, "b4": tire.p_kx1, "b8": tire.p_ex1}
-    across = {"a0": tire.p_cy1, "a1": 0, "a2": tire.p_dy1, "a8": tire.p_ey1}
-    front, rear = (proportional_tire(-tire.p_ky1 * scale, **along, **across) for scale in stiffness_scales)
-    run = OpenLoop(vehicle, (front, rear), RoadSettings(), step.speed_kph * KPH).drive(
-        TIME_S[-1], steering_wheel_rad=lambda time_s: step.steer_rad(car) * np.minimum(time_s / RAMP_S, 1)
-    )
-    return np.interp(TIME_S, run.time_s, run.yaw_rate_radps) * math.degrees(1)
+    sampled = functools.partial(np.interp, TIME_S, run.time_s)
+    angles = (np.degrees(sampled(each)) for each in (run.yaw_rate_radps, run.roll_rad, run.pitch_rad))
+    return Response(*angles, load_n=np.apply_along_axis(sampled, 0, run.load_n))  # type: ignore[misc]
 
 
-def _fit_axle_stiffnesses(car: Any) -> tuple[float, float]:
-    wanted_degps = multibody_degps(car, FITTED_STEP)
-    fit = least_squares(
-        lambda scales: _plant_degps(car, FITTED_STEP, scales) - wanted_degps, (1, 1), bounds=(0.5, 2)
-    )
-    return fit.x[0], fit.x[1]
+def _overlay(compared: dict[str, Pairs], step: Step, field: str, label: str) -> Figure:
+    def first(response: Response) -> Array:
+        return getattr(response, field).reshape(len(TIME_S), -1)[:, 0]
 
-
-def _overlay(name: str, pairs: dict[Step, tuple[Array, Array]]) -> Figure:
-    shown = [step for step in pairs if step.lateral_g == 0.4]
     data = [
-        line(f"Plant, {step.speed_kph} km/h", TIME_S, pairs[step][0], colour, width=2)
-        for step, colour in zip(shown, COLOURS, strict=False)
+        line(name, TIME_S, first(pairs[step][0]), colour, width=2)
+        for (name, pairs), colour in zip(compared.items(), COLOURS, strict=False)
     ]
     data += [
-        line("Multi-body", TIME_S, pairs[step][1], INK, dash="dot") | {"showlegend": step == shown[0]}
-        for step in shown
+        line("Multi-body", TIME_S, first(pairs[step][1]), INK, dash="dot") | {"showlegend": not index}
+        for index, pairs in enumerate(compared.values())
     ]
-    layout = {"xaxis": axis("Time, s", range=[0, 1.5]), "yaxis": axis("Yaw rate, °/s")}
-    return Figure(f"{name}: step steer to 0.4 g", data, layout)
+    manoeuvre = f"Step steer to {step.lateral_g} g" if step.lateral_g else f"Braking at {step.braking_g} g"
+    layout = {"xaxis": axis("Time, s", range=[0, 2]), "yaxis": axis(label)}
+    return Figure(f"{manoeuvre} at {step.speed_kph} km/h", data, layout)

@@ -20,7 +20,7 @@ def _watch(sensing, signals, truths, readings):
     for tick in range(len(truths)):
         for column in range(truths.shape[1]):
             signals.values[column] = truths[tick, column]
-        sense(sensing, signals.truth, signals.controls, signals.sensors)
+        sense(sensing, signals)
         for column in range(readings.shape[1]):
             readings[tick, column] = signals.values[FIRST_SENSOR + column]
 

@@ -17,16 +17,17 @@ def test_the_multibody_model_is_driven_as_its_known_figure_says():
     multibody = pytest.importorskip("hil.validation.multibody")
     bmw, speed_mps = multibody.multibody_car(2), 80 / 3.6
     one_degree = multibody.Step(80, np.radians(1) * speed_mps**2 / (9.81 * (bmw.a + bmw.b)))
-    assert multibody.multibody_degps(bmw, one_degree)[-1] == approx(8.76, rel=0.01)
+    assert multibody.reference_response(bmw, one_degree).yaw_rate_degps[-1] == approx(8.76, rel=0.01)
 
 
-def test_the_command_finds_steady_yaw_within_5_percent_for_three_cars(tmp_path):
+def test_the_command_finds_three_cars_within_their_targets_with_nothing_fitted(tmp_path):
     pytest.importorskip("vehiclemodels")
     result = CliRunner().invoke(app, ["validate", "--out", str(tmp_path / "page.html")])
     assert result.exit_code == 0, result.output
     assert result.output.count("target 5: met") == 3
+    assert result.output.count("target 10: met") == 9
     assert "Not run. The measured cars need --logs" in result.output
-    assert "Ford Escort, not fitted: step steer" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Braking at 0.6 g" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_the_ferrari_replays_within_2_degrees_a_second(corpus):

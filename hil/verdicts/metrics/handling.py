@@ -63,6 +63,20 @@ def _rollover(record: Record, _: Manoeuvre) -> Figures:
     return {"load_transfer_ratio": ratio.max(), "least_wheel_load_n": loads_n.min()}
 
 
+def two_wheel_lift_m(lifts_m: Column) -> float:
+    """Of a row for each wheel."""
+    fl, fr, rl, rr = lifts_m
+    return float(np.max([np.minimum(fl, rl), np.minimum(fr, rr)]))
+
+
+@measures(
+    each_wheel("lift_{}_m"),
+    two_wheel_lift_m="Highest gap under both wheels of one side together; 0 without suspension",
+)
+def _tip_up(record: Record, _: Manoeuvre) -> Figures:
+    return {"two_wheel_lift_m": two_wheel_lift_m(wheels(record, "lift_{}_m"))}
+
+
 @measures(
     ["x_m", "y_m", "heading_rad"],
     cones_hit="Cones that the body touched, passed on the wrong side or never reached",
