@@ -1,6 +1,6 @@
 """Valves that are either on or off. Times are in steps."""
 
-from hil.jit import Lanes, Struct, clamp, kernel, maximum, minimum, where
+from hil.jit import Lanes, Struct, any_lane, clamp, kernel, maximum, minimum, splat, where
 
 
 class Solenoids(Struct):
@@ -25,6 +25,9 @@ def switched(coil: Solenoids, duty: Lanes, stamp: Lanes, period_ms: Lanes) -> La
     A period begins with each command, or when the last is over, and the coil is on for the first part of it.
     Both edges come `shortest` late, so a shorter pulse or gap moves nothing. A longer one keeps its length.
     """
+    if not any_lane(duty + coil.flux > 0.0):
+        coil.phase = splat(0.0)
+        return duty
     period = period_ms * coil.steps_per_ms
     phase = where((stamp == coil.stamp) & (coil.phase + 0.5 < period), coil.phase, 0.0)
     coil.stamp, coil.phase = stamp, phase + 1.0

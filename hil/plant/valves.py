@@ -24,6 +24,7 @@ from hil.plant.timed_commands import TimedCommands
 ACCUMULATOR_EMPTY_BAR, ACCUMULATOR_FULL_BAR = 2.0, 6.0
 PUMP_RUN_UP_S = 0.05
 PUMP_RELIEF_BAR = 140.0
+STANDING_PUMP = 1e-3  # of its full speed
 
 
 class Valves(Struct):
@@ -47,6 +48,7 @@ class Valves(Struct):
     inlets: Solenoids
     outlets: Solenoids
     pump_turns: float  # in one step, at full speed
+    steps_per_turn: float
     pulsation: float
     piston_turns: Lanes
     piston_swept: Lanes  # the share of this turn's stroke
@@ -75,6 +77,7 @@ def build_valves(car: BrakeParameters, caliper_cm3_per_bar: Lanes, step_s: float
     if unit.is_detailed:
         unit.inlets, unit.outlets = build_solenoids(pull_in_s, step_s), build_solenoids(pull_in_s, step_s)
         unit.pump_turns, unit.pulsation = car.pump_speed_hz * step_s, car.pump_pulsation_ratio
+        unit.steps_per_turn = 1 / unit.pump_turns
         unit.piston_turns, unit.piston_swept = _circuits(0.0, 0.5), _circuits(0.0, 1.0)
     return unit
 
@@ -124,7 +127,7 @@ def flow(unit: Valves, timed: TimedCommands, master_bar: float, wheel_bar: Lanes
     stored_cm3 = unit.stored_cm3 + _circuit_total(dump_bar * unit.caliper_cm3_per_bar)
 
     stroke_cm3 = pump_cm3 * unit.pump_speed
-    if unlikely(unit.is_detailed):
+    if unlikely(unit.is_detailed) and unit.pump_speed > STANDING_PUMP:
         stroke_cm3 = pump_cm3 * _pulsing_speed(unit)
     returned_cm3 = minimum(stored_cm3, stroke_cm3)
     unit.stored_cm3 = stored_cm3 - returned_cm3
@@ -145,7 +148,7 @@ def _pulsing_speed(unit: Valves) -> Lanes:
     unit.piston_turns = turns - whole
     travel = minimum(2.0 * unit.piston_turns, 1.0)
     swept = travel * travel * (3.0 - 2.0 * travel)  # within 1% of an eccentric's (1 - cos)/2
-    speed = maximum(swept + whole - unit.piston_swept, 0.0) * (1.0 / unit.pump_turns)
+    speed = maximum(swept + whole - unit.piston_swept, 0.0) * unit.steps_per_turn
     unit.piston_swept = swept
     return unit.pump_speed + unit.pulsation * (speed - unit.pump_speed)
 
