@@ -20,6 +20,7 @@ from yardstick import report
 
 import hil
 from hil.recording.folder import read_summary
+from hil.tuning.parts import REAL_WORLD
 
 SPOILT_SHARE = 0.7
 TARGET_S, TARGET_PERCENT = 120, 1
@@ -36,15 +37,18 @@ def shipped_rows(held_out: list[dict[str, str]], folder: Path) -> list[dict[str,
     """The same held-out conditions: a seed fixes the load too."""
     conditions = read_summary(folder / "tune").config["tune"]
     seeds = [int(row["seed"]) for row in held_out]
-    sweep = hil.sweep(
-        *conditions["scenarios"],
-        random=conditions["random"],
-        seed=min(seeds),
-        samples=len(seeds),
-        out=folder / "shipped",
-    )
-    by_condition = {(row["scenario"], row["seed"]): row for row in read(sweep.table)}
-    return [by_condition[row["scenario"], row["seed"]] for row in held_out]
+    by_condition = {}
+    for name, parts in {"plain": {}, "real": REAL_WORLD}.items():
+        sweep = hil.sweep(
+            *conditions["scenarios"],
+            random=conditions["random"],
+            set=parts,
+            seed=min(seeds),
+            samples=len(seeds),
+            out=folder / name,
+        )
+        by_condition |= {(row["scenario"], row["seed"], bool(parts)): row for row in read(sweep.table)}
+    return [by_condition[row["scenario"], row["seed"], bool(row["road_class"])] for row in held_out]
 
 
 def read(table: Path) -> list[dict[str, str]]:

@@ -36,6 +36,8 @@ class CaseRunner:
                 for key, value in job.rig_options.items()
             }
         ).builder()
+        # A controller that cannot be compiled or started here ends the job, instead of failing in every run.
+        self._builder.build(self._scenario(job.first))
 
     def __call__(self, cases: Iterable[Case]) -> list[Outcome]:
         """Validating them all first takes half the time, because a run empties the processor's caches."""

@@ -1,7 +1,7 @@
 """A plan whose samples are random drives."""
 
+import contextlib
 import functools
-import math
 import random
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,9 @@ from hil.api.rig import Rig
 from hil.errors import InputError
 from hil.settings import dotted
 from hil.tuning.case import Case
+from hil.tuning.drive_parts import random_parts
 from hil.tuning.drives import Trouble, random_drive, troubles_on
+from hil.tuning.parts import fitting
 from hil.tuning.plan import Conditions, Plan
 
 DRIVE = "drive"  # in the catalogue
@@ -40,11 +42,15 @@ class DrivePlan(Plan):
         return Case(scenario, {**self._drawn(self._first_sample + sample, changes), **changes})
 
     def _drawn(self, seed: int, changes: Mapping[str, Any]) -> dict[str, Any]:
-        base = self.sources[DRIVE].scenario
-        given = changes.get("speed_kph", base.speed_kph)  # if it is no number, the scenario will refuse it
-        is_given = self.is_fixed("speed_kph") and isinstance(given, int | float) and math.isfinite(given)
-        drive = random_drive(seed, base, self._troubles, given if is_given else None)
-        return {key: value for key, value in drive.items() if not self.is_fixed(key)}
+        source = self.sources[DRIVE]
+        base = source.scenario
+        if varied := {key: value for key, value in changes.items() if key != "seed"}:
+            with contextlib.suppress(InputError):  # the run itself will say what is wrong
+                base = (source := source.changed(varied)).scenario
+        is_given = self.is_fixed("speed_kph")
+        drive = random_drive(seed, base, self._troubles, base.speed_kph if is_given else None)
+        parts = random_parts(seed, base.vehicle, base.speed_kph if is_given else drive["speed_kph"])
+        return {key: value for key, value in drive.items() if not self.is_fixed(key)} | fitting(parts, source)
 
     def is_fixed(self, key: str) -> bool:
         return any(f"{fixed}.".startswith(f"{key}.") for fixed in self._fixed)

@@ -11,7 +11,7 @@ from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS, Role
 from hil.scenarios.inputs import duration_s
 from hil.scenarios.scenario import Scenario
-from hil.sim.faults import Fault, build_injector
+from hil.sim.faults import PUMPS, Fault, build_injector
 from hil.tire.surface import SURFACES
 from hil.units import GRAVITY_MPS2, KPH
 
@@ -26,6 +26,7 @@ Points = list[list[float]]
 Trouble = tuple[str, str, tuple[float, float] | None]  # a fault's kind, target and range of amounts
 
 _LOST = ("dropped", "invalid_value", "wrong_checksum", "frozen_counter")
+_STUCK_VALVES = ("stuck_inlet", "stuck_outlet", "open_inlet", "open_outlet")
 _WHEEL_SPEEDS = [f"wheel_speed_{wheel}" for wheel in WHEELS]
 _MOTION_OFFSETS = {"yaw_rate": (0.2, 0.6), "ay": (3.0, 6.0), "ax": (3.0, 6.0), "steering_wheel": (0.5, 2.0)}
 
@@ -54,7 +55,9 @@ def troubles_on(layout: Layout) -> list[list[Trouble]]:
         ],
         [*((kind, name, None) for kind in _LOST for name in messages), ("delayed", messages[0], (20, 200))],
         [
-            *((kind, wheel, None) for kind in ("stuck_inlet", "stuck_outlet") for wheel in WHEELS),
+            *((kind, wheel, None) for kind in _STUCK_VALVES for wheel in WHEELS),
+            *(("leak", wheel, (50, 1000)) for wheel in WHEELS),
+            *(("dead_pump", pump, None) for pump in PUMPS),
             *(("lost_circuit", circuit, None) for circuit in ("circuit_1", "circuit_2")),
             *(("fade", wheels, (0.2, 0.7)) for wheels in ("front", "all")),
         ],

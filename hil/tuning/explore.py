@@ -15,6 +15,7 @@ from hil.tuning.batch import Batch, open_batch
 from hil.tuning.case import Case, Outcome
 from hil.tuning.drive_plan import DRIVE, DrivePlan
 from hil.tuning.job import lockstep_rig
+from hil.tuning.parts import REAL_WORLD
 from hil.tuning.plan import Conditions
 from hil.tuning.result import BatchResult, write_table
 from hil.tuning.shrink import Drive, shrink
@@ -83,6 +84,7 @@ def explore(*, runs: int | None = None, **options: Unpack[BatchOptions]) -> Batc
         tally, first = Tally(), plan.row(1).changes
         rows = zip(numbers, map(plan.row, numbers), batch.run(numbers, plan.row), strict=True)
         columns = [key for key in first if key in _COLUMNS or key in plan.keys]
+        columns = list(dict.fromkeys([*columns, *(key for key in REAL_WORLD if not plan.is_fixed(key))]))
         write_table(batch.folder, "row", columns, plan.metrics, tally.counting(rows))
 
         trials = itertools.count(numbers.stop)

@@ -20,6 +20,7 @@ class Pair(NamedTuple):
     case: Case
     before: Outcome
     after: Outcome
+    title: str  # of its group in the report
 
 
 class Gain:
@@ -77,7 +78,7 @@ class Gain:
     def _by_scenario(self) -> dict[str, list[Pair]]:
         groups: dict[str, list[Pair]] = {}
         for pair in self.pairs:
-            groups.setdefault(pair.case.scenario, []).append(pair)
+            groups.setdefault(pair.title, []).append(pair)
         return groups
 
     def _changes_percent(self, pairs: Sequence[Pair]) -> list[float]:

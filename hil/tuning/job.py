@@ -15,6 +15,7 @@ from hil.errors import InputError
 from hil.options import EcuOptions, part
 from hil.recording.provenance import hashes, versions
 from hil.scenarios.source import ScenarioSource
+from hil.tuning.case import Case
 from hil.tuning.plan import Plan
 
 
@@ -24,6 +25,7 @@ class Job:
     rig_options: Mapping[str, Any]
     files: Mapping[Path, tuple[Path, bytes]]  # as named: the absolute path, and the content
     version: str
+    first: Case
 
     def placed_files(self, spare_folder: Path) -> dict[Path, Path]:
         """Where each file is on this machine: in its own place or, failing that, copied into that folder."""
@@ -60,7 +62,7 @@ def job_of(plan: Plan, rig: Rig, options: Mapping[str, Any]) -> Job:
     files += rig.a2l.files if rig.a2l else []
     files += [value for value in options.values() if isinstance(value, Path)]
     contents = {path: (path.resolve(), path.read_bytes()) for path in files}
-    return Job(plan.sources, options, contents, versions()["hil"])
+    return Job(plan.sources, options, contents, versions()["hil"], plan.row(1))
 
 
 def input_hashes(plan: Plan, job: Job) -> dict[str, str]:

@@ -64,6 +64,8 @@ def _plain(value: Any) -> Any:
 class Plan:
     """Refuses at once what a run would refuse for any one value of a setting."""
 
+    rounds = 1  # of samples at every point, until each kind of condition has come up
+
     def __init__(self, conditions: Conditions, rig: Rig) -> None:
         self.conditions = conditions
         self.grid = {key: grid_values(key, given) for key, given in conditions.grid.items()}

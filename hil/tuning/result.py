@@ -44,7 +44,7 @@ def write_table(
             (
                 name,
                 _as_text(case.scenario),
-                *(_as_text(case.changes[key]) for key in keys),
+                *(_as_text(case.changes.get(key)) for key in keys),
                 outcome.verdict,
                 "failed" if outcome.failed else "finished",
                 *map(outcome.metrics.get, metrics),

@@ -75,7 +75,7 @@ class Search:
     def with_effect(self, start: Calibration, bounds: Bounds) -> Bounds:
         """A parameter that changes nothing from one bound to the other would only drift."""
         probes = [{**start, name: bound} for name, ends in bounds.items() for bound in ends]
-        usual, *probed = self.run([start, *probes], self.new_conditions(1))
+        usual, *probed = self.run([start, *probes], self.new_conditions(self._plan.rounds))
         return {
             name: bounds[name] for n, name in enumerate(bounds) if probed[2 * n : 2 * n + 2] != [usual] * 2
         }
@@ -113,5 +113,6 @@ class Search:
 
 def most_runs(plan: Plan, bounds: Bounds, generations: int) -> int:
     searching = generations * population(bounds) * plan.conditions.samples
-    probing, judging = 1 + 2 * len(bounds), FINALISTS * SELECTION_SAMPLES + 2 * HELD_OUT_SAMPLES
+    probing = plan.rounds * (1 + 2 * len(bounds))
+    judging = FINALISTS * SELECTION_SAMPLES + 2 * HELD_OUT_SAMPLES
     return plan.points * (probing + searching + judging)

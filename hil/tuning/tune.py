@@ -1,7 +1,8 @@
 """`hil tune`: a better calibration for a controller, and the evidence that it is better."""
 
 import importlib
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -27,6 +28,7 @@ from hil.tuning.batch import open_batch
 from hil.tuning.case import Case
 from hil.tuning.gain import Gain, Pair
 from hil.tuning.in_turn import job_rig, runs_in_turn
+from hil.tuning.parts import REAL_WORLD, RealWorldPlan
 from hil.tuning.plan import Conditions, Plan, range_text, sources_of
 from hil.tuning.result import BatchResult, write_table
 from hil.tuning.search import HELD_OUT_SAMPLES, Bounds, Calibration, Search, most_runs
@@ -60,7 +62,10 @@ def tune(
     check_keywords(SweepOptions, options)
     conditions = Conditions.of(scenarios or STOPS, options, usual_samples=1)
     rig = job_rig(options)
-    plan = Plan(conditions if conditions.grid or conditions.random else _with_loads(conditions), rig)
+    if conditions.grid:  # it lists the very conditions that the user wants
+        plan = Plan(conditions, rig)
+    else:
+        plan = RealWorldPlan(conditions if conditions.random else _with_loads(conditions), rig)
     tunable = _tunable(plan, rig)
     bounds = _bounds(tunable, vary or _usually_varied(tunable, are_stops=not scenarios))
     if generations is None and runs is None:
@@ -78,16 +83,19 @@ def tune(
             varied, samples = search.with_effect(start, bounds), HELD_OUT_SAMPLES
             found = search.best(start, varied, generations or 0) if varied else start
         held_out = search.new_conditions(samples)
-        pairs = list(map(Pair, held_out, *search.run([start, found], held_out)))
+        titles = [case.scenario + ", real world" * bool(_parts_in([case], plan)) for case in held_out]
+        pairs = list(map(Pair, held_out, *search.run([start, found], held_out), titles))
         gain = Gain(pairs, plan.metric, plan.worse)
 
         kept, side = (found, "after") if gain.is_real else (start, "before")
-        missed = [(pair.case, getattr(pair, side)) for pair in pairs if getattr(pair, side).verdict != "pass"]
+        missed = [
+            (pair.title, getattr(pair, side)) for pair in pairs if getattr(pair, side).verdict != "pass"
+        ]
         conclusion = "a better calibration" if gain.is_real else "nothing was gained"
         summary = batch.summary.replace(
             title=f"Tuning {tunable.name}: {conclusion}",
             verdict=worst(["pass", *(outcome.verdict for _, outcome in missed)]),
-            reasons=[f"{case.scenario}: {outcome.reason}" for case, outcome in missed[:3]],
+            reasons=[f"{title}: {outcome.reason}" for title, outcome in missed[:3]],
             metrics={
                 "gained": gain.is_real,
                 "change_percent": gain.change_percent,
@@ -100,6 +108,9 @@ def tune(
             },
         )
         notes = [str(gain), *filter(None, [formatting.ground_truth(summary)])]
+        if parts := _parts_in(held_out, plan):
+            settings = ", ".join(f"{key}={json.dumps(REAL_WORLD[key])}" for key in parts)
+            notes.append(f"Half of the runs were in the real world: {settings}.")
         if gain.missed_after > gain.missed_before:
             notes.append("A calibration that passes fewer runs is no gain, whatever its metric.")
         if idle := [name for name in bounds if name not in varied]:
@@ -121,6 +132,11 @@ def _with_loads(conditions: Conditions) -> Conditions:
     loads = ":".join(f"{share * mass_kg:.4g}" for share in LOAD_SHARES)
     fixed = {key: value for key, value in dotted(conditions.set).items() if key.lower() != MASS}
     return conditions.model_copy(update={"random": {MASS: loads}, "set": fixed})
+
+
+def _parts_in(cases: Sequence[Case], plan: Plan) -> list[str]:
+    """The keys that the tuner has added by itself."""
+    return [key for key in REAL_WORLD if key not in plan.keys and any(key in case.changes for case in cases)]
 
 
 def _tunable(plan: Plan, rig: Rig) -> Controller | A2l:
@@ -207,5 +223,6 @@ def _write(tuning: Tuning, plan: Plan, gain: Gain) -> None:
         content = ParameterFile(controller=dict(tuning.parameters)).model_dump()
         path.write_text(tomli_w.dumps(content), encoding="utf-8")
     rows = ((side, pair.case, getattr(pair, side)) for pair in gain.pairs for side in ("before", "after"))
-    write_table(tuning.folder, "calibration", list(plan.row(1).changes), plan.metrics, rows)
+    keys = [*plan.row(1).changes, *_parts_in([pair.case for pair in gain.pairs], plan)]
+    write_table(tuning.folder, "calibration", keys, plan.metrics, rows)
     tuning.save([gain.figure()])

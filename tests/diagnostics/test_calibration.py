@@ -21,6 +21,7 @@ pytest.importorskip("pyxcp")
 pytestmark = c_ecu.needs_cc
 
 SLOW = {"speed_kph": 50}
+PLAIN = {"vehicle": {"gear": 0, "suspension": False, "hydraulics": "simple"}, "grip_variation": 0}
 POOR = {"target_slip_front": 0.28, "foresight_s": 0.02, "learning_s": 1.2}
 
 
@@ -128,7 +129,8 @@ def test_bad_input_is_refused_before_any_run(firmware):
 
 
 def test_a_short_search_recovers_and_resumes_where_it_was_interrupted(firmware, monkeypatch):
-    options = {"vary": list(POOR), "parameters": POOR, "runs": 50, "set": SLOW, "out": "tuned", **firmware}
+    options = {"vary": list(POOR), "parameters": POOR, "runs": 50, "out": "tuned", **firmware}
+    options["set"] = SLOW | PLAIN
     calls, run_source = [], Rig.run_source
 
     def counted(*arguments, **keywords):
