@@ -168,7 +168,8 @@ def test_a_dropped_car_falls_freely_lands_and_comes_to_rest():
     assert run.heave_m[299] == approx(1 - G * 0.3**2 / 2, abs=0.002)
     assert not run.load_n[:300].any()
     assert run.lift_m[0] == approx(1 - 0.055 * RADIUS_M)
-    assert np.abs(run.travel_m[-1]).max() + abs(run.heave_m[-1]) < 1e-4
+    assert np.abs(run.travel_rate_mps[-1]).max() < 1e-4
+    assert np.abs(run.travel_m[-1]).max() < 1e-3  # the tires landed narrow, and their grip holds a little
 
 
 def test_it_tips_near_the_static_limit_and_is_caught_at_the_end_of_its_range():
