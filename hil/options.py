@@ -62,7 +62,9 @@ def _once_each(flag: str, example: str, texts: Iterable[str]) -> dict[str, str]:
 
 
 class LayoutOptions(TypedDict, total=False):
-    dbc: Annotated[File | None, Flag("FILE", "The DBC. Default: the map's, or the bench's own.", Path)]
+    dbc: Annotated[
+        File | None, Flag("FILE", "The DBC, ARXML, KCD or SYM. Default: the map's, or the bench's own.", Path)
+    ]
     map: Annotated[
         File | None, Flag("FILE", "The signal map, which ties the bench's quantities to the DBC.", Path)
     ]

@@ -6,12 +6,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 import cantools
 from cantools.database.can import c_source
 
 import hil
+from hil.bus.database_files import SUFFIXES, read_database
 from hil.bus.loading import BENCH_DBC
 from hil.ecu.c_compiler import LIBRARY_OPTIONS, PROGRAM_OPTIONS, c_compiler
 from hil.errors import InputError
@@ -23,6 +23,7 @@ _HEADERS = Path(hil.__file__).with_name("ecu")
 def build_ecu(folder: Path) -> Path:
     """Compiles the C files in `folder`, with frame code generated from its bench.dbc. Returns the program.
 
+    A bench.arxml, bench.kcd or bench.sym may take the DBC's place.
     The library, ecu.so, and the A2L file of both, ecu.a2l, are beside it.
     The program needs a pty or SocketCAN, so on Windows the library takes its place.
     A new or empty folder gets the template first. After that, only its `build` folder is written.
@@ -33,7 +34,7 @@ def build_ecu(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         if not any(folder.iterdir()):
             _copy_template(folder)
-        _generate(folder / "bench.dbc", build)
+        _generate(_database(folder), build)
         (build / "epk.h").write_text(f'#define EPK "{_epk(folder)}"\n', "utf-8")
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Name a new or empty folder.") from error
@@ -54,9 +55,18 @@ def build_ecu(folder: Path) -> Path:
     return program
 
 
+def _database(folder: Path) -> Path:
+    found = [path for suffix in SUFFIXES if (path := folder / f"bench{suffix}").exists()]
+    if len(found) > 1:
+        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else folder / BENCH_DBC.name
+
+
 def _epk(folder: Path) -> str:
     """It changes with the sources, so that an A2L file fits only the firmware that was built with it."""
-    sources = sorted(path for files in ("*.[ch]", "*.dbc", "a2l/*.c") for path in folder.glob(files))
+    sources = sorted(
+        path for files in ("*.[ch]", _database(folder).name, "a2l/*.c") for path in folder.glob(files)
+    )
     return "abs-" + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
 
 
@@ -68,11 +78,9 @@ def _copy_template(folder: Path) -> None:
         shutil.copyfile(source, folder / source.relative_to(_TEMPLATE))
 
 
-def _generate(dbc: Path, build: Path) -> None:
-    try:
-        database: Any = cantools.database.load_file(dbc)
-    except cantools.Error as error:
-        raise InputError(f"{dbc}: {error}. Correct the DBC.") from error
+def _generate(path: Path, build: Path) -> None:
+    source = read_database(path)
+    database = cantools.database.Database([source.message(name) for name in source.names])
     header, code, *_ = c_source.generate(
         database, "bench", "bench.h", "bench.c", "fuzzer.c", use_float=True, use_round=True
     )

@@ -12,9 +12,10 @@ from hil.bus.bus_settings import FROM_MAP, BusSettings, RigBuses, by_known_name,
 from hil.bus.layout import Layout
 from hil.bus.load import Load, check_load
 from hil.bus.loading import load_layout
+from hil.bus.ordinary_range import check_range
 from hil.bus.signal_map import read_map
 from hil.bus.survey import Heard, survey
-from hil.errors import InputError
+from hil.errors import InputError, located
 from hil.options import WiringOptions, check_keywords
 from hil.settings import validate
 
@@ -100,6 +101,9 @@ def check(*, duration: float | None = None, listen: bool = True, **options: Unpa
         raise InputError(f"--duration {duration}: give more than 0 and at most {MAX_LISTEN_S} seconds.")
     dbc, map, checksum = layout_files(options)
     layout = load_layout(dbc, map, 1.0, checksum)  # nothing here depends on the wheel radius
+    for binding in layout.bindings:  # a run asks less, and is invalid if it leaves a signal's range
+        with located(layout.files[1]):
+            check_range(binding)
     buses = check_load(layout, bus, any_bus=True)
     heard, faults = _listen(layout, bus, duration) if listen and bus.interfaces else ([], [])
     loads = {name: load for each in buses.values() for name, load in each.messages.items()}

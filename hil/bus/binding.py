@@ -1,5 +1,6 @@
 """One quantity on one signal: where its bits lie, how it is scaled, and which raw values mean a fault."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 from cantools.database import can
 
 from hil import units
+from hil.bus import j1939
 from hil.bus.codec import Field, Signal
 from hil.bus.signal_map import Link
 from hil.errors import InputError
 from hil.jit import Table
-from hil.quantities import Kind, Quantity, Role
+from hil.quantities import Commands, Kind, Quantity, Role
 from hil.settings import nearest
 
 MAX_INTEGER_BITS = 53  # what a float holds exactly
@@ -40,15 +42,20 @@ class Binding:
         return f"{self.message.name}.{self.signal.name}"
 
     @property
+    def is_command(self) -> bool:
+        return self.quantity.group is Commands
+
+    @property
+    def is_magnitude(self) -> bool:
+        return bool(self.sign) or (self.quantity.kind == Kind.WHEEL_SPEED and self.physical_range[0] >= 0)
+
+    @functools.cached_property
     def valid_raw_range(self) -> tuple[float, float]:
         if self.link.modulus:
             return 0, self.link.modulus - 1
-        low, high = raw_range(self.signal)
-        while low in self.fault_codes:
-            low += 1
-        while high in self.fault_codes:
-            high -= 1
-        return low, high
+        if self.link.fault_codes is None:
+            return valid_range(self.message, self.signal, bool(self.quantity.unit))
+        return _within(*raw_range(self.signal), set(self.fault_codes))
 
     @property
     def physical_range(self) -> list[float]:
@@ -58,8 +65,6 @@ class Binding:
         signal, link, (low, high) = self.signal, self.link, self.valid_raw_range
         inner_codes = [code for code in self.fault_codes if low < code < high]
         gain = link.gain * self.factor * (wheel_radius_m if self.through_radius else 1.0)
-        never_negative = self.physical_range[0] >= 0
-        magnitude = bool(self.sign) or (self.quantity.kind == Kind.WHEEL_SPEED and never_negative)
         rolls_over = self.quantity.kind == Kind.PULSES and not signal.is_float
         largest = raw_range(signal)[1] if link.modulus else high
         return Signal(
@@ -76,9 +81,10 @@ class Binding:
             top_bit=1 << signal.length - 1 if signal.is_signed and not signal.is_float else 0,
             fault_code=max(self.fault_codes, key=abs, default=-1 if signal.is_float else largest),  # -1: NaN
             has_fault_code=bool(self.fault_codes) or signal.is_float,
-            plain=not (signal.is_float or magnitude or rolls_over or inner_codes),
+            takes_fault_code=self.is_command and j1939.applies(self.message) and bool(self.fault_codes),
+            plain=not (signal.is_float or self.is_magnitude or rolls_over or inner_codes),
             is_float=signal.is_float,
-            magnitude=magnitude,
+            magnitude=self.is_magnitude,
             rolls_over=rolls_over,
             inner_codes=Table.of(float, inner_codes),
             sign=fields(self.message, [self.sign] if self.sign else []),
@@ -96,7 +102,7 @@ def bind(quantity: Quantity, link: Link, message: can.Message) -> Binding:
         raise InputError(f"sign_values must be two different values that fit in {sign.name}.")
     unit = (signal.unit or "") if link.unit is None else link.unit
     factor, through_radius = _conversion(quantity, signal, unit)
-    codes = _fault_codes(quantity, signal, link)
+    codes = _fault_codes(quantity, message, signal, link)
     if link.modulus and (quantity.kind != Kind.PULSES or signal.is_float):
         raise InputError("only a pulse counter on an integer signal has a modulus. Leave it out.")
     if link.modulus and link.modulus > (
@@ -180,6 +186,27 @@ def as_raw(signal: can.Signal, code: int) -> int:
     return code - (1 << signal.length) if signal.is_signed and code > raw_range(signal)[1] else code
 
 
+def fault_codes(message: can.Message, signal: can.Signal, is_measured: bool) -> set[int]:
+    """Those that the database names, and those that J1939 reserves, unless one of them is a named state."""
+    states = set() if is_measured else set(signal.choices or ())
+    named = named_fault_codes(signal, is_measured)
+    return named | j1939.fault_codes(message, signal, is_measured) - states
+
+
+def valid_range(message: can.Message, signal: can.Signal, is_measured: bool) -> tuple[float, float]:
+    """The raw values short of the fault codes at either end."""
+    low, high = raw_range(signal)
+    if signal.length > 8 and (reserved := j1939.reserved(message, signal, is_measured)):
+        high = reserved.start - 1
+    return _within(low, high, fault_codes(message, signal, is_measured))
+
+
+def _within(low: float, high: float, codes: set[int]) -> tuple[float, float]:
+    while low < high and (low in codes or high in codes):
+        low, high = low + (low in codes), high - (high in codes)
+    return low, high
+
+
 def named_fault_codes(signal: can.Signal, is_measured: bool) -> set[int]:
     """The raw values that the DBC names as faults, or names and puts outside its range."""
     low, high = raw_range(signal)
@@ -192,15 +219,17 @@ def named_fault_codes(signal: can.Signal, is_measured: bool) -> set[int]:
         beyond = signal.maximum is not None and physical - margin > signal.maximum
         return beyond or bool(_FAULT.search(name) and not _NO_FAULT.search(name))
 
-    named = ((as_raw(signal, code), str(name)) for code, name in (signal.choices or {}).items())
+    named = [(as_raw(signal, code), str(name)) for code, name in (signal.choices or {}).items()]
+    if signal.raw_invalid is not None:
+        named.append((as_raw(signal, int(signal.raw_invalid)), "invalid"))
     return {raw for raw, name in named if not signal.is_float and low <= raw <= high and is_fault(raw, name)}
 
 
-def _fault_codes(quantity: Quantity, signal: can.Signal, link: Link) -> tuple[int, ...]:
+def _fault_codes(quantity: Quantity, message: can.Message, signal: can.Signal, link: Link) -> tuple[int, ...]:
     """The map's, or else the DBC's."""
     low, high = raw_range(signal)
     if link.fault_codes is None or signal.is_float:
-        codes = named_fault_codes(signal, is_measured=bool(quantity.unit))
+        codes = fault_codes(message, signal, is_measured=bool(quantity.unit))
     else:
         codes = {as_raw(signal, code) for code in link.fault_codes}
     if not all(low <= code <= high for code in codes) or len(codes) > high - low:

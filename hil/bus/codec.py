@@ -52,6 +52,7 @@ class Signal(Field):
     top_bit: int  # of a signed integer; otherwise 0
     fault_code: int
     has_fault_code: bool  # otherwise that is only its largest value
+    takes_fault_code: bool  # a J1939 controller says "not available" with the value that has those bits
     plain: bool  # none of the fields below applies
     is_float: bool
     magnitude: bool
@@ -137,7 +138,7 @@ def _encode_any(signal: Signal, physical: float, data: Bytes) -> bool:
     for code in signal.inner_codes:  # ascending, so this steps over a run of them
         if fitted == code:
             fitted += 1
-    if np.isnan(raw):
+    if np.isnan(raw) or (signal.takes_fault_code and raw == signal.fault_code):
         bits = signal.fault_code
     elif signal.is_float:
         bits = float32_bits(fitted) if signal.width == 32 else float64_bits(fitted)

@@ -1,21 +1,17 @@
 """A DBC file, handed to cantools one message at a time, so that a fault in one spoils no other."""
 
-import copy
-import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import cantools.database
-from cantools.database.can import Message
+from cantools.database.can import Message, Signal
 
+from hil.bus import j1939
+from hil.bus.database import EXTENDED_ID, Database
 from hil.errors import InputError
-from hil.settings import nearest, read_bytes, without_bus
-from hil.text import as_text
 
-MAX_DBC_BYTES = 20_000_000
-MAX_SIGNALS_IN_MESSAGE = 2000
 MAX_MULTIPLEXER_VALUES = 10_000
 
 _ATTRIBUTES = (
@@ -26,7 +22,7 @@ _ATTRIBUTES = (
 _STRING = r'"(?:\\"|[^";]|;(?![ \t\r]*+\n\s*+(?:BA|BO|CM|SG|SIG|VAL)_))*+"?'
 _LINE = re.compile(rf'//[^\n]*+|(^[ \t]*+SG_ [^\n]*+|(?:[^"\n/]++|/(?!/)|{_STRING})++)', re.MULTILINE)
 _KEYWORD = re.compile(r"[A-Z]+_[A-Z_]*+(?![\w])|VERSION\b|FILTER\b")
-_HEADER = re.compile(r"BO_\s+(\d+)\s+(\w+)")
+_HEADER = re.compile(r"BO_\s+(\d+)\s+(\w+)(?:\s*:\s*\w+\s+(\w+))?")
 _SIGNAL = re.compile(r"SG_\s+(\w+)")
 _DEFINITION = re.compile(rf"BA_DEF_(?:DEF_|\s+[BS][OG]_)\s*{_ATTRIBUTES}")
 _MESSAGE_DETAIL = re.compile(rf"BA_\s+{_ATTRIBUTES}\s+BO_\s+(\d+)()")
@@ -34,106 +30,94 @@ _SIGNAL_DETAIL = re.compile(rf"(?:BA_\s+{_ATTRIBUTES}\s+SG_|VAL_|SIG_VALTYPE_|SG
 _SIZES = re.compile(r"^(?:BO_|SG_)\s[^:\n]*:\s*([^\s|]+)(?:\s*\|\s*([^\s@]+))?", re.MULTILINE)
 _RANGE = re.compile(r"\b(\d++)\s*-\s*(\d+)")
 _LONG_NAME = re.compile(r'BA_\s+"SystemMessageLongSymbol"\s+BO_\s+(\d+)\s+"(\w+)"')
+_COMMENT = re.compile(r'(CM_\s+(?:BO_\s+(\d+)|SG_\s+(\d+)\s+(\w+)))\s*"(.*)"', re.DOTALL)
+_PROTOCOL = re.compile(r'(BA_|BA_DEF_DEF_)\s+"ProtocolType"\s+"([^"]*)"')
+_ADDRESS = re.compile(r'BA_\s+"NmStationAddress"\s+BU_\s+(\w+)\s+(\d{1,3})\s*;')
+_RECEIVERS = re.compile(r'(\]\s*"(?:\\"|[^"])*+")(?:(?!\bSG_\s).)*')
+_NO_NODE = "Vector__XXX"
 
 
-class Dbc:
+class Dbc(Database):
     def __init__(self, path: Path, text: str) -> None:
-        self.path = path
         self._definitions: list[str] = []
         self._details: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._parsed: dict[str, Message] = {}
-        blocks: list[tuple[str, str, list[str]]] = []
-        long_names = {}
+        self._addresses: dict[str, int] = {}
+        blocks: list[tuple[re.Match[str], list[str]]] = []
+        long_names, protocols = {}, {}
         for statement in _statements(text):
             if header := _HEADER.match(statement):
-                blocks.append((header[1], header[2], [statement]))
+                blocks.append((header, [statement if header[3] else f"{statement} {_NO_NODE}"]))
             elif _SIGNAL.match(statement) and blocks:
-                blocks[-1][2].append(statement)
+                blocks[-1][1].append(statement)
             elif _DEFINITION.match(statement):
                 self._definitions.append(statement)
             elif detail := _MESSAGE_DETAIL.match(statement) or _SIGNAL_DETAIL.match(statement):
                 self._details[detail[1]].append((detail[2], statement))
                 if long_name := _LONG_NAME.match(statement):
                     long_names[long_name[1]] = long_name[2]
-        self._blocks: dict[str, list[tuple[str, list[str]]]] = {}
-        for number, name, block in blocks:
-            if name != "VECTOR__INDEPENDENT_SIG_MSG":
-                self._blocks.setdefault(long_names.get(number, name), []).append((number, block))
-        if not self._blocks:
-            raise InputError(
-                f"{path}: no messages (lines that start with BO_). Give a DBC file, as ANSI or UTF-8."
-            )
+            elif comment := _COMMENT.match(statement):
+                words = comment[5].replace("\\", "").replace('"', "'")  # so that no comment can be a fault
+                self._details[comment[2] or comment[3]].append((comment[4] or "", f'{comment[1]} "{words}";'))
+            elif protocol := _PROTOCOL.match(statement):
+                protocols[protocol[1]] = protocol[2]
+            elif (address := _ADDRESS.match(statement)) and int(address[2]) < j1939.NULL_ADDRESS:
+                self._addresses[address[1]] = int(address[2])
+        declared = protocols.get("BA_", protocols.get("BA_DEF_DEF_", ""))
+        self._is_j1939 = bool(re.search("J1939|11783", declared, re.IGNORECASE))
+        self._blocks: dict[str, list[tuple[re.Match[str], list[str]]]] = {}
+        for header, block in blocks:
+            if header[2] != "VECTOR__INDEPENDENT_SIG_MSG":
+                self._blocks.setdefault(long_names.get(header[1], header[2]), []).append((header, block))
+        super().__init__(path, {name: self._number(found[0][0]) for name, found in self._blocks.items()})
 
-    @functools.cached_property
-    def names(self) -> dict[str, int]:
-        """Each message's id, with bit 31 set if it is extended."""
-        return {name: int(blocks[0][0][:20]) for name, blocks in self._blocks.items()}
+    def _number(self, header: re.Match[str]) -> int:
+        """In J1939, a message that leaves its source open has the address of its sender."""
+        number = int(header[1][:20])
+        if self._is_j1939 and number & EXTENDED_ID and j1939.has_no_source(number):
+            return j1939.addressed(number, self._addresses.get(header[3]))
+        return number
 
-    def message(self, name: str) -> Message:
-        if name not in self._parsed:
-            self._parsed[name] = self._parse(name)
-        return self._parsed[name]
-
-    def _parse(self, name: str) -> Message:
-        if name not in self._blocks:
-            raise InputError(f"{self.path} has no message {name}. {nearest(name, self._blocks)}")
-        (number, block), *others = self._blocks[name]
-        if any(other != block for _, other in others):
+    def _load(self, name: str, strict: bool) -> Message:
+        (header, block), *others = self._blocks[name]
+        if strict and any(other != block for _, other in others):
             raise InputError(f"{self.path} has several messages called {name}. Rename all but one.")
-        if len(block) - 1 > MAX_SIGNALS_IN_MESSAGE:
-            raise InputError(
-                f"{self.path}: {name} has more than the limit of {MAX_SIGNALS_IN_MESSAGE} signals."
-            )
-        present = {"", *(signal[1] for line in block if (signal := _SIGNAL.match(line)))}
-        details = [statement for signal, statement in self._details[number] if signal in present]
+        self._check_signal_count(name, len(block) - 1)
+        present = {"", *(found[1] for line in block if (found := _SIGNAL.match(line)))}
+        details = [statement for signal, statement in self._details[header[1]] if signal in present]
+        # The bench needs no receivers, and cantools drops a signal that has none.
+        block = [_RECEIVERS.sub(rf"\1 {_NO_NODE} ", line) for line in block]
         text = "\n".join(['VERSION ""', *block, *self._definitions, *details, ""])
-        try:
-            return _checked(text)
-        except Exception as error:  # cantools lets KeyError and others through
-            reason = re.sub(r" at line \d+, column \d+", "", str(error)).rstrip(".")
-            raise InputError(
-                f"{self.path}: cannot read {name}: {reason:.300}. Correct that message."
-            ) from error
+        if not strict:  # a long id often lacks its flag
+            text = re.sub(rf"(_\s+){header[1]}\b", rf"\g<1>{self.names[name] | EXTENDED_ID}", text)
+        message = _parsed(text, strict)
+        if len(message.signals) < len(block) - 1:
+            raise ValueError("one of its signals is incomplete")
+        is_j1939 = message.is_extended_frame and (self._is_j1939 or j1939.applies(message))
+        message.protocol = j1939.PROTOCOL if is_j1939 else None
+        message.unused_bit_pattern = 0xFF * is_j1939
+        message.frame_id = self.names[name] & ~EXTENDED_ID
+        for signal in message.signals:
+            if signal.raw_initial is None:  # nearly every file has the default 0, which thus says nothing
+                signal.raw_initial = attribute(signal, "GenSigStartValue") or None
+        return message
+
+    def _reason(self, error: Exception) -> str:
+        return re.sub(r" at line \d+, column \d+", "", super()._reason(error))
 
 
-class Databases:
-    """The DBC of each bus, as one. With several buses, a message's name is BUS:MESSAGE."""
-
-    def __init__(self, by_bus: Mapping[str, Dbc], mapped: Iterable[str] = ()) -> None:
-        self.bus_names = tuple(by_bus)
-        self.paths = [dbc.path for dbc in by_bus.values()]
-        self.path = " with ".join(map(str, dict.fromkeys(self.paths)))  # for error messages
-        self._dbcs, self._mapped = list(by_bus.values()), set(mapped)
-        self._prefixes = [f"{bus}:" * (len(by_bus) > 1) for bus in by_bus]
-        self._messages: dict[str, Message] = {}
-
-    @functools.cached_property
-    def names(self) -> dict[str, int]:
-        """Each message's id, with bit 31 set if it is extended."""
-        pairs = zip(self._prefixes, self._dbcs, strict=True)
-        return {prefix + name: number for prefix, dbc in pairs for name, number in dbc.names.items()}
-
-    def names_for(self, typed: str) -> list[str]:
-        """A name without its bus means a message of the map, before a namesake that the map leaves out."""
-        taken = set() if ":" in typed else set(map(without_bus, self._mapped))
-        return [name for name in self.names if name in self._mapped or without_bus(name) not in taken]
-
-    def full_name(self, bus: int, name: str) -> str:
-        return self._prefixes[bus] + name
-
-    def bus_of(self, full_name: str) -> int:
-        return next(bus for bus, prefix in enumerate(self._prefixes) if full_name.startswith(prefix))
-
-    def message(self, full_name: str) -> Message:
-        if full_name not in self._messages:
-            bus = self.bus_of(full_name)
-            message = copy.copy(self._dbcs[bus].message(full_name.removeprefix(self._prefixes[bus])))
-            message.name, self._messages[full_name] = full_name, message
-        return self._messages[full_name]
+def attribute(holder: Message | Signal, name: str, with_default: bool = True) -> Any:
+    """Its own value, or else the file's default. One of an enumeration is given by its index."""
+    if not holder.dbc or name not in holder.dbc.attribute_definitions:
+        return None
+    if name in holder.dbc.attributes:
+        return holder.dbc.attributes[name].value
+    definition = holder.dbc.attribute_definitions[name]
+    default, choices = definition.default_value if with_default else None, definition.choices or []
+    return choices.index(default) if default in choices else default
 
 
-def _checked(text: str) -> Message:
-    """Refuses what cantools would spend minutes on, or accept and later fail on."""
+def _parsed(text: str, strict: bool) -> Message:
+    """Refuses what cantools would spend minutes on."""
     ranges = [
         pair for line in re.findall(r"^SG_MUL_VAL_.*", text, re.MULTILINE) for pair in _RANGE.findall(line)
     ]
@@ -141,15 +125,9 @@ def _checked(text: str) -> Message:
         raise ValueError(f"it lists more than the limit of {MAX_MULTIPLEXER_VALUES} multiplexer values")
     if not all(0 <= float(size) <= 512 for sizes in _SIZES.findall(text) for size in sizes if size):
         raise ValueError("a length or a start bit lies outside any CAN frame")
-    database = cantools.database.Database()
+    database = cantools.database.Database(strict=strict)
     database.add_dbc_string(text)
     (message,) = database.messages
-    for signal in message.signals:
-        numbers = [signal.scale, signal.offset, signal.raw_initial or 0, *(signal.choices or ())]
-        if not all(abs(number) < 1e100 for number in numbers):
-            raise ValueError(f"the scale, offset or a value of {signal.name} is too large")
-        if signal.is_float and (signal.length not in (32, 64) or signal.is_multiplexer):
-            raise ValueError(f"the float {signal.name} must have 32 or 64 bits, and cannot be a multiplexer")
     return message
 
 
@@ -160,12 +138,3 @@ def _statements(text: str) -> list[str]:
             statements.append([])
         statements[-1].append(line)
     return [" ".join(lines) for lines in statements]
-
-
-def read_dbc(path: Path) -> Dbc:
-    return _indexed(path, read_bytes(path, MAX_DBC_BYTES))
-
-
-@functools.lru_cache(maxsize=8)
-def _indexed(path: Path, content: bytes) -> Dbc:
-    return Dbc(path, as_text(content, path))

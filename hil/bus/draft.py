@@ -1,145 +1,146 @@
-"""A first signal map for a DBC, from the names of its signals. What is doubtful is written as a comment."""
+"""A first signal map for a database. What is doubtful is a comment, with the candidates and the reasons."""
 
+import contextlib
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import tomli_w
 from cantools.database import can
 
-from hil.bus.binding import bind
-from hil.bus.dbc import Dbc
+from hil.bus import j1939
+from hil.bus.candidates import Candidate, candidates, stem_of
+from hil.bus.database import Database
+from hil.bus.database_files import only_network
 from hil.bus.plan import DEFAULT_PERIOD_MS
-from hil.bus.signal_map import Link
+from hil.bus.vocabulary import has, words_of
 from hil.errors import InputError
 from hil.quantities import COMMANDS, SENSORS, Quantity
 
-# Each clue must be a word in the name of the signal or of its message; the last, in the signal's.
-_WHEEL = "wheels?|whl|whlspeed|radgeschw|ws|wss"
-_ACCELERATION = r"acc\w*|\w*beschl\w*|a|a[xy]"
-_PRESSURE = r"p|pres+|pressure|\w*druck"
-_REQUEST = "cmd|commands?|req|request|rq|target|demand|soll"
-_CLUES = {
-    "wheel_speed": [_WHEEL],
-    "yaw_rate": ["yaw|yawrate|gierrate"],
-    "ax": [_ACCELERATION, r"ax|x|long|longitudinal|laengs\w*"],
-    "ay": [_ACCELERATION, r"ay|y|lat|lateral|quer\w*"],
-    "steering_wheel": [r"steer\w*|ste|sas|lenkrad\w*", r"angle|an|position|\w*winkel"],
-    "master_pressure": ["master|cyl|mc|bremsdruck", _PRESSURE],
-    "brake_pressure": [_REQUEST, f"brake|brk|{_PRESSURE}"],
-    "brake_torque": [_REQUEST, "brake|brk"],
-    "inlet_valve": ["inlet"],
-    "outlet_valve": ["outlet"],
-}
-_CORNERS = {
-    "fl": "fl|lf|vl|front left|left front",
-    "fr": "fr|rf|vr|front right|right front",
-    "rl": "rl|lr|hl|rear left|left rear",
-    "rr": "rr|hr|rear right|right rear",
-}
-_NO_MEASUREMENT = f"{_REQUEST}|cnt|counter|pul|dir|qf|stat|sta|cs|crc|checksum|offset|raw|quality|impulse"
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+MOST_CANDIDATES = 4
+_ALWAYS_LISTED = (
+    "wheel_speed",
+    "yaw_rate",
+    "ax",
+    "ay",
+    "steering_wheel",
+    "master_pressure",
+    "brake_pressure",
+)
+_VALVES = {"inlet_valve", "outlet_valve"}
 
 
-def draft_map(dbc: Dbc, dbc_reference: str) -> str:
-    """`dbc_reference` is the path of the DBC as the map should give it."""
-    messages, unreadable = [], []
-    for name in dbc.names:
-        try:
-            messages.append(dbc.message(name))
-        except InputError:
-            unreadable.append(name)
+def draft_map(database: Database, reference: str) -> str:
+    """`reference` is the path of the database as the map should give it."""
     lines = [
         "# Drafted from the names of signals. Check every line, and each sign: a left turn is positive.",
+        "# Where a quantity is commented out, choose one of its candidates and settle the doubt beside it.",
         "version = 1",
-        tomli_w.dumps({"dbc": dbc_reference}).strip(),
-        '# rest_bus = ["MESSAGE"]  # further messages that the ECU needs',
+        f"dbc = {_toml(reference)}",
     ]
-    if unreadable:
+    if len(database.networks) > 1:
+        bodies = {network: _body(only_network(database, network)) for network in database.networks}
+        best, *others = sorted(bodies, key=lambda network: _worth(bodies[network]), reverse=True)
+        lines += [f"network = {_toml(best)}  # or {', '.join(others)}", *bodies[best]]
+    else:
+        lines += _body(database)
+    # Text from the database must not end a comment.
+    return "".join("".join(c if c.isprintable() else " " for c in line) + "\n" for line in lines)
+
+
+def _worth(lines: list[str]) -> tuple[int, int]:
+    return sum(line.partition(" ")[0] in SENSORS for line in lines), len(lines)
+
+
+def _body(database: Database) -> list[str]:
+    messages, faults = {}, {}
+    for name in database.names:
+        try:
+            messages[name] = database.message(name)
+        except InputError as error:
+            faults[name] = str(error).removeprefix(str(database.path)).lstrip(": ").rstrip(".")
+            with contextlib.suppress(InputError):
+                messages[name] = database.message(name, strict=False)
+    lines = ['# rest_bus = ["MESSAGE"]  # further messages that the ECU needs']
+    if unreadable := [name for name in database.names if name not in messages]:
         lines.append(f"# Not searched, for faults that show if you map them: {', '.join(unreadable)}")
-    used: dict[str, can.Message] = {}
-    taken: set[str] = set()
+    chosen: dict[Quantity, Candidate] = {}
     for table, quantities in (("send", SENSORS), ("receive", COMMANDS)):
         lines += ["", f"[{table}]"]
-        free = [
-            (m, s, _words(m.name), _words(s.name)) for m in messages if m.name not in used for s in m.signals
-        ]
+        sent = {each.message.name for each in chosen.values()}
+        free = [message for name, message in messages.items() if name not in sent]
         for quantity in quantities.values():
-            found = [
-                c for c in sorted(_candidates(quantity, free), key=lambda c: c[0]) if c[2].signal not in taken
-            ]
-            if found:
-                (doubtful, *_), message, link = found[0]
-                others = ", ".join(other.signal for _, _, other in found[1:3])
-                lines.append(_line(quantity, link, doubtful) + (f"  # or {others}" if others else ""))
-                if not doubtful:
-                    used[message.name] = message
-                    taken.add(link.signal)
-            elif (
-                quantity.name.startswith(("wheel_speed", "yaw_rate", "brake_pressure"))
-                and "limit" not in quantity.name
-            ):
+            taken = [each.signal for each in chosen.values()]
+            found = [each for each in candidates(quantity, free, faults) if each.signal not in taken]
+            if found and not found[0].doubts and not _has_its_brake(quantity, chosen):
+                chosen[quantity] = found[0]
+                lines.append(_chosen_line(quantity, found))
+            elif found:
+                lines += _open_lines(quantity, found)
+            elif stem_of(quantity) in _ALWAYS_LISTED:
                 lines.append(f'# {quantity.name} = "MESSAGE.SIGNAL"')
-    for message in used.values():
-        lines += ["", f"[messages.{message.name}]", *_message_lines(message)]
-    return "\n".join(lines) + "\n"
+    for message in dict.fromkeys(each.message for each in chosen.values()):
+        lines += ["", f"[messages.{_key(message.name)}]", *_message_lines(message)]
+    return lines
 
 
-def _words(name: str) -> str:
-    return " ".join(_WORD.findall(name)).lower()
+def _has_its_brake(quantity: Quantity, chosen: dict[Quantity, Candidate]) -> bool:
+    """A wheel takes one kind of brake command."""
+    others = {stem_of(each) for each in chosen if each.name in COMMANDS and each.wheel == quantity.wheel}
+    return quantity.name in COMMANDS and bool(others) and not {*others, stem_of(quantity)} <= _VALVES
 
 
-def _has(words: str, pattern: str) -> bool:
-    return bool(re.search(rf"\b(?:{pattern})\b", words))
+def _chosen_line(quantity: Quantity, found: list[Candidate]) -> str:
+    best, *others = found
+    rivals = [other.keys["signal"] for other in others if not other.doubts][: MOST_CANDIDATES - 1]
+    return _line(quantity, best, best.grounds + [f"or {', '.join(rivals)}"] * bool(rivals))
 
 
-def _candidates(
-    quantity: Quantity, signals: list[tuple[can.Message, can.Signal, str, str]]
-) -> Iterator[tuple[tuple[bool, int, int], can.Message, Link]]:
-    """Each with its rank: a known unit first, then the plainest name, then the most urgent message."""
-    stem, _, corner = quantity.name.rpartition("_")
-    clues = [*_CLUES[stem], _CORNERS[corner]] if stem in _CLUES else _CLUES.get(quantity.name)
-    if not clues:
-        return
-    sent, own_clue = quantity.name in SENSORS, re.compile(rf"\b(?:{clues[-1]})\b")
-    for message, signal, message_words, words in signals:
-        if not (own_clue.search(words) and all(_has(f"{message_words} {words}", clue) for clue in clues)):
-            continue
-        if signal.is_multiplexer or (sent and (signal.length < 8 or _has(words, _NO_MEASUREMENT))):
-            continue
-        link = Link(signal=f"{message.name}.{signal.name}", sign=_sign_of(signal, message))
-        try:
-            bind(quantity, link, message)
-        except InputError:
-            if signal.unit or quantity.name.startswith("brake_torque"):
-                continue
-            yield (True, len(words.split()), message.frame_id), message, link
-        else:
-            yield (False, len(words.split()), message.frame_id), message, link
+def _open_lines(quantity: Quantity, found: list[Candidate]) -> Iterator[str]:
+    for each in found[:MOST_CANDIDATES]:
+        yield f"# {_line(quantity, each, each.doubts + each.grounds)}"
+    if rest := found[MOST_CANDIDATES:]:
+        yield f"# or {', '.join(each.keys['signal'] for each in rest[:20])}{', ...' * bool(rest[20:])}"
 
 
-def _sign_of(signal: can.Signal, message: can.Message) -> str | None:
-    words = set(_words(signal.name).split())
-    for other in message.signals:
-        if other.length == 1 and set(_words(other.name).split()) ^ words in ({"vz"}, {"sign"}):
-            return other.name
-    return None
+def _line(quantity: Quantity, candidate: Candidate, remarks: list[str]) -> str:
+    link = _toml(candidate.keys if len(candidate.keys) > 1 else candidate.keys["signal"])
+    return f"{quantity.name} = {link}" + f"  # {'; '.join(remarks)}" * bool(remarks)
 
 
-def _line(quantity: Quantity, link: Link, unit_is_unknown: bool) -> str:
-    extras = (f', sign = "{link.sign}"' if link.sign else "") + (', unit = "?"' if unit_is_unknown else "")
-    value = f'{{ signal = "{link.signal}"{extras} }}' if extras else f'"{link.signal}"'
-    return f"{'# ' if unit_is_unknown else ''}{quantity.name} = {value}"
+def _toml(value: Any) -> str:
+    """On one line."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return tomli_w.dumps({"x": value}).removeprefix("x = ").strip()
+
+
+def _key(name: str) -> str:
+    return tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
 
 
 def _message_lines(message: can.Message) -> Iterator[str]:
     if not message.cycle_time:
-        yield f"period_ms = {DEFAULT_PERIOD_MS}  # a guess: the DBC gives none"
+        yield f"period_ms = {DEFAULT_PERIOD_MS}  # a guess: the database gives none"
+    if j1939.applies(message) and j1939.has_no_source(message.frame_id):
+        yield "# source_address = ?  # the database gives none"
     for signal in message.signals:
-        words = _words(signal.name)
+        words = words_of(signal.name)
         good = [str(name) for name in (signal.choices or {}).values() if str(name).lower() in ("ok", "valid")]
-        if _has(words, "counter|cnt|alive|bz|ctr"):
-            yield f'# counter = "{signal.name}"'
-        elif _has(words, "checksum|chksum|crc|cs|chk"):
-            yield f'# checksum = {{ signal = "{signal.name}", kind = "?" }}'
+        if has(words, "counter|cnt|alive|bz|ctr"):
+            yield f"# counter = {_toml(signal.name)}"
+        elif has(words, "checksum|chksum|crc|cs|chk"):
+            yield f"# checksum = {_toml({'signal': signal.name, **_protection(message)})}"
         elif good:
-            yield f'# values.{signal.name} = "{good[0]}"'
+            yield f"# values.{_key(signal.name)} = {_toml(good[0])}"
+
+
+def _protection(message: can.Message) -> dict[str, Any]:
+    """An ARXML may name the profile and its data ids."""
+    e2e = message.autosar and message.autosar.e2e
+    profile = e2e and re.fullmatch(r"p(?:rofile)?_?0?(1|2|5|11)", e2e.category or "", re.IGNORECASE)
+    if not (e2e and profile and e2e.data_ids):
+        return {"kind": "?"}
+    return {"kind": f"e2e{profile[1]}", "data_id": e2e.data_ids if e2e.data_ids[1:] else e2e.data_ids[0]}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hil.bus.bus_settings import BusSettings
-from hil.bus.dbc import Databases
+from hil.bus.database import Databases
 from hil.bus.message import FROZEN_COUNTER, INVALID_VALUE, MAX_DELAY_TICKS, WRONG_CHECKSUM, Message
 from hil.bus.named import NamedSignal
 from hil.bus.plan import MessagePlan

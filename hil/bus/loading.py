@@ -1,4 +1,4 @@
-"""From a DBC and a signal map to a layout."""
+"""From a database and a signal map to a layout."""
 
 import contextlib
 import functools
@@ -12,9 +12,11 @@ from cantools.database.can import Message
 from hil.bus.binding import Binding, bind
 from hil.bus.bus_settings import BusSettings
 from hil.bus.checksum import ChecksumFunction, read_checksum
-from hil.bus.dbc import Databases, Dbc, read_dbc
+from hil.bus.database import Database, Databases
+from hil.bus.database_files import read_database
 from hil.bus.layout import Layout, Quality
 from hil.bus.named import find_named
+from hil.bus.ordinary_range import AROUND_REST, check_range
 from hil.bus.plan import Direction, MessagePlan
 from hil.bus.signal_map import SENDABLE, BusMap, MessageSettings, SignalMap, read_map
 from hil.channels import Channel
@@ -42,7 +44,10 @@ def load_layout(
     settings = read_map(map_path)
     named = [bus.dbc or settings.dbc for bus in settings.by_bus.values()]
     paths = [map_path.parent / name if name else BENCH_DBC for name in named]
-    dbcs = tuple(read_dbc(dbc if dbc and path == paths[0] else path) for path in paths)
+    dbcs = tuple(
+        read_database(dbc if dbc and path == paths[0] else path, bus.network)
+        for path, bus in zip(paths, settings.by_bus.values(), strict=True)
+    )
     function = read_checksum(checksum) if isinstance(checksum, Path) else checksum
     try:
         databases, rates, messages, qualities = _merged(dbcs, settings, function)
@@ -65,7 +70,7 @@ _layout = functools.lru_cache(maxsize=16)(Layout)
 
 @functools.lru_cache(maxsize=16)
 def _merged(
-    dbcs: tuple[Dbc, ...], settings: SignalMap, checksum: ChecksumFunction | None
+    dbcs: tuple[Database, ...], settings: SignalMap, checksum: ChecksumFunction | None
 ) -> tuple[Databases, tuple[BusSettings, ...], tuple[MessagePlan, ...], tuple[Quality, ...]]:
     by_bus = dict(zip(settings.by_bus, dbcs, strict=True))
     databases, plans, qualities = Databases(by_bus), list[MessagePlan](), list[Quality]()
@@ -107,6 +112,7 @@ def _plans(
             if direction != table:
                 raise InputError(f"{message.name} is also under [send], and a message has one sender.")
             bindings.append(bind(quantity, link, message))
+            check_range(bindings[-1], AROUND_REST)
     for name in settings.rest_bus:
         with located("rest_bus"):
             find(name)
@@ -124,15 +130,17 @@ def _plans(
                 f"nothing maps {find(name).name}. To send it anyway, add it to rest_bus; "
                 "if the ECU sends it, to from_ecu."
             )
-    plans: dict[int, MessagePlan] = {}
+    plans: list[MessagePlan] = []
     for name, (direction, bindings) in used.items():
         with located(f"messages.{name}"):
             own = settings.messages.get(name, MessageSettings())
             own = own.model_copy(update={"values": own.values | sound.get(name, {})})
             plan = MessagePlan(find(name), direction, bindings, own, checksum, bus)
-            if plans.setdefault(plan.key, plan) is not plan:
-                raise InputError(f"it has the same id as {plans[plan.key].name}. Use only one of them.")
-    ordered = sorted(plans.values(), key=_order)
+            if twin := next(filter(plan.shares_an_id_with, plans), None):
+                remedy = "Give each its own source_address" if plan.free_bits else "Use only one of them"
+                raise InputError(f"it has the same id as {twin.name}. {remedy}.")
+            plans.append(plan)
+    ordered = sorted(plans, key=_order)
     _spread([plan for plan in ordered if plan.direction != "receive"])
     return ordered, qualities
 

@@ -38,6 +38,7 @@ class Distortion(Struct):
 
 class Message(Struct):
     key: int
+    free_bits: int  # of the key: a received frame may differ in them
     due_tick: int
     disturbed: bool  # a fault or a delay is in force, or frames are still held back
     can_id: int
@@ -81,6 +82,11 @@ class Message(Struct):
 def key_of(can_id: int, flags: int) -> int:
     """Tells an extended id from the same standard one, error and remote frames from both, and the buses."""
     return can_id | (flags & (EXTENDED | ERROR | REMOTE | BUS_BITS)) << 32
+
+
+@kernel
+def has_key(message: Message, key: int) -> bool:
+    return (message.key ^ key) & ~message.free_bits == 0
 
 
 @kernel

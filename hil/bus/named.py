@@ -7,9 +7,19 @@ from decimal import Decimal
 
 from cantools.database import can
 
-from hil.bus.binding import Binding, as_raw, check_usable, find_signal, named_fault_codes, place, raw_range
+from hil.bus.binding import (
+    Binding,
+    as_raw,
+    check_usable,
+    fault_codes,
+    find_signal,
+    named_fault_codes,
+    place,
+    raw_range,
+    valid_range,
+)
 from hil.bus.codec import Field, Signal
-from hil.bus.dbc import Databases
+from hil.bus.database import Databases
 from hil.channels import matching
 from hil.errors import InputError
 from hil.jit import Table
@@ -40,7 +50,9 @@ class NamedSignal:
 
     @property
     def fault_values(self) -> tuple[float, ...]:
-        return tuple(map(self.physical, sorted(named_fault_codes(self.signal, bool(self.signal.unit)))))
+        return tuple(
+            map(self.physical, sorted(fault_codes(self.message, self.signal, bool(self.signal.unit))))
+        )
 
     def kind(self, binding: Binding | None) -> Kind:
         """A value table that names only faults, such as "Invalid", leaves an amount an amount."""
@@ -73,10 +85,10 @@ class NamedSignal:
     def compiled(self, slot: int, number: int, valid_only: bool = False) -> Signal:
         """With `valid_only`, a value out of range stops short of the fault codes."""
         signal, (low, high), (gain, scale, offset) = self.signal, raw_range(self.signal), self._whole_terms()
-        codes = named_fault_codes(signal, bool(signal.unit))
+        codes = fault_codes(self.message, signal, bool(signal.unit))
         fault_code = max(codes, key=abs, default=-1 if signal.is_float else high)
-        while valid_only and low < high and (low in codes or high in codes):
-            low, high = low + (low in codes), high - (high in codes)
+        if valid_only:
+            low, high = valid_range(self.message, signal, bool(signal.unit))
         return Signal(
             **place(self.message, signal),
             slot=slot,

@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from cantools.database import can
 
-from hil.bus import frame
-from hil.bus.binding import Binding, fields, find_signal, place, raw_range
+from hil.bus import frame, j1939
+from hil.bus.binding import Binding, fields, find_signal, named_fault_codes, place, raw_range
 from hil.bus.checksum import E2E_COUNTER_MAX, ChecksumFunction, UserChecksum, occupied, tabulated
 from hil.bus.codec import Checksum, Field, Page, Selector, Signal
+from hil.bus.dbc import attribute
 from hil.bus.message import Message, key_of
 from hil.bus.signal_map import MAX_PERIOD_MS, ChecksumSettings, MessageSettings
 from hil.errors import InputError, located
@@ -21,6 +22,7 @@ DEFAULT_PERIOD_MS = 10
 MAX_PAGES = 1024
 MISSED_TURNS, STALL_MS = 3, 100  # after both, a received signal has no value
 FRAME_LENGTHS = (*range(9), 12, 16, 20, 24, 32, 48, 64)
+_DELAY = "GenMsgStartDelayTime"
 
 Direction = Literal["send", "receive", "rest-bus"]
 Form = tuple[dict[str, int], list[str]]  # the multiplexers' values, and the signals present
@@ -38,7 +40,8 @@ class MessagePlan:
     ) -> None:
         self.source, self.direction, self.bindings, self.settings = source, direction, bindings, settings
         self.name: str = source.name
-        self.can_id: int = source.frame_id
+        self.can_id = self._addressed_id()
+        self.free_bits = j1939.free_bits(self.can_id) if j1939.applies(source) else 0
         self.length: int = source.length
         self.bus = bus
         self.flags = self._flags() | bus << frame.BUS_SHIFT
@@ -51,11 +54,14 @@ class MessagePlan:
         self.frames_per_s = 1000 / self.period_ms
         self.asked: Sequence[can.Signal] = ()  # what the ECU is asked to send in it, if no DBC has it
         self.phase_ms: int | None = settings.phase_ms
-        delay_ms = self._attribute("GenMsgStartDelayTime")
+        # A default of 0 asks for nothing, and would put every message into one tick.
+        delay_ms = attribute(source, _DELAY) or attribute(source, _DELAY, with_default=False)
         if self.phase_ms is None and isinstance(delay_ms, int | float) and 0 <= delay_ms <= MAX_PERIOD_MS:
             self.phase_ms = int(delay_ms)
         self._constants = {name: self._raw(name, value) for name, value in settings.values.items()}
-        self.start_values = {signal.name: _start_value(signal) for signal in source.signals} | self._constants
+        self.start_values = {
+            signal.name: _start_value(source, signal) for signal in source.signals
+        } | self._constants
         self.driven: Sequence[str] = ()  # by a stimulus or by the controller
         self._is_urgent = False
         self._forms, self.pages_sent = self._pages()
@@ -93,6 +99,12 @@ class MessagePlan:
         """For how long a received signal counts. A message without a period may come only on events."""
         return (MISSED_TURNS * self.turn_ms + STALL_MS) / 1000 if self.period_is_stated else None
 
+    def has_key(self, key: int) -> bool:
+        return not (self.key ^ key) & ~self.free_bits
+
+    def shares_an_id_with(self, other: "MessagePlan") -> bool:
+        return self.has_key(other.key) or other.has_key(self.key)
+
     def driving(self, names: Sequence[str]) -> "MessagePlan":
         """A copy that goes out in a run's first tick, and sends the pages of those signals too."""
         for name in names:
@@ -122,6 +134,7 @@ class MessagePlan:
         pages = [self._page(form, signals, taps) for form in self._forms]
         return Message(
             key=self.key,
+            free_bits=self.free_bits,
             can_id=self.can_id,
             flags=self.flags,
             length=self.length,
@@ -138,19 +151,29 @@ class MessagePlan:
             checksum=self._checksum,
         )
 
-    def _attribute(self, name: str) -> Any:
-        attribute = self.source.dbc.attributes.get(name) if self.source.dbc else None
-        return attribute.value if attribute else None
+    def _addressed_id(self) -> int:
+        can_id = self.source.frame_id
+        source, destination = self.settings.source_address, self.settings.destination_address
+        if (source, destination) != (None, None) and not j1939.applies(self.source):
+            raise InputError("the database does not declare it as J1939, so it has no address. Leave it out.")
+        if destination is not None and not j1939.has_destination(can_id):
+            raise InputError("its parameter group goes to all nodes. Leave destination_address out.")
+        return j1939.addressed(can_id, source, destination)
 
     def _flags(self) -> int:
         settings = self.settings
         fd = self.source.is_fd or self.length > 8 if settings.fd is None else settings.fd
+        if j1939.applies(self.source) and self.length > 8 and not (settings.fd or self.source.is_fd):
+            raise InputError(
+                "J1939 sends more than 8 bytes by its transport protocol, which the bench does not have. "
+                "If it is a CAN FD frame, set fd = true."
+            )
         if self.length not in FRAME_LENGTHS:
             raise InputError(f"no CAN frame has {self.length} bytes. Correct the DBC.")
         if not fd and (self.length > 8 or settings.bitrate_switch):
             raise InputError("more than 8 bytes, or a bit-rate switch, needs CAN FD. Set fd = true.")
         switch = (
-            self._attribute("CANFD_BRS") not in (0, "0")
+            attribute(self.source, "CANFD_BRS") not in (0, "0")
             if settings.bitrate_switch is None
             else settings.bitrate_switch
         )
@@ -206,7 +229,9 @@ class MessagePlan:
     def _page(self, form: Form, signals: Sequence[tuple[str, Signal]], taps: Mapping[str, Signal]) -> Page:
         choice, names = form
         try:
-            payload = self.source.encode(self.start_values | choice, scaling=False, strict=False)
+            payload = self.source.encode(
+                self.start_values | choice, scaling=False, padding=True, strict=False
+            )
         except OverflowError as error:
             raise InputError(
                 f"{self.name}: a page or start value does not fit its signal. Correct the DBC."
@@ -235,7 +260,13 @@ class MessagePlan:
     def _largest_count(self) -> int:
         width = sum(part.width for part in self._counter)
         kind = self.settings.checksum.kind if self.settings.checksum else ""
-        largest = self.settings.counter_max or E2E_COUNTER_MAX.get(kind, (1 << width) - 1)
+        top = (1 << width) - 1
+        if len(self.settings.counter) == 1:
+            counter = find_signal(self.source, self.settings.counter[0])
+            top, codes = j1939.largest_count(self.source, counter), named_fault_codes(counter, False)
+            while top in codes:
+                top -= 1
+        largest = self.settings.counter_max or E2E_COUNTER_MAX.get(kind, top)
         if largest >> width or width > 32:
             needs = f"a counter that reaches {largest}" if width <= 32 else "a counter of at most 32 bits"
             raise InputError(f'it needs {needs}. Name one with counter = "SIGNAL".')
@@ -291,7 +322,9 @@ def _branch(multiplexer: str, pages: dict[int, list[Any]]) -> Iterator[Form]:
         yield {}, [multiplexer]
 
 
-def _start_value(signal: can.Signal) -> float:
+def _start_value(message: can.Message, signal: can.Signal) -> float:
+    if signal.raw_initial is None and (reserved := j1939.reserved(message, signal, False)):
+        return reserved[-1]
     start = signal.raw_initial or 0
     if signal.is_float:
         return float(start)

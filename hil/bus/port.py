@@ -21,6 +21,7 @@ from hil.bus.message import (
     Message,
     apply,
     build,
+    has_key,
     key_of,
     preview,
     tamper,
@@ -158,7 +159,7 @@ def unpack(port: Port, frame: Frame, tick: int) -> None:
     """Applies a received frame, and stamps each valid quantity in it with `tick`."""
     key = key_of(frame.can_id, frame.flags)
     for message in port.receiving:
-        if message.key == key:
+        if has_key(message, key):
             message.frames += 1
             if unlikely(message.disturbed):
                 if not _hold(port, message, frame, tick):

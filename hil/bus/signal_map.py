@@ -48,6 +48,7 @@ class Link(Settings):
     sign: str | None = None
     sign_values: tuple[Byte, Byte] = (0, 1)
     fault_codes: tuple[int, ...] | None = None
+    range: tuple[float, float] | None = None  # what the signal must hold, if not the ordinary range
     modulus: int | None = Field(default=None, ge=2)  # of a pulse counter
     quality: str | None = None  # a signal that says whether the sensor is sound
     quality_values: tuple[Value, Value] | None = None  # what it says: if so, and if not
@@ -113,6 +114,8 @@ class MessageSettings(Settings):
     phase_ms: int | None = Field(default=None, ge=0, le=MAX_PERIOD_MS)
     fd: bool | None = None
     bitrate_switch: bool | None = None
+    source_address: Byte | None = None  # of J1939
+    destination_address: Byte | None = None
     values: dict[str, Any] = Field(default_factory=dict)
     counter: Names = ()
     counter_max: int | None = Field(default=None, ge=1)
@@ -123,6 +126,7 @@ class BusMap(Settings):
     """One bus: its database, its adapter, and what travels on it."""
 
     dbc: str | None = None
+    network: str | None = None  # one of the buses that an ARXML or a KCD describes
     interface: str | None = None
     channel: str | int | None = None
     bitrate: PositiveInt | None = None

@@ -10,7 +10,7 @@ import numpy as np
 
 from hil.bus.frame import BUS_SHIFT, EXTENDED, Frame
 from hil.bus.layout import Layout
-from hil.bus.message import COUNTS
+from hil.bus.message import COUNTS, key_of
 from hil.bus.plan import MessagePlan
 from hil.bus.port import Port, bench_port, port_report, unpack
 from hil.jit import entry
@@ -55,11 +55,14 @@ def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duratio
     data = frame.data.array.data
     _take(port, frame)  # compiles before the listening starts
     times_s: dict[tuple[int, int, bool], list[float]] = defaultdict(list)
+    lenient = [plan for plan in layout.messages[layout.from_ecu] if plan.free_bits]
     for time_s, message in traffic:
         if not (message.is_error_frame or message.is_remote_frame):
             bus, extended = cast(int, message.channel or 0), message.is_extended_id
-            times_s[bus, message.arbitration_id, extended].append(time_s)
             frame.can_id, frame.flags = message.arbitration_id, EXTENDED * extended | bus << BUS_SHIFT
+            key = key_of(frame.can_id, frame.flags)
+            meant = next((plan.identity for plan in lenient if plan.has_key(key)), None)
+            times_s[meant or (bus, message.arbitration_id, extended)].append(time_s)
             frame.length = length = min(len(message.data), len(data))
             data[:length] = message.data[:length]
             _take(port, frame)
@@ -67,6 +70,7 @@ def survey(layout: Layout, traffic: Iterable[tuple[float, can.Message]], duratio
     report = port_report(port, layout)
     plans = {plan.identity: plan for plan in layout.messages}
     names = {(layout.dbc.bus_of(name), number): name for name, number in layout.dbc.names.items()}
+    names |= {(plan.bus, can_id | extended << 31): plan.name for (_, can_id, extended), plan in plans.items()}
     expected = [identity for identity, plan in plans.items() if plan.direction == "receive"]
     heard = []
     for identity in sorted(expected + sorted(times_s.keys() - set(expected)), key=lambda each: each[0]):

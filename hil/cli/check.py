@@ -27,7 +27,7 @@ def check(
     ] = None,
     **options: Any,
 ) -> None:
-    """Check a DBC, its signal map, the bus load and the wiring.
+    """Check a CAN database, its signal map, the bus load and the wiring.
 
     With --dbc alone it drafts a map. With --interface or --bus it listens, and sends nothing.
     """
@@ -57,13 +57,13 @@ def check(
 
 
 def _draft(dbc: Path, out: Path | None) -> None:
-    from hil.bus.dbc import read_dbc
+    from hil.bus.database_files import read_database
     from hil.bus.draft import draft_map
 
     folder = (out.parent if out else Path()).resolve()
     nearby = dbc.resolve().is_relative_to(folder.parent)
     reference = Path(os.path.relpath(dbc.resolve(), folder)) if nearby else dbc.resolve()
-    text = draft_map(read_dbc(dbc), reference.as_posix())
+    text = draft_map(read_database(dbc), reference.as_posix())
     if not out:
         typer.echo(text, nl=False)
         typer.echo("Save it with --out FILE, correct it, then run `hil check --map FILE`.", err=True)
@@ -77,6 +77,7 @@ def _draft(dbc: Path, out: Path | None) -> None:
 
 
 def _describe(checked: "Checked") -> None:
+    from hil.bus import j1939
     from hil.bus.frame import EXTENDED, FD
     from hil.settings import without_bus
 
@@ -110,6 +111,10 @@ def _describe(checked: "Checked") -> None:
         if not message.period_is_stated:
             key = f"messages.{without_bus(message.name)}.period_ms{layout.on_bus(message.bus)}"
             typer.echo(f"Note: no period is given for {message.name}. Set {key}.")
+        if j1939.applies(message.source) and j1939.has_no_source(message.can_id):
+            key = f"messages.{without_bus(message.name)}.source_address{layout.on_bus(message.bus)}"
+            how = "is taken from any node" if message.direction == "receive" else "goes from the null address"
+            typer.echo(f"Note: {message.name} {how}. Set {key}.")
     if not layout.received:
         typer.echo("Note: the map has no [receive], so no controller can act on the car.")
     each = (

@@ -8,6 +8,7 @@ import numpy as np
 from hil.bus.frame import BUS_SHIFT, FD, Frame
 from hil.bus.layout import Layout
 from hil.bus.log_file import Frames, keys_of
+from hil.bus.plan import MessagePlan
 from hil.bus.port import Port, Timeout, bench_port, port_report, unpack
 from hil.channels import ChannelTable, unlogged_name
 from hil.diagnostics.a2l import EXTENDED_ID, A2l
@@ -77,12 +78,14 @@ class LogReplay:
     def _watched(self) -> list[int]:
         """The commands that show an ECU to be alive, as far as the log has their messages."""
         received = self._layout.messages[self._layout.from_ecu]
-        commands = [b.quantity for plan in received if plan.key in self.part.keys for b in plan.bindings]
+        commands = [
+            b.quantity for plan in received if any(map(plan.has_key, self.part.keys)) for b in plan.bindings
+        ]
         brakes = [quantity for quantity in commands if quantity.role == Role.BRAKE]
         return [quantity.column for quantity in brakes or commands]
 
-    def _first(self, key: int) -> Frames:
-        return self.part.opening[keys_of(self.part.opening) == key]
+    def _first(self, plan: MessagePlan) -> Frames:
+        return self.part.opening[(keys_of(self.part.opening) ^ plan.key) & ~plan.free_bits == 0]
 
     def _starts_cold(self) -> bool:
         """Whether the log begins with the ignition off, or with an ECU that is not ready."""
@@ -90,7 +93,7 @@ class LogReplay:
         port.receiving = port.messages
         port.values.array[:] = math.nan
         for plan in layout.messages:
-            frames = self._first(plan.key)[: plan.turn_ms // plan.period_ms]
+            frames = self._first(plan)[: plan.turn_ms // plan.period_ms]
             in_time = frames[frames["time_s"] <= plan.turn_ms + LEAST_GAP_TICKS]
             _hear(_Heard(port=port, frames=Table(Frame, in_time)))
         ignition, ready = (port.values[each.column] for each in (SENSORS["ignition"], COMMANDS["ecu_ready"]))
@@ -99,7 +102,7 @@ class LogReplay:
     def _plan_lead_in(self, port: Port) -> None:
         playback, layout, openings, cycles = self._playback, self._layout, [], []
         for plan, message in zip(layout.messages[layout.from_bench], port.sending, strict=True):
-            if len(frames := self._first(message.key)[: plan.turn_ms // plan.period_ms]):
+            if len(frames := self._first(plan)[: plan.turn_ms // plan.period_ms]):
                 first_tick = int(frames["time_s"][0]) % message.period_ticks
                 openings.append(Opening(message=message, frames=Table(Frame, frames), first_tick=first_tick))
                 cycles.append(message.period_ticks * math.lcm(message.counter_max + 1, len(frames)))
@@ -109,7 +112,7 @@ class LogReplay:
             is_longer = (
                 plan.period_is_stated and playback.anchor_ticks < plan.period_ms <= LONGEST_ANCHOR_TICKS
             )
-            if is_longer and len(frames := self._first(plan.key)):
+            if is_longer and len(frames := self._first(plan)):
                 playback.anchor = port.messages[layout.message_index(plan.name)]
                 playback.anchor_ticks, playback.anchor_tick = plan.period_ms, int(frames["time_s"][0])
                 playback.clock = -1 - ((plan.phase_ms or 0) - 1 - playback.anchor_tick) % plan.period_ms

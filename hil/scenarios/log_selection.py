@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from hil.bus.database import EXTENDED_ID
 from hil.bus.frame import BUS_BITS, BUS_SHIFT, ERROR, EXTENDED, REMOTE
 from hil.bus.layout import Layout
 from hil.bus.log_file import BusLog
@@ -13,7 +14,6 @@ from hil.scenarios.log_settings import LogSettings
 from hil.settings import nearest, spelt_as, suggest
 
 _NO_NODE = {"Vector__XXX", "XXX"}
-_EXTENDED_IN_A_DBC = 1 << 31
 _MOST_LISTED = 12
 
 
@@ -30,6 +30,9 @@ def select(log: BusLog, layout: Layout, settings: LogSettings) -> Selection:
     errors = sum(count for key, count in counts.items() if key >> 32 & ERROR)
     keys = sorted(key for key in counts if not key >> 32 & ERROR)
     sent, received = ({m.key for m in layout.messages[part]} for part in (layout.from_bench, layout.from_ecu))
+    received.update(
+        key for m in layout.messages[layout.from_ecu] if m.free_bits for key in keys if m.has_key(key)
+    )
     if sent.isdisjoint(keys):
         raise _none_of_the_map(log, layout)
     listed, wanted = (set(_matching(keys, items, layout)) for items in (settings.leave_out, settings.play))
@@ -110,8 +113,8 @@ def _none_of_the_map(log: BusLog, layout: Layout) -> InputError:
 
 def _key_in_the_dbc(layout: Layout, name: str) -> int:
     number = layout.dbc.names[name]
-    flags = EXTENDED * (number >= _EXTENDED_IN_A_DBC) | layout.dbc.bus_of(name) << BUS_SHIFT
-    return key_of(number & ~_EXTENDED_IN_A_DBC, flags)
+    flags = EXTENDED * (number >= EXTENDED_ID) | layout.dbc.bus_of(name) << BUS_SHIFT
+    return key_of(number & ~EXTENDED_ID, flags)
 
 
 def _matching(keys: list[int], items: Iterable[int | str], layout: Layout) -> Iterator[int]:

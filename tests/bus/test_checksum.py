@@ -2,7 +2,9 @@ import binascii
 import functools
 import operator
 import random
+import re
 import zlib
+from pathlib import Path
 
 import e2e
 import pytest
@@ -155,3 +157,25 @@ def test_a_failing_function_is_reported(tmp_path):
 def test_unusable_settings_are_refused(tmp_path, protection, complaint):
     with pytest.raises(InputError, match=complaint):
         protected(tmp_path, protection)
+
+
+# Each frame's checksum is what opendbc's function for that maker gives, at the id in the manual's example.
+@pytest.mark.parametrize(
+    ("maker", "crc", "counter", "payload"),
+    [
+        ("Volkswagen", "0|8", "8|4", "350500e5c5a42d1a"),
+        ("Hyundai", "0|16", "16|8", "d90c05cb2cabc2d4" + "00" * 16),
+        ("Toyota", "56|8", "48|4", "d5b339e029000034"),
+        ("Subaru", "0|8", "8|4", "620000234b0c901d"),
+        ("Honda", "56|4", "60|2", "dde8210a06000007"),
+        ("Chrysler", "56|8", "52|4", "93d2f36b0d0000cd"),
+    ],
+)
+def test_the_manuals_settings_for_each_maker(tmp_path, maker, crc, counter, payload):
+    page = (Path(__file__).parents[2] / "docs" / "signal-maps.md").read_text(encoding="utf-8")
+    (settings,) = re.findall(rf"^\| {maker}.*`(kind = .*)` \|$", page, re.MULTILINE)
+    data = bytes.fromhex(payload)
+    bench, _ = protected(tmp_path, settings, crc=f"{crc}@1+", counter=f"{counter}@1+", length=len(data))
+    bench.receive(Sent(256, data), Sent(256, data[:4] + bytes([data[4] ^ 1]) + data[5:]))
+    assert bench.report()["messages"]["M"] == {"frames": 2, "bad_checksum": 1}
+    assert bench["brake_pressure_fl"] == int.from_bytes(data[4:6], "little")

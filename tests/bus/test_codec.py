@@ -39,7 +39,10 @@ def test_agrees_with_cantools_bit_for_bit_on_random_layouts(tmp_path, seed):
         links = dict(zip(QUANTITIES, oracle.signals, strict=False))
         if not links:
             continue
-        lines = "".join(f'{quantity} = "M.{signal.name}"\n' for quantity, signal in links.items())
+        lines = "".join(
+            f'{quantity} = {{ signal = "M.{signal.name}", range = {[signal.offset] * 2} }}\n'
+            for quantity, signal in links.items()
+        )
         bench, ecu = ends(layout_of(tmp_path, dbc, f"[send]\n{lines}[messages.M]\nperiod_ms = 1"))
         for _ in range(30):
             values = {}

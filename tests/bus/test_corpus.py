@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 from bus_ends import Sent, ends
 
-from hil.bus.dbc import read_dbc
+from hil.bus.database_files import read_database
 from hil.bus.draft import draft_map
 from hil.bus.loading import load_layout
 
@@ -35,7 +35,7 @@ def load(folder, dbc, signal_map, checksum=None):
 def test_wheel_speeds_and_yaw_rate(corpus, tmp_path, name):
     wheel_payload, yaw_payload, yaw_without_unit = PAYLOADS[name]
     dbc = corpus / "dbc" / f"{name}.dbc"
-    draft = tomllib.loads(draft_map(read_dbc(dbc), str(dbc)))
+    draft = tomllib.loads(draft_map(read_database(dbc), str(dbc)))
     assert len([q for q in load(tmp_path, None, draft).sent if q.name.startswith("wheel_speed")]) == 4
     assert ("yaw_rate" in draft["send"]) != bool(yaw_without_unit)
     yaw = draft["send"].get("yaw_rate", {"signal": yaw_without_unit, "unit": "deg/s"})

@@ -79,11 +79,12 @@ def test_what_is_doubtful_is_a_comment(tmp_path):
         'AliveCtr : 48|4@1+ (1,0) [0|15] ""',
         'Crc : 56|8@1+ (1,0) [0|255] ""',
     )
-    dbc += message("Broken", 8, 1, 'Wide : 0|16@1+ (1,0) [0|0] ""') + 'VAL_ 7 Health 0 "Bad" 2 "Valid";\n'
+    dbc += message("Broken", 8, 1, "Wide : what") + 'VAL_ 7 Health 0 "Bad" 2 "Valid";\n'
     text = drafted(tmp_path, dbc)
     assert tomllib.loads(text)["send"] == {"ay": "Motion.LatAccel"}
     assert set(text.splitlines()) >= {
-        '# yaw_rate = { signal = "Motion.YawRate", unit = "?" }',
+        '# yaw_rate = { signal = "Motion.YawRate", unit = "?" }  # it has no unit; '
+        "the file does not say which way is positive",
         '# values.Health = "Valid"',
         '# counter = "AliveCtr"',
         '# checksum = { signal = "Crc", kind = "?" }',
@@ -108,3 +109,147 @@ def test_a_counter_and_a_checksum_may_each_be_split_over_signals(tmp_path):
         assert raw["SumLow"] + 8 * raw["SumHigh"] == 31 - index
         ecu.receive(*frames)
     assert ecu.report()["messages"]["Wheel"] == {"frames": 20}
+
+
+def sent(tmp_path, dbc):
+    return tomllib.loads(drafted(tmp_path, dbc))["send"]
+
+
+def offered(tmp_path, dbc, quantity):
+    """The candidates that are left for the user, each of which is TOML once its # is gone."""
+    assert quantity not in sent(tmp_path, dbc)
+    lines = [line[2:] for line in drafted(tmp_path, dbc).splitlines() if line.startswith(f"# {quantity} =")]
+    return [tomllib.loads(line)[quantity] for line in lines if "MESSAGE.SIGNAL" not in line]
+
+
+def speeds(names, name="Chassis"):
+    return message(name, 1, 8, *(f'{s} : {16 * n}|16@1+ (0.01,0) [0|0] "km/h"' for n, s in enumerate(names)))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "corners"),
+    [
+        ("Whl{}Spd", "FrL FrR RrL RrR"),
+        ("ABS_wheelSpeed{}", "FrL FrR ReL ReR"),
+        ("WhlSpd{}", "FrntLe FrntRi ReLe ReRi"),
+        ("WHEELSPEED{}", "FL FR RL RR"),
+        ("wheel_speed_{}", "fr_lh fr_rh rr_lh rr_rh"),
+        ("WSS_{}", "L_F R_F L_R R_R"),
+        ("WheelSpeed{}", "Axle1Left Axle1Right Axle2Left Axle2Right"),
+        ("{}WheelSpeed", "FrontAxleLeft FrontAxleRight RearAxle1Left RearAxle1Right"),
+    ],
+)
+def test_no_wheel_is_taken_for_another(tmp_path, pattern, corners):
+    names = [pattern.format(corner) for corner in corners.split()]
+    assert sent(tmp_path, speeds(names[::-1])) == {
+        f"wheel_speed_{corner}": f"Chassis.{name}" for corner, name in zip(CORNERS, names, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    ("names", "for_front_right"),
+    [
+        ("WhlSpdFr WhlSpdRr", "WhlSpdFr"),
+        ("WheelSpeed1 WheelSpeed2", "WheelSpeed1 WheelSpeed2"),
+        ("WheelSpeedLeftDriven WheelSpeedRightDriven", "WheelSpeedRightDriven"),
+        (
+            "WheelSpeedAxle1Right WheelSpeedAxle2Right WheelSpeedAxle3Right",
+            "WheelSpeedAxle1Right WheelSpeedAxle3Right",
+        ),
+        ("VXFL VXFR", "VXFR"),
+        ("WheelSpeedLimitFL WheelSpeedLimitFR", "WheelSpeedLimitFR"),
+        ("WheelSpeedAvg", "WheelSpeedAvg"),
+    ],
+)
+def test_an_unclear_wheel_is_left_with_its_candidates(tmp_path, names, for_front_right):
+    dbc = speeds(names.split())
+    assert sent(tmp_path, dbc) == {}
+    assert offered(tmp_path, dbc, "wheel_speed_fr") == [f"Chassis.{name}" for name in for_front_right.split()]
+
+
+def test_a_comment_that_names_another_wheel(tmp_path):
+    dbc = speeds(["WheelSpeedFL"]) + 'CM_ SG_ 1 WheelSpeedFL "Speed of the rear left wheel";'
+    assert offered(tmp_path, dbc, "wheel_speed_fl") == ["Chassis.WheelSpeedFL"]
+
+
+def angle(name="Column", signal="SteerAngle", can_id=1):
+    return message(name, can_id, 2, f'{signal} : 0|16@1- (0.1,0) [0|0] "deg"')
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        angle("SteeringRequest", "Angle"),
+        angle("STEER_XYZ", "ANGLE"),
+        angle("LKAS", "SteerAngle"),
+        angle("Rack", "SteerAngleGoal"),
+        angle("Rack", "RearSteerAngle"),
+        angle("Rack") + 'CM_ SG_ 1 SteerAngle "Desired angle";\n',
+    ],
+)
+def test_a_command_is_not_taken_for_the_sensor(tmp_path, other):
+    assert len(offered(tmp_path, other, "steering_wheel")) == 1
+    dbc = other + angle("Sensor", "SteeringWheelAngle", 2)
+    assert sent(tmp_path, dbc) == {"steering_wheel": "Sensor.SteeringWheelAngle"}
+
+
+@pytest.mark.parametrize(
+    ("comment", "gain"),
+    [
+        ("Positive when turning clockwise", -1),
+        ("right: positive,\nleft: negative", -1),
+        ("Negative to the left", -1),
+        ("(+) right, (-) left", -1),
+        ("Rechts positiv", -1),
+        ("Counter-clockwise is positive", 1),
+        ("> 0: left (CCW). < 0: right (CW)", 1),
+        ("Range +/- 780, from the column", 1),
+        ("Not positive to the left", None),
+        ("Left is positive, right is positive", None),
+        ("Clockwise", None),
+        ("Axes as in SAE J670", None),
+    ],
+)
+def test_a_comment_on_the_sign_is_followed_or_quoted(tmp_path, comment, gain):
+    dbc = angle() + f'CM_ SG_ 1 SteerAngle "{comment}";'
+    links = {1: "Column.SteerAngle", -1: {"signal": "Column.SteerAngle", "gain": -1}, None: None}
+    assert sent(tmp_path, dbc).get("steering_wheel") == links[gain]
+    assert gain == 1 or comment.replace("\n", " ") in drafted(tmp_path, dbc)
+
+
+def test_other_words_on_the_sign(tmp_path):
+    assert sent(tmp_path, angle() + 'VAL_ 1 SteerAngle 5000 "Full right";')["steering_wheel"]["gain"] == -1
+    dbc = message("Imu", 1, 2, 'LongAccel : 0|16@1- (0.01,0) [0|0] "m/s2"')
+    assert sent(tmp_path, dbc + 'CM_ SG_ 1 LongAccel "Deceleration is positive";')["ax"]["gain"] == -1
+
+
+def magnitude(*others):
+    flags = (f'{name} : {16 + n}|1@1+ (1,0) [0|1] ""' for n, name in enumerate(others))
+    return message("Imu", 1, 3, 'YawRate : 0|16@1+ (0.01,0) [0|0] "deg/s"', *flags)
+
+
+@pytest.mark.parametrize(
+    ("dbc", "right_turn"),
+    [
+        (magnitude("YawAccelSign", "YawRateSign"), "e80302"),
+        (magnitude("YawDir") + 'VAL_ 1 YawDir 0 "Left" 1 "Right";', "e80301"),
+        (magnitude("YawDir") + 'VAL_ 1 YawDir 0 "Clockwise" 1 "Anticlockwise";', "e80300"),
+        (magnitude("YawDir") + 'CM_ SG_ 1 YawDir "1 = left turn, 0 = right turn. Left or right.";', "e80300"),
+        (magnitude("YawSign") + 'VAL_ 1 YawSign 1 "positive" 0 "negative";', "e80300"),
+        (magnitude("YawSign") + 'CM_ SG_ 1 YawRate "Positive to the right";', "e80300"),
+    ],
+)
+def test_a_magnitude_goes_with_its_sign(tmp_path, dbc, right_turn):
+    bench, _ = ends(layout_of(tmp_path, dbc, drafted(tmp_path, dbc).replace('dbc = "car.dbc"', "")))
+    assert bench.payload(yaw_rate=math.radians(-10)).hex() == right_turn
+
+
+@pytest.mark.parametrize("dbc", [magnitude(), magnitude("YawDirection"), magnitude("Sign")])
+def test_a_magnitude_without_a_clear_sign_is_left_open(tmp_path, dbc):
+    assert len(offered(tmp_path, dbc, "yaw_rate")) == 1
+
+
+def test_a_signal_in_a_faulty_message_is_still_offered(tmp_path):
+    dbc = angle(can_id=0x12345678)
+    assert offered(tmp_path, dbc, "steering_wheel") == ["Column.SteerAngle"]
+    assert "more than 11 bits" in drafted(tmp_path, dbc)

@@ -1,0 +1,95 @@
+"""Reads a CAN database in the format that its suffix names. ARXML, KCD and SYM go to cantools whole."""
+
+import functools
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from cantools.database.can import Message
+from cantools.database.can.formats import arxml, kcd, sym
+
+from hil.bus.database import EXTENDED_ID, Database
+from hil.bus.dbc import Dbc
+from hil.errors import InputError
+from hil.settings import read_bytes, suggest
+from hil.text import as_text
+
+MAX_BYTES = 20_000_000
+MAX_ARXML_BYTES = 200_000_000
+MAX_IDS_IN_RANGES = 20_000
+
+_LOADERS = {".arxml": arxml.load_string, ".kcd": kcd.load_string, ".sym": sym.load_string}
+SUFFIXES = (".dbc", *_LOADERS)
+_SYM_ID_RANGE = re.compile(r"^\s*ID\s*=\s*([\dA-F]+)h\s*-\s*([\dA-F]+)h", re.MULTILINE | re.IGNORECASE)
+
+
+class LoadedWhole(Database):
+    def __init__(self, path: Path, messages: list[Message]) -> None:
+        self.messages = messages
+        self._namesakes: dict[str, list[Message]] = defaultdict(list)
+        for message in messages:
+            self._namesakes[message.name].append(message)
+        names = {name: _number(first) for name, (first, *_) in self._namesakes.items()}
+        super().__init__(path, names, dict.fromkeys(each.bus_name for each in messages if each.bus_name))
+
+    def _load(self, name: str, strict: bool) -> Message:
+        message, *others = self._namesakes[name]
+        if strict and any(_content(other) != _content(message) for other in others):
+            networks = dict.fromkeys(f'network = "{each.bus_name}"' for each in (message, *others))
+            remedy = f"Add {' or '.join(networks)} to the map" if len(networks) > 1 else "Keep one"
+            raise InputError(f"{self.path} has several messages called {name}. {remedy}.")
+        if message.is_container:
+            raise InputError(f"{self.path}: {name} is a container of PDUs, which the bench cannot pack.")
+        self._check_signal_count(name, len(message.signals))
+        message.refresh(strict)
+        return message
+
+
+def _number(message: Message) -> int:
+    return message.frame_id | EXTENDED_ID * message.is_extended_frame
+
+
+def _content(message: Message) -> tuple[object, ...]:
+    return _number(message), message.length, message.is_fd, message.cycle_time, repr(message.signals)
+
+
+def read_database(path: Path, network: str | None = None) -> Database:
+    """A file with any other suffix is a DBC. With `network`, only that one of the file's buses."""
+    limit_bytes = MAX_ARXML_BYTES if path.suffix.lower() == ".arxml" else MAX_BYTES
+    database = _parsed(path, read_bytes(path, limit_bytes))
+    return only_network(database, network) if network else database
+
+
+@functools.lru_cache(maxsize=16)
+def only_network(database: Database, network: str) -> Database:
+    if not (isinstance(database, LoadedWhole) and network in database.networks):
+        remedy = suggest(network, database.networks) if database.networks else "Leave that key out."
+        raise InputError(f"{database.path} has no network {network}. {remedy}")
+    return LoadedWhole(database.path, [each for each in database.messages if each.bus_name == network])
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(path: Path, content: bytes) -> Database:
+    text, suffix = as_text(content, path), path.suffix.lower()
+    database = LoadedWhole(path, _messages(path, text, suffix)) if suffix in _LOADERS else Dbc(path, text)
+    if not database.names:
+        raise InputError(
+            f"{path}: no CAN messages. Give a database with the suffix of its format: {', '.join(SUFFIXES)}."
+        )
+    return database
+
+
+def _messages(path: Path, text: str, suffix: str) -> list[Message]:
+    ranges = _SYM_ID_RANGE.findall(text) if suffix == ".sym" else []
+    if sum(abs(int(last, 16) - int(first, 16)) for first, last in ranges) > MAX_IDS_IN_RANGES:
+        raise InputError(f"{path}: its ranges hold more than the limit of {MAX_IDS_IN_RANGES:,} ids.")
+    try:
+        messages = _LOADERS[suffix](text.lstrip() + "\n", strict=False).messages
+    except Exception as error:  # cantools lets KeyError and others through
+        raise InputError(
+            f"{path}: cannot read it as {suffix[1:].upper()}: {str(error).rstrip('.'):.300}. "
+            "Correct it, or export it as a DBC."
+        ) from error
+    for message in messages if suffix != ".arxml" else ():  # only ARXML says what unused bits hold
+        message.unused_bit_pattern = 0
+    return list(messages)
