@@ -66,10 +66,13 @@ def write_car(folder, send="", **replaced):
 def on_the_wire(result, signal_map, name, **decoding):
     """Each logged frame of that message: the row of the record, cantools' signals, and the bytes."""
     message = cantools.database.load_file(signal_map.with_name("bench.dbc")).get_message_by_name(name)
-    start_s = round(result.summary.started.timestamp(), 3)
     with can.BLFReader(result.folder / "can.blf") as log:
         return [
-            (round(1000 * (frame.timestamp - start_s)), message.decode(frame.data, **decoding), frame.data)
+            (
+                round(1000 * (frame.timestamp - log.start_timestamp)),
+                message.decode(frame.data, **decoding),
+                frame.data,
+            )
             for frame in log
             if frame.arbitration_id == message.frame_id
         ]

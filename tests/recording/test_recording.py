@@ -77,7 +77,7 @@ def test_every_kind_of_frame_reaches_the_blf(flavour, tmp_path):
     assert (fd.data, fd.is_fd, fd.bitrate_switch) == (bytes(range(64)), True, True)
     assert remote.is_remote_frame and error.is_error_frame
     assert error.timestamp - plain.timestamp == pytest.approx(0.005, abs=1e-6)
-    assert plain.timestamp == pytest.approx(summary.started.timestamp(), abs=0.002)
+    assert plain.timestamp == reader.start_timestamp
 
 
 def test_without_a_log_only_the_summary_stays(tmp_path):

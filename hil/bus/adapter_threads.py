@@ -1,0 +1,85 @@
+"""Threads that do a driver's waiting, so that the bench never does."""
+
+import collections
+import concurrent.futures
+import queue
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import can
+
+Item = TypeVar("Item")
+WRITER_ITEMS = 24  # more than a tick sends, and too few to go stale
+READ_WAIT_S = 0.05
+
+
+def within(limit_s: float, call: Callable[[], Item]) -> Item:
+    """Raises TimeoutError if the call takes longer. It is then left behind, and cannot delay the exit."""
+    future: concurrent.futures.Future[Item] = concurrent.futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    (thread := threading.Thread(target=run, name="hil driver", daemon=True)).start()
+    thread.join(limit_s)
+    if not future.done():
+        raise TimeoutError(f"its driver did not answer within {limit_s:g} s")
+    return future.result()
+
+
+class Reader:
+    def __init__(self, recv: Callable[[float], can.Message | None]) -> None:
+        self._waiting: collections.deque[can.Message | Exception] = collections.deque(maxlen=100_000)
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._fill, args=(recv,), name="hil reader", daemon=True)
+        self._thread.start()
+
+    def _fill(self, recv: Callable[[float], can.Message | None]) -> None:
+        while not self._stopped.is_set():
+            try:
+                if message := recv(READ_WAIT_S):
+                    self._waiting.append(message)
+            except Exception as error:
+                self._waiting.append(error)
+                self._stopped.wait(0.001)
+
+    def read(self, _timeout_s: float) -> can.Message | None:
+        item = self._waiting.popleft() if self._waiting else None
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def stop(self, limit_s: float) -> None:
+        self._stopped.set()
+        self._thread.join(limit_s)
+
+
+class Writer(Generic[Item]):
+    def __init__(self, write: Callable[[Item], object]) -> None:
+        self.errors: collections.deque[Exception] = collections.deque()  # one for each item that was lost
+        self._waiting: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
+        self._abandoned = False
+        self._thread = threading.Thread(target=self._empty, args=(write,), name="hil writer", daemon=True)
+        self._thread.start()
+
+    def _empty(self, write: Callable[[Item], object]) -> None:
+        while (item := self._waiting.get()) is not None and not self._abandoned:
+            try:
+                write(item)
+            except Exception as error:
+                self.errors.append(error)
+
+    def put(self, item: Item) -> None:
+        if self._waiting.qsize() >= WRITER_ITEMS:
+            raise BlockingIOError("the adapter takes no more")
+        self._waiting.put(item)
+
+    def stop(self, limit_s: float) -> None:
+        """What has not been written by then never is."""
+        self._waiting.put(None)
+        self._thread.join(limit_s)
+        self._abandoned = True
