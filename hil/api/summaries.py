@@ -6,7 +6,7 @@ from typing import Any
 
 from hil.ecu.loading import EXTERNAL
 from hil.quantities import CHANNELS, COMMANDS, PARTS, SENSORS, Derived, Role
-from hil.realtime.budget import TimingBudget
+from hil.realtime.budget import TimingBudget, doubt
 from hil.realtime.wall_clock import Driven
 from hil.recording.provenance import hashes, versions
 from hil.recording.record import Record
@@ -69,16 +69,20 @@ def scored(
         )
     elif budget:
         budget = budget.without_defaults()
-    incidents = driven.invalidities + (budget.invalidities(timing) if budget else [])
-    conduct = conduct_of(setup, record, timing if budget else None, incidents, actions)
+    breaches = budget.invalidities(timing) if budget else []
+    conduct = conduct_of(setup, record, timing if budget else None, driven.invalidities + breaches, actions)
+    of_timing = [*breaches, doubt(timing), driven.stall and driven.stall.reason]
+    conduct = conduct.model_copy(update={"of_timing": list(filter(None, of_timing))})
     return summary.replace(
         **setup.judge.score(record, setup.scenario, conduct)._asdict(),
         conduct=conduct,
-        timing=timing,
+        timing=driven.stall.added_to(timing) if driven.stall else timing,
         bus=Bus(
             counters=bus_counters(setup) | driven.counters,
             load_percent=100 * max(loads.values()),
             loads_percent={name: 100 * load for name, load in loads.items() if len(loads) > 1},
+            bitrates=driven.bitrates,
+            data_bitrates=driven.data_bitrates,
         ),
         events=events(setup, record),
     )

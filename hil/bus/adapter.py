@@ -4,30 +4,32 @@ import abc
 import collections
 import contextlib
 import errno
+import struct
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import can
 
-from hil.bus.adapter_reader import Reader, reads_block
+from hil.bus.adapter_driver import Driver
+from hil.bus.adapter_queue import HeldBack, TransmitQueue
 from hil.bus.adapter_slcan import SerialLineBus
 from hil.bus.bus_settings import BusSettings
-from hil.bus.frame import BUS_SHIFT, PACKED, RECEIVED, Frame
+from hil.bus.frame import BUS_SHIFT, FD, PACKED, RECEIVED, Frame
 from hil.bus.messages import flags_of, message_of
 from hil.errors import InputError, located
 from hil.jit import Table
+from hil.quantities import TICK_S
 
 READS_PER_DRAIN = 64  # twice what the fastest CAN bus carries in a tick
 LISTEN_S = 0.25
-SOCKETCAN_BUS_OFF = 0x40
+LINUX_BUS_OFF = 0x40
 UNPLUGGED = (errno.ENODEV, errno.ENXIO, errno.ENETDOWN)
-_REMEDIES = {
-    "socketcan": "Bring it up with `ip link set CHANNEL up type can bitrate 500000`.",
-    "slcan": "Check the port's name, your right to use it, and that no other program has it open.",
-}
+QUIET_READS = 4  # times as many: each try of an unacknowledged frame may leave a status report
+STALE_TICKS = 25  # on the wire: more than this is worth a flush
+UNFLUSHED_TICKS = 10  # a flush may not reach the device itself
 
 
 @dataclass
@@ -59,7 +61,7 @@ class Wire(abc.ABC):
 
     @abc.abstractmethod
     def load(self, frames: Table[Frame], count: int) -> None:
-        """Prepares the first `count` frames for the next `send`, each for the bus in its flags."""
+        """Once a tick: prepares the first `count` frames for `send`, each for the bus in its flags."""
 
     @abc.abstractmethod
     def send(self) -> int:
@@ -110,6 +112,8 @@ class Wire(abc.ABC):
 
     def discard_waiting(self) -> None:
         """Frames from before now are stale. A flood has no end, so this gives up after a while."""
+        for adapter in self.adapters:
+            adapter.queue.clear()
         end_s = time.perf_counter() + LISTEN_S
         self.receive()
         while self.backlog and time.perf_counter() < end_s:
@@ -126,20 +130,20 @@ class Adapter(Wire):
         self.adapters, self.number, self.label = (self,), number, label
         self.name = f"{settings.interface} {settings.channel}" + f" (bus {label})" * bool(label)
         with located(f"bus {label}") if label else contextlib.nullcontext():
-            self.bus = _open(settings, fd)
+            self._driver = driver = Driver(settings, fd)
+        self.bus, self._back_end, link = driver.bus, driver.back_end, driver.link
+        self.rates, self.fd = link.rates, driver.fd
         self._trouble = Trouble()
         self.inbox = Table(Frame, READS_PER_DRAIN)
         self.backlog = False
         self.claimed: Mapping[tuple[int, int, bool], str] = {}
-        self._loaded: list[can.Message] = []
+        self.queue = TransmitQueue(link.has_wire, self._lose)
+        self.held_back = HeldBack(
+            self._back_end.queue_frames if link.queue_frames is None else link.queue_frames
+        )
         self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
-        self._read: Callable[[float], can.Message | None] = self.bus.recv
-        self._reader: Reader | None = None
-        # Vendors' drivers return None for a status report too, with frames waiting behind it.
-        self._empty_reads = 1 if settings.interface in ("virtual", "socketcan", "slcan") else 4
-        if self._empty_reads > 1 and reads_block(self.bus):
-            self._reader = Reader(self.bus)
-            self._read = self._reader.read
+        self._carries_fd = driver.fd or not link.has_wire
+        self._must_flush = self._is_in_error_state = False
 
     @property
     def trouble(self) -> Trouble:
@@ -150,74 +154,98 @@ class Adapter(Wire):
         self._trouble = Trouble(failure=self._trouble.failure, clash=self._trouble.clash)
 
     def close(self) -> None:
-        if self._reader:
-            self._reader.stop()
-        with contextlib.suppress(can.CanError, OSError):  # it may have been unplugged
-            self.bus.shutdown()
+        self._driver.close()
 
     def load(self, frames: Table[Frame], count: int) -> None:
-        rows = [PACKED.unpack_from(frames.array.data, index * PACKED.size) for index in range(count)]
-        messages = [message_of(*row) for row in rows if row[2] >> BUS_SHIFT == self.number]
-        if not self._serial:
-            self._loaded = messages
-        elif self._serial.congested:
-            self._lose(len(messages), "the serial port is full")
-        else:
-            for message in messages:
-                self._serial.send(message)
+        queue, held_back = self.queue, self.held_back
+        held_back.end_tick(queue)
+        if held_back.is_unacknowledged:
+            self.drop_stale()
+        queue.begin_tick()
+        for index in range(count):
+            row = _, _, flags, length, _ = PACKED.unpack_from(frames.array.data, index * PACKED.size)
+            if flags >> BUS_SHIFT != self.number:
+                continue
+            if flags & FD and not self._carries_fd:
+                self._lose(1, "a CAN FD frame on a classic bus, which the bus option fd=true would allow")
+            else:
+                queue.add(message_of(*row), self.rates.frame_time_s(length, flags) / TICK_S)
+        if self._serial:
+            queue.hand_over(self._serial.send)
+
+    def drop_stale(self) -> None:
+        """The next `send` first drops what the driver holds back, if it can."""
+        self._must_flush = bool(self._back_end.flush) and self.held_back.ticks > STALE_TICKS
 
     def send(self) -> int:
-        first_ns = 0
-        if self._serial:
-            try:
-                self._serial.push()
-            except OSError as error:
-                self._fail(error)
-            return time.perf_counter_ns()
-        for message in self._loaded:
-            try:
-                self.bus.send(message, 0)
-            except (can.CanError, OSError) as error:
-                self._lose(1, str(error))
-                if getattr(error, "error_code", None) in UNPLUGGED and self.settings.interface == "socketcan":
-                    self._fail(error)
-            first_ns = first_ns or time.perf_counter_ns()
-        self._loaded = []
-        return first_ns or time.perf_counter_ns()
+        if self._must_flush:
+            self._flush()
+        if not self._serial:
+            return self.queue.hand_over(self._driver.write)
+        try:
+            self._serial.push()
+        except OSError as error:
+            self._fail(error)
+        return time.perf_counter_ns()
+
+    def _flush(self) -> None:
+        assert self._back_end.flush
+        self._must_flush, frames = False, self.held_back.frames
+        with contextlib.suppress(Exception):  # then the frames are still there, and are waited for
+            if self._back_end.flush(self.bus) is not False:
+                self.held_back.cut_to(UNFLUSHED_TICKS)
+                self._lose(frames - self.held_back.frames, "they piled up in the driver")
 
     def receive(self) -> list[can.Message]:
-        messages, empty_reads = [], 0
+        messages, read, no_wait_s = [], self._driver.read, self._back_end.no_wait_s
+        empty_reads, enough = 0, self._back_end.empty_reads
+        if enough > 1 and self.held_back.is_quiet:
+            enough *= QUIET_READS
         for _ in range(READS_PER_DRAIN):
             try:
-                message = self._read(0)
-            except (ValueError, IndexError):
+                message = read(no_wait_s)
+                self._is_in_error_state &= message is not None
+            except (ValueError, IndexError, struct.error):
                 self.trouble.garbled_frames += 1
                 continue
-            except (can.CanError, OSError) as error:
-                self._fail(error)
-                empty_reads = self._empty_reads
-                break
+            except Exception as error:  # drivers raise anything
+                message = self._error_frame_for(error)
             empty_reads = 0 if message else empty_reads + 1
-            if empty_reads == self._empty_reads:
+            if empty_reads == enough:
                 break
             if message and self._admit(message):
                 message.channel = self.number
                 messages.append(message)
-        self.backlog = empty_reads < self._empty_reads
+        self.backlog = empty_reads < enough
         if self._serial and self._serial.refused:
             self._lose(self._serial.refused, "the adapter refused them")
             self._serial.refused = 0
+        while self._driver.writer and self._driver.writer.errors:
+            self._lose(1, self._driver.writer.errors.popleft())
         return messages
 
+    def _error_frame_for(self, error: Exception) -> can.Message | None:
+        """Error-warning and error-passive are one error frame as they begin. Anything else is a failure."""
+        is_error_state = False
+        with contextlib.suppress(Exception):
+            is_error_state = self._back_end.is_error_state(self.bus, error)
+        if not is_error_state:
+            self._fail(error)
+        begins, self._is_in_error_state = is_error_state and not self._is_in_error_state, is_error_state
+        return can.Message(is_error_frame=True, is_extended_id=False) if begins else None
+
     def _admit(self, message: can.Message) -> bool:
-        on_socketcan = self.settings.interface == "socketcan"
         if message.is_error_frame:
             self.trouble.error_frames += 1
-            if on_socketcan and message.arbitration_id & SOCKETCAN_BUS_OFF:
+            self.held_back.note_error()
+            if self._back_end.has_linux_errors and message.arbitration_id & LINUX_BUS_OFF:
                 self._fail("bus-off")
             return True
-        if not (message.is_rx or on_socketcan):  # an echo; SocketCAN so marks other programs' frames instead
+        if not message.is_rx and self._back_end.marks_echoes:
             return False
+        if message.is_rx:  # another program on this host acknowledges nothing
+            heard_s = self.held_back.ticks and self.rates.frame_time_s(len(message.data), flags_of(message))
+            self.held_back.note_node(heard_s / TICK_S)
         name = self.claimed.get((self.number, message.arbitration_id, message.is_extended_id))
         if name and not message.is_remote_frame:
             self.trouble.clash = (
@@ -226,33 +254,14 @@ class Adapter(Wire):
             )
         return True
 
-    def _lose(self, count: int, cause: str) -> None:
+    def _lose(self, count: int, cause: object) -> None:
         self.trouble.lost_frames += count
-        self.trouble.send_error = cause
+        self.trouble.send_error = str(cause)
+        if self._back_end.has_linux_errors and getattr(cause, "error_code", None) in UNPLUGGED:
+            self._fail(cause)
 
     def _fail(self, cause: object) -> None:
         self.trouble.failure = self.trouble.failure or (
             f"The adapter {self.name} stopped working ({cause}). "
             "Check that it is plugged in, and the bitrate, wiring and termination of the bus."
         )
-
-
-def _open(settings: BusSettings, fd: bool) -> can.BusABC:
-    options: dict[str, Any] = {**({"fd": True} if fd else {}), **settings.options}
-    if settings.bitrate:
-        options["bitrate"] = settings.bitrate
-    channel: Any = settings.channel
-    try:
-        if settings.interface == "slcan":
-            return SerialLineBus(str(channel), **options)
-        if settings.is_physical and str(channel).isdecimal():
-            channel = int(channel)
-        return can.Bus(channel, settings.interface, ignore_config=True, **options)
-    except Exception as error:  # drivers raise anything, from ImportError to NameError
-        remedy = _REMEDIES.get(
-            str(settings.interface), "Check the channel, the cable and the vendor's driver."
-        )
-        raise InputError(
-            f"interface {settings.interface}, channel {channel}: cannot be opened ({error}). "
-            + remedy.replace("CHANNEL", str(channel))
-        ) from error

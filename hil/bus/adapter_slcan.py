@@ -15,9 +15,12 @@ from typing import Any
 import can
 from can.interfaces.slcan import slcanBus
 
+from hil.bus.adapter_threads import Writer
+from hil.bus.link import is_emulated_port
+
 READ_BYTES = 4096
 LONGEST_LINE_BYTES = 160
-STUCK_S = 0.5
+LAST_WRITE_S = 0.2
 
 
 class SerialLineBus(slcanBus):
@@ -28,16 +31,20 @@ class SerialLineBus(slcanBus):
         self._unsent = bytearray()
         self._lines: collections.deque[bytes] = collections.deque()
         self._partial_line = b""
-        if "://" in channel or os.path.realpath(channel).startswith("/dev/pts/"):
+        self._congested = False  # the port has yet to take what was pushed before
+        self._thread: Writer[bytes] | None = None
+        if is_emulated_port(channel):
             options.setdefault("sleep_after_open", 0)  # there is no board that resets when the port opens
         super().__init__(channel, **{**options, "timeout": 0})
-        self._write_now = _writer(self.serialPortOrig)
+        if isinstance(options.get("timing"), can.BitTimingFd):
+            self._can_protocol = can.CanProtocol.CAN_FD
+        self._write_now = self._most_direct_write(self.serialPortOrig)
         self.push()
 
-    @property
-    def congested(self) -> bool:
-        """Whether the port has yet to take what was pushed before."""
-        return bool(self._unsent)
+    def send(self, msg: can.Message, timeout: float | None = None) -> None:
+        if self._congested:
+            raise BlockingIOError("the serial port is full")
+        super().send(msg)
 
     def push(self) -> None:
         try:
@@ -45,13 +52,35 @@ class SerialLineBus(slcanBus):
                 del self._unsent[: self._write_now(self._unsent)]
         except BlockingIOError:
             pass
+        finally:
+            self._congested = bool(self._unsent)
 
     def close(self) -> None:
         if not hasattr(self, "_write_now"):  # python-can also closes the channel to set its bitrate
             return super().close()
-        self._unsent[:] = b"\rC\r"  # frames that were never pushed would now be late
         with contextlib.suppress(OSError):  # an unplugged adapter cannot be told to close
-            return self.push()
+            if self._congested:  # or closing the port would wait for it
+                self.serialPortOrig.reset_output_buffer()
+            self._unsent[:] = b"\rC\r"  # frames that were never pushed would now be late
+            self.push()
+        return self._thread.stop(LAST_WRITE_S) if self._thread else None
+
+    def _most_direct_write(self, port: Any) -> Callable[[bytearray], int]:
+        """pyserial's own write waits, or spins, while the port is full. On Windows there is no other."""
+        if connection := getattr(port, "_socket", None):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return connection.send
+        if hasattr(port, "fd"):
+            return functools.partial(os.write, port.fd)
+        self._thread = Writer(port.write)
+        return self._write_in_the_thread
+
+    def _write_in_the_thread(self, data: bytearray) -> int:
+        assert self._thread
+        if self._thread.errors:
+            raise OSError(self._thread.errors.popleft())
+        self._thread.put(bytes(data))
+        return len(data)
 
     def _write(self, string: str) -> None:
         self._unsent += string.encode() + b"\r"
@@ -75,14 +104,3 @@ class SerialLineBus(slcanBus):
 
     def _read(self, timeout: float | None) -> str:
         return self._lines.popleft().decode()
-
-
-def _writer(port: Any) -> Callable[[bytearray], int]:
-    """The most direct write that the port has. pyserial's own waits, or spins, while the port is full."""
-    if connection := getattr(port, "_socket", None):
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection.send
-    if hasattr(port, "fd"):
-        return functools.partial(os.write, port.fd)
-    port.write_timeout = STUCK_S  # on Windows a write waits
-    return port.write

@@ -3,34 +3,22 @@
 from typing import NamedTuple
 
 from hil.bus.bus_settings import BusSettings, RigBuses
-from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.layout import Layout
+from hil.bus.link import Rates, link_of
 from hil.errors import InputError
 from hil.settings import without_bus
-
-DEFAULT_BITRATE = 500_000
-DEFAULT_DATA_BITRATE = 2_000_000
-
-
-def frame_time_s(length: int, flags: int, bitrate: int, data_bitrate: int | None = None) -> float:
-    """The longest that a frame can take, with the gap after it."""
-    if not flags & FD:
-        return ((80 if flags & EXTENDED else 55) + 10 * length) / bitrate
-    arbitration_bits = 57 if flags & EXTENDED else 34  # with stuffing, acknowledgement, end and gap
-    data_bits = (33 if length <= 16 else 38) + 10 * length
-    fast = (data_bitrate or DEFAULT_DATA_BITRATE) if flags & BITRATE_SWITCH else bitrate
-    return arbitration_bits / bitrate + data_bits / fast
 
 
 class Load(NamedTuple):
     """Of one bus in the worst case, both ways together, where 1 is a full bus."""
 
     settings: BusSettings
+    rates: Rates  # on its wire
     messages: dict[str, float]
 
     @property
     def bitrate(self) -> int:
-        return self.settings.bitrate or DEFAULT_BITRATE
+        return self.rates.bitrate
 
     @property
     def whole(self) -> float:
@@ -38,12 +26,12 @@ class Load(NamedTuple):
 
 
 def bus_loads(layout: Layout, given: RigBuses) -> dict[str, Load]:
-    loads = {name: Load(bus, {}) for name, bus in given.for_each(layout.bus_names, layout.rates).items()}
+    buses = given.for_each(layout.bus_names, layout.rates)
+    loads = {name: Load(bus, link_of(bus).rates, {}) for name, bus in buses.items()}
     for m in layout.messages:
         if m.asked or not m.is_only_heard or m in layout.mapped.messages:  # listening adds no frame
             load = loads[layout.bus_names[m.bus]]
-            time_s = frame_time_s(m.length, m.flags, load.bitrate, load.settings.data_bitrate)
-            load.messages[m.name] = m.frames_per_s * time_s
+            load.messages[m.name] = m.frames_per_s * load.rates.frame_time_s(m.length, m.flags)
     return loads
 
 

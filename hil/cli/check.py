@@ -48,7 +48,7 @@ def check(
     if listens:
         adapters = (
             f"{bus.interface} {bus.channel or ''}".rstrip() + checked.layout.on_bus(number)
-            for number, (bus, _) in enumerate(checked.buses.values())
+            for number, (bus, *_) in enumerate(checked.buses.values())
             if bus.interface
         )
         typer.echo(f"\nListening to {', '.join(adapters)}\n")

@@ -1,16 +1,16 @@
 """The wall clock's settings, and how unsteady it may be before a run proves nothing."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic
 
-from hil.recording.summary import Summary, Timing
+from hil.recording.summary import Spread, Summary, Timing
 from hil.recording.timing import WINDOW_TICKS
 from hil.settings import Settings, suggest
 
 LONGEST_STALL_TICKS = 900  # after a longer one, a sound ECU would seem dead
 HARMFUL_STALL_TICKS = 30  # a controller that is this late locks wheels
-ADVICE = "`hil doctor` says what would help."  # it ends every reason that is about timing
+ADVICE = "`hil doctor` says what would help."
 BUDGETS: dict[str, dict[str, float]] = {
     "default": {},
     "strict": {"missed_percent": 0, "longest_miss_run": 0, "missed_while_acting": 0, "send_late_p99_us": 100},
@@ -71,12 +71,37 @@ def doubt(timing: Timing) -> str:
     return _outside(f"the host stalled for {ticks} ticks, so the failure may not be the controller's")
 
 
+class Stall(NamedTuple):
+    """One that was long enough to end the run."""
+
+    ticks: int
+    late_ns: int
+    has_controller: bool
+
+    @property
+    def reason(self) -> str:
+        culprit = "host or the controller" if self.has_controller else "host"
+        return f"The {culprit} held the bench up for {self.late_ns / 1e9:.1f} s. {ADVICE}"
+
+    def added_to(self, timing: Timing) -> Timing:
+        """Before the start, a run has no timing."""
+        if not timing.ticks:
+            return timing
+        late_us = timing.wake_late_us or Spread(p50=0, p99=0, p99_9=0, max=0)
+        changes = {
+            "ticks": timing.ticks + self.ticks,
+            "missed_deadlines": timing.missed_deadlines + self.ticks,
+            "longest_miss_run": max(timing.longest_miss_run, self.ticks),
+            "wake_late_us": late_us.model_copy(update={"max": self.late_ns / 1e3}),
+        }
+        return timing.model_copy(update=changes)
+
+
 def only_timing_spoilt(summary: Summary) -> bool:
-    incidents = summary.conduct.incidents if summary.conduct else []
-    return (
-        all(reason.endswith(ADVICE) for reason in [*incidents, *summary.reasons[:1]])
-        and summary.verdict == "invalid"
-    )
+    conduct = summary.conduct
+    if summary.verdict != "invalid" or not conduct:
+        return False
+    return {*conduct.incidents, *summary.reasons[:1]} <= {*conduct.of_timing}
 
 
 def _outside(problem: str) -> str:

@@ -26,7 +26,7 @@ class EcuEnd:
     def step(self, tick: int, awake: bool = True) -> bool:
         """Reads, steps and answers. False once the controller has failed."""
         outgoing: int = answer(self._listening, self.adapter.drain(), tick, awake)
-        if outgoing > 0:
+        if outgoing >= 0:  # with none too, since part of a burst may be waiting
             self.adapter.load(self.node.port.outbox, outgoing)
             self.adapter.send()
         return outgoing >= 0

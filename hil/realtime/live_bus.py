@@ -19,6 +19,7 @@ from hil.realtime.paced_tick import pack_due
 from hil.realtime.pacer import Pacer
 
 PARKED_NS = 120_000_000  # the least after a run, on the wall clock
+SLOW_PARKING_TICKS = 2000  # with a driver that is this far behind, the parking ends
 
 
 def open_adapter(bus: RigBuses, layout: Layout, ours: Iterable[MessagePlan]) -> Wire:
@@ -92,7 +93,6 @@ class LiveBus:
                 _continue(port, self._parked)
             else:
                 self._adapter.discard_waiting()
-                self._adapter.load(port.outbox, 0)  # in place of the last run's unsent frames
                 self.pacer.restart()
             try:
                 yield grants
@@ -100,8 +100,10 @@ class LiveBus:
                 if not self.settings.is_private:
                     self._parked, self._parked_ticks = _continue(_parked_port(layout), port), 0
                     mapped_ms = [m.period_ms * m.pages_sent for m in layout.messages if m.direction == "send"]
-                    for _ in range(max([PARKED_NS // self.pacer.period_ns, *(ms + 1 for ms in mapped_ms)])):
-                        self._parked_tick()
+                    ticks = max([PARKED_NS // self.pacer.period_ns, *(ms + 1 for ms in mapped_ms)])
+                    for tick in range(ticks):
+                        if self._parked_ticks - tick < SLOW_PARKING_TICKS:
+                            self._parked_tick()
 
     @contextlib.contextmanager
     def _taking_turn(self) -> Iterator[None]:

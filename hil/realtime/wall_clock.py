@@ -14,8 +14,9 @@ from hil.bus.layout import Layout
 from hil.bus.port import port_report
 from hil.ecu.node import Node
 from hil.quantities import TICK_S
-from hil.realtime.budget import ADVICE, LONGEST_STALL_TICKS, Pace
+from hil.realtime.budget import LONGEST_STALL_TICKS, Pace, Stall
 from hil.realtime.ecu_end import EcuEnd
+from hil.realtime.ecu_watch import EcuWatch, answers
 from hil.realtime.host import stop_requests
 from hil.realtime.live_bus import LiveBus, names_by_id
 from hil.realtime.paced_tick import Paced, catch_up, end_tick, linger, pack_due
@@ -36,6 +37,9 @@ class Driven:
     host: dict[str, Any] = dataclasses.field(default_factory=dict)
     counters: dict[str, int] = dataclasses.field(default_factory=dict)
     interrupted: bool = False
+    stall: Stall | None = None  # that ended the run, so the record does not have it
+    bitrates: dict[str, int] = dataclasses.field(default_factory=dict)  # by bus, of physical adapters
+    data_bitrates: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
 class Caller(Protocol):
@@ -93,6 +97,8 @@ class _Run:
     caller: Caller | None
     awaits_ecu: bool = False  # as it was at the last check
     flooded_from: int = FLOODED_TICKS
+    watch: EcuWatch | None = None  # of an external ECU
+    stall: Stall | None = None
 
     def to_its_end(self) -> Driven:
         sim, wire = self.sim, self.wire
@@ -109,6 +115,7 @@ class _Run:
         )
         sim.awaits_ecu |= paced.obeys and not (self.ecu or sim.starts_off)
         self.awaits_ecu = sim.awaits_ecu
+        self.watch = EcuWatch(sim, wire) if paced.obeys and not self.ecu else None
         catch_up(paced, 0, 0, 0, 0, 0)  # these load their machine code
         end_tick(paced, 0, 0)
         if self.caller:
@@ -117,11 +124,24 @@ class _Run:
             for adapter in wire.adapters:
                 adapter.start_counting()
             cause = self._tick_until_ended(paced, stops)
+            if self.watch:
+                self.watch.end()
             trouble, lost = dataclasses.replace(wire.trouble), list(map(_lost, wire.adapters))
             self._linger(paced)
         causes = [trouble.failure, trouble.clash, *lost, cause]
         counters = {name: count for name, count in vars(trouble).items() if isinstance(count, int)}
-        return Driven(list(filter(None, causes)), dataclasses.asdict(grants), counters, bool(stops))
+        physical = {self.layout.bus_names[a.number]: a for a in wire.adapters if a.settings.is_physical}
+        return Driven(
+            invalidities=list(filter(None, causes)),
+            host=dataclasses.asdict(grants),
+            counters=counters,
+            interrupted=bool(stops),
+            stall=self.stall,
+            bitrates={name: adapter.rates.bitrate for name, adapter in physical.items()},
+            data_bitrates={
+                name: adapter.rates.data_bitrate for name, adapter in physical.items() if adapter.fd
+            },
+        )
 
     def _tick_until_ended(self, paced: Paced, stops: list[signal.Signals]) -> str | None:
         sim, pacer, ecu = self.sim, self.live.pacer, self.ecu
@@ -132,8 +152,8 @@ class _Run:
             sent_ns = self.wire.send()
             steps = pacer.steps_due(woke_ns)
             if steps > LONGEST_STALL_TICKS:
-                culprit = "host or the controller" if ecu else "host"
-                return f"The {culprit} held the bench up for {(woke_ns - deadline_ns) / 1e9:.1f} s. {ADVICE}"
+                self.stall = Stall(steps - 1, woke_ns - deadline_ns, has_controller=bool(ecu))
+                return self.stall.reason
             if self.caller and not self.caller.answer(False):
                 return None
             while ecu and steps > 1 and sim.status == RUNNING:  # it gets every tick, so it sees no stall
@@ -191,6 +211,8 @@ class _Run:
 
     def _reason_to_stop(self) -> str | None:
         """An empty reason is one that the adapter or the recording gives by itself."""
+        if self.watch:
+            self.watch.review()
         sim, trouble = self.sim, self.wire.trouble
         if trouble.failure or trouble.clash or self.recording.failure:
             return ""
@@ -209,12 +231,8 @@ class _Run:
     def _await_ecu(self) -> str | None:
         sim, dog, timeout_s = self.sim, self.sim.watchdog, self.pace.ready_timeout_s
         self.awaits_ecu = sim.awaits_ecu
-        if not sim.awaits_ecu:
-            for adapter in self.wire.adapters:
-                adapter.trouble.lost_frames = 0  # an ECU that is still starting acknowledges nothing
-        elif sim.tick * TICK_S >= timeout_s and not dog.ready_ticks:
-            answers = all(dog.stamps[index] >= sim.plant.timed.fresh_from for index in dog.watched)
-            why = "It answers, but ecu_ready stays 0." if answers else self._why_no_command()
+        if sim.awaits_ecu and sim.tick * TICK_S >= timeout_s and not dog.ready_ticks:
+            why = "It answers, but ecu_ready stays 0." if answers(sim) else self._why_no_command()
             return f"The ECU was not ready within {timeout_s:g} s. {why}"
         return None
 

@@ -60,6 +60,8 @@ class Bus(Part):
     counters: dict[str, int] = {}
     load_percent: Figure = None  # of the busiest
     loads_percent: dict[str, Figure] = {}  # of each, where there are several
+    bitrates: dict[str, int] = {}  # by bus, as its adapter ran
+    data_bitrates: dict[str, int] = {}  # of those with CAN FD
 
 
 class Event(Part):
@@ -98,6 +100,7 @@ class Conduct(Part):
 
     incidents: list[str] = pydantic.Field(default_factory=list)  # each is a reason why the run proves nothing
     doubt: str = ""  # such a reason if the run fails
+    of_timing: list[str] = pydantic.Field(default_factory=list)  # those of both that the host's timing gave
     cut_short: str = ""  # such a reason if anything is judged
     unfinished: str = ""  # such a reason if it would pass: a car that spins also misses the end of its course
     unobserved: dict[str, str] = pydantic.Field(default_factory=dict)  # such a reason, by judged channel

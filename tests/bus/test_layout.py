@@ -17,7 +17,8 @@ from hil.bus.bus_settings import RigBuses
 from hil.bus.dbc import Dbc
 from hil.bus.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
-from hil.bus.load import bus_loads, check_load, frame_time_s
+from hil.bus.link import Rates
+from hil.bus.load import bus_loads, check_load
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.errors import InputError
 
@@ -204,9 +205,9 @@ def test_the_built_in_maps_take_at_most_half_the_bus(mode):
 
 
 def test_worst_case_frame_times():
-    assert frame_time_s(8, 0, 500_000) == pytest.approx(270e-6)
-    assert frame_time_s(8, EXTENDED, 1_000_000) == pytest.approx(160e-6)
-    assert frame_time_s(64, FD | BITRATE_SWITCH, 500_000, 2_000_000) == pytest.approx(407e-6)
+    assert Rates(500_000).frame_time_s(8, 0) == pytest.approx(270e-6)
+    assert Rates(1_000_000).frame_time_s(8, EXTENDED) == pytest.approx(160e-6)
+    assert Rates(500_000, 2_000_000).frame_time_s(64, FD | BITRATE_SWITCH) == pytest.approx(407e-6)
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

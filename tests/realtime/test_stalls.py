@@ -77,7 +77,9 @@ def test_a_suite_repeats_a_run_that_only_timing_spoilt_and_records_that(tmp_path
     stall(monkeypatch, {20: 5}, {30: 950})
     run = strict_suite(tmp_path)
     assert (run.verdict, run.spoilt_attempts) == ("pass", ["cruise.spoilt-1", "cruise.spoilt-2"])
-    assert "held the bench up" in hil.open_run(tmp_path / "cruise.spoilt-2").summary.reasons[0]
+    ended = hil.open_run(tmp_path / "cruise.spoilt-2").summary
+    assert "held the bench up" in ended.reasons[0]
+    assert (ended.timing.longest_miss_run, ended.timing.wake_late_us.max) == (950, 950_000)
     assert "cruise.spoilt-1" in (tmp_path / "junit.xml").read_text()
 
 
