@@ -4,7 +4,6 @@ import contextlib
 import functools
 import pickle
 from collections.abc import Callable, Generator, Iterable, Mapping
-from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,7 +11,7 @@ from hil.api.progress import progress_bar
 from hil.api.result import Result
 from hil.api.rig import SESSION_ATTEMPTS, Rig, fastest_clock
 from hil.api.worker import Crash
-from hil.api.workers import local_workers, process_count
+from hil.api.workers import as_finished, local_workers, process_count
 from hil.errors import InputError
 from hil.options import File, RecordedOptions, RigOptions, RunOptions, check_keywords, part
 from hil.recording.folder import SUMMARY, claim_folder, folder_name, read_summary, write_summary
@@ -111,7 +110,7 @@ def _in_processes(
     job = pickle.dumps(functools.partial(_runner, rig_options, folder, log))
     with local_workers(job, jobs, limits_time=False) as (workers, threads):
         names = {threads.submit(workers.ask, (name, work[name])): name for name in longest_first}
-        for future in as_completed(names):
+        for future in as_finished(names):
             name, (answer, _) = names[future], future.result()
             yield _crashed(work[name], folder / name, answer) if isinstance(answer, Crash) else answer
 

@@ -14,8 +14,8 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,14 @@ def local_workers(
     with ThreadPoolExecutor(count) as threads, contextlib.closing(Workers(job, limits_time)) as workers:
         workers.fork_if_safe(count)
         yield workers, threads
+
+
+def as_finished(futures: Iterable[Future[Any]]) -> Iterator[Future[Any]]:
+    """Like `as_completed`, but it wakes often: on Windows, Ctrl-C does not end a wait."""
+    pending = set(futures)
+    while pending:
+        done, pending = wait(pending, worker.WATCH_S, FIRST_COMPLETED)
+        yield from done
 
 
 class Workers:

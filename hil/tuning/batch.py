@@ -15,6 +15,8 @@ from typing import Any
 
 from hil.api.progress import progress_bar
 from hil.api.rig import Rig
+from hil.api.worker import WATCH_S
+from hil.api.workers import as_finished
 from hil.errors import InputError
 from hil.options import BatchOptions
 from hil.recording.folder import claim_folder, read_summary, write_summary
@@ -60,7 +62,7 @@ class Batch:
         return (value for (value,) in self._journal.execute(query, (start, stop)))
 
     def warn_of_hidden_state(self, case: Case) -> None:
-        first, second = self._pool.submit([case, case]).result()[0]
+        first, second = next(as_finished([self._pool.submit([case, case])])).result()[0]
         if first != second:
             _log.warning(
                 "The controller gave two results for the same run, so these results will not repeat. "
@@ -78,7 +80,7 @@ class Batch:
                 chunk, left = list(itertools.islice(numbers, size)), left - size
                 pending[self._pool.submit([case(number) for number in chunk])] = chunk
             yield min(chunk[0] for chunk in pending.values())
-            for future in wait(pending, RECOUNT_S, FIRST_COMPLETED).done:
+            for future in wait(pending, WATCH_S, FIRST_COMPLETED).done:
                 chunk, (outcomes, seconds) = pending.pop(future), future.result()
                 with self._journal:
                     rows = zip(chunk, map(json.dumps, outcomes), strict=True)

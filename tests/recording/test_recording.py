@@ -1,7 +1,7 @@
+import contextlib
 import errno
 import os
 import select
-import signal
 import subprocess
 import sys
 import time
@@ -9,8 +9,10 @@ from pathlib import Path
 
 import can
 import numpy as np
+import psutil
 import pytest
 from asammdf import MDF
+from processes import interrupt, terminate
 from synthetic_runs import put_rows, stop_rows, stop_summary, write_run
 
 import hil
@@ -26,7 +28,6 @@ from hil.sim.ring_writer import write_frame
 
 FILES = {"summary.json", "signals.mf4", "can.blf", "report.html"}
 both_flavours = pytest.mark.parametrize("flavour", [Recording, RealTimeRecording])
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and POSIX signals")
 
 
 def begin(flavour, folder):
@@ -100,7 +101,7 @@ def test_a_folder_in_use_is_never_taken(tmp_path, monkeypatch):
         claim_folder(Path("notes.txt/run"), "stop")
 
 
-@on_linux
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
 @both_flavours
 def test_a_full_disk_makes_the_run_invalid(flavour, tmp_path):
     recording = begin(flavour, tmp_path)
@@ -132,12 +133,14 @@ def test_a_disk_that_fills_at_the_end_keeps_the_spool_for_later(tmp_path, monkey
         assert len(mdf.get("x_m")) == 1500
 
 
-@on_linux
-@pytest.mark.parametrize(("blow", "cause"), [("SIGKILL", "recorder died"), ("SIGSTOP", "fell behind")])
+@pytest.mark.parametrize(("blow", "cause"), [("kill", "recorder died"), ("suspend", "fell behind")])
 def test_a_dead_or_stuck_recorder_makes_the_run_invalid(blow, cause, tmp_path):
     with begin(RealTimeRecording, tmp_path) as recording:
-        recording._process.send_signal(getattr(signal, blow))
-        if blow == "SIGSTOP":
+        process = psutil.Process(recording._process.pid)
+        for each in (process, *process.children()):  # on Windows, a venv's Python starts the real one
+            with contextlib.suppress(psutil.NoSuchProcess):
+                getattr(each, blow)()
+        if blow == "suspend":
             put_rows(recording.buffer, stop_rows(0, RING_ROWS + 1))
         wait_for(lambda: recording.failure)
     summary = recording.finish(stop_summary(), write_report)
@@ -145,11 +148,10 @@ def test_a_dead_or_stuck_recorder_makes_the_run_invalid(blow, cause, tmp_path):
     assert cause in summary.reasons[0]
 
 
-@on_linux
 def test_the_recorder_outlasts_ctrl_c(tmp_path):
     with begin(RealTimeRecording, tmp_path) as recording:
-        recording._process.send_signal(signal.SIGINT)
-        recording._process.send_signal(signal.SIGTERM)
+        interrupt(recording._process)
+        terminate(recording._process)
         put_rows(recording.buffer, stop_rows(0, 100))
     assert (recording.failure, recording.record().rows) == (None, 100)
 
@@ -161,16 +163,15 @@ def test_lockstep_that_forgets_to_flush_is_invalid(tmp_path):
 
 
 KILLED_RUN = """
-import os, pathlib, signal, sys
+import os, pathlib, sys
 from synthetic_runs import *
 from hil.recording.recording import RealTimeRecording
 with RealTimeRecording(pathlib.Path(sys.argv[1]), list(CHANNELS), Summary(scenario="stop")) as recording:
     put_rows(recording.buffer, stop_rows(0, 1234))
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), 9)
 """
 
 
-@on_linux
 def test_a_killed_run_is_recovered_to_its_last_tick(tmp_path):
     folder = tmp_path / "run"
     # The recorder shares the pipe of standard error, so this returns only when it has ended too.
@@ -180,7 +181,7 @@ def test_a_killed_run_is_recovered_to_its_last_tick(tmp_path):
         capture_output=True,
         timeout=60,
     )
-    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    assert abs(killed.returncode) == 9, killed.stderr
     with (folder / "spool" / "time_s.f64").open("ab") as file:
         file.write(bytes(11))  # as when the recorder is killed within a row
     assert hil.export(folder, tmp_path / "out.csv") == 1234
@@ -189,7 +190,7 @@ def test_a_killed_run_is_recovered_to_its_last_tick(tmp_path):
     assert read_summary(folder).verdict == "invalid"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pty")
 def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = os.openpty()
