@@ -75,7 +75,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise InputError(f"{path}: {error}. Correct the TOML there.") from error
+        hint = " The file has no-break spaces: type them again." * ("\N{NO-BREAK SPACE}" in text)
+        raise InputError(f"{path}: {error}. Correct the TOML there.{hint}") from error
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply. Flatten its tables and arrays.") from error
 

@@ -47,3 +47,9 @@ def test_a_binary_file_is_refused_by_name():
 def test_toml_is_read_as_windows_programs_save_it(tmp_path, encoding):
     (tmp_path / "map.toml").write_bytes('unit = "°/s"\r\n'.encode(encoding))
     assert read_toml(tmp_path / "map.toml") == {"unit": "°/s"}
+
+
+def test_a_space_that_toml_refuses_and_nobody_sees_is_named(tmp_path):
+    (tmp_path / "car.toml").write_text("mass_kg =\N{NO-BREAK SPACE}1200", "utf-8")
+    with pytest.raises(InputError, match=r"line 1.*no-break spaces"):
+        read_toml(tmp_path / "car.toml")

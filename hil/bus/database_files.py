@@ -70,7 +70,8 @@ def only_network(database: Database, network: str) -> Database:
 
 @functools.lru_cache(maxsize=8)
 def _parsed(path: Path, content: bytes) -> Database:
-    text, suffix = as_text(content, path), path.suffix.lower()
+    text = as_text(content, path).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a page or a mail
+    suffix = path.suffix.lower()
     database = LoadedWhole(path, _messages(path, text, suffix)) if suffix in _LOADERS else Dbc(path, text)
     if not database.names:
         raise InputError(

@@ -111,7 +111,11 @@ def loaded(folder, name, text, signal_map=None, encoding="utf-8"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     ("name", "text", "unused"),
-    [("car.sym", SYM, "00"), ("CAR.KCD", KCD.format(CHASSIS), "00"), ("car.arxml", arxml(), "55")],
+    [
+        ("car.sym", SYM.replace(" ", "\xa0"), "00"),
+        ("CAR.KCD", KCD.format(CHASSIS), "00"),
+        ("car.arxml", arxml(), "55"),
+    ],
     ids=["sym", "kcd", "arxml"],
 )
 def test_each_format_is_drafted_and_sent(tmp_path, name, text, unused, encoding):
