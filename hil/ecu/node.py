@@ -17,6 +17,7 @@ from hil.ecu.firmware import Firmware
 from hil.ecu.interface import FIRST_READ, FIRST_WRITE, GEOMETRY, NO_COMMAND
 from hil.errors import InputError
 from hil.jit import Lanes, Struct, Table, call_c, kernel, lanes, maximum, splat
+from hil.plant.driveline_gear import drag_of
 from hil.plant.vehicle import Vehicle
 from hil.quantities import COMMANDS, SENSORS, TICK_S, Commands, Kind, Role, Sensors, new_signals
 from hil.settings import spelt_as
@@ -85,10 +86,9 @@ def start_node(node: Node, vehicle: Vehicle, parameters: Mapping[str, float]) ->
 
 
 def _car_coding(vehicle: Vehicle) -> dict[str, float]:
-    motor = vehicle.powertrain if vehicle.electric and vehicle.gear else None
     return {name: getattr(vehicle, name) for name in GEOMETRY} | {
         "drive_share_front": vehicle.torque_share_front,
-        "max_regeneration_nm": motor.drag_nm * motor.ratios[0] if motor else 0.0,
+        "max_regeneration_nm": drag_of(vehicle).most_nm if vehicle.electric and vehicle.gear else 0.0,
     }
 
 

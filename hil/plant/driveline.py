@@ -95,7 +95,7 @@ def _follow_demand(line: Driveline, timed: TimedCommands, request_nm: float, tru
     wanted, stamp, fresh = timed.commands, timed.stamps, timed.fresh_from
     demand_nm = wanted.drive_torque_nm if stamp.drive_torque_nm >= fresh else request_nm
     if stamp.drive_torque_limit_nm >= fresh:
-        # Exactly 1: an ECU that does not know the flag may fill its bits with ones.
+        # Exactly 1: an ECU that does not know the flag may leave anything in its bits.
         if unlikely(wanted.drag_control_active == 1.0 and stamp.drag_control_active >= fresh):
             demand_nm = max(demand_nm, wanted.drive_torque_limit_nm)
         else:

@@ -53,6 +53,15 @@ class AtTheWheels(NamedTuple):
     top_radps: float
 
 
+class Drag(NamedTuple):
+    """An engine's friction or a motor's regeneration, at the wheels."""
+
+    most_nm: float
+    rest_share: float = 1
+    most_w: float = math.inf
+    lift_off_share: float = 1
+
+
 def at_the_wheels(car: Vehicle) -> AtTheWheels:
     """The engine or motor, through the car's gear. Declutched, it is a torque with no inertia."""
     if not car.gear:
@@ -63,21 +72,21 @@ def at_the_wheels(car: Vehicle) -> AtTheWheels:
     return AtTheWheels(ratio, train.inertia_kgm2 * ratio**2, most_nm, train.top_radps / ratio)
 
 
-def _drag(car: Vehicle, ratio: float) -> tuple[float, float, float, float]:
-    """At the greatest speed, its share at rest, its greatest power, and its share on lift-off."""
+def drag_of(car: Vehicle) -> Drag:
     if car.lift_off_mps2 is not None:
-        return car.lift_off_mps2 * car.mass_kg * car.wheel_radius_m, 1, math.inf, 1
+        return Drag(car.lift_off_mps2 * car.mass_kg * car.wheel_radius_m)
     train = car.powertrain
+    most_nm = train.drag_nm * at_the_wheels(car).ratio
     if car.electric:
-        return train.drag_nm * ratio, 1, train.drag_w, car.lift_off_regeneration_share
-    return train.drag_nm * ratio, DRAG_AT_REST_SHARE, train.drag_w, 1
+        return Drag(most_nm, most_w=train.drag_w, lift_off_share=car.lift_off_regeneration_share)
+    return Drag(most_nm, rest_share=DRAG_AT_REST_SHARE)
 
 
 def build_gear(car: Vehicle, shares: Lanes, step_s: float) -> Gear:
     train = car.powertrain
     ratio, inertia_kgm2, most_nm, top_radps = at_the_wheels(car)
     idle_radps = train.idle_radps / ratio
-    drag_nm, rest_share, drag_w, lift_off_share = _drag(car, ratio)
+    drag_nm, rest_share, drag_w, lift_off_share = drag_of(car)
     strength_nm = max(most_nm, car.max_power_kw * 1000 / top_radps, drag_nm)
     fade_radps = DRAG_FADE_IDLE_RATIO * idle_radps or REGENERATION_FADE_MPS / car.wheel_radius_m
     closing_radps = (CLOSED_IDLE_RATIO - 1) * idle_radps or fade_radps

@@ -41,7 +41,7 @@ from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.tire.tire import build_tires
 from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.judge import Judge
-from hil.verdicts.monitors.sample import SAMPLED
+from hil.verdicts.monitors.sample import sampled_channels
 
 _NO_FURTHER = FurtherSignals()
 MOST_LOAD_RATIO = 5  # of a tire's nominal load and a wheel's; beyond it, the tire's fit means nothing
@@ -102,7 +102,7 @@ class Builder:
     def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
         """Refuses whatever does not fit together."""
         _check_tires(scenario)
-        reuse, car, mapped = self._reuse, scenario.vehicle, self._layout(scenario)
+        reuse, car, mapped = self._reuse, scenario.geared_vehicle, self._layout(scenario)
         controller = self._controller(scenario, mapped)
         further = controller.further if isinstance(controller, Controller) else _NO_FURTHER
         keys = scenario.judging, scenario.record, scenario.stimuli, scenario.faults, scenario.end_when
@@ -159,7 +159,7 @@ class Builder:
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
-        sim, monitored = setup.sim, SAMPLED if setup.on_bus else []
+        sim, monitored = setup.sim, sampled_channels(setup.scenario.vehicle) if setup.on_bus else []
         sim.has_further = setup.needs_further or any(map(is_measurement, (*channels, *setup.named)))
         rows = sim.last_step + sim.end_after_ticks + 1
         columns = ([setup.channels[name].column for name in names] for names in (channels, monitored))

@@ -137,11 +137,6 @@ class Scenario(RoadSettings):
     runs: tuple[Variant, ...] = Field((), max_length=MAX_ITEMS)  # makes it a series
     procedure: Literal["fmvss126", "adhesion"] | None = None  # a series whose runs depend on earlier ones
 
-    @field_validator("vehicle")
-    @classmethod
-    def _is_in_one_gear(cls, car: Vehicle, info: Any) -> Vehicle:
-        return car.geared_for(info.data.get("speed_kph", 0) * KPH)
-
     @field_validator("controller", mode="before")
     @classmethod
     def _names_no_code(cls, given: Any) -> Any:
@@ -191,6 +186,10 @@ class Scenario(RoadSettings):
         return Judging(
             self.metrics, self.criteria, self.expectations, self.plots, self.waive, self.comparison
         )
+
+    @property
+    def geared_vehicle(self) -> Vehicle:
+        return self.vehicle.geared_for(self.speed_kph * KPH)
 
     @property
     def course(self) -> Course | None:

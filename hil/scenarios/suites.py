@@ -7,7 +7,7 @@ from hil.errors import InputError
 from hil.settings import suggest
 
 _FOLDER = Path(__file__).with_name("catalogue")
-_ORDER = ("braking", "stability", "traction", "restraint", "faults", "envelope")
+_ORDER = ("braking", "stability", "traction", "restraint", "faults", "envelope", "real-world")
 
 CATALOGUE = {path.stem: path for path in sorted(_FOLDER.rglob("*.toml"))}
 SUITES = {suite: [name for name, path in CATALOGUE.items() if path.parent.name == suite] for suite in _ORDER}

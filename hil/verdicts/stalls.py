@@ -23,7 +23,7 @@ def missed_while_acting(record: Record, car: Vehicle) -> int:
     if "speed_mps" not in record:  # a log replay, which a stall can only make fail
         return 0
     needed = {"missed_deadline", *each_wheel("slip_{}"), *INTERVENTION_CHANNELS, *_MOVES}.intersection(record)
-    most = 0
+    most, car = 0, car.geared_for(record.window(0, 1, ["speed_mps"])["speed_mps"].sum())
     for start in range(0, record.rows, CHUNK_ROWS):
         part = record.window(max(start - rows(OVERLAP_S), 0), start + CHUNK_ROWS, needed)
         if part["missed_deadline"].any():

@@ -65,6 +65,7 @@ def test_the_description_meets_the_standard(plant):
         ("none", {"vehicle": "van", "vehicle.roll": True, "patches": PATCHES, "slope_percent": 5, "seed": 3}),
         ("reference", {"road": "snow"}),
         ("reference", {"road": "snow", "brake_mode": "valve", "speed_kph": 80}),
+        ("reference", {"road": "snow", "speed_kph": 60, "vehicle.gear": "auto"}),
     ],
 )
 def test_every_output_follows_a_direct_run(tmp_path, controller, changes):
@@ -82,6 +83,17 @@ def test_every_output_follows_a_direct_run(tmp_path, controller, changes):
     assert record["speed_mps"][-1] < record["speed_mps"][0] - 1
     for name, values in zip(outputs, np.transpose(rows), strict=True):
         np.testing.assert_allclose(values, record[name], err_msg=name, **ROUNDING)
+
+
+def test_a_host_withdraws_the_regeneration(tmp_path):
+    car = Car(hil.export_fmu(tmp_path / "car.fmu", vehicle="ev", set={"vehicle.gear": 1}), tmp_path)
+    assert car.step(0.3).get("shaft_torque_nm")[0] < -300
+    raised = {
+        "use_drive_torque_limit": 1,
+        "command_drag_control_active": 1,
+        "command_drive_torque_limit_nm": -50,
+    }
+    assert car.step(0.3, **raised).get("sensor_drive_torque_nm") == pytest.approx([-50])
 
 
 def test_a_host_with_no_python_gets_the_same_stop(plant, tmp_path):

@@ -362,7 +362,10 @@ def test_memory_does_not_grow_with_the_length_of_a_run():
     def peak_bytes(rows):
         tracemalloc.start()
         found, _ = findings_in(
-            Record(monitored_channels(conduct.on_bus), rows, read), scenario, conduct, PartCache()
+            Record(monitored_channels(conduct.on_bus, scenario.vehicle), rows, read),
+            scenario,
+            conduct,
+            PartCache(),
         )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

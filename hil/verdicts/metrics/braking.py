@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hil.quantities import TICK_S, each_wheel
+from hil.quantities import TICK_S, WHEELS, each_wheel
 from hil.recording.record import Record
 from hil.tire.grip import locked_ratio
 from hil.units import GRAVITY_MPS2, KPH
@@ -16,6 +16,7 @@ from hil.verdicts.metrics.registry import (
     falls_to,
     first,
     forwards,
+    friction,
     longest_s,
     measures,
     rows,
@@ -26,6 +27,7 @@ STANDSTILL_MPS = 0.05
 LOCKED_SLIP, LOCK_MATTERS_MPS = -0.9, 15 * KPH
 SKIDDING_SLIP = -0.15
 BUILD_UP_S = 0.3
+BOUNCE_S = 0.3  # several hops of a wheel
 SLIP, PRESSURE, PEAK, LOAD = "slip_{}", "brake_pressure_{}_bar", "peak_fx_{}_n", "load_{}_n"
 _SLIPS = each_wheel(SLIP)
 PEDAL = ["master_pressure_bar", "speed_mps"]
@@ -44,7 +46,7 @@ def pedal_row(record: Record) -> int:
     mfdd_mps2="Mean fully developed deceleration, over the distance from 80% to 10% of the entry speed",
     entry_speed_kph="Speed at the first pedal movement",
 )
-def _stop(record: Record, _: Manoeuvre) -> Figures:
+def _stop(record: Record, manoeuvre: Manoeuvre) -> Figures:
     speed_mps, distance_m, pedal = record["speed_mps"], record["distance_m"], pedal_row(record)
     entry_mps = speed_mps[pedal]
     try:
@@ -54,7 +56,11 @@ def _stop(record: Record, _: Manoeuvre) -> Figures:
         return {"entry_speed_kph": entry_mps / KPH}
     low, high = int(begin), math.ceil(end)
     lost_mps = speed_mps[low:high] - speed_mps[low + 1 : high + 1]
-    ideal_s = (lost_mps / record["peak_braking_mps2"][low + 1 : high + 1]).sum()
+    peak_mps2 = record["peak_braking_mps2"][low + 1 : high + 1]
+    if manoeuvre.vehicle.suspension:  # tires in the air have no grip to divide by
+        pieces = np.array_split(peak_mps2, max(len(peak_mps2) // rows(BOUNCE_S), 1))
+        peak_mps2 = np.concatenate([np.full(len(piece), piece.mean()) for piece in pieces])
+    ideal_s = (lost_mps / peak_mps2).sum()
     return {
         "stopping_distance_m": distance_m[stopped] - distance_m[pedal],
         "stopping_time_s": (stopped - pedal) * TICK_S,
@@ -85,6 +91,8 @@ def _demand(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, pedal = manoeuvre.vehicle, pedal_row(record)
     speed_mps = record["speed_mps"][pedal:]
     peak_mps2 = record["peak_braking_mps2"][pedal:].sum() / len(speed_mps)
+    if car.suspension:  # the body rocks back after the stop
+        speed_mps = speed_mps * np.logical_and.accumulate(speed_mps >= STANDSTILL_MPS)
     if peak_mps2 <= 0:
         raise NotMeasurable
     nm_per_bar = 2 * (car.brake_gain_front_nm_per_bar + car.brake_gain_rear_nm_per_bar)
@@ -177,7 +185,7 @@ def _rate(record: Record, _: Manoeuvre) -> Figures:
 )
 def _split(record: Record, manoeuvre: Manoeuvre) -> Figures:
     pedal, car = pedal_row(record), manoeuvre.vehicle
-    k_left, k_right = wheels(record, PEAK)[:2, pedal] / wheels(record, LOAD)[:2, pedal]
+    k_left, k_right = (friction(record[PEAK.format(w)], record[LOAD.format(w)])[pedal] for w in WHEELS[:2])
     k_low, k_high = sorted((k_left, k_right))
     left_bar, right_bar = wheels(record, PRESSURE)[:2, pedal + rows(BUILD_UP_S) : pedal + rows(1)].sum(axis=1)
     low_bar, high_bar = (left_bar, right_bar) if k_left < k_right else (right_bar, left_bar)
@@ -199,7 +207,7 @@ def _split(record: Record, manoeuvre: Manoeuvre) -> Figures:
 def _crossing(record: Record, wheel: str, factor: float) -> int:
     """The row at which a braked wheel's friction has fallen or risen by that factor."""
     pedal = pedal_row(record)
-    mu = record[PEAK.format(wheel)] / np.maximum(record[LOAD.format(wheel)], 1)
+    mu = friction(record[PEAK.format(wheel)], record[LOAD.format(wheel)])
     return first(mu > factor * mu[pedal] if factor > 1 else mu < factor * mu[pedal], pedal)
 
 

@@ -9,10 +9,19 @@ from hil.plant.driveline_gear import at_the_wheels
 from hil.quantities import each_wheel
 from hil.recording.record import Record
 from hil.units import GRAVITY_MPS2, KPH
-from hil.verdicts.metrics.registry import Figures, Manoeuvre, NotMeasurable, forwards, measures, wheels
+from hil.verdicts.metrics.registry import (
+    Figures,
+    Manoeuvre,
+    NotMeasurable,
+    forwards,
+    friction,
+    measures,
+    wheels,
+)
 from hil.verdicts.metrics.traction import available_nm, open_differential_n
 
 PEAK, LOAD = "peak_fx_{}_n", "load_{}_n"
+LEAST_MU = 1e-3
 LEAST_STABILITY = 0.01  # near its critical speed, any steering asks too much of a car that oversteers
 
 
@@ -38,7 +47,7 @@ def _steering(record: Record, manoeuvre: Manoeuvre) -> Figures:
     throttle_demand_ratio="Drive force asked for and available, over what open differentials pass",
 )
 def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    car, pressed = manoeuvre.vehicle, record["torque_request_nm"] > 0
+    car, pressed = manoeuvre.geared_vehicle, record["torque_request_nm"] > 0
     if not (passed_n := open_differential_n(record, car)[pressed].sum()):
         raise NotMeasurable
     asked_nm = np.minimum(record["torque_request_nm"], available_nm(car, record["speed_mps"]))
@@ -57,25 +66,33 @@ def _drag(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 @measures([], engine_inertia_ratio="Inertia of the engine or motor at the wheels, over that of two wheels")
 def _inertia(_: Record, manoeuvre: Manoeuvre) -> Figures:
-    car = manoeuvre.vehicle
+    car = manoeuvre.geared_vehicle
     return {"engine_inertia_ratio": at_the_wheels(car).inertia_kgm2 / (2 * car.wheel_inertia_kgm2)}
 
 
 @measures(
     [*each_wheel(PEAK), *each_wheel(LOAD)],
     side_friction_ratio="Largest friction under one side of the car over that under the other",
-    load_ripple_percent="RMS change of the sum of the wheel loads, which only a rough road causes",
+    grip_ripple_percent="RMS change of the friction under each side of the car",
+    load_ripple_percent="RMS change of the sum of the wheel loads, which a rough road causes",
 )
 def _road(record: Record, _: Manoeuvre) -> Figures:
     peaks_n, loads_n = wheels(record, PEAK), wheels(record, LOAD)
     left, right = (
-        (peaks_n[side::2].sum(axis=0) + 1) / (loads_n[side::2].sum(axis=0) + 1) for side in range(2)
+        friction(peaks_n[side::2].sum(axis=0), loads_n[side::2].sum(axis=0)).clip(LEAST_MU)
+        for side in range(2)
     )
     weight_n = loads_n.sum(axis=0)
     return {
         "side_friction_ratio": np.maximum(left / right, right / left).max(),
+        "grip_ripple_percent": 100 * (left.std() + right.std()) / (left.mean() + right.mean()),
         "load_ripple_percent": 100 * weight_n.std() / max(weight_n.mean(), 1),
     }
+
+
+@measures([], fluid_flow_ratio="Flow of the brake fluid at its temperature, over that of warm fluid")
+def _fluid(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    return {"fluid_flow_ratio": manoeuvre.vehicle.fluidity}
 
 
 @measures([], wheel_mismatch_percent="How much smaller the smallest wheel is than the largest")

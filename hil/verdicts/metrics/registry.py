@@ -23,6 +23,8 @@ class Manoeuvre(Protocol):
     @property
     def vehicle(self) -> Vehicle: ...
     @property
+    def geared_vehicle(self) -> Vehicle: ...
+    @property
     def tire(self) -> Tire: ...
     @property
     def rear_tire(self) -> Tire: ...
@@ -125,6 +127,12 @@ def forwards(column: Column, manoeuvre: Manoeuvre) -> Column:
 def wheels(record: Mapping[str, Column], pattern: str) -> NDArray[np.float64]:
     """One row for each wheel."""
     return np.array([record[channel] for channel in each_wheel(pattern)])
+
+
+def friction(peak_n: Column, load_n: Column) -> Column:
+    """Of the road under a tire. While that is in the air, it is what the tire last met."""
+    last_row = np.maximum.accumulate(np.arange(len(load_n)) * (load_n >= 1))
+    return (peak_n / np.maximum(load_n, 1))[last_row]
 
 
 def first(mask: NDArray[np.bool_], start: int = 0) -> int:

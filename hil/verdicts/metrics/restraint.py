@@ -49,7 +49,7 @@ def _intervention(record: Record, manoeuvre: Manoeuvre) -> Figures:
     for start in range(0, record.rows, CHUNK_ROWS):
         history = min(start, rows(TORQUE_LAG_S))
         part = record.window(start - history, start + CHUNK_ROWS, INTERVENTION_CHANNELS)
-        ticks += int(intervenes(part, manoeuvre.vehicle)[history:].sum())
+        ticks += int(intervenes(part, manoeuvre.geared_vehicle)[history:].sum())
     return {"intervention_s": ticks * TICK_S}
 
 

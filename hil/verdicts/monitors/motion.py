@@ -57,7 +57,7 @@ def _underbraking(car: Situation, excuses: Excuses, now: Sample) -> float:
     """The severity: 1 where half of the braking that is due is missing."""
     if car.pedal_bar.low <= car.contact_bar or not car.direction:
         return 0.0
-    asked_n = LEAST_SHARE * _force_n(car, splat(car.pedal_bar.low)) * excuses.braking
+    asked_n = LEAST_SHARE * car.body_share * _force_n(car, splat(car.pedal_bar.low)) * excuses.braking
     beside_side_force = SLIPPING / sqrt(SLIPPING * SLIPPING + now.slip_angle_rad * now.slip_angle_rad)
     share = GRIP_SHARE if lowest(car.limit_s) > CAUSE_LASTS_S else GRIP_SHARE_AT_LIMIT
     allowed_n = share * beside_side_force * car.grip_n
@@ -70,6 +70,8 @@ def _underbraking(car: Situation, excuses: Excuses, now: Sample) -> float:
     is_spent = (abs(now.slip) > SLIPPING) | (now.brake_pressure_bar >= car.pedal_bar.low)
     obeys = now.drive_torque_nm * car.direction <= _asked_drive_nm(car, car.direction)
     due_n = where(is_spent if obeys else abs(now.slip) > SLIPPING, minimum(due_n, braking_n), due_n)
+    # A body that rocks on its springs after a stop moves, though the wheels are held.
+    due_n = where(abs(now.wheel_speed_radps) > 0.0, due_n, minimum(due_n, braking_n))
     missing_n, whole_n = total(due_n - braking_n), total(minimum(asked_n, allowed_n))
     return 2.0 * missing_n / whole_n if missing_n > TOLERANCE_MPS2 * car.mass_kg and whole_n > 0.0 else 0.0
 
@@ -84,6 +86,9 @@ def _watch_overbraking(ledger: Ledger, car: Situation, excuses: Excuses, now: Sa
     applied_n = where(car.spin_s < CAUSE_LASTS_S, 0.0, _applied_n(car, excuses, now))  # traction control
     braking_n = minimum(applied_n, now.peak_fx_n)
     allowed_n = MOST_SHARE * total(_force_n(car, splat(car.pedal_bar.high))) + TOLERANCE_MPS2 * car.mass_kg
+    # The brakes may stand in for drag or regeneration that is withdrawn.
+    withdrawn_nm = _asked_drive_nm(car, -car.direction) - max(-car.direction * now.drive_torque_nm, 0.0)
+    allowed_n += MOST_SHARE * max(withdrawn_nm, 0.0) * car.is_in_gear / car.radius_m
     if _is_called_for(ledger, checks.OVERBRAKED, 0, car.slide_s < CAUSE_LASTS_S, excuses):
         # Only the difference between the sides turns the car. What they share needs a greater cause.
         braking_n = minimum(braking_n, other_side(braking_n)) * (1.0 * (car.skid_s >= CAUSE_LASTS_S))
@@ -133,11 +138,17 @@ def _watch_locks(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
 
 
 @kernel
+def _is_drag(car: Situation, sense: float) -> bool:
+    """It fades at rest, so it drives nothing. And the driver loses no drive where it is withdrawn."""
+    return car.is_in_gear and sense * car.direction < 0.0
+
+
+@kernel
 def _watch_drive(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) -> None:
     torque_nm, tolerance_nm = now.drive_torque_nm, TOLERANCE_MPS2 * car.mass_kg * car.radius_m
     sense = 1.0 if torque_nm > 0.0 else -1.0
-    drives = sense * now.vx_mps > -CRAWL_MPS  # otherwise it brakes
-    surplus_nm = abs(torque_nm) - MOST_SHARE * _asked_drive_nm(car, sense)
+    drives = sense * now.vx_mps > -CRAWL_MPS and not _is_drag(car, sense)  # otherwise it brakes
+    surplus_nm = abs(torque_nm) - MOST_SHARE * _asked_drive_nm(car, sense) - car.spin_up_nm.high
     weigh(
         ledger, checks.DRIVEN, (drives and surplus_nm > tolerance_nm and excuses.judges_drive) * excuses.trust
     )
@@ -148,6 +159,8 @@ def _watch_drive(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
     has_cause = min(car.slide_s, lowest(car.limit_s)) < CAUSE_OF_CUT_LASTS_S
     # The brake pedal may override the throttle.
     has_cause = has_cause or car.pressed_s < CAUSE_LASTS_S
-    has_cause |= excuses.is_starting or excuses.blind_to_torque or not excuses.judges_drive
+    has_cause |= (
+        _is_drag(car, sense) or excuses.is_starting or excuses.blind_to_torque or not excuses.judges_drive
+    )
     is_cut = asked_nm > 0.0 and sense * torque_nm < LEAST_SHARE * asked_nm - tolerance_nm
     weigh(ledger, checks.CUT, (is_cut and not has_cause) * excuses.trust)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from hil.jit import Lanes, Struct
+from hil.plant.vehicle import Vehicle
 from hil.quantities import CHANNELS, Truth
 
 
@@ -17,6 +18,7 @@ class Sample(Struct):
     command_timeout: float
     stale_commands: float
     ignition_off: float
+    wheel_speed_radps: Lanes
     slip: Lanes
     slip_angle_rad: Lanes
     fx_n: Lanes
@@ -32,9 +34,15 @@ SAMPLED = [
     for field, shape in Sample.__annotations__.items()
     for channel in ([field] if shape is float else [q.channel for q in _TRUTH if q.field == field])
 ]
-*_CHANNELS, _LAMP = SAMPLED
+_IN_GEAR = ["driver_torque_nm" if name == "torque_request_nm" else name for name in SAMPLED]
 
 
-def monitored_channels(on_bus: Collection[str]) -> list[str]:
-    """In the order of a `Sample`. The lamp is last, and is left out where the ECU has none."""
-    return _CHANNELS + [_LAMP] * (_LAMP in on_bus)
+def sampled_channels(car: Vehicle) -> list[str]:
+    """In the order of a `Sample`. In gear, a pedal stands for what that gear gives, and for its drag."""
+    return _IN_GEAR if car.gear else SAMPLED
+
+
+def monitored_channels(on_bus: Collection[str], car: Vehicle) -> list[str]:
+    """The lamp is last, and is left out where the ECU has none."""
+    *channels, lamp = sampled_channels(car)
+    return channels + [lamp] * (lamp in on_bus)

@@ -57,21 +57,25 @@ def findings_in(
     record: Record, manoeuvre: Manoeuvre, conduct: Conduct, reuse: PartCache
 ) -> tuple[list[Finding], float]:
     """In order of time. Also for how long the motion was not judged."""
-    car, delay_s = manoeuvre.vehicle, manoeuvre.bus_delay_ms / 1000
+    car, delay_s = manoeuvre.geared_vehicle, manoeuvre.bus_delay_ms / 1000
     release_s = FULL_PEDAL_BAR / (car.brake_fall_bar_per_s * car.fluidity)
     timeout_s = manoeuvre.command_timeout_ms / 1000
     lags = _Lags(brake_lag_s(car, delay_s), release_s, delay_s, timeout_s)
     scan = reuse(_new_scan, lags, conduct.faults, conduct.stimulated, conduct.on_bus)
     scan.situation = reuse(build_situation, car, delay_s)  # a sweep of cars keeps all the rest
-    for rows in _thinned(record, conduct.on_bus) if record.thinned is None else [record.thinned]:
+    for rows in (
+        _thinned(record, monitored_channels(conduct.on_bus, car))
+        if record.thinned is None
+        else [record.thinned]
+    ):
         scan.samples = Table(Sample, rows.view(Sample.dtype))
         _watch(scan)
     found = [*_findings(scan.ledger), *watch_end(scan.ledger, scan.history)]
     return sorted(found, key=lambda finding: finding.start_s), scan.excuses.unjudged_s
 
 
-def _thinned(record: Record, on_bus: list[str]) -> Iterator[NDArray[np.float64]]:
-    for chunk in record.chunks(monitored_channels(on_bus), CHUNK_ROWS):
+def _thinned(record: Record, channels: list[str]) -> Iterator[NDArray[np.float64]]:
+    for chunk in record.chunks(channels, CHUNK_ROWS):
         columns = np.array([column[::THINNED_ROWS] for column in chunk.values()])
         rows = np.zeros((columns.shape[1], len(SAMPLED)))
         rows[:, : len(columns)] = columns.T

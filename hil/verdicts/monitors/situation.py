@@ -3,6 +3,7 @@
 import math
 
 from hil.jit import Lanes, Struct, any_lane, kernel, lanes, maximum, minimum, total, where
+from hil.plant.driveline_gear import at_the_wheels
 from hil.plant.lag import lag_gain
 from hil.plant.vehicle import Vehicle
 from hil.verdicts.monitors.evidence import SAMPLE_S
@@ -18,6 +19,7 @@ SPLIT = 0.5  # of the other side's grip: a wheel that spins there lets the drive
 SLIDES_ABOVE_MPS = 2.0
 CHARACTERISTIC_MPS = 30.0  # of a car that understeers little
 GRIP_FOUND_S = 0.5  # an ABS takes time to find that the road has become better
+SPIN_UP_S = 0.1  # the least time in which drag-torque control brings an engine back to the road's speed
 
 
 class Demand(Struct):
@@ -38,9 +40,13 @@ class Situation(Struct):
     max_torque_nm: float
     max_power_w: float
     curvature_per_rad: float
+    is_in_gear: bool
+    body_share: float  # of the brakes' force; the rest slows the engine
+    spin_up_nm_per_mps: float
 
     pedal_bar: Demand
     torque_nm: Demand
+    spin_up_nm: Demand  # what an engine takes whose wheels lag behind the car
     direction: float  # of travel: 1 or -1, and 0 at rest
     grip_n: Lanes  # of the worse side of each axle, as select-low would use it
     has_stood: bool  # since the pedal went down
@@ -68,6 +74,8 @@ def build_situation(car: Vehicle, bus_delay_s: float) -> Situation:
     front, rear = car.brake_gain_front_nm_per_bar, car.brake_gain_rear_nm_per_bar
     share = car.torque_share_front
     drive_lag_s = 2 * bus_delay_s + max(car.torque_rise_s, car.torque_fall_s)
+    engine_kgm2, drive_gain = at_the_wheels(car).inertia_kgm2, lag_gain(REACTION_S + drive_lag_s, SAMPLE_S)
+    turning_kgm2 = engine_kgm2 + 2 * car.wheel_inertia_kgm2 if car.gear else 0
     return Situation(
         mass_kg=car.mass_kg,
         radius_m=car.wheel_radius_m,
@@ -77,11 +85,15 @@ def build_situation(car: Vehicle, bus_delay_s: float) -> Situation:
         max_torque_nm=car.max_drive_torque_nm,
         max_power_w=car.max_power_kw * 1000,
         curvature_per_rad=1 / (car.steering_ratio * car.wheelbase_m),
+        is_in_gear=bool(car.gear),
+        body_share=car.mass_kg / (car.mass_kg + engine_kgm2 / car.wheel_radius_m**2),
+        spin_up_nm_per_mps=turning_kgm2 / (car.wheel_radius_m * SPIN_UP_S),
         pedal_bar=Demand(
             gain=lag_gain(REACTION_S + brake_lag_s(car, bus_delay_s), SAMPLE_S),
             most_step=min(car.brake_rise_bar_per_s, car.brake_fall_bar_per_s) * car.fluidity * SAMPLE_S,
         ),
-        torque_nm=Demand(gain=lag_gain(REACTION_S + drive_lag_s, SAMPLE_S), most_step=math.inf),
+        torque_nm=Demand(gain=drive_gain, most_step=math.inf),
+        spin_up_nm=Demand(gain=drive_gain, most_step=math.inf),
         pressed_s=math.inf,
         limit_s=math.inf,
         spin_s=math.inf,
@@ -111,6 +123,8 @@ def assess(car: Situation, now: Sample, pedal_error_bar: float) -> None:
     _follow(car.pedal_bar, now.master_pressure_bar, pedal_error_bar)
     _follow(car.torque_nm, min(max(now.torque_request_nm, -car.max_torque_nm), car.max_torque_nm), 0.0)
     car.direction = math.copysign(1.0, now.vx_mps) if abs(now.vx_mps) > AT_REST_MPS else 0.0
+    lag_mps = -now.vx_mps * total(car.drive_shares * now.slip)
+    _follow(car.spin_up_nm, car.spin_up_nm_per_mps * max(lag_mps, 0.0), 0.0)
     car.pressed_s = 0.0 if car.pedal_bar.high > PRESSED_BAR else car.pressed_s + SAMPLE_S
     car.has_stood = not car.pressed_s and (car.has_stood or not car.direction)
 
