@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from hil.settings import nearest, spelt_as, without_bus
 
 MEASURED = "controller."  # in front of the name of a controller's measurement
 LOGGED = "logged_"  # in front of the message, for a signal as a bus log has it
+OF_THE_LOG = "measured_"  # in front of a built-in channel, for its value in a logged drive
 MAX_FURTHER_CHANNELS = 2000
 
 
@@ -85,6 +86,17 @@ class ChannelTable(Mapping[str, Channel]):
         raise InputError(f"there is no channel {typed}. {remedy}")
 
 
+def of_the_log(name: str, column: int) -> Channel:
+    meaning = f"{name} as the logged drive has it"
+    return replace(_BUILT_IN[name], name=OF_THE_LOG + name, column=column, meaning=meaning)
+
+
+def compared_with_log(further: Iterable[Channel]) -> list[str]:
+    """The built-in channels that a logged drive has measured."""
+    names = (each.name.removeprefix(OF_THE_LOG) for each in further if each.name.startswith(OF_THE_LOG))
+    return [name for name in names if name in CHANNELS]
+
+
 def is_measurement(name: str) -> bool:
     return name.lower().startswith(MEASURED)
 
@@ -108,7 +120,7 @@ def known_channel(name: str) -> str:
     """As far as a file alone can tell: signals and measurements are looked up when the run is built."""
     if name.count(".") == 1:
         return name
-    if name.lower() not in CHANNELS:
+    if name.lower().removeprefix(OF_THE_LOG) not in CHANNELS:
         raise ValueError(
             f"there is no channel {name}. A DBC's signal is MESSAGE.SIGNAL. {nearest(name, CHANNELS)}"
         )

@@ -53,7 +53,7 @@ def describe(
     figures = {name: _figure(*chart, summary, recorded) for name, chart in _CHARTS.items()}
     for number, chart in enumerate(charts.further_charts(summary)[:FURTHER_CHARTS]):
         captions = {name: formatting.caption(name) for name in chart.channels[: len(COLOURS)]}
-        units = dict.fromkeys(charts.shown_in(name, summary)[0] for name in captions)
+        units = dict.fromkeys(formatting.shown_in(name, summary)[0] for name in captions)
         least_top = 1 if any(summary.channel_table[name].steps for name in captions) else 0.001
         figures[f"further-{number}"] = _figure((0, least_top), captions, {}, summary, recorded) | {
             "title": chart.title,
@@ -118,7 +118,7 @@ def _figure(
     lines = [{"color": colour} for colour in COLOURS[: len(captions)]]
     lines += [{"color": INK}, {"color": "#6b7280", "dash": "dot"}]
     traces = [
-        {"channel": name, "name": caption, "line": line, "factor": charts.shown_in(name, summary)[1]}
+        {"channel": name, "name": caption, "line": line, "factor": formatting.shown_in(name, summary)[1]}
         for (name, caption), line in zip((captions | references).items(), lines, strict=False)
         if name in recorded
     ]

@@ -134,6 +134,7 @@ class Summary(Part):
     timing: Timing = pydantic.Field(default_factory=Timing)
     bus: Bus = pydantic.Field(default_factory=Bus)
     events: list[Event] = []
+    notes: list[str] = []  # how a logged drive was understood
     spoilt_attempts: list[str] = []  # the folders, beside this one, of those that only timing spoilt
     conduct: Conduct | None = None  # of a single run, once it has finished
     started: datetime = pydantic.Field(default_factory=lambda: datetime.now().astimezone())

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hil.channels import Channel
-from hil.quantities import CHANNELS, WHEELS, Kind, Role, each_wheel
+from hil.channels import OF_THE_LOG, Channel
+from hil.quantities import WHEELS, Kind, Role, each_wheel
 from hil.recording.record import Column, Record
 from hil.recording.summary import Summary
 from hil.reports import formatting
+from hil.reports.formatting import shown_in
 from hil.reports.page import COLOURS, INK, Figure, axis, label, packed
 from hil.reports.thinning import Series
-from hil.units import KPH, UNITS, shown
 
-_DRAWN_IN = {"m/s": UNITS["km/h"], "rad": UNITS["deg"], "rad/s": UNITS["deg/s"]}
 _MOST_CURVES, _MOST_TICKS = 4, 16  # in a chart that nobody has asked for; on an axis
 _POINTS_PER_PEAK = 20
 _HISTOGRAM_EDGES_US = np.logspace(-1, 8, 181)
@@ -66,25 +65,13 @@ _CAPTIONS = {
 }
 
 
-def shown_in(name: str, summary: Summary) -> tuple[str, float]:
-    """The unit in which a channel is drawn, and the factor that leads there. A further one keeps its own."""
-    channel = summary.channel_table[name]
-    if name in each_wheel("slip_{}"):
-        return "%", 100
-    if channel.kind == Kind.WHEEL_SPEED:
-        radius_m = summary.config.get("vehicle", {}).get("wheel_radius_m")
-        return ("km/h", radius_m / KPH) if radius_m else ("rad/s", 1)
-    other = _DRAWN_IN.get(channel.unit) if name in CHANNELS else None
-    return (shown(other.symbol), other.per_base) if other else (shown(channel.unit), 1)
-
-
 def further_charts(summary: Summary) -> list[Chart]:
     """The scenario's own plots, then the signals and measurements that those leave out."""
     standard = [{*chart.channels, *chart.references} for chart in CAR_CHARTS] + [set(FLAGS)]
     groups = [names for names in summary.plots if not any(drawn.issuperset(names) for drawn in standard)]
     plotted, alike = {name for names in groups for name in names}, dict[object, list[str]]()
     for channel in summary.channels:
-        if channel.name not in plotted:
+        if channel.name not in plotted and not channel.name.startswith(OF_THE_LOG):
             key = (
                 channel.name
                 if channel.steps or not channel.unit
@@ -130,6 +117,10 @@ def _peaks(curve: Series) -> Series:
     return Series(curve.time_s[starts], np.fmax.reduceat(curve.values, starts))
 
 
+def _is_of_a_log(channel: Channel) -> bool:
+    return channel.role == Role.LOGGED or channel.name.startswith(OF_THE_LOG)
+
+
 def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) -> Figure | None:
     """A second unit gets an axis of its own, on the right."""
     channels = [name for name in chart.channels if name in curves]
@@ -151,17 +142,21 @@ def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) ->
     for name, style in zip(
         chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
     ):
-        if name in moving or (name in curves and summary.channel_table[name].role == Role.LOGGED):
+        if name in moving or (name in curves and _is_of_a_log(summary.channel_table[name])):
             styles[name] = style
     units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
     data, table = [], summary.channel_table
     for name, style in styles.items():
         unit, factor = shown_in(name, summary)
         caption = _CAPTIONS.get(name) or formatting.caption(name)
+        if any(each.startswith(OF_THE_LOG) for each in chart.references):
+            caption = "Plant" if name in channels else "Measured"
         if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
             caption = caption[-2:]
         curve = _peaks(curves[name]) if chart is COMMAND_CHART else curves[name]  # age is a dense sawtooth
-        has_gaps = table[name].role in (Role.RECEIVED, Role.LOGGED)  # elsewhere, a missing value is no news
+        has_gaps = table[name].role == Role.RECEIVED or _is_of_a_log(
+            table[name]
+        )  # elsewhere, they are no news
         time_s, values = curve if has_gaps else (column[~np.isnan(curve.values)] for column in curve)
         style |= {"shape": "hv"} if table[name].steps else {}
         trace = line(

@@ -153,7 +153,7 @@ def _overlay(match: Match, labels: list[str], points: int) -> list[Figure]:
         data, unit, moves = [], "", False
         for index, (summary, thinned) in logged.items():
             if curve := thinned.curves.get(channel):
-                unit, factor = charts.shown_in(channel, summary)
+                unit, factor = formatting.shown_in(channel, summary)
                 data.append(charts.line(labels[index], curve.time_s, curve.values * factor, COLOURS[index]))
                 moves |= charts.moves(curve.values * factor)
         if moves or (data and channel in further):

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hil import units
-from hil.channels import Channel
-from hil.quantities import CHANNELS
+from hil.channels import OF_THE_LOG, Channel, compared_with_log
+from hil.quantities import CHANNELS, Kind, each_wheel
 from hil.recording.summary import Criterion, Spread, Summary, Timing
 from hil.settings import spelt_as
 
 _SPELLINGS = {
-    word.lower(): word for word in ["ABS", "TCS", "ESC", "ECU", "MFDD", "FL", "FR", "RL", "RR", "Hz"]
+    word.lower(): word for word in ["ABS", "TCS", "ESC", "ECU", "MFDD", "FL", "FR", "RL", "RR", "Hz", "RMS"]
 } | {
     "ax": "longitudinal acceleration",
     "ay": "lateral acceleration",
+    "vx": "forward velocity",
+    "vy": "lateral velocity",
 }
 _SPREADS = {
     "wake_late_us": "Wake-up lateness",
@@ -23,6 +25,7 @@ _SPREADS = {
     "command_age_ms": "Command age",
     "latency_ms": "Sensor-to-command latency",
 }
+_DRAWN_IN = {"m/s": units.UNITS["km/h"], "rad": units.UNITS["deg"], "rad/s": units.UNITS["deg/s"]}
 _GROUNDS_SHOWN = 3
 
 
@@ -76,6 +79,29 @@ def amount(name: str, value: float | None, channels: Sequence[Channel] = ()) -> 
     if (channel := _further_channel(name, channels)) and value in channel.value_names:
         return f"{channel.value_names[value]} ({number(value)})"
     return f"{number(value)} {unit(name, channels)}".replace(" °", "°").rstrip()
+
+
+def shown_in(name: str, summary: Summary) -> tuple[str, float]:
+    """The unit in which a channel is drawn, and the factor that leads there. A further one keeps its own."""
+    channel = summary.channel_table[name]
+    if name in each_wheel("slip_{}"):
+        return "%", 100
+    if channel.kind == Kind.WHEEL_SPEED:
+        radius_m = summary.config.get("vehicle", {}).get("wheel_radius_m")
+        return ("km/h", radius_m / units.KPH) if radius_m else ("rad/s", 1)
+    other = _DRAWN_IN.get(channel.unit) if name.removeprefix(OF_THE_LOG) in CHANNELS else None
+    return (units.shown(other.symbol), other.per_base) if other else (units.shown(channel.unit), 1)
+
+
+def errors(summary: Summary) -> list[tuple[str, str, str]]:
+    """For each output that a logged drive has measured: its caption, and the plant's RMS and peak error."""
+
+    def shown(kind: str, name: str) -> str:
+        (unit, factor), value = shown_in(name, summary), summary.metrics.get(f"{kind}.{name}")
+        return number(None) if value is None else f"{number(value * factor)} {unit}".replace(" °", "°")
+
+    names = compared_with_log(summary.channels) if summary.metrics else []
+    return [(caption(name), shown("rms_error", name), shown("peak_error", name)) for name in names]
 
 
 def limit(criterion: Criterion, channels: Sequence[Channel] = ()) -> str:

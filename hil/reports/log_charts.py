@@ -1,8 +1,9 @@
-"""The charts of a log replay: what the ECU was told, and each answer with the log's drawn over it."""
+"""The charts of a replay, in which the log's curve is drawn over the ECU's answer or the plant's output."""
 
-from hil.channels import logged_name
+from hil.channels import OF_THE_LOG, compared_with_log, logged_name
 from hil.quantities import Role, each_wheel
 from hil.recording.summary import Summary
+from hil.reports import formatting
 from hil.reports.charts import Chart, further_charts
 
 _TOLD = (
@@ -13,8 +14,15 @@ _TOLD = (
 )
 
 
+def measured_charts(summary: Summary) -> list[Chart]:
+    return [
+        Chart(f"{formatting.caption(name)}: plant and measurement", [name], [OF_THE_LOG + name], always=True)
+        for name in compared_with_log(summary.channels)
+    ]
+
+
 def replay_charts(summary: Summary) -> list[Chart]:
-    """The answers that differ come first."""
+    """Of a bus log: what the ECU was told, and its answers. Those that differ come first."""
     twins = {each.name for each in summary.channels if each.role == Role.LOGGED}
     paired = [each.name for each in summary.channels if logged_name(each.name) in twins]
     differing = [finding.channels[0] for finding in summary.findings]

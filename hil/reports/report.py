@@ -9,7 +9,7 @@ from hil.recording.folder import REPORT
 from hil.recording.record import Record
 from hil.recording.summary import Summary
 from hil.reports import charts, formatting
-from hil.reports.log_charts import replay_charts
+from hil.reports.log_charts import measured_charts, replay_charts
 from hil.reports.page import INK, Figure, write_page
 from hil.reports.thinning import Series, thin
 
@@ -39,7 +39,8 @@ def _plots(summary: Summary, record: Record) -> dict[str, Any]:
     most = len(summary.plots) + FURTHER_CHARTS * (1 if has_car else 2)
     car = [*charts.CAR_CHARTS * has_car, *further[:most]]
     loop = [charts.LATENESS_CHART, charts.COMMAND_CHART]
-    channels = [name for chart in car + loop for name in (*chart.channels, *chart.references)]
+    measured = measured_charts(summary)
+    channels = [name for chart in car + measured + loop for name in (*chart.channels, *chart.references)]
     channels += charts.FLAGS
     curves, path, ticks_per_point = thin(record, channels, POINTS_PER_PAGE // (len(channels) + 1))
     figures = [charts.time_figure(chart, curves, summary) for chart in car]
@@ -50,6 +51,7 @@ def _plots(summary: Summary, record: Record) -> dict[str, Any]:
     lateness, commands = (charts.time_figure(chart, curves, summary) for chart in loop)
     return {
         "car": list(filter(None, figures)),
+        "measured": [charts.time_figure(chart, curves, summary) for chart in measured],
         "loop": list(filter(None, [lateness, lateness and charts.jitter_histogram(record), commands])),
         "worst_tick": lateness and _mark_worst_tick(lateness, curves),
         "ticks_per_point": ticks_per_point,

@@ -119,6 +119,8 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     for name, value in formatting.headline(summary, _METRICS_SHOWN).items():
         if name not in judged:
             yield formatting.caption(name), formatting.amount(name, value, summary.channels)
+    for caption, rms, peak in formatting.errors(summary):
+        yield f"{caption}, against the log", f"RMS error {rms}, peak {peak}"
     for criterion in summary.criteria:
         measured = formatting.amount(criterion.metric, criterion.value, summary.channels)
         figure = f"{measured}  ({formatting.limit(criterion, summary.channels)})"

@@ -12,6 +12,7 @@ from hil.channels import (
     is_measurement,
     is_signal,
     matching,
+    of_the_log,
     unlogged_name,
 )
 from hil.diagnostics.a2l import A2l
@@ -51,6 +52,7 @@ def wire(
     faults: Sequence[Fault],
     end_when: str | None,
     has_log: bool = False,
+    in_drive: Sequence[str] = (),
 ) -> Wiring:
     conditions = filter(None, [end_when, *(fault.when for fault in faults)])
     names = [
@@ -84,8 +86,11 @@ def wire(
     layout = with_uses(mapped, uses)
     measured, probes = measurements(further, layout.columns)
     logged = twins(layout, uses.watched, layout.columns + len(measured)) if has_log else []
+    logged += [
+        of_the_log(name, column) for column, name in enumerate(in_drive, layout.columns + len(measured))
+    ]
     channels = ChannelTable([*measured, *layout.channels.further, *logged])
-    named = {channels.find(name).name for name in (*names, *targets, *layout.ground_truth)}
+    named = {channels.find(name).name for name in (*names, *in_drive, *targets, *layout.ground_truth)}
     if has_log:
         check_open_loop(channels.find(name).name for name in names)
     for pattern in patterns:

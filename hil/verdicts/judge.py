@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hil.channels import ChannelTable
+from hil.channels import ChannelTable, compared_with_log
 from hil.quantities import TICK_S
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding, Verdict
 from hil.verdicts.criteria import Bound, Judged, Limit
 from hil.verdicts.expectations import Expectation, Invariant, Response
 from hil.verdicts.log_comparison import ComparisonSettings, comparison_of
-from hil.verdicts.metrics.registry import Manoeuvre, channels_for, measure
+from hil.verdicts.metrics.registry import ERRORS, Manoeuvre, channels_for, measure
 from hil.verdicts.monitors.verdict import Monitors, missed
 from hil.verdicts.sight import IGNITION_OFF, STALE, is_the_ecus
 
@@ -57,7 +57,8 @@ class Judge:
 
         criteria, expectations = judging.criteria, judging.expectations
         self._has_criteria = bool(expectations) or any(not limit.validity for limit in criteria)
-        self._metrics, self._monitors = judging.metric_names, Monitors(judging.waive)
+        errors = [f"{kind}.{name}" for name in compared_with_log(channels.further) for kind in ERRORS]
+        self._metrics, self._monitors = [*judging.metric_names, *errors], Monitors(judging.waive)
         self._bounds = [Bound(limit, channels) for limit in criteria]
         self._expectations = [
             (Invariant if each.always else Response)(each, channels) for each in expectations

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hil.channels import known_channel
+from hil.channels import OF_THE_LOG, known_channel
 from hil.plant.vehicle import Vehicle
 from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import Column, Record
@@ -62,6 +62,10 @@ _OF_ANY_CHANNEL: dict[str, Callable[[Column], float]] = {
     "peak": lambda column: np.fmax.reduce(np.abs(column)),
     "final": lambda column: column[-1],
 }
+ERRORS: dict[str, Callable[[Column], float]] = {  # of a channel against a logged drive
+    "rms_error": lambda error: math.sqrt(np.mean(np.square(error))),
+    "peak_error": lambda error: np.abs(error).max(),
+}
 
 
 def measures(channels: Sequence[str], **meanings: str) -> Callable[[Function], Function]:
@@ -74,9 +78,9 @@ def measures(channels: Sequence[str], **meanings: str) -> Callable[[Function], F
 
 
 def known_metric(name: str) -> str:
-    """One of `MEANINGS`, or max., min., peak. or final. before any channel."""
+    """One of `MEANINGS`, or max., min., peak., final. or one of `ERRORS` before any channel."""
     reduction, _, channel = name.partition(".")
-    if reduction.lower() in _OF_ANY_CHANNEL:
+    if reduction.lower() in _OF_ANY_CHANNEL | ERRORS:
         return f"{reduction.lower()}.{known_channel(channel)}"
     if name.lower() not in MEANINGS:
         raise ValueError(f"there is no metric {name}. {suggest(name, MEANINGS)}")
@@ -89,8 +93,14 @@ def reduced_channel(metric: str) -> str:
 
 
 def channels_for(metrics: Iterable[str]) -> list[str]:
-    needed = (_GROUPS[name].channels if name in _GROUPS else [reduced_channel(name)] for name in metrics)
-    return list(dict.fromkeys(channel for channels in needed for channel in channels))
+    return list(dict.fromkeys(channel for name in metrics for channel in _channels_of(name)))
+
+
+def _channels_of(metric: str) -> Sequence[str]:
+    if metric in _GROUPS:
+        return _GROUPS[metric].channels
+    reduction, _, channel = metric.partition(".")
+    return [channel, OF_THE_LOG + channel] if reduction in ERRORS else [channel]
 
 
 def measure(record: Record, manoeuvre: Manoeuvre, metrics: Iterable[str]) -> dict[str, float | None]:
@@ -111,6 +121,9 @@ def _figures(record: Record, manoeuvre: Manoeuvre, name: str) -> Figures:
         return {}
     if name not in _GROUPS:
         reduction, _, channel = name.partition(".")
+        if reduction in ERRORS:
+            error = record[channel] - record[OF_THE_LOG + channel]
+            return {name: ERRORS[reduction](known)} if len(known := error[~np.isnan(error)]) else {}
         reduce, channel = _OF_ANY_CHANNEL[reduction], spelt_as(channel, record) or channel
         return {name: reduce(np.array([reduce(chunk[channel]) for chunk in record.chunks([channel])]))}
     try:
