@@ -1,10 +1,14 @@
 """Each format of database, the defaults of a DBC's attributes, and the range that a signal must hold."""
 
 import math
+import shutil
+import subprocess
+import sys
 import tomllib
 
 import pytest
 from bus_ends import ends, layout_of, message
+from hil.controllers.c_ecu import build_ecu
 
 import hil
 from hil.bus.database_files import read_database
@@ -223,3 +227,15 @@ def test_a_narrow_signal_serves_a_slow_run_but_fails_the_check(tmp_path):
         hil.check(map=tmp_path / "map.toml")
     mapped(tmp_path, "wheel_speed_fl", form, ", range = [0, 25]")
     assert hil.check(map=tmp_path / "map.toml").faults == []
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_c_ecu_is_built_from_any_one_format(tmp_path):
+    (tmp_path / "bench.sym").write_text(SYM, "utf-8")
+    main = "int main(void) { return bench_imu_yaw_rate_encode(1) != 50 || BENCH_IMU_FRAME_ID != 0x120; }"
+    (tmp_path / "main.c").write_text(f'#include "bench.h"\n{main}\n')
+    program = build_ecu(tmp_path)
+    assert sys.platform == "win32" or subprocess.run([program]).returncode == 0
+    (tmp_path / "bench.kcd").write_text(KCD.format(CHASSIS), "utf-8")
+    with pytest.raises(InputError, match=r"both bench\.kcd and bench\.sym"):
+        build_ecu(tmp_path)
