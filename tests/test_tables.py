@@ -32,6 +32,7 @@ def read(tmp_path):
         "Rig 3, morning\nRun,12\n\ntime_s,fz\n\n0.5,4000\n,\n1,-1234.5\n\n",
         "Report,,\ntime_s,fz,\n0.5,4000,\n1,-1234.5,\n,,\n",
         "# logger 2\ntime_s,fz\ns,N\n0.5,4000\n# pause\n1,-1234.5\n",
+        'time_s,note,fz\n0.5,"wet,\ncold",4000\n1,,-1234.5\n',
         "# time_s,fz\n0.5,4000\n1,-1234.5\n",
         ',note,time_s,fz\n0,"wet, cold",0.5,4000\n1,,1,-1234.5\n',
     ],
@@ -94,6 +95,7 @@ TITLE = '"Format","Export",,,"Book",""\n"Rate","10.0","Hz",,"End","1.0","s"\n"Ma
         TITLE + "Time,Speed,Gear\nTime,Speed,Gear\ns,km/h,#\n,1,2\n\n0.0,80,3\n0.5,70,3\n",
         "Time,Speed,Slip\ns,km/h,1\n0.0,80,0\n0.5,70,0\n",
         "Time,Speed [km/h]\n11:59:59.75 AM,80\n12:00:00.25 PM,70\n",
+        "Time,Speed [km/h]\n1 Mar 2026 08:00:00,80\n1 Mar 2026 08:00:00.5,70\n",
         "Time;Speed [km/h]\n2026-03-01T08:00:00,0Z;80\n2026-03-01T08:00:00,5Z;70\n",
     ],
 )

@@ -7,7 +7,7 @@ import re
 NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’ \xa0\u202f]{0,40}([eE][-+]?\d+)?")
 # A time of day or a stopwatch's reading. Its date and its zone do not change the time between two rows.
 CLOCK = re.compile(
-    r"(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4},?[T ]+)?(?:(\d{1,2}):)?(\d{1,3}):([0-5]\d(?:[.,]\d+)?)"
+    r"(?:\w{1,9}[-/. ] ?\w{1,9}[-/., ] ?\d{1,4},?[T ]+)?(?:(\d{1,2}):)?(\d{1,3}):([0-5]\d(?:[.,]\d+)?)"
     r" ?(?:([AP])M)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?",
     re.I,
 )

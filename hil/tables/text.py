@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,9 @@ from hil.text import as_text
 MAX_LINES = 5_000_000
 MAX_LINE_CHARACTERS = 20_000
 SAMPLE_LINES = 500  # the header, the separator and the decimal mark are found within these
+MAX_CELL_LINES = 20
+
+_OPENS, _CLOSES = re.compile(r'(^|[\t;|,])"[^"]*$'), re.compile(r'[^"]*[^"\t;|,]"([\t;|,]|$)')
 
 
 class TextTable(DataTable):
@@ -30,6 +34,7 @@ class TextTable(DataTable):
             raise InputError(
                 f"{path}: over the limit of {limits}. Keep the rows and columns that are needed."
             )
+        _join_broken_cells(self._lines)
         _uncomment_header(self._lines)
         headings, begin = sectioned_header(self._lines) or ([], 0)
         filled = (index for index in range(begin, len(self._lines)) if _is_filled(self._lines[index]))
@@ -106,6 +111,14 @@ class TextTable(DataTable):
                     "Name every column, and use semicolons between numbers with decimal commas."
                 )
             yield row
+
+
+def _join_broken_cells(lines: list[str]) -> None:
+    """A quoted cell may hold line breaks. Empty lines take the place of its rest, so that numbers stay."""
+    odd = [index for index, line in enumerate(lines) if line.count('"') % 2]
+    for first, last in itertools.pairwise(odd):
+        if last - first < MAX_CELL_LINES and _OPENS.search(lines[first]) and _CLOSES.match(lines[last]):
+            lines[first : last + 1] = [" ".join(lines[first : last + 1]), *[""] * (last - first)]
 
 
 def _uncomment_header(lines: list[str]) -> None:
