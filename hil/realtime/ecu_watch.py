@@ -29,8 +29,9 @@ class EcuWatch:
         if heard > self._frames_heard or answers(sim):
             for adapter in adapters:  # it may only listen on some
                 adapter.held_back.note_node()
-                if sim.awaits_ecu:
+                if sim.awaits_ecu and adapter.held_back.ticks:  # it has just come on
                     adapter.drop_stale()
+                    adapter.trouble.lost_frames = 0
         self._frames_heard = heard
         if sim.awaits_ecu and any(adapter.held_back.ticks for adapter in adapters):
             dog.ready_ticks = min(dog.ready_ticks, READY_TICKS - FRESH_TICKS)

@@ -292,6 +292,16 @@ def test_without_an_ecu_the_run_ends_in_time_and_says_so(bench):
     assert bench.wire.now_s < 0.3 + 0.15
 
 
+@only("pcan", "socketcan")
+def test_a_late_ecu_that_is_never_ready_is_not_blamed_on_the_wiring(bench):
+    def not_ready(frame):
+        return commands(next(steps), ready=0) if frame.arbitration_id == MOTION else ()
+
+    steps, bench.wire.ecu_on_s = itertools.count(), 0.2
+    bench.wire.reports_errors = False
+    assert "ecu_ready stays 0" in bench.run(ready_timeout=0.4, respond=not_ready).summary.reasons[0]
+
+
 @only("pcan", "ixxat", "gs_usb", "socketcan")
 def test_bus_off_is_a_failure(bench):
     adapter = bench.open()
