@@ -109,8 +109,10 @@ def _placed_words(name: str) -> Words:
 
 
 def _corners(message: can.Message, signal: can.Signal) -> dict[str, Words]:
-    own = _placed_words(signal.name)
-    return corners(own) or corners(_placed_words(message.name) + own)
+    own, of_message = _placed_words(signal.name), _placed_words(message.name)
+    if not (could_be(own, "fl") and could_be(own, "fr")):  # it has a side, and Fr may only mean "frame"
+        of_message = tuple(word for word in of_message if len(word) > 2)
+    return corners(own) or corners(of_message + own)
 
 
 def _weighed(

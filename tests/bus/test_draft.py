@@ -167,6 +167,15 @@ def test_an_unclear_wheel_is_left_with_its_candidates(tmp_path, names, for_front
     assert offered(tmp_path, dbc, "wheel_speed_fr") == [f"Chassis.{name}" for name in for_front_right.split()]
 
 
+def test_a_message_names_the_axle_only_in_a_whole_word(tmp_path):
+    names = ["WheelSpeedLeft", "WheelSpeedRight"]
+    assert list(sent(tmp_path, speeds(names, "RearAxle"))) == ["wheel_speed_rl", "wheel_speed_rr"]
+    for wheel in ("fl", "rl"):
+        assert offered(tmp_path, speeds(names, "ESP_Fr01"), f"wheel_speed_{wheel}") == [
+            "ESP_Fr01.WheelSpeedLeft"
+        ]
+
+
 def test_a_comment_that_names_another_wheel(tmp_path):
     dbc = speeds(["WheelSpeedFL"]) + 'CM_ SG_ 1 WheelSpeedFL "Speed of the rear left wheel";'
     assert offered(tmp_path, dbc, "wheel_speed_fl") == ["Chassis.WheelSpeedFL"]
