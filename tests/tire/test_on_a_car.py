@@ -140,5 +140,5 @@ def test_on_the_drum_too_much_brake_locks_the_wheel():
 def test_a_trucks_tire_is_refused_on_a_car(tmp_path):
     path = tmp_path / "truck.tir"
     hil.convert_tire("default", out=path)
-    with pytest.raises(InputError, match=r"made for 30,000 N.*1,500 kg carries 3,679 N"):
+    with pytest.raises(InputError, match=r"truck.tir.*a load of 30,000 N.*a wheel carries [\d,]+ N"):
         hil.run(tire=path, set={"tire.FNOMIN": 30_000}, clock="lockstep", out=tmp_path / "run")
