@@ -15,6 +15,7 @@ from hil.recording.timing import timing_of
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
 from hil.scenarios.conduct import bus_counters, conduct_of, events
+from hil.scenarios.inputs import drive_notes
 from hil.scenarios.log_channels import OF_THE_CAR
 from hil.scenarios.source import ScenarioSource
 from hil.sim.course import cones_of
@@ -43,6 +44,7 @@ def provisional(
         title=scenario.title,
         config=scenario.model_dump(mode="json") | {"rig": rig_config},
         seed=scenario.seed,
+        notes=drive_notes(scenario),
         files=hashes([*source.files, *rig_files]),
         versions=versions(),
         channels=setup.channels.further,

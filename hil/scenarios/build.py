@@ -11,7 +11,7 @@ import numpy as np
 from hil.bus.layout import Layout
 from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.port import Port, bench_port, port_report, set_bus_delay
-from hil.channels import ChannelTable, is_measurement
+from hil.channels import OF_THE_LOG, ChannelTable, is_measurement
 from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller, FurtherSignals
 from hil.ecu.firmware import Firmware
@@ -24,27 +24,29 @@ from hil.plant.plant import build_plant
 from hil.plant.road import build_road
 from hil.plant.sensors import build_sensing
 from hil.plant.timed_commands import NEVER, TimedCommands, new_timed_commands
+from hil.plant.tire_choice import check_tires
 from hil.quantities import TICK_S, Derived, Role, Signals, new_signals
 from hil.recording.record import Record
 from hil.scenarios.actions import fit_inbox
-from hil.scenarios.driving import build_driver
-from hil.scenarios.inputs import last_step
+from hil.scenarios.drive_pace import found_pedals
+from hil.scenarios.driving import build_driver, build_track
+from hil.scenarios.inputs import last_step, logged_drive
 from hil.scenarios.log_replay import LogReplay
 from hil.scenarios.practice import Skill, practise
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.stimuli import Stimuli
 from hil.scenarios.wiring import wire
+from hil.sim.driver import Track
 from hil.sim.lockstep import NOBODY, run_ticks
 from hil.sim.ring_buffer import THINNED_ROWS, BufferShape, RingBuffer, ring_buffer
 from hil.sim.tick import RUNNING, Simulation
 from hil.sim.watchdog import DEAD_TICKS, Watchdog, build_watchdog
 from hil.tire.tire import build_tires
-from hil.units import GRAVITY_MPS2, KPH
+from hil.units import KPH
 from hil.verdicts.judge import Judge
 from hil.verdicts.monitors.sample import sampled_channels
 
 _NO_FURTHER = FurtherSignals()
-MOST_LOAD_RATIO = 5  # of a tire's nominal load and a wheel's; beyond it, the tire's fit means nothing
 TICKS_PER_CALL = 100_000  # Ctrl-C is noticed only between calls
 _CAR_ALONE: dict[str, Any] = {
     **{"hand_inputs": None, "command_timeout_ms": DEAD_TICKS, "controller": {}, "stimuli": {}},
@@ -101,14 +103,15 @@ class Builder:
 
     def build(self, scenario: Scenario, skill: Skill | None = None) -> Setup:
         """Refuses whatever does not fit together."""
-        _check_tires(scenario)
+        check_tires(scenario.vehicle, scenario.tire, scenario.rear_tire, scenario.speed_kph)
         reuse, car, mapped = self._reuse, scenario.geared_vehicle, self._layout(scenario)
         controller = self._controller(scenario, mapped)
         further = controller.further if isinstance(controller, Controller) else _NO_FURTHER
         keys = scenario.judging, scenario.record, scenario.stimuli, scenario.faults, scenario.end_when
+        measured = logged_drive(scenario).measured(car.wheel_radius_m)
         with located(scenario.name):
             layout, channels, named, probes, stimuli, faults, end_when, judge = reuse(
-                wire, mapped, further, self.a2l, *keys, bool(scenario.log)
+                wire, mapped, further, self.a2l, *keys, bool(scenario.log), tuple(measured)
             )
         node, columns = NOBODY, max([layout.columns, *(each.column + 1 for each in channels.further)])
         if isinstance(controller, Controller):
@@ -134,7 +137,13 @@ class Builder:
             signals=signals,
             plant=plant,
             sensing=build_sensing(scenario.sensors, signals.truth, scenario.seed),
-            driver=build_driver(scenario, plant, skill or practise(scenario, without_controller), reuse),
+            driver=build_driver(
+                scenario,
+                plant,
+                skill or practise(scenario, without_controller),
+                found_pedals(scenario, _alone),
+                reuse,
+            ),
             faults=faults,
             port=port,
             watchdog=watchdog,
@@ -152,6 +161,9 @@ class Builder:
             sim.starts_off = stimuli.starts_off
             sim.probes = probes
             sim.probed = node.measured if len(probes) else Table(np.uint8, 0)
+        if measured:
+            tracks = (build_track(points, channels[OF_THE_LOG + n].column) for n, points in measured.items())
+            sim.stimuli = Table.of(Track, [*stimuli.tracks, *tracks])
         if scenario.hand_inputs:
             fit_inbox(sim, scenario, layout)
         replay = LogReplay(scenario, sim, layout, channels, self.a2l) if scenario.log else None
@@ -207,22 +219,15 @@ def without_controller(scenario: Scenario, channels: Sequence[str], skill: Skill
     return builder.run_in_memory(builder.build(scenario.model_copy(update=_CAR_ALONE), skill), channels)
 
 
+def _alone(scenario: Scenario) -> Simulation:
+    return Builder().build(scenario.model_copy(update=_CAR_ALONE)).sim
+
+
 def _buffers(rows: int, columns: Sequence[int], monitored: Sequence[int]) -> tuple[RingBuffer, RingBuffer]:
     """The monitors read many channels, but few rows."""
     whole = ring_buffer(BufferShape(columns, rows))
     whole.by_column = True
     return whole, ring_buffer(BufferShape(monitored, rows // THINNED_ROWS + 1))
-
-
-def _check_tires(scenario: Scenario) -> None:
-    mass_kg = scenario.vehicle.mass_kg
-    load_n = mass_kg * GRAVITY_MPS2 / 4
-    for tire in (scenario.tire, scenario.rear_tire):
-        if tire.form == "tir" and not 1 / MOST_LOAD_RATIO < tire.nominal_load_n / load_n < MOST_LOAD_RATIO:
-            raise InputError(
-                f"The tire is made for {tire.nominal_load_n:,.0f} N (FNOMIN), and a wheel of this vehicle "
-                f"of {mass_kg:,.0f} kg carries {load_n:,.0f} N. Name a --vehicle and a --tire that fit."
-            )
 
 
 def _check_commands(layout: Layout, brake_mode: str, timeout_ms: int) -> None:

@@ -12,7 +12,8 @@ from hil.plant.driveline import preload
 from hil.plant.lag import new_delay
 from hil.plant.plant import Plant
 from hil.quantities import CHANNELS, TICK_S
-from hil.scenarios.inputs import Points, scripted_points
+from hil.scenarios.drive_samples import Points
+from hil.scenarios.inputs import scripted_points
 from hil.scenarios.practice import Skill
 from hil.scenarios.scenario import SCRIPTED, Profile, Scenario
 from hil.sim.conditions import Condition, build_condition
@@ -23,8 +24,10 @@ FISHHOOK_TRIGGER_RADPS = math.radians(1.5)
 _NO_PATH = PathFollower(path=Table(Waypoint, 0))
 
 
-def build_driver(scenario: Scenario, plant: Plant, skill: Skill, reuse: PartCache) -> Driver:
-    settings, points = scenario.driver, scripted_points(scenario)
+def build_driver(
+    scenario: Scenario, plant: Plant, skill: Skill, pedals: Mapping[str, Points], reuse: PartCache
+) -> Driver:
+    settings, points = scenario.driver, scripted_points(scenario) | dict(pedals)
     wait_at_s, wait_for = math.inf, None
     if robot := settings.robot:
         if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked

@@ -1,37 +1,39 @@
-"""The driver's scripted inputs as points in time, from a scenario and from its replay file."""
+"""The driver's scripted inputs as points in time, from a scenario and from its logged drive."""
 
-import difflib
 import functools
 import itertools
 import logging
 import math
-import re
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hil.errors import InputError
 from hil.quantities import TICK_S
+from hil.scenarios.drive_log import DriveLog, read_drive
+from hil.scenarios.drive_quantities import ColumnChoice
+from hil.scenarios.drive_samples import Points
 from hil.scenarios.scenario import SCRIPTED, Scenario
-from hil.settings import suggest
-from hil.sim.conditions import MAX_DURATION_S
-from hil.tables import normalised, read_table
+from hil.units import KPH
 
 DEFAULT_DURATION_S = 10.0
-_MEANT_AS_INPUT = re.compile(r"steer|swa|delta|brak|press|master|pedal|torque|throttle|drive|_(bar|nm|deg)$")
-Points = NDArray[np.float64]  # rows of time and value
+SAME_SPEED_KPH = 2.0
+_NO_DRIVE = DriveLog()
 
 
 def scripted_points(scenario: Scenario) -> dict[str, Points]:
     """By the names in `SCRIPTED`. A column of the file takes the place of the scenario's own profile."""
     own = {name: np.array(points, float) for name in SCRIPTED if (points := getattr(scenario.driver, name))}
-    return own | _replayed(scenario)
+    return own | logged_drive(scenario).inputs
+
+
+def brake_points(scenario: Scenario) -> dict[str, Points]:
+    return {name: points for name, points in scripted_points(scenario).items() if SCRIPTED[name][1] == 0}
 
 
 def first_changes_s(scenario: Scenario) -> dict[str, float]:
     """Of the scenario's own profiles that change. A file may be played in part."""
-    replayed, found = _replayed(scenario), dict[str, float]()
+    replayed, found = logged_drive(scenario).inputs, dict[str, float]()
     for name in SCRIPTED:
         pairs = () if name in replayed else itertools.pairwise(getattr(scenario.driver, name))
         if (time_s := next((begin[0] for begin, end in pairs if begin[1] != end[1]), None)) is not None:
@@ -40,59 +42,70 @@ def first_changes_s(scenario: Scenario) -> dict[str, float]:
 
 
 def duration_s(scenario: Scenario) -> float:
-    ends_s = [float(points[-1, 0]) for points in _replayed(scenario).values()]
-    return scenario.duration_s or max(ends_s, default=0) or DEFAULT_DURATION_S
+    return scenario.duration_s or logged_drive(scenario).end_s or DEFAULT_DURATION_S
 
 
 def last_step(scenario: Scenario) -> int:
     return math.ceil(duration_s(scenario) / TICK_S - 1e-6)
 
 
-def _replayed(scenario: Scenario) -> dict[str, Points]:
+def logged_drive(scenario: Scenario) -> DriveLog:
     if scenario.log:
-        return {}
-    if scenario.inputs is None:
-        if scenario.name == "replay":
+        return _NO_DRIVE
+    if (path := scenario.inputs) is None:
+        if scenario.name == "replay" or scenario.columns:
             raise InputError(
-                f"replay needs --inputs: a bus log, or a table with time_s and any of {', '.join(SCRIPTED)}."
+                f"{scenario.name} needs --inputs: a bus log, or a logged drive with a time and its speed "
+                f"or any of {', '.join(SCRIPTED)}."
             )
-        return {}
-    return _read(scenario.inputs.absolute(), scenario.inputs.exists() and scenario.inputs.stat().st_mtime_ns)
+        return _NO_DRIVE
+    modified_ns = path.exists() and path.stat().st_mtime_ns
+    return _read(path.absolute(), modified_ns, tuple(scenario.columns.items()), scenario.inputs_from_s)
 
 
 @functools.lru_cache(4)
-def _read(path: Path, _modified_ns: int) -> dict[str, Points]:
-    table = read_table(path)
-    columns = {_with_unit(name, table.units.get(name)): name for name in table}
-    known = {name: columns[name] for name in ("time_s", *SCRIPTED) if name in columns}
-    others = [name for name in columns if name not in known]
-    for name in others:
-        if _MEANT_AS_INPUT.search(name) or difflib.get_close_matches(name, ["time_s", *SCRIPTED], cutoff=0.8):
-            remedy = suggest(name, ["time_s", *SCRIPTED])
-            raise InputError(f"{path}: {name} is not an input, so rename or drop that column. {remedy}")
-    if "time_s" not in known or len(known) == 1:
-        raise InputError(f"{path}: it needs the column time_s and any of {', '.join(SCRIPTED)}.")
-    if others:
-        logging.getLogger("hil").warning(f"{path}: left out, as they are no inputs: {', '.join(others)}.")
-
-    time_column = known.pop("time_s")
-    time_s = table[time_column]
-    if (backwards := np.diff(time_s) < 0).any():
-        raise InputError(
-            f"{table.where(int(backwards.argmax()) + 1, time_column)}: time goes backwards. Sort the rows."
-        )
-    limits = {time_column: (0, MAX_DURATION_S)} | {
-        column: SCRIPTED[name][1:] for name, column in known.items()
-    }
-    for column, (low, high) in limits.items():
-        if (outside := (table[column] < low) | (table[column] > high)).any():
-            raise InputError(
-                f"{table.where(int(outside.argmax()), column)}: it must be from {low} to {high}."
-            )
-    return {name: np.column_stack([time_s, table[column]]) for name, column in known.items()}
+def _read(
+    path: Path, _modified_ns: int, columns: tuple[tuple[str, ColumnChoice], ...], from_s: float
+) -> DriveLog:
+    return read_drive(path, dict(columns), from_s)
 
 
-def _with_unit(name: str, unit: str | None) -> str:
-    """`time [s]` is `time_s`. A stated unit that contradicts the name gives a name that nobody knows."""
-    suffix = normalised(unit.replace("°", "deg")).replace("_", "") if unit else ""
-    return f"{name.removesuffix(f'_{suffix}')}_{suffix}" if suffix else name
+def logged_start_kph(scenario: Scenario) -> float | None:
+    speed_mps = logged_drive(scenario).speed_mps(np.zeros(1), scenario.vehicle.wheel_radius_m)
+    return None if speed_mps is None else round(float(speed_mps[0]) / KPH, 6)
+
+
+def start_kph(scenario: Scenario) -> float:
+    """For a scenario that has a logged drive, and no speed of its own."""
+    if unclear := logged_drive(scenario).unclear_speed:
+        raise InputError(f"{scenario.inputs}: {unclear} A speed_kph of your own will do too.")
+    if (speed_kph := logged_start_kph(scenario)) is None:
+        return Scenario.model_fields["speed_kph"].default
+    return speed_kph
+
+
+def follows_speed(scenario: Scenario) -> bool:
+    """Whether the driver has to find the throttle that the log lacks."""
+    driver, logged_kph = scenario.driver, scenario.inputs and logged_start_kph(scenario)
+    if logged_kph is None or abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
+        return False
+    has_own_foot = driver.drive_torque_nm or driver.hold_speed_until_s or scenario.manual
+    return not has_own_foot and "drive_torque_nm" not in logged_drive(scenario).inputs
+
+
+def drive_notes(scenario: Scenario) -> list[str]:
+    """How the log was understood, and what the run makes of its speed. Each is said once."""
+    notes, logged_kph = logged_drive(scenario).notes, logged_start_kph(scenario)
+    if follows_speed(scenario):
+        how = "except while the brakes act" if brake_points(scenario) else "with the throttle and the brake"
+        notes = [*notes, f"The driver keeps to the log's speed, {how}."]
+    elif logged_kph is not None and abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
+        notes = [*notes, f"The run starts at its own speed_kph, and the log at {logged_kph:.4g} km/h."]
+    for note in notes:
+        _say_once(logged_drive(scenario), f"{Path(scenario.inputs or '').name}: {note}")
+    return notes
+
+
+@functools.lru_cache(64)
+def _say_once(_drive: DriveLog, note: str) -> None:
+    logging.getLogger("hil").warning(note)

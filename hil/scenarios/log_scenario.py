@@ -9,17 +9,21 @@ from hil.verdicts.metrics.registry import channels_for
 
 _HEADLINE = ("different_s", "same_until_s", "worst_difference_ratio")
 _CHANGE_THE_FRAMES = ("faults", "stimuli", "bus_delay_ms", "drive_off", "manual", "procedure")
+_OF_A_DRIVE = ("columns", "inputs_from_s")
 
 
 def with_log(scenario: Scenario) -> Scenario:
     """Figures and plots of the car are dropped. A criterion on it is refused later, with its names."""
     if not scenario.inputs:
         return scenario
-    if not is_bus_log(scenario.inputs):
+    if not is_bus_log(scenario.inputs, if_missing=bool(scenario.log)):
         if scenario.log:
-            raise InputError(f"{scenario.inputs}: [log] needs a bus log: {', '.join(LOG_FORMATS)}.")
+            raise InputError(
+                f"{scenario.inputs}: [log] needs a bus log: {', '.join(LOG_FORMATS)}. "
+                "A logged drive has inputs_from_s and [columns]."
+            )
         return scenario
-    given = [key for key in _CHANGE_THE_FRAMES if getattr(scenario, key)]
+    given = [key for key in _CHANGE_THE_FRAMES + _OF_A_DRIVE if getattr(scenario, key)]
     for key in given + ["driver"] * (scenario.driver != DriverSettings()):
         raise InputError(
             f"{scenario.name}: a bus log is played as it is, so it cannot have {key}. "

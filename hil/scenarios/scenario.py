@@ -13,6 +13,7 @@ from hil.plant.road import HEIGHT_KEYS, RoadSettings
 from hil.plant.sensors import SensorSettings
 from hil.plant.vehicle import Vehicle
 from hil.recording.folder import folder_name
+from hil.scenarios.drive_quantities import ColumnChoice, by_quantity
 from hil.scenarios.log_settings import LogSettings
 from hil.scenarios.robot import Robot
 from hil.settings import Settings, Value, dotted
@@ -108,6 +109,8 @@ class Scenario(RoadSettings):
     end_after_s: Time = 0.2
     driver: DriverSettings = Field(default_factory=DriverSettings)
     inputs: Path | None = None
+    inputs_from_s: Time = 0  # after the start of a logged drive
+    columns: Annotated[dict[str, ColumnChoice], BeforeValidator(by_quantity)] = Field(default_factory=dict)
     log: LogSettings | None = None  # if the inputs are a bus log
     manual: bool = False  # the user drives it from the live view, so doing that overrides nothing
     hand_inputs: Path | None = None  # what the user did there, to repeat

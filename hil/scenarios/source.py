@@ -12,6 +12,8 @@ from hil.plant.road import HEIGHT_KEYS
 from hil.plant.vehicle_file import VehicleData, changed_vehicle, fully_laden, vehicle_data
 from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
+from hil.scenarios.drive_quantities import ColumnChoice
+from hil.scenarios.inputs import start_kph
 from hil.scenarios.log_scenario import with_log
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
@@ -100,7 +102,10 @@ class ScenarioSource:
 
     @functools.cached_property
     def scenario(self) -> Scenario:
-        return with_log(self._validated())
+        scenario = with_log(self._validated())
+        if "speed_kph" in self.data or scenario.log or not (scenario.inputs and scenario.inputs.exists()):
+            return scenario
+        return self.changed({"speed_kph": start_kph(scenario)})._validated()
 
     def _validated(self) -> Scenario:
         if self.origin:
@@ -289,6 +294,8 @@ def _assigned(container: Any, path: list[str], value: Any, key: str) -> Any:
             _assigned(item, rest, value, key) if str(n) == head else item for n, item in enumerate(container)
         ]
     table = _as_table({} if container is None else container)
+    if isinstance(table, str) and key.strip().lower().startswith("columns"):
+        table = ColumnChoice.model_validate(table).model_dump()
     if not isinstance(table, Mapping):
         raise InputError(f"{key}: there is no {head} within {container!r}. Check the key.")
     head = spelt_as(head, table) or head if key.strip().lower().startswith("stimuli") else head

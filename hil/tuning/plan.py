@@ -14,6 +14,7 @@ from hil.errors import InputError
 from hil.options import File
 from hil.recording.record import Record
 from hil.reports.baseline import usually_better
+from hil.scenarios.inputs import drive_notes
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import variants
 from hil.scenarios.source import ScenarioSource, prepare
@@ -103,6 +104,7 @@ class Plan:
             if source.scenario.is_series:
                 raise InputError(f"{source.label}: a row is a single run. Vary neither runs nor procedure.")
             setup = rig.check(source)
+        drive_notes(setup.scenario)
         self.layout, self.controller, self.channels = setup.layout, setup.controller, setup.channels.further
 
     def case(self, point: int, sample: int) -> Case:

@@ -1,0 +1,94 @@
+"""The signals in a logger's file: the columns of a table, or the channels of an MDF file."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hil.errors import InputError, quiet_half_read_mdf
+from hil.tables import read_table
+from hil.tables.table import Column
+
+_MDF_STARTS = (b"MDF     ", b"UnFinMF ")
+_MDF_TIME = 1  # the kind of a master channel
+
+
+class Samples(NamedTuple):
+    values: Column  # NaN where a row has none
+    time_s: Column | None  # a table has it in a column
+    where: Callable[[int], str]  # the start of a message about one of them
+
+
+class LoggedSignal(NamedTuple):
+    label: str
+    unit: str
+    read: Callable[[], Samples]
+
+    def __str__(self) -> str:
+        return f"{self.label} [{self.unit}]" if self.unit else self.label
+
+
+@contextlib.contextmanager
+def open_signals(path: Path) -> Iterator[tuple[list[LoggedSignal], bool]]:
+    """The signals, and whether each has its own time."""
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(path.open("rb"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {getattr(error, 'strerror', error)}. Check the path.") from error
+        if not file.peek().startswith(_MDF_STARTS):
+            yield _of_table(path), False
+            return
+        from asammdf import MDF
+
+        with _as_damage(path):
+            signals = list(_of_mdf(path, stack.enter_context(MDF(file))))
+        yield signals, True
+
+
+def _of_table(path: Path) -> list[LoggedSignal]:
+    table = read_table(path)
+
+    def read(place: int) -> Samples:
+        return Samples(table.at(place), None, functools.partial(table.where, name=table.headings[place].name))
+
+    return [
+        LoggedSignal(*heading, functools.partial(read, place))
+        for place, heading in enumerate(table.headings)
+        if heading.name
+    ]
+
+
+def _of_mdf(path: Path, mdf: Any) -> Iterator[LoggedSignal]:
+    def read(name: str, group: int, index: int) -> Samples:
+        with _as_damage(path):
+            (signal,) = mdf.select([(None, group, index)], ignore_value2text_conversions=True)
+        if signal.samples.dtype.kind not in "fiub" or signal.samples.ndim > 1:
+            raise InputError(f"{path}, {name}: it holds no plain numbers. Choose another signal.")
+        values, time_s = signal.samples.astype(float), signal.timestamps.astype(float)
+        values[np.isinf(values)] = np.nan
+        if signal.invalidation_bits is not None:
+            values[np.asarray(signal.invalidation_bits, bool)] = np.nan
+        return Samples(values, time_s, lambda row: f"{path}, {name} at {time_s[row]:g} s")
+
+    for number, group in enumerate(mdf.groups):
+        master = mdf.masters_db.get(number)
+        if master is None or getattr(group.channels[master], "sync_type", _MDF_TIME) != _MDF_TIME:
+            continue
+        for index, channel in enumerate(group.channels):
+            if index != master and group.channel_group.cycles_nr:
+                label = channel.name.partition("\\")[0]  # what follows is the device
+                unit = mdf.get_channel_unit(group=number, index=index)
+                yield LoggedSignal(label, unit.strip(), functools.partial(read, label, number, index))
+
+
+@contextlib.contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        with quiet_half_read_mdf():
+            yield
+    except Exception as error:  # asammdf raises many kinds
+        raise InputError(f"{path}: not a readable MDF file ({error!s:.100}). Check the file.") from error

@@ -1,0 +1,175 @@
+"""A logged drive: the driver's inputs and the car's measured outputs, on one clock that starts at zero."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hil.errors import InputError, located
+from hil.scenarios.drive_columns import TREAD, chosen, remedy, resembling, scale_of, unit_of
+from hil.scenarios.drive_file import LoggedSignal, Samples, open_signals
+from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
+from hil.scenarios.drive_samples import Points, as_input, as_output, in_order, opposes, seconds
+from hil.sim.conditions import MAX_DURATION_S
+from hil.tables.table import Column
+
+_SPEEDS = ("vx", "speed")
+_NAMES_SHOWN = 12
+
+
+@dataclasses.dataclass(eq=False)
+class DriveLog:
+    """Points are by the keys of `QUANTITIES`, in the units of their channels. NaN marks an output's gaps."""
+
+    points: dict[str, Points] = dataclasses.field(default_factory=dict)
+    end_s: float = 0.0
+    treads: set[str] = dataclasses.field(default_factory=set)  # the wheel speeds that are in m/s
+    unclear_speed: str = ""  # why its speed could not be read
+    notes: list[str] = dataclasses.field(default_factory=list)  # how it was understood
+
+    @property
+    def inputs(self) -> dict[str, Points]:
+        """By the keys of the driver."""
+        return {INPUTS[key].channel: points for key, points in self.points.items() if key in INPUTS}
+
+    def measured(self, radius_m: float) -> dict[str, Points]:
+        """By channel."""
+        return {
+            OUTPUTS[key].channel: points / (1, radius_m) if key in self.treads else points
+            for key, points in self.points.items()
+            if key in OUTPUTS
+        }
+
+    def speed_mps(self, time_s: Column, radius_m: float) -> Column | None:
+        """Without a speed of its own, the mean of the wheels'."""
+        sizes = {key: 1.0 for key in _SPEEDS if key in self.points}
+        wheels = {key: 1.0 if key in self.treads else radius_m for key in self.points if "wheel_speed" in key}
+        if not (sizes := dict([*sizes.items()][:1]) or wheels):
+            return None
+        known = {key: self.points[key][~np.isnan(self.points[key][:, 1])] for key in sizes}
+        return np.mean([size * np.interp(time_s, *known[key].T) for key, size in sizes.items()], axis=0)
+
+
+def read_drive(path: Path, choices: Mapping[str, ColumnChoice], from_s: float) -> DriveLog:
+    with open_signals(path) as (signals, has_times):
+        return _Reader(path, signals, choices).read(has_times, from_s)
+
+
+class _Reader:
+    def __init__(self, path: Path, signals: Sequence[LoggedSignal], choices: Mapping[str, ColumnChoice]):
+        self.path, self.signals, self.choices = path, signals, choices
+        self.drive, self.used = DriveLog(), dict[str, LoggedSignal]()
+        self.doubted: list[LoggedSignal] = []
+
+    def read(self, has_times: bool, from_s: float) -> DriveLog:
+        time_s, found = None if has_times else self._time_s(), dict[str, Samples]()
+        for key in (*INPUTS, *OUTPUTS):
+            try:
+                if samples := self._samples(key):
+                    found[key] = samples if has_times else samples._replace(time_s=time_s)
+            except InputError as error:
+                if key in INPUTS or key in self.choices:
+                    raise
+                self._leave_out(key, str(error).removeprefix(f"{self.path}").lstrip(":, "))
+        has_speed = any(key in _SPEEDS or "wheel_speed" in key for key in found)
+        self.drive.unclear_speed *= not has_speed
+        self._refuse_lookalikes(has_speed or bool(self.drive.unclear_speed))
+        if not (has_speed or found.keys() & INPUTS):
+            raise InputError(
+                f"{self.path}: {self.drive.unclear_speed}"
+                if self.drive.unclear_speed
+                else f"{self.path}: none of {_listed(self.signals)} is known as a speed or as an input "
+                f"({', '.join(INPUTS)}). {remedy('master_pressure')}"
+            )
+        self._align(found, from_s)
+        self._describe()
+        return self.drive
+
+    def _time_s(self) -> Column:
+        if not (samples := self._samples(TIME)):
+            raise InputError(f"{self.path}: it needs the column time_s, or another time. {remedy(TIME)}")
+        signal = self.used[TIME]
+        unit = self.choices.get(TIME, ColumnChoice()).unit or unit_of(TIME, signal)
+        time_s = seconds(samples, unit, remedy(TIME, signal.label))
+        self.drive.notes += [f"{signal.label} has no unit, and is read in seconds."] * (not unit)
+        return time_s
+
+    def _samples(self, key: str) -> Samples | None:
+        choice = self.choices.get(key, ColumnChoice())
+        if choice.name.lower() == NONE:
+            return None
+        taken = {choice.name for choice in self.choices.values()}  # a named column is nothing else
+        with located(self.path):
+            signal = chosen(key, choice, [s for s in self.signals if choice.name or s.label not in taken])
+            if not signal and key in self.choices:
+                raise InputError(f"no column has a usual name for {key}. {remedy(key)}")
+            if not signal:
+                return None
+            self.used[key] = signal
+            unit = choice.unit or unit_of(key, signal) or "s" * (key == TIME)
+            if not (scale := scale_of(key, unit)):
+                problem = f"is in {unit}, which is no unit of {key}" if unit else "has no unit"
+                raise InputError(f"{signal.label} {problem}. {remedy(key, signal.label)}")
+        samples = signal.read()
+        if np.count_nonzero(~(gaps := np.isnan(samples.values))) < min(len(gaps), 2):
+            raise InputError(f"{samples.where(int(gaps.argmax()))}: no value. Fill it in or drop the column.")
+        if scale[0] == TREAD != QUANTITIES[key].unit:
+            self.drive.treads.add(key)
+        return samples._replace(values=(samples.values * choice.gain + choice.offset) / scale[1])
+
+    def _leave_out(self, key: str, cause: str) -> None:
+        self.doubted += [self.used.pop(key)] if key in self.used else []
+        self.drive.notes.append(f"{key} is not compared: {cause}")
+        if key in _SPEEDS:
+            self.drive.unclear_speed = cause
+
+    def _unused(self) -> list[LoggedSignal]:
+        return [signal for signal in self.signals if signal not in self.used.values()]
+
+    def _refuse_lookalikes(self, has_speed: bool) -> None:
+        """A log's speed does what its throttle would do."""
+        settled = {*self.used, *self.choices, *["drive_torque"] * has_speed}
+        spare, problems = self._unused(), []
+        for key in [key for key in INPUTS if key not in settled]:
+            if alike := resembling(key, spare):
+                problems.append(
+                    f"{_listed(alike)}: not the name of an input. Did you mean {INPUTS[key].channel}? "
+                    f"{remedy(key, alike[0].label)}"
+                )
+        if problems:
+            raise InputError(f"{self.path}: " + "\n".join(problems))
+
+    def _align(self, found: Mapping[str, Samples], from_s: float) -> None:
+        times_s = {key: in_order(samples) for key, samples in found.items()}
+        origin_s = min(time_s[0] for time_s in times_s.values())
+        span_s = max(time_s[-1] for time_s in times_s.values()) - origin_s
+        if span_s - from_s > MAX_DURATION_S or span_s <= from_s > 0:
+            limit = "inputs_from_s lies beyond its end" if span_s <= from_s else "a run has 24 hours"
+            raise InputError(f"{self.path}: it spans {span_s:g} s, and {limit}. Check the time's unit.")
+        for key, samples in found.items():
+            # Far from zero, a float holds a time to no better than a microsecond.
+            time_s = (np.round(times_s[key] - origin_s, 6) if origin_s else times_s[key]) - from_s
+            points, notes = as_input(key, samples, time_s) if key in INPUTS else as_output(samples, time_s)
+            self.drive.points[key], self.drive.end_s = points, max(self.drive.end_s, float(time_s[-1]))
+            self.drive.notes += [f"{self.used[key].label} {note}" for note in notes]
+
+    def _describe(self) -> None:
+        drive = self.drive
+        renamed = [f"{key} from {s}" for key, s in self.used.items() if s.label != QUANTITIES[key].channel]
+        spare = [signal for signal in self._unused() if signal not in self.doubted]
+        drive.notes[:0] = [
+            *[f"Read {', '.join(renamed)}."] * bool(renamed),
+            *[f"Left out, as they are neither inputs nor compared: {_listed(spare)}."] * bool(spare),
+        ]
+        for key, other in opposes(drive.points):
+            drive.notes.append(
+                f"{self.used[key].label} runs against {self.used[other].label}, so one has the wrong sign. "
+                f'Forward and left are positive. Turn one round, as in --set "columns.{key}=-'
+                f'{self.used[key].label}".'
+            )
+
+
+def _listed(signals: Sequence[LoggedSignal]) -> str:
+    more = len(signals) - _NAMES_SHOWN
+    return ", ".join(signal.label for signal in signals[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)

@@ -1,0 +1,114 @@
+"""From what a logger's clock and sensors wrote to points that a run can use."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hil.errors import InputError
+from hil.scenarios.drive_file import Samples
+from hil.scenarios.drive_quantities import INPUTS
+from hil.scenarios.scenario import SCRIPTED
+from hil.tables.header import CLOCK_DIGITS
+from hil.tables.table import Column
+
+Points = NDArray[np.float64]  # rows of time and value
+
+DAY_S = 86_400
+LARGEST_OFFSET = {"bar": 2.5, "Nm": 20.0}  # of a brake's sensor, with the brake released
+LARGEST_UNDERSHOOT = 0.05  # of its peak, as it is released
+HOLE_S, HOLE_STEPS = 1.0, 10  # a pause that is longer than both
+LEAST_LOGGED_ROWS = 50  # fewer may be a profile that somebody typed
+LEAST_STEP_S = 2e-4  # smaller steps may be those of a spreadsheet's date
+_EDGE_S = 1e-4
+_SLOW_STEP_S = 0.25
+
+
+def seconds(samples: Samples, unit: str, remedy: str) -> Column:
+    """A time of day runs on past midnight. Without a unit, only steps below 1 show that it is in seconds."""
+    time_s = samples.values
+    if (gaps := np.isnan(time_s)).any():
+        raise InputError(f"{samples.where(int(gaps.argmax()))}: no value. Fill it in or drop the row.")
+    steps = np.diff(time_s)
+    if not unit and not (steps.any() and LEAST_STEP_S < np.median(steps[steps != 0]) < 1):
+        raise InputError(f"{samples.where(0)}: it has no unit, and could be in s, ms or days. {remedy}")
+    by_clock_s = time_s // 10_000 * 3600 + time_s // 100 % 100 * 60 + time_s % 100
+    jumps_at_minutes = not unit and (time_s % 100 < 60).all() and ((steps > 40) & (steps < 41)).any()
+    if unit.lower() == CLOCK_DIGITS or jumps_at_minutes:
+        time_s = by_clock_s
+    is_midnight = np.abs(np.diff(time_s, prepend=time_s[0]) + DAY_S) < 60
+    time_s = time_s + DAY_S * np.cumsum(is_midnight)
+    in_order(samples._replace(time_s=time_s))
+    return time_s
+
+
+def in_order(samples: Samples) -> Column:
+    assert samples.time_s is not None
+    if (backwards := ~(np.diff(samples.time_s) >= 0)).any():
+        raise InputError(f"{samples.where(int(backwards.argmax()) + 1)}: time goes backwards. Sort the rows.")
+    return samples.time_s
+
+
+def as_input(key: str, samples: Samples, time_s: Column) -> tuple[Points, list[str]]:
+    """With what was mended in it."""
+    quantity, values, notes = INPUTS[key], samples.values, []
+    _, low, high = SCRIPTED[quantity.channel]
+    leeway = LARGEST_OFFSET[quantity.unit] if low == 0 else 0.0
+    undershoot = leeway and max(leeway, LARGEST_UNDERSHOOT * np.nanmax(values))
+    if (outside := (values < low - undershoot) | (values > high)).any():
+        row = int(outside.argmax())
+        raise InputError(
+            f"{samples.where(row)}: {values[row]:g} {quantity.unit}, but it must be from {low} to {high}. "
+            f"Check its unit and sign, which columns.{key} can change."
+        )
+    if leeway:
+        released = values < leeway
+        is_logged = np.count_nonzero(released) >= LEAST_LOGGED_ROWS and (values > 2 * leeway).any()
+        offset = float(np.median(values[released])) if is_logged else 0.0
+        if (off_by := offset or min(np.nanmin(values), 0)) != 0:
+            notes.append(f"is {off_by:.2g} {quantity.unit} with the brake released, which counts as 0.")
+        values = np.maximum(values - offset, 0)
+    points, holes = _known(time_s, values)
+    if lacking := len(values) - len(points):
+        notes.append(f"has no value in {lacking:,} of {len(values):,} rows, so the others decide.")
+    if len(holes):
+        begin_s, end_s = points[holes[0] : holes[0] + 2, 0]
+        notes.append(f"has no values from {begin_s:g} to {end_s:g} s. A straight line bridges each such gap.")
+    return points, notes
+
+
+def as_output(samples: Samples, time_s: Column) -> tuple[Points, list[str]]:
+    """NaN stands before its first value, after its last and in each hole, so nothing is compared there."""
+    points, holes = _known(time_s, samples.values)
+    ends, begins = np.r_[holes, len(points) - 1], np.r_[0, holes + 1]
+    edges = np.vstack(
+        [
+            points[begins] + (-2 * _EDGE_S, np.nan),
+            points[begins] - (_EDGE_S, 0),
+            points,
+            points[ends] + (_EDGE_S, 0),
+            points[ends] + (2 * _EDGE_S, np.nan),
+        ]
+    )
+    return edges[np.argsort(edges[:, 0], kind="stable")], []
+
+
+def _known(time_s: Column, values: Column) -> tuple[Points, NDArray[np.intp]]:
+    """The points that have a value, and those of them that a hole follows."""
+    points = np.column_stack([time_s, values])[~np.isnan(values)]
+    steps_s = np.diff(points[:, 0]) if len(points) >= LEAST_LOGGED_ROWS else np.zeros(1)
+    return points, np.flatnonzero(steps_s > max(HOLE_S, HOLE_STEPS * np.median(steps_s)))
+
+
+def opposes(points: Mapping[str, Points]) -> Iterator[tuple[str, str]]:
+    """The pairs of quantities that rise together in any car, and that do the opposite in this log."""
+    pairs = ("yaw_rate", "steering_wheel"), ("ay", "steering_wheel"), ("ax", "speed"), ("ax", "vx")
+    for key, other in (pair for pair in pairs if points.keys() >= set(pair)):
+        time_s = np.arange(points[key][0, 0], points[key][-1, 0], _SLOW_STEP_S)
+        effect, cause = (np.interp(time_s, *points[name].T) for name in (key, other))
+        effect, cause = (effect[1:], np.diff(cause)) if key == "ax" else (effect, cause)
+        is_known = ~np.isnan(effect + cause)
+        if is_known.sum() > 3:
+            effect, cause = (each[is_known] - each[is_known].mean() for each in (effect, cause))
+            if effect @ cause < -0.7 * np.linalg.norm(effect) * np.linalg.norm(cause):
+                yield key, other
