@@ -1,15 +1,7 @@
 """Drive torque: its limits, its lag, and open differentials that share it equally across an axle."""
 
 from hil.jit import Lanes, Struct, clamp, kernel, lanes, total, unlikely, where
-from hil.plant.driveline_gear import (
-    Gear,
-    build_gear,
-    pedal_torque,
-    select_direction,
-    start_gear,
-    torque_range,
-    wind_shafts,
-)
+from hil.plant.driveline_gear import Gear, build_gear, pedal_torque, start_gear, wind_shafts, within_range
 from hil.plant.lag import lag_gain
 from hil.plant.timed_commands import TimedCommands
 from hil.plant.vehicle import Vehicle
@@ -61,33 +53,26 @@ def preload(line: Driveline, torque_nm: float) -> None:
 def drive(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> Lanes:
     """Advances the torque at each wheel, and returns it."""
     if unlikely(line.is_in_gear):
-        return _drive_in_gear(line, timed, request_nm, truth)
+        request_nm = pedal_torque(line.gear, request_nm, total(line.shares * truth.wheel_speed_radps))
+        line.truth.driver_torque_nm = request_nm
     _follow_demand(line, timed, request_nm, truth)
+    wheel_nm, source_nm = line.torque_nm, total(line.torque_nm)
+    if unlikely(line.is_in_gear):
+        wheel_nm, source_nm = _through_shafts(line, source_nm, truth)
     line.sensors.torque_request_nm = request_nm
-    line.sensors.drive_torque_nm = truth.drive_torque_nm = total(line.torque_nm)
-    return line.torque_nm
+    line.sensors.drive_torque_nm = truth.drive_torque_nm = source_nm
+    return wheel_nm
 
 
 @kernel
-def _drive_in_gear(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> Lanes:
-    """The sum of the torques passes through the shafts. What a command adds to one wheel acts directly."""
-    gear, wheels_radps = line.gear, total(line.shares * truth.wheel_speed_radps)
-    select_direction(gear, request_nm, wheels_radps)
-    sign = gear.direction
-    least_nm, most_nm = torque_range(gear)
-    request_nm = sign * min(max(pedal_torque(gear, sign * request_nm, least_nm), least_nm), most_nm)
-    _follow_demand(line, timed, request_nm, truth)
-
-    wanted_nm = total(line.torque_nm)
-    source_nm = sign * min(max(sign * wanted_nm, least_nm), most_nm)
-    direct_nm = line.torque_nm - line.shares * wanted_nm
+def _through_shafts(line: Driveline, wanted_nm: float, truth: Truth) -> tuple[Lanes, float]:
+    """The sum of the torques passes through them. What a command adds to one wheel acts directly."""
+    gear = line.gear
+    source_nm, direct_nm = within_range(gear, wanted_nm), line.torque_nm - line.shares * wanted_nm
     line.torque_nm = direct_nm + line.shares * source_nm
-    shaft_nm = wind_shafts(gear, source_nm, wheels_radps)
-
-    line.sensors.torque_request_nm = line.truth.driver_torque_nm = request_nm
-    line.sensors.drive_torque_nm = truth.drive_torque_nm = source_nm
+    shaft_nm = wind_shafts(gear, source_nm, total(line.shares * truth.wheel_speed_radps))
     line.truth.engine_speed_radps, line.truth.shaft_torque_nm = gear.engine_radps * gear.ratio, shaft_nm
-    return direct_nm + line.shares * shaft_nm
+    return direct_nm + line.shares * shaft_nm, source_nm
 
 
 @kernel

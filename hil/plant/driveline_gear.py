@@ -44,6 +44,8 @@ class Gear(Struct):
     direction: float  # 1, or -1 in reverse. The engine's speed and torques are along it.
     engine_radps: float
     twist_rad: float
+    low_nm: float
+    high_nm: float
 
 
 class AtTheWheels(NamedTuple):
@@ -126,31 +128,33 @@ def start_gear(gear: Gear, wheels_radps: float) -> None:
 
 
 @kernel
-def select_direction(gear: Gear, request_nm: float, wheels_radps: float) -> None:
-    """A driver who asks for torque the other way changes over, once the car is slow."""
-    if unlikely(
-        request_nm * gear.direction < 0.0 and wheels_radps * gear.direction < gear.reverses_below_radps
-    ):
+def pedal_torque(gear: Gear, request_nm: float, wheels_radps: float) -> float:
+    """What the pedal stands for. A driver who asks for torque the other way changes over, once slow."""
+    is_slow = wheels_radps * gear.direction < gear.reverses_below_radps
+    if unlikely(request_nm * gear.direction < 0.0 and is_slow):
         gear.direction = -gear.direction
         if not gear.has_clutch:
             gear.engine_radps = -gear.engine_radps
+    _find_range(gear)
+    lifted = min(max(1.0 - gear.direction * request_nm * gear.per_lifted_nm, 0.0), 1.0)
+    return within_range(gear, request_nm + gear.direction * lifted * gear.lift_off_share * gear.low_nm)
 
 
 @kernel
-def torque_range(gear: Gear) -> tuple[float, float]:
+def _find_range(gear: Gear) -> None:
     """From the greatest drag, which fades towards idle or rest, to the greatest drive."""
     speed_radps = gear.engine_radps
     drag_nm = gear.drag_nm + gear.drag_nm_per_radps * speed_radps
     drag_nm = max(min(drag_nm, gear.fade_nm_per_radps * (speed_radps - gear.idle_radps)), 0.0)
     if drag_nm * speed_radps > gear.drag_w:
         drag_nm = gear.drag_w / speed_radps
-    return -drag_nm, max(min(gear.most_nm, gear.cut_nm_per_radps * (gear.top_radps - speed_radps)), -drag_nm)
+    gear.low_nm = -drag_nm
+    gear.high_nm = min(gear.most_nm, gear.cut_nm_per_radps * (gear.top_radps - speed_radps))
 
 
 @kernel
-def pedal_torque(gear: Gear, request_nm: float, least_nm: float) -> float:
-    lifted = min(max(1.0 - request_nm * gear.per_lifted_nm, 0.0), 1.0)
-    return request_nm + lifted * gear.lift_off_share * least_nm
+def within_range(gear: Gear, torque_nm: float) -> float:
+    return gear.direction * max(min(gear.direction * torque_nm, gear.high_nm), gear.low_nm)
 
 
 @kernel
