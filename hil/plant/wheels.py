@@ -16,6 +16,7 @@ CRAWL_MPS = 2.0
 REST_RELAXATION_M = 0.01
 REST_DAMPING_S_PER_M = 0.8
 ROLLING_DAMPING_S_PER_M = 0.01
+BUSHING_DAMPING_S_PER_M = 0.015
 # Slip is sliding speed over hub speed, but at most HOLDING_SLIP + sliding speed / SLIP_FLOOR_MPS.
 HOLDING_SLIP = 0.04
 SLIP_FLOOR_MPS = 0.5
@@ -54,14 +55,15 @@ def contact(
     rolling_mps, damping = abs(vx_mps), splat(ROLLING_DAMPING_S_PER_M)
     if any_lane(rolling_mps < CRAWL_MPS):
         at_rest = maximum(1.0 - rolling_mps * (1.0 / CRAWL_MPS), 0.0)
+        sliding_mps = sqrt(sliding_x_mps * sliding_x_mps + vy_mps * vy_mps + TINY)
+        greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
         if unlikely(wheels.rest_deflection_m[0] > 0.0):
-            rest_m = _soften(wheels, tires, truth.load_n, grip, at_rest)
+            rest_m = _soften(wheels, tires, truth.load_n, grip, at_rest, greatest_slip)
+            damping = damping + at_rest * BUSHING_DAMPING_S_PER_M
         else:
             rest_m, damping = splat(REST_RELAXATION_M), damping + at_rest * REST_DAMPING_S_PER_M
         length_x_m = length_x_m + at_rest * (rest_m - length_x_m)
         length_y_m = length_y_m + at_rest * (rest_m - length_y_m)
-        sliding_mps = sqrt(sliding_x_mps * sliding_x_mps + vy_mps * vy_mps + TINY)
-        greatest_slip = HOLDING_SLIP / grip.slip_scale + sliding_mps * (1.0 / SLIP_FLOOR_MPS)
         rolling_mps = maximum(rolling_mps, sliding_mps / greatest_slip)
     length_x_m, length_y_m = wheels.softness * length_x_m, wheels.softness * length_y_m
 
@@ -77,18 +79,21 @@ def contact(
 
 
 @kernel
-def _soften(wheels: Wheels, tires: Tires, load_n: Lanes, grip: Grip, at_rest: Lanes) -> Lanes:
+def _soften(
+    wheels: Wheels, tires: Tires, load_n: Lanes, grip: Grip, at_rest: Lanes, greatest_slip: Lanes
+) -> Lanes:
     """The relaxation length at rest that gives the fore-aft stiffness of a car with suspension.
 
     A carcass holds energy in proportion to load, length and slip². So it gives up slip when load or length
-    grows: otherwise a bouncing car could pump itself up.
+    grows: otherwise a bouncing car could pump itself up. It also gives up what it held while it slid.
     """
     curve, rolling_m = tires.lookup.now.factors.x, tires.lookup.now.running.relaxation_x_m
     slope = abs(curve.mu * curve.b * curve.c) * (grip.height * grip.slip_scale)
     rest_m = maximum(wheels.rest_deflection_m * slope, REST_RELAXATION_M)
     capacity_nm = load_n * (rolling_m + at_rest * (rest_m - rolling_m)) + TINY
     kept = 1.0 - at_rest * maximum(1.0 - sqrt(wheels.capacity_nm / capacity_nm), 0.0)
-    wheels.carcass_x, wheels.carcass_y = kept * wheels.carcass_x, kept * wheels.carcass_y
+    wheels.carcass_x = clamp(kept * wheels.carcass_x, -greatest_slip, greatest_slip)
+    wheels.carcass_y = clamp(kept * wheels.carcass_y, -greatest_slip, greatest_slip)
     wheels.capacity_nm = capacity_nm
     return rest_m
 
