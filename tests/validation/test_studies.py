@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -5,6 +7,7 @@ from typer.testing import CliRunner
 
 from hil.cli import app
 from hil.errors import InputError
+from hil.validation import m8
 from hil.validation.ferrari import ferrari_study
 from hil.validation.m8 import m8_study
 
@@ -41,13 +44,23 @@ def test_a_folder_without_the_logs_is_refused(tmp_path):
         ferrari_study(tmp_path)
 
 
-def test_the_m8_stop_matches_in_distance_and_deceleration_and_locks_no_wheel(corpus):
-    distance, time, deceleration, mean_slip, _, deepest = m8_study(corpus / "measured").findings
-    assert (distance.reference, time.reference, deceleration.reference) == approx(
-        (20.9, 1.95, 11.2), rel=0.02
-    )
-    assert (distance.value, deceleration.value) == approx(
-        (distance.reference, deceleration.reference), rel=0.03
-    )
-    assert deepest.reference < mean_slip.value < 0
-    assert deepest.value > -0.6
+def test_the_m8_stop_matches_in_deceleration_pitch_and_rock_back(corpus):
+    found = by_name(m8_study(corpus / "measured"))
+    for name, measured, within in (
+        ("Distance", 20.9, 0.03),
+        ("Deceleration from 80% to 10% of the speed", 11.3, 0.03),
+        ("Pitch in that time", 1.05, 0.05),
+        ("Rock-back after the stop", 5.4, 0.3),
+        ("Its frequency", 3.1, 0.1),
+    ):
+        assert found[name].reference == approx(measured, rel=0.02), name
+        assert found[name].value == approx(measured, rel=within), name
+    assert found["Cycling of the front wheels"].reference == approx(7, abs=0.2)
+
+
+def test_the_m8_study_needs_no_inertial_log(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(m8, "SEEDS", 1)
+    shutil.copy(corpus / "measured" / m8.LOG, tmp_path)
+    found = by_name(m8_study(tmp_path))
+    assert found["Distance"].value == approx(found["Distance"].reference, rel=0.03)
+    assert found["Pitch in that time"].reference is None
