@@ -19,6 +19,7 @@ def validate(
             metavar="DIR",
             help="A folder with revs_250lm_120s.csv (the Revs Program at Stanford, through "
             "MBDS/sideslip-angle-vehicle-estimation on GitHub) and roadview_m8_braking_fast.csv "
+            "with roadview_m8_braking_imu.csv "
             "(the ROADVIEW project, roadview-project/vehicle-dynamics on GitHub). "
             "docs/validation.md lists their columns.",
         ),

@@ -26,7 +26,7 @@ def test_a_hump_takes_speed_on_the_way_up_and_gives_it_back():
     rolling_kg = 1500 + 4 * 1.2 / 0.31**2
     assert run.heave_m.max() == approx(0.2, rel=0.02)
     assert run.vx_mps.min() ** 2 == approx(3**2 - 2 * G * 0.2 * 1500 / rolling_kg, rel=0.01)
-    assert 2.99 < run.vx_mps[-1] <= 3
+    assert run.vx_mps[-1] == approx(3, abs=0.001)
 
 
 def test_a_bump_at_speed_throws_each_axle_off_the_road_and_costs_speed():

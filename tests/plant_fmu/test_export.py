@@ -63,6 +63,7 @@ def test_the_description_meets_the_standard(plant):
     ("controller", "changes"),
     [
         ("none", {"vehicle": "van", "vehicle.roll": True, "patches": PATCHES, "slope_percent": 5, "seed": 3}),
+        ("none", {"vehicle": "van-laden", "vehicle.suspension": True, "road_class": "C"}),
         ("reference", {"road": "snow"}),
         ("reference", {"road": "snow", "brake_mode": "valve", "speed_kph": 80}),
         ("reference", {"road": "snow", "speed_kph": 60, "vehicle.gear": "auto"}),
@@ -72,6 +73,7 @@ def test_every_output_follows_a_direct_run(tmp_path, controller, changes):
     record = direct(controller, driver=DRIVER, **changes)
     car = Car(hil.export_fmu(tmp_path / "car.fmu", set=changes), tmp_path)
     outputs = car.names("output")
+    assert ("pitch_rad" in outputs) == ("vehicle.suspension" in changes)
     inputs = {name: record[name] for name in car.names("input") if name in record}
     if controller != "none":
         assert record["command_abs_active"].any()
