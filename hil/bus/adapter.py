@@ -13,7 +13,7 @@ from typing import Self, cast
 
 import can
 
-from hil.bus.adapter_driver import Driver
+from hil.bus.adapter_driver import AdapterDriver
 from hil.bus.adapter_queue import HeldBack, TransmitQueue
 from hil.bus.adapter_slcan import SerialLineBus
 from hil.bus.bus_settings import BusSettings
@@ -130,7 +130,7 @@ class Adapter(Wire):
         self.adapters, self.number, self.label = (self,), number, label
         self.name = f"{settings.interface} {settings.channel}" + f" (bus {label})" * bool(label)
         with located(f"bus {label}") if label else contextlib.nullcontext():
-            self._driver = driver = Driver(settings, fd)
+            self._driver = driver = AdapterDriver(settings, fd)
         self.bus, self._back_end, link = driver.bus, driver.back_end, driver.link
         self.rates, self.fd = link.rates, driver.fd
         self._trouble = Trouble()

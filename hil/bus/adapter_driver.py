@@ -20,7 +20,7 @@ OPEN_S, CLOSE_S, THREAD_STOP_S = 15.0, 3.0, 0.2
 _NO_FD = "it has no CAN FD, which the map's messages need. "
 
 
-class Driver:
+class AdapterDriver:
     def __init__(self, settings: BusSettings, fd: bool) -> None:
         self.back_end = BACK_ENDS.get(str(settings.interface), BackEnd())
         self.link = link_of(settings)

@@ -10,14 +10,14 @@ from can.typechecking import BitTimingFdDict
 
 from hil.bus.back_ends import BackEnd, Timing
 from hil.bus.bus_settings import BusSettings
-from hil.bus.link import Link, Rates
+from hil.bus.link import BusLink, Rates
 from hil.errors import InputError
 
 SAMPLE_POINT_PERCENT, FD_SAMPLE_POINT_PERCENT = 87.5, 80.0
 SJA1000_CLOCK_HZ = 8_000_000
 
 
-def rate_options(bus: BusSettings, back_end: BackEnd, link: Link, fd: bool) -> dict[str, Any]:
+def rate_options(bus: BusSettings, back_end: BackEnd, link: BusLink, fd: bool) -> dict[str, Any]:
     """With the user's own. Refuses rates that the adapter would not keep to."""
     rates, given = link.rates, dict(bus.options)
     _check_link(bus, link)
@@ -100,7 +100,7 @@ def _check_given(timing: Timing, rates: Rates, fd: bool) -> None:
         _check_stated(rates._replace(bitrate=timing.bitrate), rates, "its bit timing gives")
 
 
-def _check_link(bus: BusSettings, link: Link) -> None:
+def _check_link(bus: BusSettings, link: BusLink) -> None:
     stated = Rates(bus.bitrate or link.rates.bitrate, bus.data_bitrate or link.rates.data_bitrate)
     _check_stated(link.rates, stated, "`ip link` has set")
 

@@ -28,7 +28,7 @@ class Rates(NamedTuple):
         return arbitration_bits / self.bitrate + data_bits / fast
 
 
-class Link(NamedTuple):
+class BusLink(NamedTuple):
     """Only the host sets a SocketCAN link's rates. Any other adapter is set to those that were given."""
 
     rates: Rates
@@ -38,32 +38,32 @@ class Link(NamedTuple):
     queue_frames: int | None = None
 
 
-def link_of(bus: BusSettings) -> Link:
+def link_of(bus: BusSettings) -> BusLink:
     rates = Rates(bus.bitrate or DEFAULT_BITRATE, bus.data_bitrate or DEFAULT_DATA_BITRATE)
     channel = str(bus.channel)
     if bus.interface == "socketcan":
         return _socketcan_link(channel, rates, is_stated=bool(bus.bitrate))
     if bus.interface == "slcan":
-        return Link(rates, has_wire=not is_emulated_port(channel))
-    return Link(rates, has_wire=bus.is_physical)
+        return BusLink(rates, has_wire=not is_emulated_port(channel))
+    return BusLink(rates, has_wire=bus.is_physical)
 
 
 def is_emulated_port(channel: str) -> bool:
     return "://" in channel or os.path.realpath(channel).startswith(("/dev/pts/", "/dev/ttys"))
 
 
-def _socketcan_link(channel: str, given: Rates, is_stated: bool) -> Link:
+def _socketcan_link(channel: str, given: Rates, is_stated: bool) -> BusLink:
     shown = ip_link(channel)
     info = shown.get("linkinfo", {})
     has_fd = shown.get("mtu", FD_MTU) >= FD_MTU
     if info.get("info_kind", channel).startswith(("vcan", "vxcan")):
-        return Link(given, has_wire=False, has_fd=has_fd, queue_frames=0)
+        return BusLink(given, has_wire=False, has_fd=has_fd, queue_frames=0)
     data = info.get("info_data", {})
     bitrate, data_bitrate = (
         data.get(key, {}).get("bitrate") or data.get(f"{key}_bitrate")  # the second if it has fixed rates
         for key in ("bittiming", "data_bittiming")
     )
-    return Link(
+    return BusLink(
         Rates(bitrate or given.bitrate, data_bitrate or given.data_bitrate),
         has_wire=True,
         knows_rates=bool(bitrate) or is_stated,
