@@ -77,6 +77,19 @@ def _car_rows(car: "Vehicle", turn: "Cornering") -> list[tuple[str, str]]:
         ("Axle cornering stiffness", "{:.0f} kN/rad front, {:.0f} kN/rad rear".format(*stiffness)),
         ("Understeer gradient", f"{turn.understeer_deg_per_g:.2f} °/g at the road wheels; {balance}"),
         ("Tips over at", f"{turn.tipping_g:.2f} g"),
+        *(_driveline_rows(car) if car.gear else []),
+    ]
+
+
+def _driveline_rows(car: "Vehicle") -> list[tuple[str, str]]:
+    train = car.powertrain
+    ratios = ", ".join(f"{ratio:.3g}" for ratio in train.ratios)
+    return [
+        (
+            "Motor" if car.electric else "Engine",
+            f"{train.inertia_kgm2:.2g} kg·m², behind the ratios {ratios}",
+        ),
+        ("Half-shafts", f"{train.shaft_nm_per_rad:.0f} N·m/rad, {train.shaft_nms_per_rad:.0f} N·m·s/rad"),
     ]
 
 

@@ -9,7 +9,9 @@ from open_loop import FRICTIONLESS, Car
 from pydantic import ValidationError
 from pytest import approx
 from random_cars import extreme_vehicle, jumps, kinetic_energy_j
+from typer.testing import CliRunner
 
+from hil.cli import app
 from hil.plant.vehicle import Vehicle
 from hil.plant.vehicle_file import NAMES, vehicle_data
 
@@ -185,6 +187,11 @@ def test_the_usual_gear_keeps_the_engine_in_its_range(name):
 def test_an_implausible_driveline_is_refused_by_name(values, named):
     with pytest.raises(ValidationError, match=named):
         Vehicle(**values)
+
+
+def test_the_summary_of_a_car_in_gear_shows_the_estimates():
+    printed = CliRunner().invoke(app, ["vehicle", "--set", "vehicle.gear=auto"]).stdout
+    assert "0.18 kg·m², behind the ratios 13.1, 7.47" in printed
 
 
 def extreme_in_gear(random):
