@@ -18,7 +18,7 @@ from hil.units import KPH
 
 DEFAULT_DURATION_S = 10.0
 SAME_SPEED_KPH = 2.0
-_NO_DRIVE = DriveLog()
+_NO_DRIVE, _START_S = DriveLog(), np.zeros(1)
 
 
 def scripted_points(scenario: Scenario) -> dict[str, Points]:
@@ -71,7 +71,7 @@ def _read(
 
 
 def logged_start_kph(scenario: Scenario) -> float | None:
-    speed_mps = logged_drive(scenario).speed_mps(np.zeros(1), scenario.vehicle.wheel_radius_m)
+    speed_mps = logged_drive(scenario).speed_mps(_START_S, scenario.vehicle.wheel_radius_m)
     return None if speed_mps is None else round(float(speed_mps[0]) / KPH, 6)
 
 
@@ -86,7 +86,7 @@ def start_kph(scenario: Scenario) -> float:
 
 def follows_speed(scenario: Scenario) -> bool:
     """Whether the driver has to find the throttle that the log lacks."""
-    driver, logged_kph = scenario.driver, scenario.inputs and logged_start_kph(scenario)
+    driver, logged_kph = scenario.driver, logged_start_kph(scenario)
     if logged_kph is None or abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
         return False
     has_own_foot = driver.drive_torque_nm or driver.hold_speed_until_s or scenario.manual
