@@ -43,9 +43,9 @@ def grip_of(tire: Tire, load_n: ArrayLike, surface: Surface = DRY) -> TireGrip:
 
 
 @functools.lru_cache(64)
-def locked_ratio(tire: Tire, surface: Surface) -> float:
-    """Locked over peak friction, at the nominal load. It is 1 where the curve has no peak."""
-    grip = grip_of(tire, tire.nominal_load_n, surface)
+def locked_ratio(tire: Tire) -> float:
+    """Locked over peak friction, on a dry road at the nominal load. It is 1 where the curve has no peak."""
+    grip = grip_of(tire, tire.nominal_load_n)
     return float(grip.locked_mu / grip.peak_mu)
 
 

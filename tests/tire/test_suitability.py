@@ -47,6 +47,6 @@ def test_real_tires_of_cars_suit_cars(corpus_tire, name, car):
 
 def test_efficiency_is_not_judged_on_a_tire_without_a_peak():
     run = simulate("abs-stop", {"tire": CURVES | {"fx_c": 1.0, "fx_e": 1, "fx_mu": 1.6}})
-    assert (run.verdict, run.metrics["locked_ratio"]) == ("pass", pytest.approx(1))
+    assert (run.verdict, run.metrics["tire_locked_ratio"]) == ("pass", pytest.approx(1))
     assert "braking_efficiency" not in [criterion.metric for criterion in run.criteria]
     assert "braking_efficiency" in [criterion.metric for criterion in simulate("abs-stop").criteria]

@@ -140,10 +140,9 @@ def _road(_: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"road_locked_ratio": manoeuvre.road.locked_ratio}
 
 
-@measures([], locked_ratio="The same for the car's tires on that road, on the axle where it is larger")
-def _tires_on_the_road(_: Record, manoeuvre: Manoeuvre) -> Figures:
-    tires = manoeuvre.tire, manoeuvre.rear_tire
-    return {"locked_ratio": max(locked_ratio(tire, manoeuvre.road) for tire in tires)}
+@measures([], tire_locked_ratio="Locked over peak friction of the tires on a dry road; 1 without a peak")
+def _tires(_: Record, manoeuvre: Manoeuvre) -> Figures:
+    return {"tire_locked_ratio": max(locked_ratio(manoeuvre.tire), locked_ratio(manoeuvre.rear_tire))}
 
 
 @measures(
