@@ -23,7 +23,7 @@ _PEDAL_UNITS = {"", "%", "mm", "v", "volts"}
 
 def scale_of(key: str, unit: str) -> tuple[str, float] | None:
     """The unit that the quantity is then in, and how many of `unit` make one of that."""
-    if key == TIME and unit.lower() == CLOCK_DIGITS:
+    if key == TIME and unit.lower().startswith(CLOCK_DIGITS):
         return "s", 1.0
     symbols = [QUANTITIES[key].unit, *[TREAD] * key.startswith("wheel_speed")]
     return next(((symbol, size) for symbol in symbols if unit and (size := factor(symbol, unit))), None)

@@ -53,7 +53,7 @@ INPUTS = _by_key(
     DriveQuantity(
         "steering_wheel_deg",
         "(steering|steer|hand)wheel(angle|pos|position)?|swa steer(ing)?angle",
-        "steer|swa|^delta(f[lr]?|sw|h)?$|lenk",
+        "steer|swa(?!y)|^delta(f[lr]?|sw|h)?$|lenk",
     ),
     DriveQuantity(
         "master_pressure_bar",

@@ -34,7 +34,7 @@ def seconds(samples: Samples, unit: str, remedy: str) -> Column:
         raise InputError(f"{samples.where(0)}: it has no unit, and could be in s, ms or days. {remedy}")
     by_clock_s = time_s // 10_000 * 3600 + time_s // 100 % 100 * 60 + time_s % 100
     jumps_at_minutes = not unit and (time_s % 100 < 60).all() and ((steps > 40) & (steps < 41)).any()
-    if unit.lower() == CLOCK_DIGITS or jumps_at_minutes:
+    if unit.lower().startswith(CLOCK_DIGITS) or jumps_at_minutes:
         time_s = by_clock_s
     is_midnight = np.abs(np.diff(time_s, prepend=time_s[0]) + DAY_S) < 60
     time_s = time_s + DAY_S * np.cumsum(is_midnight)
@@ -62,9 +62,7 @@ def as_input(key: str, samples: Samples, time_s: Column) -> tuple[Points, list[s
             f"Check its unit and sign, which columns.{key} can change."
         )
     if leeway:
-        released = values < leeway
-        is_logged = np.count_nonzero(released) >= LEAST_LOGGED_ROWS and (values > 2 * leeway).any()
-        offset = float(np.median(values[released])) if is_logged else 0.0
+        offset = _offset(values, leeway)
         if (off_by := offset or min(np.nanmin(values), 0)) != 0:
             notes.append(f"is {off_by:.2g} {quantity.unit} with the brake released, which counts as 0.")
         values = np.maximum(values - offset, 0)
@@ -75,6 +73,14 @@ def as_input(key: str, samples: Samples, time_s: Column) -> tuple[Points, list[s
         begin_s, end_s = points[holes[0] : holes[0] + 2, 0]
         notes.append(f"has no values from {begin_s:g} to {end_s:g} s. A straight line bridges each such gap.")
     return points, notes
+
+
+def _offset(values: Column, largest: float) -> float:
+    """The level at which a brake's sensor rests. A slow rise through those values is none."""
+    if len(released := values[values < largest]) < LEAST_LOGGED_ROWS or not (values > 2 * largest).any():
+        return 0.0
+    low, middle, high = np.percentile(released, [25, 50, 75])
+    return float(middle) if high - low < largest / 5 else 0.0
 
 
 def as_output(samples: Samples, time_s: Column) -> tuple[Points, list[str]]:

@@ -124,6 +124,14 @@ def test_what_is_left_out_or_mended_is_said(tmp_path):
         assert any(said in note for note in drive.notes)
 
 
+def test_a_slow_rise_is_no_offset(tmp_path):
+    time_s = np.arange(1000) / 1000
+    (tmp_path / "a.csv").write_text("time_s,master_pressure_bar\n" + rows("{},{}", time_s, 20 * time_s))
+    assert logged_drive(scenario_of(tmp_path / "a.csv")).points["master_pressure"][:, 1] == pytest.approx(
+        20 * time_s
+    )
+
+
 def test_a_late_log_brakes_from_its_own_speed_and_its_error_is_the_closed_form(tmp_path):
     """The log does not slow down, so the error grows as the plant's deceleration times the time."""
     header = "time_s,speed_kph,brake_torque_fl_nm,brake_torque_fr_nm"
