@@ -19,6 +19,7 @@ UNSPRUNG_SHARE = 0.12  # of each axle's load
 RIDE_RADPS = math.tau * lanes(1.45, 1.45, 1.6, 1.6)  # of each corner, on its spring alone
 DAMPING_RATIO = 0.33
 TIRE_DEFLECTION_RATIO = 0.055  # to the wheel's radius
+TIRE_ROLL_SHARE = 0.6  # of the roll gradient, at most
 TIRE_DAMPING_RATIO = 0.03  # of the wheel on its tire
 FORE_AFT_RADPS = math.tau * 2.7  # of the car on its braked wheels, if it did not pitch
 ROLL_CENTRE_RATIOS = lanes(0.12, 0.12, 0.2, 0.2)  # to the height of the centre of gravity
@@ -70,7 +71,7 @@ class SuspensionParameters(Settings):
 
 
 class Corners(NamedTuple):
-    """Every value, given or estimated, for each wheel. The name of its parameter has the axle in it."""
+    """Every value, given or estimated, for each wheel."""
 
     x_m: Lanes  # from the whole car's centre of gravity
     y_m: Lanes
@@ -138,9 +139,14 @@ def corners_of(car: "Vehicle") -> Corners:
     spring = _chosen(car, "spring_{}_n_per_m", sprung_kg * RIDE_RADPS**2, 0.2, 25)
     usual_tire = unladen_kg * GRAVITY_MPS2 / (TIRE_DEFLECTION_RATIO * car.wheel_radius_m)
     tire = _chosen(car, "tire_spring_n_per_m", usual_tire, 0.2, 25)
+    y_m = by_axle(car.track_front_m, car.track_rear_m) / 2 * LEFT
+    if car.tire_spring_n_per_m is None:  # a tall car that rolls little has stiffer tires
+        moments_nm = _roll_shares(car, unladen_kg) * unladen_kg.sum() * GRAVITY_MPS2 * height_m
+        most_rad = TIRE_ROLL_SHARE * math.radians(car.roll_gradient_deg_per_g)
+        tire = np.clip(moments_nm / (most_rad * y_m**2), tire, 4 * tire)
     corners = Corners(
         x_m=by_axle(car.cg_to_front_m, -car.cg_to_rear_m),
-        y_m=by_axle(car.track_front_m, car.track_rear_m) / 2 * LEFT,
+        y_m=y_m,
         carried_kg=carried_kg,
         unsprung_kg=unsprung_kg,
         spring_n_per_m=spring,
@@ -163,11 +169,15 @@ def corners_of(car: "Vehicle") -> Corners:
     return corners._replace(bar_n_per_m=_bars_n_per_m(car, corners, unladen_kg, height_m))
 
 
+def _roll_shares(car: "Vehicle", unladen_kg: Lanes) -> Lanes:
+    share = car.roll_stiffness_share_front
+    return unladen_kg / unladen_kg.sum() if share is None else by_axle(share, 1 - share) / 2
+
+
 def _bars_n_per_m(car: "Vehicle", corners: Corners, unladen_kg: Lanes, height_m: float) -> Lanes:
     """By default, those that give the unladen car its roll gradient and its share of load transfer."""
     weights_n, squares_m2 = unladen_kg * GRAVITY_MPS2, corners.y_m**2
-    share = car.roll_stiffness_share_front
-    shares = weights_n / weights_n.sum() if share is None else by_axle(share, 1 - share) / 2
+    shares = _roll_shares(car, unladen_kg)
     # Each wheel's part of the roll moment, for each g of a gentle turn.
     roll_rad, linked_nm = math.radians(car.roll_gradient_deg_per_g), weights_n * corners.roll_centre_m
     rad_per_nm = shares / (corners.tire_n_per_m * squares_m2)  # of each axle on its tires

@@ -30,7 +30,8 @@ def build_driver(
     settings, points = scenario.driver, scripted_points(scenario) | dict(pedals)
     wait_at_s, wait_for = math.inf, None
     if robot := settings.robot:
-        if robot.shape == "fishhook" and scenario.vehicle.roll:  # it turns back when the roll has peaked
+        rolls = scenario.vehicle.roll or scenario.vehicle.suspension
+        if robot.shape == "fishhook" and rolls:  # it turns back when the roll has peaked
             robot = robot.model_copy(update={"dwell_s": 0})
             wait_at_s, relation = robot.first_peak_s(skill.amplitude_deg), "<" if robot.sign > 0 else ">"
             wait_for = f"roll_rate_radps {relation} {robot.sign * FISHHOOK_TRIGGER_RADPS}"

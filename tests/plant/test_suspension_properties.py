@@ -147,6 +147,24 @@ def test_every_preset_rides_at_a_plausible_frequency(name):
     assert 1 < hz.min() <= hz.max() < 1.7
 
 
+def test_every_usual_data_sheet_can_have_a_suspension(tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "car.toml"
+    for mass_kg in np.geomspace(500, 18_000, 60):
+        size = (mass_kg / 1500) ** 0.2
+        sheet = {
+            "mass_kg": mass_kg,
+            "wheelbase_m": size * random.uniform(2, 3.5),
+            "weight_share_front": random.uniform(0.35, 0.68),
+            "track_front_m": min(size * random.uniform(1.3, 1.6), 2.1),
+            "height_m": min(size * random.uniform(1.1, 2.4), 3.8),
+            "wheel_radius_m": size * random.uniform(0.25, 0.38),
+            "roll_gradient_deg_per_g": random.uniform(2, 9),
+            "payload_kg": mass_kg * random.choice([0, 0.3, 1]),
+        }
+        path.write_text("\n".join(f"{key} = {value}" for key, value in sheet.items()), encoding="utf-8")
+        assert Vehicle(**vehicle_data(path).vehicle, suspension=True).parts == ["suspension"]
+
+
 def test_the_estimates_follow_the_mass_and_not_the_payload():
     plain, laden, heavy = corners("van"), corners("van-laden", payload_kg=100), corners("van", mass_kg=4100)
     for name in ("unsprung_kg", "spring_n_per_m", "damper_ns_per_m", "bar_n_per_m", "tire_n_per_m"):
@@ -162,7 +180,7 @@ def test_the_estimates_follow_the_mass_and_not_the_payload():
         ({"pitch_inertia_kgm2": 100}, "pitch_inertia_kgm2 = 100 does not fit"),
         ({"cg_height_m": 0}, "cg_height_m must be at least"),
         ({"roll_centre_rear_m": 0.6}, "roll_centre_rear_m must be below"),
-        ({"roll_gradient_deg_per_g": 0.5}, "roll_gradient_deg_per_g = 0.5 is too low"),
+        ({"roll_gradient_deg_per_g": 0.2}, "roll_gradient_deg_per_g = 0.2 is too low"),
         ({"roll_stiffness_share_front": 1}, "roll_stiffness_share_front = 1 leaves"),
         ({"anti_roll_bar_rear_nm_per_rad": -1e5}, "cancels the springs"),
         ({f"anti_roll_bar_{axle}_nm_per_rad": -32e3 for axle in ("front", "rear")}, "too soft in roll"),
