@@ -7,12 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from hil.jit import Lanes, lanes
-from hil.quantities import TICK_S
 from hil.settings import Settings
 from hil.units import GRAVITY_MPS2
-
-if TYPE_CHECKING:
-    from hil.plant.vehicle import Vehicle
 
 # Of a usual car without a payload.
 UNSPRUNG_SHARE = 0.12  # of each axle's load
@@ -27,9 +23,6 @@ ROLL_GYRATION_RATIO = 0.38  # to the track
 PITCH_INERTIA_RATIO = 0.8  # to the yaw inertia
 
 LOWEST_CG_M = 0.1
-UPRIGHT_MARGIN = 1.5  # of the springs' moment over that of the weight, as the body leans
-# Of (ω·step)² + 2·(damping·step / mass), which a step survives up to 4. The rest is for the tires' slip.
-STIFFEST = 2.0
 LEFT = lanes(1, -1, 1, -1)
 
 
@@ -69,8 +62,20 @@ class SuspensionParameters(Settings):
     laden_ratio_rear: float = 1
     laden_cg_rise_m: float = 0
 
+    if TYPE_CHECKING:  # what the rest of the car's parameters bring
+        mass_kg: float
+        yaw_inertia_kgm2: float
+        cg_to_front_m: float
+        cg_to_rear_m: float
+        cg_height_m: float
+        track_front_m: float
+        track_rear_m: float
+        wheel_radius_m: float
+        roll_gradient_deg_per_g: float
+        roll_stiffness_share_front: float | None
 
-class Corners(NamedTuple):
+
+class CornerValues(NamedTuple):
     """Every value, given or estimated, for each wheel."""
 
     x_m: Lanes  # from the whole car's centre of gravity
@@ -99,7 +104,7 @@ def by_axle(front: float, rear: float) -> Lanes:
     return lanes(front, front, rear, rear)
 
 
-def _chosen(car: "Vehicle", key: str, usual: Lanes, least: float, most: float) -> Lanes:
+def _chosen(car: SuspensionParameters, key: str, usual: Lanes, least: float, most: float) -> Lanes:
     """The given values, if they are within these multiples of the usual ones, and the usual for the rest."""
     values = usual.copy()
     for axle, wheels in (("front", slice(0, 2)), ("rear", slice(2, 4))):
@@ -114,12 +119,12 @@ def _chosen(car: "Vehicle", key: str, usual: Lanes, least: float, most: float) -
     return values
 
 
-def _given(car: "Vehicle", key: str, otherwise: Lanes) -> Lanes:
+def _given(car: SuspensionParameters, key: str, otherwise: Lanes) -> Lanes:
     given = by_axle(getattr(car, key.format("front")), getattr(car, key.format("rear")))  # None is NaN
     return np.where(np.isnan(given), otherwise, given)
 
 
-def corners_of(car: "Vehicle") -> Corners:
+def corners_of(car: SuspensionParameters) -> CornerValues:
     """Raises a `ValueError` that names a parameter which does not fit the others."""
     height_m, ratios = (
         car.cg_height_m - car.laden_cg_rise_m,
@@ -132,7 +137,8 @@ def corners_of(car: "Vehicle") -> Corners:
             "the payload changes an axle's load too much for the suspension. Check payload_kg, "
             "payload_share_front, laden_ratio_front and laden_ratio_rear"
         )
-    carried_kg = car.mass_kg / 2 * by_axle(car.weight_share_front, 1 - car.weight_share_front)
+    levers_m = by_axle(car.cg_to_rear_m, car.cg_to_front_m)
+    carried_kg = car.mass_kg * levers_m / levers_m.sum()
     unladen_kg = carried_kg / ratios
     unsprung_kg = _chosen(car, "unsprung_{}_kg", UNSPRUNG_SHARE * np.minimum(unladen_kg, carried_kg), 0.2, 4)
     sprung_kg = unladen_kg - unsprung_kg
@@ -144,7 +150,7 @@ def corners_of(car: "Vehicle") -> Corners:
         moments_nm = _roll_shares(car, unladen_kg) * unladen_kg.sum() * GRAVITY_MPS2 * height_m
         most_rad = TIRE_ROLL_SHARE * math.radians(car.roll_gradient_deg_per_g)
         tire = np.clip(moments_nm / (most_rad * y_m**2), tire, 4 * tire)
-    corners = Corners(
+    corners = CornerValues(
         x_m=by_axle(car.cg_to_front_m, -car.cg_to_rear_m),
         y_m=y_m,
         carried_kg=carried_kg,
@@ -169,12 +175,14 @@ def corners_of(car: "Vehicle") -> Corners:
     return corners._replace(bar_n_per_m=_bars_n_per_m(car, corners, unladen_kg, height_m))
 
 
-def _roll_shares(car: "Vehicle", unladen_kg: Lanes) -> Lanes:
+def _roll_shares(car: SuspensionParameters, unladen_kg: Lanes) -> Lanes:
     share = car.roll_stiffness_share_front
     return unladen_kg / unladen_kg.sum() if share is None else by_axle(share, 1 - share) / 2
 
 
-def _bars_n_per_m(car: "Vehicle", corners: Corners, unladen_kg: Lanes, height_m: float) -> Lanes:
+def _bars_n_per_m(
+    car: SuspensionParameters, corners: CornerValues, unladen_kg: Lanes, height_m: float
+) -> Lanes:
     """By default, those that give the unladen car its roll gradient and its share of load transfer."""
     weights_n, squares_m2 = unladen_kg * GRAVITY_MPS2, corners.y_m**2
     shares = _roll_shares(car, unladen_kg)
@@ -200,7 +208,7 @@ def _bars_n_per_m(car: "Vehicle", corners: Corners, unladen_kg: Lanes, height_m:
     return np.where(is_estimated, (sprung_nm / (sprung_rad * squares_m2) - corners.spring_n_per_m) / 2, given)
 
 
-def sprung_body(car: "Vehicle", corners: Corners) -> SprungBody:
+def sprung_body(car: SuspensionParameters, corners: CornerValues) -> SprungBody:
     """What is left of the car without its wheels."""
     unsprung_kg = corners.unsprung_kg
     mass_kg = car.mass_kg - unsprung_kg.sum()
@@ -213,39 +221,3 @@ def sprung_body(car: "Vehicle", corners: Corners) -> SprungBody:
         roll_kgm2=_chosen(car, "roll_inertia_kgm2", usual_roll, 0.3, 4)[0],
         pitch_kgm2=_chosen(car, "pitch_inertia_kgm2", usual_pitch, 0.3, 3)[0],
     )
-
-
-def check_suspension(car: "Vehicle") -> None:
-    """Refuses a car that would not stand upright, or would ring faster than a step can follow."""
-    corners = corners_of(car)
-    body, rolling = sprung_body(car, corners), corners.spring_n_per_m + 2 * corners.bar_n_per_m
-    if rolling.min() <= 0:
-        raise ValueError(
-            "anti_roll_bar_front_nm_per_rad or anti_roll_bar_rear_nm_per_rad is so far below zero that it "
-            "cancels the springs"
-        )
-    toppling_nm = UPRIGHT_MARGIN * car.mass_kg * GRAVITY_MPS2 * car.cg_height_m
-    for motion, arms_m, springs, keys in (
-        ("roll", corners.y_m, rolling, "roll_gradient_deg_per_g, the anti-roll bars"),
-        ("pitch", corners.x_m, corners.spring_n_per_m, "spring_front_n_per_m, spring_rear_n_per_m"),
-    ):
-        rates = 1 / (1 / springs + 1 / corners.tire_n_per_m)
-        if rates @ arms_m**2 - (rates @ arms_m) ** 2 / rates.sum() < toppling_nm:
-            raise ValueError(f"the car is too soft in {motion} to stay upright. Check {keys} and cg_height_m")
-    if car.cg_height_m**2 * car.mass_kg > 8 * min(body.roll_kgm2, body.pitch_kgm2):
-        raise ValueError(
-            f"cg_height_m = {car.cg_height_m:g} is too high for roll_inertia_kgm2 = {body.roll_kgm2:.0f} "
-            f"and pitch_inertia_kgm2 = {body.pitch_kgm2:.0f}"
-        )
-
-    body_per_kg = 4 / body.mass_kg + corners.y_m @ corners.y_m / body.roll_kgm2
-    body_per_kg += np.sum((corners.x_m - body.x_m) ** 2) / body.pitch_kgm2
-    springs = np.maximum(rolling, corners.spring_n_per_m) + corners.stop_n_per_m + corners.tire_n_per_m
-    dampers = corners.damper_ns_per_m + corners.tire_ns_per_m
-    stiffness = (springs * TICK_S**2 + 2 * dampers * TICK_S) * (1 / corners.unsprung_kg + body_per_kg)
-    if stiffness.max() > STIFFEST:
-        axle = "front" if stiffness.argmax() < 2 else "rear"
-        raise ValueError(
-            f"the {axle} suspension is too stiff for a step of 1 ms. Raise unsprung_{axle}_kg, or lower "
-            f"damper_{axle}_ns_per_m, tire_spring_n_per_m, bump_stop_n_per_m or the anti-roll bar"
-        )

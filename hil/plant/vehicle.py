@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, fi
 
 from hil.plant.brake_parameters import BrakeParameters
 from hil.plant.driveline_settings import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
-from hil.plant.suspension_parameters import SuspensionParameters, check_suspension
+from hil.plant.suspension_checks import check_suspension
+from hil.plant.suspension_parameters import SuspensionParameters
 from hil.units import PA_PER_BAR, sizes_in
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]

@@ -19,7 +19,7 @@ _YAW_RATE, _ROLL, _PITCH, _SINK = 5, 6, 8, 11
 _AXLE_ROLLS, _AXLE_SINKS = [13, 18], [16, 21]
 
 
-class Response(NamedTuple):
+class StepResponse(NamedTuple):
     yaw_rate_degps: Array
     roll_deg: Array
     pitch_deg: Array
@@ -34,7 +34,7 @@ def multibody_car(number: int) -> Any:
 
 def multibody_response(
     car: Any, speed_mps: float, inputs: Callable[[float], list[float]], time_s: Array
-) -> Response:
+) -> StepResponse:
     """`inputs` gives the rate of steering and the acceleration. The result is mirrored into our axes."""
     start = np.array(init_mb([0, 0, 0, speed_mps, 0, 0, 0], car))
     front_m, rear_m = start[_AXLE_SINKS]  # its own start leaves the body above its place of rest
@@ -50,7 +50,7 @@ def multibody_response(
     )
     rolls_rad, sinks_m = (states[:, np.repeat(columns, 2)] for columns in (_AXLE_ROLLS, _AXLE_SINKS))
     y_m = np.array([car.T_f, -car.T_f, car.T_r, -car.T_r]) / 2
-    return Response(
+    return StepResponse(
         np.degrees(states[:, _YAW_RATE]),
         np.degrees(-states[:, _ROLL]),
         np.degrees(start[_PITCH] - states[:, _PITCH]),

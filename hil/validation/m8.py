@@ -40,7 +40,7 @@ def m8_study(logs: Path) -> Study:
     def errors(fitted: Array) -> Array:
         stops = simulate(*fitted)
         speeds_mps = np.mean([stop.speed_mps for stop in stops], axis=0) - measured.speed_mps
-        pitch_deg = _medians(stops)[PITCH] - references[PITCH] if PITCH in references else []
+        pitch_deg = [_medians(stops)[PITCH] - references[PITCH]] if PITCH in references else []
         return np.append(speeds_mps[: measured.end] / measured.end**0.5, pitch_deg)
 
     # Wide differences, because an ABS makes the result rough on a fine scale.

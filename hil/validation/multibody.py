@@ -10,7 +10,7 @@ from hil.plant.road import RoadSettings
 from hil.reports.charts import line
 from hil.reports.page import COLOURS, INK, Figure, axis
 from hil.units import GRAVITY_MPS2, KPH
-from hil.validation.commonroad import Response, as_tires, as_vehicle, multibody_car, multibody_response
+from hil.validation.commonroad import StepResponse, as_tires, as_vehicle, multibody_car, multibody_response
 from hil.validation.open_loop import Array, OpenLoop
 from hil.validation.study import Agreement, Study, rms
 
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 TURNS = [Step(speed_kph, lateral_g) for speed_kph in (50, 80, 120) for lateral_g in (0.1, 0.25, 0.4)]
 STOPS = [Step(120, braking_g=braking_g) for braking_g in (0.2, 0.4, 0.6)]
-Pairs = dict[Step, tuple[Response, Response]]  # the plant's, and that model's
+Pairs = dict[Step, tuple[StepResponse, StepResponse]]  # the plant's, and that model's
 
 
 def multibody_study() -> Study:
@@ -82,7 +82,7 @@ def _ramp(time_s: Any) -> Any:
     return np.minimum(time_s / RAMP_S, 1)
 
 
-def reference_response(car: Any, step: Step) -> Response:
+def reference_response(car: Any, step: Step) -> StepResponse:
     def inputs(time_s: float) -> list[float]:
         steering_radps = step.steer_rad(car) / RAMP_S * (time_s < RAMP_S)
         return [steering_radps, -step.braking_g * GRAVITY_MPS2 * float(_ramp(time_s))]
@@ -90,7 +90,7 @@ def reference_response(car: Any, step: Step) -> Response:
     return multibody_response(car, step.speed_kph * KPH, inputs, TIME_S)
 
 
-def plant_response(car: Any, step: Step, suspension: bool = True) -> Response:
+def plant_response(car: Any, step: Step, suspension: bool = True) -> StepResponse:
     shares = np.repeat([car.T_sb, 1 - car.T_sb], 2) / 2
     brakes_nm = shares * car.m * car.R_w * step.braking_g * GRAVITY_MPS2
     run = OpenLoop(as_vehicle(car, suspension), as_tires(car), RoadSettings(), step.speed_kph * KPH).drive(
@@ -100,11 +100,11 @@ def plant_response(car: Any, step: Step, suspension: bool = True) -> Response:
     )
     sampled = functools.partial(np.interp, TIME_S, run.time_s)
     angles = (np.degrees(sampled(each)) for each in (run.yaw_rate_radps, run.roll_rad, run.pitch_rad))
-    return Response(*angles, load_n=np.apply_along_axis(sampled, 0, run.load_n))  # type: ignore[misc]
+    return StepResponse(*angles, load_n=np.apply_along_axis(sampled, 0, run.load_n))  # type: ignore[misc]
 
 
 def _overlay(compared: dict[str, Pairs], step: Step, field: str, label: str) -> Figure:
-    def first(response: Response) -> Array:
+    def first(response: StepResponse) -> Array:
         return getattr(response, field).reshape(len(TIME_S), -1)[:, 0]
 
     data = [
