@@ -228,7 +228,7 @@ def test_a_second_run_at_once_stops_the_first(tmp_path_factory):
         ),
         ("step, send, 1", "NULL, send, 1", "step function is NULL"),
         ("send, 1)", "send, -1)", "limit of 100 MB"),
-        ("HIL_FIRMWARE(", "int hil_controller;\nHIL_FIRMWARE(", "exports both"),
+        ("HIL_FIRMWARE(", "HIL_EXPORT int hil_controller;\nHIL_FIRMWARE(", "exports both"),
     ],
 )
 def test_a_wrong_description_is_refused(tmp_path, old, new, message):
