@@ -227,7 +227,7 @@ class Quantity:
 
 
 # Each group's field in `Signals`, the prefix of its channels, and their role unless the field states another.
-_GROUPS = {
+_GROUPS: dict[type[Struct], tuple[str, str, Role]] = {
     Truth: ("truth", "", Role.TRUTH),
     Controls: ("controls", "", Role.DRIVER),
     Sensors: ("sensors", "sensor_", Role.SENSOR),

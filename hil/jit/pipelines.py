@@ -29,6 +29,8 @@ class KernelCompiler(Compiler):
 
 
 class _CodeForCallers(JITCodeLibrary):
+    _final_module: Any
+
     def _optimize_final_module(self) -> None:
         """Sets the code aside. Only numba's handle on Python, a global variable, goes to the machine."""
         code, self._final_module = self._final_module, llvm.parse_assembly(self._environments())
