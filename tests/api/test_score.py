@@ -80,7 +80,7 @@ def test_each_run_of_a_suite_is_scored():
     scored = hil.score(stored.folder, SHORT)
     assert (stored.verdict, scored.verdict) == ("pass", "fail")
     assert [run.summary.verdict for run in scored.summary.cases()] == ["pass", "fail"]
-    assert 'failures="1"' in (scored.folder / "junit.xml").read_text()
+    assert 'failures="1"' in (scored.folder / "junit.xml").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_actions_reach_the_wire_and_the_report(rig, car):
     assert [channel.name for channel in run.result.summary.channels] == [
         "Powertrain.Ignition", "Cabin.Gear", "Cabin.Voltage",
     ]  # fmt: skip
-    page = run.result.report.read_text()
+    page = run.result.report.read_text("utf-8")
     for text in (
         "set Cabin.Gear to N",
         "set ignition to 0",

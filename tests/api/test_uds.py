@@ -69,7 +69,7 @@ def test_a_workshop_story_repeats_exactly_and_is_reported(rig):
     results.append(rig.run(run.result.folder))
     assert [result.verdict for result in results] == ["pass"] * 3
     assert diagnostic_frames(results[0]) == diagnostic_frames(results[1]) == diagnostic_frames(results[2])
-    page = run.result.report.read_text()
+    page = run.result.report.read_text("utf-8")
     assert "UDS request on 0x7e0: ReadDTCInformation (19 02 FF)" in page
     assert f"UDS reply on 0x7e8: PositiveResponse (62 F1 90 {VIN.hex(' ').upper()})" in page
 

@@ -53,7 +53,7 @@ def test_a_crash_in_a_suite_spoils_only_its_own_scenario():
     stop, cruise = (run.summary for run in suite.summary.runs)
     assert (suite.verdict, stop.verdict, cruise.verdict) == ("invalid", "invalid", "pass")
     assert "status 7" in stop.reasons[0]
-    assert "status 7" in (suite.folder / "junit.xml").read_text()
+    assert "status 7" in (suite.folder / "junit.xml").read_text("utf-8")
 
 
 def test_a_suite_needs_no_guard_in_the_script():

@@ -116,7 +116,7 @@ def test_it_reads_writes_and_is_measured(tmp_path, make):
     np.testing.assert_array_equal(record["controller.steps"], -1 - (1 + np.arange(record.rows)) // 5)
     assert set(record["controller.limit_rl_bar"][5:]) == {3}
     assert record["controller.age_s"][0] == 0 and 0.014 < record["controller.age_s"][5:].max() < 0.02
-    assert "controller.limit_rl_bar" in result.report.read_text()
+    assert "controller.limit_rl_bar" in result.report.read_text("utf-8")
 
 
 @needs_cc

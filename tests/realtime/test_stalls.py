@@ -80,7 +80,7 @@ def test_a_suite_repeats_a_run_that_only_timing_spoilt_and_records_that(tmp_path
     ended = hil.open_run(tmp_path / "cruise.spoilt-2").summary
     assert "held the bench up" in ended.reasons[0]
     assert (ended.timing.longest_miss_run, ended.timing.wake_late_us.max) == (950, 950_000)
-    assert "cruise.spoilt-1" in (tmp_path / "junit.xml").read_text()
+    assert "cruise.spoilt-1" in (tmp_path / "junit.xml").read_text("utf-8")
 
 
 def test_it_gives_up_after_four_attempts_and_never_repeats_a_crash(tmp_path, monkeypatch):

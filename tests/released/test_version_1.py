@@ -23,7 +23,7 @@ from hil.cli import app
 
 HERE = Path(__file__).parent
 INTERFACE = json.loads((HERE / "interface.json").read_text())
-RESULTS = json.loads((HERE / "results.json").read_text())
+RESULTS = json.loads((HERE / "results.json").read_text("utf-8"))
 
 PROBE = {"controller": "controllers/probe.py", "map": "bus/pressure.toml"}
 THRESHOLD = {**PROBE, "controller": "controllers/threshold.py"}
@@ -56,7 +56,7 @@ def command(line, status=0, **options):
 
 
 def summary_of(folder):
-    return json.loads(Path(folder, "summary.json").read_text())
+    return json.loads(Path(folder, "summary.json").read_text("utf-8"))
 
 
 def table(path):
@@ -171,7 +171,7 @@ def test_a_stored_run_exports_and_reports(name):
     assert_same({key: samples([row[key] for row in rows]) for key in rows[0]}, RESULTS[name]["record"])
 
     command(f"report stored/{name}")
-    assert "A sensor fails under braking" in Path("stored", name, "report.html").read_text()
+    assert "A sensor fails under braking" in Path("stored", name, "report.html").read_text("utf-8")
     shutil.rmtree(f"stored/{name}/spool", ignore_errors=True)  # so that the recovered files are read
     assert_same(observed(f"stored/{name}"), RESULTS[name])
 
@@ -189,7 +189,7 @@ def test_a_finished_run_compares_with_a_new_one():
     said = command("compare stored/finished fast --out changes.html")
     for changed in ("verdict", "speed_kph", "seed"):
         assert changed in said.lower()
-        assert changed in Path("changes.html").read_text().lower()
+        assert changed in Path("changes.html").read_text("utf-8").lower()
     assert "mass_kg" not in said
 
 
@@ -201,7 +201,7 @@ def test_a_run_driven_by_hand_repeats():
 def test_a_suite_opens_reports_and_compares_with_a_new_one():
     assert_same(observed("stored/suite"), RESULTS["suite"])
     assert hil.open_run("stored/suite/series/slow").record["speed_mps"][0] == pytest.approx(40 / 3.6, 1e-4)
-    assert "series" in hil.report("stored/suite").read_text()
+    assert "series" in hil.report("stored/suite").read_text("utf-8")
 
     command("suite scenarios/series.toml --set slope_percent=30 --jobs 1 --out new", status=1, **THRESHOLD)
     said = command("compare stored/suite new --out changes.html")

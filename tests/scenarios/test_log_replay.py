@@ -83,7 +83,7 @@ def test_the_same_controller_gives_the_same_frames_in_the_same_ticks(stop, logge
     wheels = DBC.get_message_by_name("WheelSpeeds")
     told = [wheels.decode(m.data)["WheelSpeedFL"] for m in logged if m.arbitration_id == wheels.frame_id]
     assert record["sensor_wheel_speed_fl_radps"] == pytest.approx(told[:rows])
-    assert "logged_EcuStatus.SpeedEstimate" in (result.folder / "report.html").read_text()
+    assert "logged_EcuStatus.SpeedEstimate" in (result.folder / "report.html").read_text("utf-8")
 
 
 def test_a_changed_calibration_differs_and_can_be_scored_again(stop, replay, tmp_path):

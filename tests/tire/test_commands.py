@@ -65,7 +65,10 @@ def test_fit_writes_a_tire_with_its_provenance_and_a_report(hil_tire, tmp_path):
     )
     assert exactly(load_tire("mine.tir"), 4000, -0.1).Fx == pytest.approx(-4197.74, rel=0.02)
     assert "never overwritten" in hil_tire("fit", "x.csv", "--out", "mine.tir", status=2)
-    assert ((tmp_path / "mine.tir").read_text(), (tmp_path / "mine.html").read_text()) == (text, "notes")
+    assert ((tmp_path / "mine.tir").read_text(), (tmp_path / "mine.html").read_text("utf-8")) == (
+        text,
+        "notes",
+    )
 
 
 def test_convert_keeps_a_tir_files_coefficients_and_takes_changes(hil_tire, corpus):
