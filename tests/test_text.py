@@ -26,7 +26,8 @@ def test_text_comes_back_as_it_was_saved(text, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf_16_needs_no_byte_order_mark(encoding):
-    assert as_text("time,steer [°]\n0,10\n".encode(encoding), "file") == "time,steer [°]\n0,10\n"
+    for text in ("time,steer [°]\n0,10\n", "\ntime,steer [°]\n0,10\n"):
+        assert as_text(text.encode(encoding), "file") == text
 
 
 @pytest.mark.parametrize("encoding", ["shift-jis", "gbk"])
