@@ -16,6 +16,8 @@ EXTENDED_ID = 1 << 31
 
 
 class Database(abc.ABC):
+    comment = ""  # on the file as a whole
+
     def __init__(self, path: Path, names: dict[str, int], networks: Iterable[str] = ()) -> None:
         self.path = path
         self.names = names  # each message's id, with bit 31 set if it is extended

@@ -21,6 +21,9 @@ MAX_IDS_IN_RANGES = 20_000
 _LOADERS = {".arxml": arxml.load_string, ".kcd": kcd.load_string, ".sym": sym.load_string}
 SUFFIXES = (".dbc", *_LOADERS)
 _SYM_ID_RANGE = re.compile(r"^\s*ID\s*=\s*([\dA-F]+)h\s*-\s*([\dA-F]+)h", re.MULTILINE | re.IGNORECASE)
+# cantools drops the first of these, and fails on the second.
+_SYM_FD_MESSAGE = re.compile(r'^\["?([^]"\n]++)"?\](?:[^\n]*+\n(?!\[))+?Type *= *FD', re.MULTILINE)
+_SYM_SWITCH = re.compile(r"^BRS *=.*", re.MULTILINE)
 
 
 class LoadedWhole(Database):
@@ -81,7 +84,10 @@ def _parsed(path: Path, content: bytes) -> Database:
 
 
 def _messages(path: Path, text: str, suffix: str) -> list[Message]:
-    ranges = _SYM_ID_RANGE.findall(text) if suffix == ".sym" else []
+    ranges, fd_names = [], set()
+    if suffix == ".sym":
+        ranges, fd_names = _SYM_ID_RANGE.findall(text), set(_SYM_FD_MESSAGE.findall(text))
+        text = _SYM_SWITCH.sub("", text)
     if sum(abs(int(last, 16) - int(first, 16)) for first, last in ranges) > MAX_IDS_IN_RANGES:
         raise InputError(f"{path}: its ranges hold more than the limit of {MAX_IDS_IN_RANGES:,} ids.")
     try:
@@ -92,5 +98,5 @@ def _messages(path: Path, text: str, suffix: str) -> list[Message]:
             "Correct it, or export it as a DBC."
         ) from error
     for message in messages if suffix != ".arxml" else ():  # only ARXML says what unused bits hold
-        message.unused_bit_pattern = 0
+        message.unused_bit_pattern, message.is_fd = 0, message.name in fd_names
     return list(messages)

@@ -1,5 +1,6 @@
 """A DBC file, handed to cantools one message at a time, so that a fault in one spoils no other."""
 
+import contextlib
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -31,6 +32,7 @@ _SIZES = re.compile(r"^(?:BO_|SG_)\s[^:\n]*:\s*([^\s|]+)(?:\s*\|\s*([^\s@]+))?",
 _RANGE = re.compile(r"\b(\d++)\s*-\s*(\d+)")
 _LONG_NAME = re.compile(r'BA_\s+"SystemMessageLongSymbol"\s+BO_\s+(\d+)\s+"(\w+)"')
 _COMMENT = re.compile(r'(CM_\s+(?:BO_\s+(\d+)|SG_\s+(\d+)\s+(\w+)))\s*"(.*)"', re.DOTALL)
+_FILE_COMMENT = re.compile(r'CM_\s*"(.*)"', re.DOTALL)
 _PROTOCOL = re.compile(r'(BA_|BA_DEF_DEF_)\s+"ProtocolType"\s+"([^"]*)"')
 _ADDRESS = re.compile(r'BA_\s+"NmStationAddress"\s+BU_\s+(\w+)\s+(\d{1,3})\s*;')
 _RECEIVERS = re.compile(r'(\]\s*"(?:\\"|[^"])*+")(?:(?!\bSG_\s).)*')
@@ -41,9 +43,8 @@ class Dbc(Database):
     def __init__(self, path: Path, text: str) -> None:
         self._definitions: list[str] = []
         self._details: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._addresses: dict[str, int] = {}
         blocks: list[tuple[re.Match[str], list[str]]] = []
-        long_names, protocols = {}, {}
+        long_names, protocols, addresses = {}, {}, {}
         for statement in _statements(text):
             if header := _HEADER.match(statement):
                 blocks.append((header, [statement if header[3] else f"{statement} {_NO_NODE}"]))
@@ -58,24 +59,30 @@ class Dbc(Database):
             elif comment := _COMMENT.match(statement):
                 words = comment[5].replace("\\", "").replace('"', "'")  # so that no comment can be a fault
                 self._details[comment[2] or comment[3]].append((comment[4] or "", f'{comment[1]} "{words}";'))
+            elif comment := _FILE_COMMENT.match(statement):
+                self.comment += f"{comment[1]}\n"
             elif protocol := _PROTOCOL.match(statement):
                 protocols[protocol[1]] = protocol[2]
             elif (address := _ADDRESS.match(statement)) and int(address[2]) < j1939.NULL_ADDRESS:
-                self._addresses[address[1]] = int(address[2])
+                addresses[address[1]] = int(address[2])
         declared = protocols.get("BA_", protocols.get("BA_DEF_DEF_", ""))
         self._is_j1939 = bool(re.search("J1939|11783", declared, re.IGNORECASE))
         self._blocks: dict[str, list[tuple[re.Match[str], list[str]]]] = {}
         for header, block in blocks:
             if header[2] != "VECTOR__INDEPENDENT_SIG_MSG":
                 self._blocks.setdefault(long_names.get(header[1], header[2]), []).append((header, block))
-        super().__init__(path, {name: self._number(found[0][0]) for name, found in self._blocks.items()})
+        super().__init__(path, {name: int(found[0][0][1][:20]) for name, found in self._blocks.items()})
+        for name, ((header, _), *_) in self._blocks.items():
+            if header[3] in addresses:
+                self._give_source(name, addresses[header[3]])
 
-    def _number(self, header: re.Match[str]) -> int:
+    def _give_source(self, name: str, address: int) -> None:
         """In J1939, a message that leaves its source open has the address of its sender."""
-        number = int(header[1][:20])
-        if self._is_j1939 and number & EXTENDED_ID and j1939.has_no_source(number):
-            return j1939.addressed(number, self._addresses.get(header[3]))
-        return number
+        number = self.names[name]
+        with contextlib.suppress(Exception):  # a fault shows if the message is used
+            is_open = number & EXTENDED_ID and j1939.has_no_source(number)
+            if is_open and (self._is_j1939 or j1939.applies(self._load(name, strict=False))):
+                self.names[name] = j1939.addressed(number, address)
 
     def _load(self, name: str, strict: bool) -> Message:
         (header, block), *others = self._blocks[name]

@@ -128,6 +128,12 @@ def test_each_format_is_drafted_and_sent(tmp_path, name, text, unused, encoding)
     assert (frame.can_id, frame.data.hex(), layout.messages[0].period_ms) == (0x120, f"0cfe{unused}", 20)
 
 
+def test_a_sym_says_which_messages_are_can_fd(tmp_path):
+    fast = '\n\n["Fast"]\nID=121h // [ms]\nType=FDStandard\nBRS=True\nLen=2\nVar=MasterPressure unsigned 0,16 /u:bar'
+    messages = loaded(tmp_path, "car.sym", SYM + fast).messages
+    assert {each.name: bool(each.flags & FD) for each in messages} == {"Imu": False, "Fast": True}
+
+
 def test_an_arxmls_invalid_value_is_the_fault_code(tmp_path):
     bench, _ = ends(loaded(tmp_path, "car.arxml", arxml()))
     assert bench.payload(yaw_rate=-100).hex() == "fe7f55"

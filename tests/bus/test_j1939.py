@@ -86,6 +86,7 @@ def test_a_counter_ends_where_its_values_do(tmp_path, form, extra, top):
     assert counts == [*range(top + 1), 0]
 
 
+@pytest.mark.parametrize("declaration", DECLARATIONS[1:])
 @pytest.mark.parametrize(
     ("can_id", "extra", "keys", "sent"),
     [
@@ -94,8 +95,8 @@ def test_a_counter_ends_where_its_values_do(tmp_path, form, extra, top):
         (0x0C04FEFE, "", "source_address = 0x2A, destination_address = 0x0B", 0x0C040B2A),
     ],
 )
-def test_the_addresses_of_a_sent_message(tmp_path, can_id, extra, keys, sent):
-    layout = layout_of(tmp_path, dbc(can_id=can_id) + J1939 + extra, f"{SEND}messages.M = {{ {keys} }}")
+def test_the_addresses_of_a_sent_message(tmp_path, declaration, can_id, extra, keys, sent):
+    layout = layout_of(tmp_path, dbc(can_id=can_id) + declaration + extra, f"{SEND}messages.M = {{ {keys} }}")
     assert ends(layout)[0].send()[0].can_id == sent
 
 
