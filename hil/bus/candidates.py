@@ -8,6 +8,7 @@ from cantools.database import can
 
 from hil import units
 from hil.bus.binding import bind
+from hil.bus.comments import names_another_wheel, quoted, sensor_doubts
 from hil.bus.ordinary_range import shortfall
 from hil.bus.polarity import polarity
 from hil.bus.signal_map import Link
@@ -36,8 +37,6 @@ _TWO_SIDED = ("yaw_rate", "ax", "ay", "steering_wheel")
 # By itself, Fr can mean "front" and HR "high resolution". The same name for the left wheel settles it.
 _TWINS: dict[Words, list[Words]] = {("fr",): [("fl",)], ("rr",): [("rl",), ("lr",)], ("hr",): [("hl",)]}
 _AXLE_NUMBER = re.compile(r"(?:axle|achse)_?0?(\d)", re.IGNORECASE)
-_ASKS = re.compile(r"\b(?:request|command|target|desired|demand|set.?point|soll)", re.IGNORECASE)
-_CORNER_IN_PROSE = re.compile(r"\b(?:front|rear|left|right|vorne?|hinten|links|rechts)\b")
 
 
 class Candidate(NamedTuple):
@@ -45,7 +44,7 @@ class Candidate(NamedTuple):
     signal: can.Signal
     keys: dict[str, Any]  # of its link
     doubts: list[str]
-    grounds: list[str]  # what its sign rests on
+    grounds: list[str]  # what its sign rests on, and its comment
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -70,13 +69,15 @@ def stem_of(quantity: Quantity) -> str:
     return quantity.name.removesuffix(f"_{quantity.wheel}")
 
 
-def candidates(quantity: Quantity, messages: list[can.Message], faults: Mapping[str, str]) -> list[Candidate]:
+def candidates(
+    quantity: Quantity, messages: list[can.Message], faults: Mapping[str, str], file_comment: str
+) -> list[Candidate]:
     """The best first. `faults` says, by message, what the database must have corrected."""
     if not (clues := CLUES.get(stem_of(quantity))):
         return []
     named = [(m, s) for m in messages for s in m.signals if _is_named_like(quantity, clues, m, s)]
     peers = _Peers.among(named) if quantity.wheel else _Peers(set(), set())
-    found = [each for pair in named if (each := _weighed(quantity, clues, *pair, peers))]
+    found = [each for pair in named if (each := _weighed(quantity, clues, *pair, peers, file_comment))]
     for each in found:
         each.doubts.extend(filter(None, [faults.get(each.message.name)]))
     return sorted(found, key=lambda candidate: candidate.rank)
@@ -121,6 +122,7 @@ def _weighed(
     message: can.Message,
     signal: can.Signal,
     peers: _Peers,
+    file_comment: str,
 ) -> Candidate | None:
     keys: dict[str, Any] = {"signal": f"{message.name}.{signal.name}"}
     doubts, grounds, said = list[str](), list[str](), Words()
@@ -132,7 +134,9 @@ def _weighed(
         doubts += _wheel_doubts(quantity.wheel, message, signal, peers)
     doubts += _name_doubts(quantity, clues, message, signal, said)
     if quantity.name in _TWO_SIDED:
-        sign_keys, sign_doubts, grounds = polarity(message, signal, is_forward=quantity.name == "ax")
+        sign_keys, sign_doubts, grounds = polarity(
+            message, signal, file_comment, is_forward=quantity.name == "ax"
+        )
         keys, doubts = keys | sign_keys, doubts + sign_doubts
     try:
         binding = bind(quantity, Link(**keys), message)
@@ -143,6 +147,8 @@ def _weighed(
         doubts.append(f'its unit "{signal.unit:.40}" is unknown' if signal.unit else "it has no unit")
     else:
         doubts += [f"it {words}"] if (words := shortfall(binding)) else []
+    if signal.comment and not any(quoted(signal.comment) in remark for remark in doubts + grounds):
+        grounds.append(f"its comment is {quoted(signal.comment)}")  # it may say what no rule understands
     return Candidate(message, signal, keys, doubts, grounds)
 
 
@@ -162,12 +168,17 @@ def _name_doubts(
     if unknown:
         yield f'"{" ".join(unknown)}" may change its meaning'
     if clues.confirming and not has((*of_message, *own), clues.confirming):
-        yield f"its name does not say that it is {'a wheel' if quantity.wheel else 'the master cylinder'}'s"
+        yield f"its name does not say that it is {clues.unconfirmed}"
+    around = (*of_message, *own, *words_of(signal.comment or ""))
+    if misleading := [
+        w for w in dict.fromkeys(around) if is_one_of(w, clues.misleading) and w not in unknown
+    ]:
+        yield f'"{" ".join(misleading)}" points to another quantity'
     if quantity.role == Role.SENSOR:
         if of_message[:1] == ("acc",) or has(of_message + words_of(signal.name), NO_SENSOR):
             yield "by its name it may be a command, or something else than this car's sensor"
-        elif comment := next(filter(_ASKS.search, (signal.comment or "", message.comment or "")), None):
-            yield f'it may be a command: "{comment:.200}"'
+        else:
+            yield from sensor_doubts(message, signal)
 
 
 def _is_a_prefix(word: str, message: can.Message, signal: can.Signal) -> bool:
@@ -185,6 +196,5 @@ def _wheel_doubts(wheel: str, message: can.Message, signal: can.Signal, peers: _
         yield "its name does not say which wheel"
     elif _AXLE_NUMBER.search(signal.name) and peers.axle_numbers - {"1", "2"}:
         yield "the axles are not just 1 and 2"
-    in_prose = corners(tuple(_CORNER_IN_PROSE.findall((signal.comment or "").lower())))
-    if in_prose and wheel not in in_prose:
-        yield f'its comment names another wheel: "{signal.comment:.200}"'
+    if signal.comment and names_another_wheel(signal.comment, wheel):
+        yield f"its comment names another wheel: {quoted(signal.comment)}"

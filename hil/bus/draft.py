@@ -71,7 +71,11 @@ def _body(database: Database) -> list[str]:
         free = [message for name, message in messages.items() if name not in sent]
         for quantity in quantities.values():
             taken = [each.signal for each in chosen.values()]
-            found = [each for each in candidates(quantity, free, faults) if each.signal not in taken]
+            found = [
+                each
+                for each in candidates(quantity, free, faults, database.comment)
+                if each.signal not in taken
+            ]
             if found and not found[0].doubts and not _has_its_brake(quantity, chosen):
                 chosen[quantity] = found[0]
                 lines.append(_chosen_line(quantity, found))
@@ -129,7 +133,7 @@ def _message_lines(message: can.Message) -> Iterator[str]:
     for signal in message.signals:
         words = words_of(signal.name)
         good = [str(name) for name in (signal.choices or {}).values() if str(name).lower() in ("ok", "valid")]
-        if has(words, "counter|cnt|alive|bz|ctr"):
+        if has(words, "counter|cnt|alive|bz|ctr") and not (signal.unit and signal.offset):
             yield f"# counter = {_toml(signal.name)}"
         elif has(words, "checksum|chksum|crc|cs|chk"):
             yield f"# checksum = {_toml({'signal': signal.name, **_protection(message)})}"

@@ -7,6 +7,7 @@ from typing import Any
 from cantools.database import can
 
 from hil.bus.binding import as_raw
+from hil.bus.comments import quoted
 from hil.bus.vocabulary import has, is_one_of, words_of
 
 _SIGN, _DIRECTION = "sign|sgn|vz|vorz|vorzeichen|neg|negative", "dir|direction|richtung|polarity"
@@ -14,16 +15,20 @@ _SIGNS = (
     r"(?P<plus>\bpos\b|\bpositi[vf]|\bplus\b|>=? ?0(?![.\d])|\+(?! ?[/\d-]))"
     r"|(?P<minus>\bneg\b|\bnegati[vf]|\bminus\b|<=? ?0(?![.\d])|(?<=['(])-(?=[')])|(?<!\w)-(?= ?[=:]))"
     r"|(?P<unclear>\b(?:not|nicht|below|underneath|down\w*|sae|j670|hand\w*|invert\w*|opposite|sign)\b)"
+    r"|(?P<foreign>[^\W\x00-\x7fäöüßµμºδ²³]|\ufffd|\b(?:gauche|droite?|(?:anti)?h?ora(?:ire|rio)|sinistr|destr[ao]\b|izquierd|derech))"
 )
 # `along` is the way that the bench counts as positive.
 _TURNING = re.compile(
     r"(?P<along>\b(?:counter|anti)[ -]?clock ?wise|\bccw\b|gegen (?:den )?uhrzeiger|\bleft|\blinks)"
     rf"|(?P<against>\bclock ?wise|\bcw\b|uhrzeiger|\bright|\brechts)|{_SIGNS}"
+    r"|(?P<across>\bforward|\bto the front)"
 )
 _DRIVING = re.compile(
     r"(?P<along>\bforward|\baccelerating|\bspeeding up|\bvorw|\bvorn)"
     rf"|(?P<against>\bbackward|\brearward|\bdecel|\bbraking|\bslowing|\bverz[oö]|\bbremsen)|{_SIGNS}"
+    r"|(?P<across>\bto the (?:left|right))"
 )
+_CONVENTION = re.compile(r"positi[vf]|negati[vf]|j670|clock ?wise|uhrzeiger|vorzeichen", re.IGNORECASE)
 
 
 def _terms(text: str, is_forward: bool) -> list[str | None]:
@@ -39,7 +44,7 @@ def _gain(terms: list[str | None]) -> int | None:
 
 
 def polarity(
-    message: can.Message, signal: can.Signal, is_forward: bool
+    message: can.Message, signal: can.Signal, file_comment: str, is_forward: bool
 ) -> tuple[dict[str, Any], list[str], list[str]]:
     """Keys for the signal's link, what is doubtful about them, and what they rest on."""
     keys: dict[str, Any] = {}
@@ -48,7 +53,12 @@ def polarity(
     comment = next((text for text in texts if text and _terms(text, is_forward)), "")
     if comment:
         gain = _gain(_terms(comment, is_forward))
-        (grounds if gain else doubts).append(f'the sign is described as "{comment:.200}"')
+        if gain:
+            grounds.append(f"the sign is described as {quoted(comment)}")
+    else:  # what the file says as a whole may be about other signals
+        comment = next(filter(_CONVENTION.search, re.split(r"(?<=\.)\s|\n", file_comment)), "")
+    if comment and not gain:
+        doubts.append(f"its sign may follow from {quoted(comment)}")
     if signs := _sign_signals(message, signal):
         sign = signs[0]
         keys["sign"] = sign.name
@@ -58,7 +68,7 @@ def polarity(
         if signal.is_signed or signal.offset:
             doubts.append(f"{sign.name} looks like its sign, but it is no plain magnitude")
         if not values:
-            doubts.append(f"the values of {sign.name} are not explained, so give sign_values")
+            doubts.append(f"the values of {sign.name} are not understood, so give sign_values")
         elif values != (0, 1):
             keys["sign_values"] = list(values)
         if by_direction:

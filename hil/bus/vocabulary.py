@@ -15,6 +15,8 @@ class Clues(NamedTuple):
     needed: tuple[str, ...]  # in the name of the signal or of its message; the last, in the signal's
     allowed: str = ""  # further words that leave no doubt
     confirming: str = ""  # without one of these, the signal is only a candidate
+    unconfirmed: str = ""  # what its name then fails to say
+    misleading: str = ""  # in a name or a comment, these point to another quantity
 
 
 WHEEL = "wheels?|whls?|wh|wl|rad|raeder|ws|wss|roue"
@@ -26,15 +28,29 @@ _BRAKE = "brakes?|braking|brk|brems|bremse"
 _STEERING = "steer|steering|ste|str|strg|st|stw|sas|swa|lenk|lenkrad|lw|lwi|lrw|volant"
 _MASTER = "master|mstr|mast|cyl|cylinder|mc|tmc|driver"
 CLUES = {
-    "wheel_speed": Clues((f"{WHEEL}|{SPEED}",), "axle|ground|gr?nd|angular|rotational|rot|linear", WHEEL),
+    "wheel_speed": Clues(
+        (f"{WHEEL}|{SPEED}",), "axle|ground|gr?nd|angular|rotational|rot|linear", WHEEL, "a wheel's"
+    ),
     "yaw_rate": Clues(("yaw|gier|yr|lacet",), f"rate|rt|rte|z|ang|angular|{SPEED}"),
     "ax": Clues((f"{_ACCELERATION}|ax", "ax|x|lon|longi?|lgt|longitudinal|laengs")),
     "ay": Clues((f"{_ACCELERATION}|ay", "ay|y|lat|lateral|quer")),
     "steering_wheel": Clues(
-        (_STEERING, r"angle|angl|ang|agl|an|ag|position|pos|winkel|swa|lrw"), f"{WHEEL}|w|hand|column"
+        (_STEERING, r"angle|angl|ang|agl|an|ag|position|pos|winkel|swa|lrw"),
+        f"{WHEEL}|w|hand|column",
+        misleading=r"front|rear|road|tires?|tyres?|rack|axle|hinter\w*|vorder\w*|radlenk\w*|rws|ars|afs",
     ),
-    "master_pressure": Clues((f"{_MASTER}|{_BRAKE}", _PRESSURE), confirming=f"{_MASTER}|brems"),
-    "brake_pressure": Clues((REQUEST, f"{_BRAKE}|{_PRESSURE}"), f"{WHEEL}|axle|caliper"),
+    "master_pressure": Clues(
+        (f"{_MASTER}|{_BRAKE}", _PRESSURE),
+        confirming=f"{_MASTER}|brems",
+        unconfirmed="the master cylinder's",
+        misleading=r"clutch|kupplung\w*|vacuum",
+    ),
+    "brake_pressure": Clues(
+        (f"{REQUEST}|{_BRAKE}", f"{REQUEST}|{_PRESSURE}", f"{_BRAKE}|{_PRESSURE}"),
+        f"{WHEEL}|axle|caliper",
+        REQUEST,
+        "a command",
+    ),
     "brake_pressure_limit": Clues((f"{_BRAKE}|{_PRESSURE}", "limit|lim"), f"{WHEEL}|{REQUEST}"),
     "brake_torque": Clues((REQUEST, _BRAKE, f"{_BRAKE}|torque|trq|tq|moment"), f"{WHEEL}|axle"),
     "inlet_valve": Clues(("inlet",), f"{WHEEL}|{REQUEST}|valve|duty"),
@@ -56,7 +72,7 @@ NO_AMOUNT = (
 NO_SENSOR = (
     f"{REQUEST}|control|ctrl|ctl|lkas?|lfa|lta|adas|das|ipas|park|parking|assist|aid|trailer|trlr|radar|lead"
     "|obj|object|track|path|cam|camera|nav|navigation|gps|rough|related|debug|sim|model"
-    "|ref|est|nom|set|min|max|lim"
+    r"|ref|est|nom|set|min|max|lim|des|trg|trgt|soll\w*|vorgabe\w*|consigne|anhaenger|seat|cab"
 )
 
 _FRONT, _REAR = "front|frnt|frt|fnt|fr|f|vorne?", "rear|rr|re|r|back|bck|hinten"

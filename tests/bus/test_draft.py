@@ -176,9 +176,32 @@ def test_a_message_names_the_axle_only_in_a_whole_word(tmp_path):
         ]
 
 
-def test_a_comment_that_names_another_wheel(tmp_path):
-    dbc = speeds(["WheelSpeedFL"]) + 'CM_ SG_ 1 WheelSpeedFL "Speed of the rear left wheel";'
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "The rear left wheel",
+        "On the right",
+        "Radgeschwindigkeit HL",
+        "Roue arrière",
+        "右前轮速",
+        "Of the trailer",
+    ],
+)
+def test_a_comment_that_names_another_wheel(tmp_path, comment):
+    dbc = speeds(["WheelSpeedFL"]) + f'CM_ SG_ 1 WheelSpeedFL "{comment}";'
     assert offered(tmp_path, dbc, "wheel_speed_fl") == ["Chassis.WheelSpeedFL"]
+
+
+@pytest.mark.parametrize("comment", ["Rad VL, vorne links", "当前左前轮速", "Höger framhjul"])
+def test_any_other_comment_is_quoted(tmp_path, comment):
+    text = drafted(tmp_path, speeds(["WheelSpeedFL"]) + f'CM_ SG_ 1 WheelSpeedFL "{comment}";')
+    assert f'wheel_speed_fl = "Chassis.WheelSpeedFL"  # its comment is "{comment}"' in text.splitlines()
+
+
+def test_a_brake_pressure_that_may_be_a_reading_is_offered(tmp_path):
+    dbc = message("Hydraulics", 1, 1, 'BrakePressureFL : 0|8@1+ (1,0) [0|0] "bar"')
+    assert tomllib.loads(drafted(tmp_path, dbc))["receive"] == {}
+    assert offered(tmp_path, dbc, "brake_pressure_fl") == ["Hydraulics.BrakePressureFL"]
 
 
 def angle(name="Column", signal="SteerAngle", can_id=1):
@@ -191,9 +214,16 @@ def angle(name="Column", signal="SteerAngle", can_id=1):
         angle("SteeringRequest", "Angle"),
         angle("STEER_XYZ", "ANGLE"),
         angle("LKAS", "SteerAngle"),
-        angle("Rack", "SteerAngleGoal"),
-        angle("Rack", "RearSteerAngle"),
-        angle("Rack") + 'CM_ SG_ 1 SteerAngle "Desired angle";\n',
+        angle("Eps", "SteerAngleGoal"),
+        angle("Eps", "RearSteerAngle"),
+        angle("Eps") + 'CM_ SG_ 1 SteerAngle "Desired angle";\n',
+        angle() + 'CM_ SG_ 1 SteerAngle "Consigne";\n',
+        angle() + 'CM_ SG_ 1 SteerAngle "Angle of the road wheels";\n',
+        angle("RearAxle"),
+        angle("Sollwerte"),
+        message(
+            "Eps", 1, 3, 'Rear_SteerAngle : 0|16@1- (0.1,0) [0|0] "deg"', 'Rear_On : 16|1@1+ (1,0) [0|0] ""'
+        ),
     ],
 )
 def test_a_command_is_not_taken_for_the_sensor(tmp_path, other):
@@ -217,6 +247,10 @@ def test_a_command_is_not_taken_for_the_sensor(tmp_path, other):
         ("Left is positive, right is positive", None),
         ("Clockwise", None),
         ("Axes as in SAE J670", None),
+        ("右转为正", None),
+        ("右が正".encode("shift-jis").decode("cp1252", "replace"), None),
+        ("Sens horaire", None),
+        ("Größe in °", 1),
     ],
 )
 def test_a_comment_on_the_sign_is_followed_or_quoted(tmp_path, comment, gain):
@@ -230,6 +264,13 @@ def test_other_words_on_the_sign(tmp_path):
     assert sent(tmp_path, angle() + 'VAL_ 1 SteerAngle 5000 "Full right";')["steering_wheel"]["gain"] == -1
     dbc = message("Imu", 1, 2, 'LongAccel : 0|16@1- (0.01,0) [0|0] "m/s2"')
     assert sent(tmp_path, dbc + 'CM_ SG_ 1 LongAccel "Deceleration is positive";')["ax"]["gain"] == -1
+
+
+def test_a_convention_for_the_whole_file_is_left_to_the_user(tmp_path):
+    dbc = angle() + 'CM_ "Version 3. Throughout, a right turn is positive.";'
+    assert offered(tmp_path, dbc, "steering_wheel") == ["Column.SteerAngle"]
+    assert '"Throughout, a right turn is positive."' in drafted(tmp_path, dbc)
+    assert "steering_wheel" in sent(tmp_path, angle() + 'CM_ "Version 3. All rights reserved.";')
 
 
 def magnitude(*others):
@@ -253,7 +294,15 @@ def test_a_magnitude_goes_with_its_sign(tmp_path, dbc, right_turn):
     assert bench.payload(yaw_rate=math.radians(-10)).hex() == right_turn
 
 
-@pytest.mark.parametrize("dbc", [magnitude(), magnitude("YawDirection"), magnitude("Sign")])
+@pytest.mark.parametrize(
+    "dbc",
+    [
+        magnitude(),
+        magnitude("YawDirection"),
+        magnitude("Sign"),
+        magnitude("YawSign") + 'CM_ SG_ 1 YawSign "左转时置位";',
+    ],
+)
 def test_a_magnitude_without_a_clear_sign_is_left_open(tmp_path, dbc):
     assert len(offered(tmp_path, dbc, "yaw_rate")) == 1
 
