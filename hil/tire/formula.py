@@ -22,6 +22,14 @@ class Curve(NamedTuple):
     sv: Lanes  # Sv / Fz
 
 
+class Reading(NamedTuple):
+    """Where a curve is read."""
+
+    curve: Curve
+    slip: Lanes
+    peak_slip: Lanes
+
+
 class Grip(NamedTuple):
     """The road under each wheel, as changes to the tire's dry curves."""
 
@@ -42,13 +50,23 @@ def with_slope(slope: Lanes, c: float, mu: Lanes, e: Lanes, e_skew: Lanes, sh: L
 @kernel
 def phase(bx: Lanes, c: Lanes, e: Lanes) -> Lanes:
     """The angle in y = D·sin(C·atan(B·x − E·(B·x − atan(B·x)))), with E at most 1."""
-    return c * atan(bx - minimum(e, 1.0) * (bx - atan(bx)))
+    return c * atan(_bent(bx, e))
+
+
+@kernel
+def _bent(bx: Lanes, e: Lanes) -> Lanes:
+    return bx - minimum(e, 1.0) * (bx - atan(bx))
+
+
+@kernel
+def _bent_at(curve: Curve, slip: Lanes) -> Lanes:
+    x = slip + curve.sh
+    return _bent(curve.b * x, curve.e + curve.e_skew * copysign(1.0, x))
 
 
 @kernel
 def phase_at(curve: Curve, slip: Lanes) -> Lanes:
-    x = slip + curve.sh
-    return phase(curve.b * x, curve.c, curve.e + curve.e_skew * copysign(1.0, x))
+    return curve.c * atan(_bent_at(curve, slip))
 
 
 @kernel
@@ -59,21 +77,48 @@ def pure(curve: Curve, slip: Lanes) -> Lanes:
 
 @kernel
 def on_road(curve: Curve, slip: Lanes, peak_slip: Lanes, grip: Grip, last_phase_rad: float) -> Lanes:
-    """y / Fz on any road. The phase stops at `last_phase_rad`: past π a sliding tire would start to push.
+    at = Reading(curve, slip, peak_slip)
+    return both_on_road(at, at, grip, last_phase_rad)[0]
 
+
+@kernel
+def both_on_road(x: Reading, y: Reading, grip: Grip, last_phase_rad: float) -> tuple[Lanes, Lanes]:
+    """y / Fz of two curves on any road. They take turns, because each stage waits for the one before.
+
+    The phase stops at `last_phase_rad`: past π a sliding tire would start to push.
     Slip is scaled up to the peak, and then led back so that lock stays lock. The fall from the peak to
     lock is therefore that of the dry curve times `grip.tail`, whatever the tire.
     """
-    is_reshaped, dry_slip = any_lane(abs(grip.slip_scale - 1.0) + abs(grip.tail - 1.0) > 0.0), slip
+    is_reshaped = any_lane(abs(grip.slip_scale - 1.0) + abs(grip.tail - 1.0) > 0.0)
+    dry_x, dry_y = (_dry_slip(x, grip), _dry_slip(y, grip)) if is_reshaped else (x.slip, y.slip)
+    bent_x, bent_y = _bent_at(x.curve, dry_x), _bent_at(y.curve, dry_y)
+    angle_x, angle_y = x.curve.c * atan(bent_x), y.curve.c * atan(bent_y)
+    shape_x = sin(clamp(angle_x, -last_phase_rad, last_phase_rad))
+    shape_y = sin(clamp(angle_y, -last_phase_rad, last_phase_rad))
     if is_reshaped:
-        knee = minimum(peak_slip * (1.0 / grip.slip_scale), LAST_KNEE)
-        past_knee = slip - clamp(slip, -knee, knee)
-        dry_slip = grip.slip_scale * slip + past_knee * ((1.0 - grip.slip_scale) / (1.0 - knee))
-    angle = phase_at(curve, dry_slip)
-    shape = sin(clamp(angle, -last_phase_rad, last_phase_rad))
-    if is_reshaped:
-        tail = copysign(maximum(1.0 - grip.tail * (1.0 - abs(shape)), 0.0), angle)
-        shape = where(abs(angle) > PEAK_PHASE_RAD, tail, shape)
-        if any_lane(grip.plough > 0.0):
-            shape = shape + grip.plough * (clamp(slip, -1.0, 1.0) - shape)
+        shape_x, shape_y = (
+            _reshaped(shape_x, angle_x, x.slip, grip),
+            _reshaped(shape_y, angle_y, y.slip, grip),
+        )
+    return _scaled(x.curve, shape_x, grip), _scaled(y.curve, shape_y, grip)
+
+
+@kernel
+def _dry_slip(at: Reading, grip: Grip) -> Lanes:
+    knee = minimum(at.peak_slip * (1.0 / grip.slip_scale), LAST_KNEE)
+    past_knee = at.slip - clamp(at.slip, -knee, knee)
+    return grip.slip_scale * at.slip + past_knee * ((1.0 - grip.slip_scale) / (1.0 - knee))
+
+
+@kernel
+def _reshaped(shape: Lanes, angle: Lanes, slip: Lanes, grip: Grip) -> Lanes:
+    tail = copysign(maximum(1.0 - grip.tail * (1.0 - abs(shape)), 0.0), angle)
+    shape = where(abs(angle) > PEAK_PHASE_RAD, tail, shape)
+    if any_lane(grip.plough > 0.0):
+        return shape + grip.plough * (clamp(slip, -1.0, 1.0) - shape)
+    return shape
+
+
+@kernel
+def _scaled(curve: Curve, shape: Lanes, grip: Grip) -> Lanes:
     return (grip.height * curve.mu) * shape + grip.height * curve.sv

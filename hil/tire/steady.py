@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hil.jit import Lanes, any_lane, atan, copysign, cos, kernel, maximum, minimum, sin, sqrt, where
 from hil.tire.factors import Aligning, Factors, Induced, Overturning, Running, Weight
-from hil.tire.formula import TINY, Grip, on_road, phase, pure
+from hil.tire.formula import TINY, Grip, Reading, both_on_road, on_road, phase, pure
 
 
 class Contact(NamedTuple):
@@ -61,8 +61,8 @@ def steady_forces(
         per_both = 1.0 / (bc_x * bc_y)
         slip_read = where(is_general, usage * copysign(bc_y * per_both, slip), slip)
         angle_read_rad = where(is_general, usage * copysign(bc_x * per_both, angle_rad), angle_rad)
-    mu_read_x = on_road(f.x, slip_read, peak_slip_x, grip, last_phase_rad)
-    mu_read_y = on_road(f.y, angle_read_rad, peak_slip_y, grip, last_phase_rad)
+    at_x, at_y = Reading(f.x, slip_read, peak_slip_x), Reading(f.y, angle_read_rad, peak_slip_y)
+    mu_read_x, mu_read_y = both_on_road(at_x, at_y, grip, last_phase_rad)
 
     mu_x, mu_y, share_y, induced = mu_read_x, mu_read_y, usage, 0.0 * usage
     if any_lane(is_general):
