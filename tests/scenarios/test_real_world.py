@@ -59,6 +59,22 @@ def test_a_run_without_its_challenge_is_invalid(scenario, changes, metric):
     assert metric in run.reasons[0]
 
 
+def test_regeneration_that_is_withdrawn_before_the_ice_fails():
+    def hasty(inputs, outputs):
+        if inputs.time_s > 0.9:
+            outputs.drag_control_active, outputs.drive_torque_limit_nm = 1, 0
+
+    run = simulate("regeneration-step", controller=hasty)
+    assert run.verdict == "fail"
+    assert "Keeps slowing on the dry road" in run.reasons[0]
+
+
+@pytest.mark.parametrize("scenario", ["bumps", "cold-fluid"])
+def test_no_use_of_the_grip_is_asked_where_locked_wheels_stop_as_short(scenario):
+    run = simulate(scenario, {"road": "gravel", "criteria.1.min": 1}, controller="reference")
+    assert run.verdict == "pass", run.reasons
+
+
 def test_the_usual_gear_follows_a_changed_speed():
     source = load_source("stops-in-gear")
     assert source.scenario.geared_vehicle.gear == 3
