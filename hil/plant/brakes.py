@@ -1,13 +1,14 @@
 """From the pedal and the ECU's commands to caliper pressure and friction torque."""
 
 from hil.jit import Lanes, Struct, any_lane, clamp, kernel, maximum, minimum, splat, total, unlikely, where
+from hil.plant.axles import by_axle
 from hil.plant.brake_parameters import BrakeParameters
 from hil.plant.calipers import Calipers, after_inflow, build_calipers, fluid_at, press_pads
 from hil.plant.damage import Damage, repair
 from hil.plant.lag import Delay, bandwidth_gain, delayed, new_delay
 from hil.plant.pedal import Pedal, build_pedal, draw, push
 from hil.plant.timed_commands import TimedCommands
-from hil.plant.valves import Valves, build_valves, by_axle, flow, signed_root
+from hil.plant.valves import Valves, build_valves, flow, signed_root
 from hil.quantities import Controls, HydraulicsTruth, Sensors, Signals, Truth
 
 MAX_PRESSURE_BAR = 250.0

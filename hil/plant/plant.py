@@ -5,7 +5,7 @@ from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes, start_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
-from hil.plant.road import Road, grip_at, ground_at, over_bumps
+from hil.plant.road import Road, climb_mps2, grip_at, ground_at, over_bumps
 from hil.plant.suspension import Suspension, bounce, build_suspension, settle, stand, steered
 from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
@@ -124,4 +124,6 @@ def step_plant(plant: Plant) -> None:
     if unlikely(plant.has_suspension):
         x_n = bounce(plant.suspension, body, truth, x_n, y_n, step_s)
     move_body(body, plant.road, truth, x_n, y_n, step_s)
+    if unlikely(plant.has_suspension):
+        truth.peak_braking_mps2 += climb_mps2(plant.road)
     truth.time_s += step_s

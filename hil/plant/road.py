@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hil.jit import Lanes, Struct, Table, kernel, lanes, maximum, sin, splat, where
 from hil.jit.reuse import PartCache
 from hil.plant.profiles import Profile, along, new_profile, random_tracks
-from hil.plant.unevenness import Bump, RoadClass, class_profile, laid_profile
+from hil.plant.unevenness import Bump, RoadClass, class_profile, hill_profile, laid_profile
 from hil.settings import Settings, suggest
 from hil.tire.formula import Grip
 from hil.tire.surface import SURFACES, Surface
@@ -81,6 +81,7 @@ class Road(Struct):
     gravity_normal_mps2: float
     roughness: float
     heights: Table[Profile]  # they add up
+    hills: Table[Profile]  # the long waves of those heights
     grips: Table[Profile]
 
     travel_m: float  # of the centre of gravity; it falls in reverse
@@ -105,11 +106,13 @@ def _area(surface: Surface, **bounds: float) -> Area:
 def build_road(
     settings: RoadSettings, wheel_radius_m: float, seed: int = 0, reuse: PartCache | None = None
 ) -> Road:
-    reuse, heights, grips = reuse or PartCache(), [], []
+    reuse, heights, hills, grips = reuse or PartCache(), [], [], []
     if settings.road_class:
         heights.append(reuse(class_profile, settings.road_class, wheel_radius_m, seed))
     if settings.bumps or settings.road_profile:
         heights.append(reuse(laid_profile, settings.bumps, settings.road_profile, wheel_radius_m))
+    if settings.road_profile:
+        hills.append(reuse(hill_profile, settings.road_profile))
     if settings.grip_variation:
         grips.append(reuse(_grip_profile, settings.grip_variation, settings.grip_variation_length_m, seed))
     slope, bank = settings.slope_percent / 100, settings.bank_percent / 100
@@ -121,9 +124,14 @@ def build_road(
         gravity_y_mps2=-GRAVITY_MPS2 * math.cos(slope_rad) * math.sin(bank_rad),
         gravity_normal_mps2=GRAVITY_MPS2 * math.cos(slope_rad) * math.cos(bank_rad),
         roughness=settings.roughness,
-        heights=Table.of(Profile, heights) if heights else _NO_PROFILES,
-        grips=Table.of(Profile, grips) if grips else _NO_PROFILES,
+        heights=_table(heights),
+        hills=_table(hills),
+        grips=_table(grips),
     )
+
+
+def _table(profiles: list[Profile]) -> Table[Profile]:
+    return Table.of(Profile, profiles) if profiles else _NO_PROFILES
 
 
 def _grip_profile(variation: float, length_m: float, seed: int) -> Profile:
@@ -144,6 +152,15 @@ def ground_at(road: Road, station_m: Lanes) -> Ground:
         rise_m, rise_per_m = along(profile, station_m)
         height_m, slope = height_m + rise_m, slope + rise_per_m
     return Ground(height_m, slope)
+
+
+@kernel
+def climb_mps2(road: Road) -> float:
+    """What the grade of the road's heights takes from the car. A bump gives back what it takes."""
+    grade = 0.0
+    for profile in road.hills:
+        grade += along(profile, splat(road.travel_m))[1][0]
+    return road.gravity_normal_mps2 * grade
 
 
 @kernel

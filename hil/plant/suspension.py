@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from hil.jit import Lanes, Struct, clamp, kernel, lanes, maximum, minimum, total, unlikely, where
+from hil.plant.axles import by_axle
 from hil.plant.chassis import Chassis
 from hil.plant.road import Ground
-from hil.plant.suspension_parameters import by_axle, corners_of, sprung_body
+from hil.plant.suspension_parameters import CornerValues, corners_of, sprung_body
 from hil.plant.vehicle import Vehicle
 from hil.quantities import Signals, SuspensionTruth, Truth
 from hil.units import GRAVITY_MPS2
@@ -37,8 +38,9 @@ class Suspension(Struct):
     bar_n_per_m: Lanes
     damper_ns_per_m: Lanes
     stop_n_per_m: Lanes
-    bump_m: float
-    rebound_m: float
+    bump_m: Lanes  # from rest to each stop; below 0 where a payload presses on it
+    rebound_m: Lanes
+    sag_stop_n: Lanes  # what that stop carries at rest
     tire_n_per_m: Lanes
     tire_m_per_n: Lanes
     tire_ns_per_m: Lanes
@@ -74,6 +76,7 @@ def build_suspension(car: Vehicle, step_s: float) -> Suspension:
     # The wheels swing with the body in every direction but that of their travel.
     swung_kgm2 = body.mass_kg * body.z_m**2 + unsprung_kg.sum() * (car.cg_height_m - car.wheel_radius_m) ** 2
     compliance_deg = by_axle(car.compliance_steer_front_deg_per_g, car.compliance_steer_rear_deg_per_g)
+    sag_m, sag_stop_n = _sag(car, corners)
     return Suspension(
         x_m=corners.x_m,
         y_m=corners.y_m,
@@ -91,8 +94,9 @@ def build_suspension(car: Vehicle, step_s: float) -> Suspension:
         bar_n_per_m=corners.bar_n_per_m,
         damper_ns_per_m=corners.damper_ns_per_m,
         stop_n_per_m=corners.stop_n_per_m,
-        bump_m=car.bump_travel_m,
-        rebound_m=car.rebound_travel_m,
+        bump_m=car.bump_travel_m - sag_m,
+        rebound_m=car.rebound_travel_m + sag_m,
+        sag_stop_n=sag_stop_n,
         tire_n_per_m=corners.tire_n_per_m,
         tire_m_per_n=1 / corners.tire_n_per_m,
         tire_ns_per_m=corners.tire_ns_per_m,
@@ -105,12 +109,21 @@ def build_suspension(car: Vehicle, step_s: float) -> Suspension:
     )
 
 
+def _sag(car: Vehicle, corners: CornerValues) -> tuple[Lanes, Lanes]:
+    """The travel that a payload uses up, and the part of its weight that the stops carry."""
+    ratios = by_axle(car.laden_ratio_front, car.laden_ratio_rear)
+    payload_n = corners.carried_kg * GRAVITY_MPS2 * (1 - 1 / ratios)
+    free_m = np.clip(payload_n / corners.spring_n_per_m, -car.rebound_travel_m, car.bump_travel_m)
+    beyond_m = (payload_n - corners.spring_n_per_m * free_m) / (corners.spring_n_per_m + corners.stop_n_per_m)
+    return free_m + beyond_m, corners.stop_n_per_m * beyond_m
+
+
 def settle(parts: Suspension, signals: Signals, gravity_mps2: float, ground_m: Lanes) -> None:
     """Puts the car at rest on the heights under its wheels."""
     parts.ride = ride = signals.suspension
     truth = signals.truth
     parts.gravity_mps2, parts.resting_n = gravity_mps2, parts.carried_kg * gravity_mps2
-    parts.preload_n = parts.resting_n - gravity_mps2 / parts.per_unsprung_kg
+    parts.preload_n = parts.resting_n - gravity_mps2 / parts.per_unsprung_kg - parts.sag_stop_n
     if ground_m.any():
         springs = np.diag(parts.spring_n_per_m) - np.diag(parts.bar_n_per_m)[[1, 0, 3, 2]]
         rates = np.linalg.inv(np.linalg.inv(springs) + np.diag(parts.tire_m_per_n))

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from hil.jit import Lanes, lanes
+from hil.plant.axles import by_axle
 from hil.settings import Settings
 from hil.units import GRAVITY_MPS2
 
@@ -40,7 +41,7 @@ class SuspensionParameters(Settings):
     damper_rear_ns_per_m: float | None = Field(None, ge=30, le=1e6)
     anti_roll_bar_front_nm_per_rad: float | None = Field(None, ge=-1e7, le=1e8)
     anti_roll_bar_rear_nm_per_rad: float | None = Field(None, ge=-1e7, le=1e8)
-    bump_travel_m: float = Field(0.08, ge=0.005, le=0.5)  # from rest to the stop
+    bump_travel_m: float = Field(0.08, ge=0.005, le=0.5)  # to the stop, at rest without a payload
     rebound_travel_m: float = Field(0.1, ge=0.005, le=0.5)
     bump_stop_n_per_m: float | None = Field(None, ge=2000, le=1e8)
     tire_spring_n_per_m: float | None = Field(None, ge=5000, le=1e8)
@@ -98,10 +99,6 @@ class SprungBody(NamedTuple):
     z_m: float
     roll_kgm2: float  # about its own centre of gravity
     pitch_kgm2: float
-
-
-def by_axle(front: float, rear: float) -> Lanes:
-    return lanes(front, front, rear, rear)
 
 
 def _chosen(car: SuspensionParameters, key: str, usual: Lanes, least: float, most: float) -> Lanes:

@@ -24,6 +24,8 @@ RANDOM_STEP_M, RANDOM_STEPS = 0.08, 8192
 STEP_M = 0.01
 LONGEST_M = 20_000
 CONTACT_LENGTH_RATIO = 0.5  # to the wheel's radius
+HILL_LENGTH_M, HILL_STEP_M = 20, 1  # a grade is a mean over that length
+STEEPEST = 0.25  # grade, up to which heights can stand for a hill
 HIGHEST_M = 0.4  # of a step, or of one side over the other: a wheel would not climb it
 
 
@@ -87,6 +89,27 @@ def laid_profile(bumps: Sequence[Bump], file: Path | None, radius_m: float) -> P
     return new_profile(felt_m, stations_m[0], STEP_M)
 
 
+def hill_profile(file: Path) -> Profile:
+    """The table's heights without their short waves, so that its slope is the grade."""
+    given_m, measured_m = _read_heights(file)
+    stations_m = np.arange(-HILL_LENGTH_M, given_m[-1] + HILL_LENGTH_M, HILL_STEP_M)
+    hills_m = _averaged(
+        np.interp(stations_m, given_m, measured_m.mean(axis=1)), HILL_LENGTH_M // HILL_STEP_M // 2
+    )
+    if (grade := np.abs(np.diff(hills_m)).max() / HILL_STEP_M) > STEEPEST:
+        raise InputError(
+            f"{file}: it has a grade of {grade:.0%}, and the limit is {STEEPEST:.0%}. "
+            "Check its units, or give the hill as slope_percent."
+        )
+    return new_profile(np.column_stack([hills_m, hills_m]), stations_m[0], HILL_STEP_M)
+
+
+def _averaged(heights_m: Array, reach: int) -> Array:
+    """Over so many samples to each side."""
+    count = 2 * reach + 1
+    return np.convolve(np.pad(heights_m, reach, "edge"), np.full(count, 1 / count), "valid")
+
+
 def _enveloped(heights_m: Array, radius_m: float) -> Array:
     """A round wheel meets an edge early and bridges a short hole, and its contact patch smooths the rest."""
     reach, contact = int(radius_m / STEP_M), round(CONTACT_LENGTH_RATIO * radius_m / STEP_M / 2)
@@ -94,9 +117,7 @@ def _enveloped(heights_m: Array, radius_m: float) -> Array:
     for shift in range(-reach, reach + 1):
         rim_m = radius_m - np.sqrt(max(radius_m**2 - (shift * STEP_M) ** 2, 0))
         np.maximum(rolled_m, padded_m[reach + shift :][: len(heights_m)] - rim_m, out=rolled_m)
-    return np.convolve(
-        np.pad(rolled_m, contact, "edge"), np.full(2 * contact + 1, 1 / (2 * contact + 1)), "valid"
-    )
+    return _averaged(rolled_m, contact)
 
 
 def _read_heights(file: Path) -> tuple[Array, Array]:

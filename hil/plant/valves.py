@@ -15,6 +15,7 @@ from hil.jit import (
     unlikely,
     where,
 )
+from hil.plant.axles import by_axle
 from hil.plant.brake_parameters import BrakeParameters
 from hil.plant.damage import Damage
 from hil.plant.lag import Delay, delayed, lag_gain, new_delay
@@ -53,10 +54,6 @@ class Valves(Struct):
     piston_turns: Lanes
     piston_swept: Lanes  # the share of this turn's stroke
     intake_cm3: float  # from the master cylinder, in this step
-
-
-def by_axle(front: float, rear: float) -> Lanes:
-    return lanes(front, front, rear, rear)
 
 
 def build_valves(car: BrakeParameters, caliper_cm3_per_bar: Lanes, step_s: float) -> Valves:

@@ -110,6 +110,7 @@ def test_a_table_of_heights_starts_at_its_first_row(tmp_path, text):
         ("distance,height\n0,0\n1,1\n", "distance has no unit"),
         ("distance_m,height_m\n0,0\n0.1,25\n", "Check its units"),
         ("distance_m,height_m\n0,0\n2,0\n1,0\n", "must rise"),
+        ("distance_m,height_m\n0,0\n100,40\n", "a grade of 40%"),
         ("distance_m,left_m\n0,0\n2,0\n", "right in its name"),
         ("distance_m,height_m\n0,0\n1e9,0\n", "longer than the limit"),
     ],

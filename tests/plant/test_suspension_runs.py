@@ -38,6 +38,17 @@ def test_a_bump_at_speed_throws_each_axle_off_the_road_and_costs_speed():
     assert run.load_n[-1].sum() == approx(1500 * G, rel=1e-3)
 
 
+@pytest.mark.parametrize("percent", [-8, 8])
+def test_a_hill_in_a_table_is_judged_as_the_same_slope_is(tmp_path, percent):
+    (tmp_path / "hill.csv").write_text(f"distance_m,height_m\n0,0\n1000,{10 * percent}\n")
+    snow = {"road": "snow", "speed_kph": 60, "vehicle.suspension": True}
+    table, slope = (
+        simulate(changes=snow | hill, controller="none").metrics["braking_efficiency"]
+        for hill in ({"road_profile": tmp_path / "hill.csv"}, {"slope_percent": percent})
+    )
+    assert table == approx(slope, abs=0.01)
+
+
 def test_the_accelerometer_feels_pitch():
     quiet = {"acceleration_noise_mps2": 0, "acceleration_bias_mps2": 0}
     record = simulate("gentle-braking", {"vehicle.suspension": True, "sensors": quiet}).record
