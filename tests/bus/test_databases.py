@@ -129,7 +129,8 @@ def test_each_format_is_drafted_and_sent(tmp_path, name, text, unused, encoding)
 
 
 def test_a_sym_says_which_messages_are_can_fd(tmp_path):
-    fast = '\n\n["Fast"]\nID=121h // [ms]\nType=FDStandard\nBRS=True\nLen=2\nVar=MasterPressure unsigned 0,16 /u:bar'
+    fast = '\n\n["Fast"]\nID=121h // [ms]\nType=FDStandard\nBRS=True\nLen=2\n'
+    fast += "Var=MasterPressure unsigned 0,16 /u:bar"
     messages = loaded(tmp_path, "car.sym", SYM + fast).messages
     assert {each.name: bool(each.flags & FD) for each in messages} == {"Imu": False, "Fast": True}
 

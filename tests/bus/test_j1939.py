@@ -4,6 +4,7 @@ import can
 import pytest
 from bus_ends import Sent, ends, layout_of, message
 
+import hil
 from hil.bus.frame import EXTENDED
 from hil.bus.message import INVALID_VALUE
 from hil.bus.survey import survey
@@ -129,3 +130,23 @@ def test_a_message_is_known_by_its_group_and_its_source(tmp_path, keys, heard, i
 def test_refusals(tmp_path, text, keys, complaint):
     with pytest.raises(InputError, match=complaint):
         layout_of(tmp_path, text, f"{SEND}messages.M = {{ {keys} }}")
+
+
+@pytest.mark.parametrize(("logged_bar", "verdict"), [(40, "pass"), (90, "fail")])
+def test_a_logs_answers_are_found_by_their_parameter_group(tmp_path, logged_bar, verdict):
+    """They have a priority and a source that the database does not give."""
+    wheels = ("fl", "fr", "rl", "rr")
+    pressures = (f'{wheel} : {8 * n}|8@1+ (1,0) [0|250] "bar"' for n, wheel in enumerate(wheels))
+    (tmp_path / "truck.dbc").write_text(dbc() + message("Brakes", 0x98FF30FE, 8, *pressures) + J1939)
+    received = "".join(f'receive.brake_pressure_{wheel} = "Brakes.{wheel}"\n' for wheel in wheels)
+    (tmp_path / "map.toml").write_text(f'dbc = "truck.dbc"\n{SEND}{received}')
+    (controller := tmp_path / "follows.py").write_text(
+        "def step(inputs, outputs):\n    outputs.brake_pressure_bar[:] = inputs.master_pressure_bar\n"
+    )
+    with can.Logger(log := tmp_path / "drive.blf") as write:
+        for step in range(50):
+            write(can.Message(1 + step / 100, 0x18FF2021, data=[40, 0, *[255] * 6]))
+            write(can.Message(1.002 + step / 100, 0x0CFF300B, data=[logged_bar] * 4 + [255] * 4))
+    files = {"map": tmp_path / "map.toml", "controller": controller, "out": tmp_path / "run"}
+    result = hil.run("replay", inputs=log, clock="lockstep", log=False, **files)
+    assert (result.verdict, result.metrics["compared_signals"]) == (verdict, 4), result.summary.reasons
