@@ -143,7 +143,7 @@ class Adapter(Wire):
         )
         self._serial = self.bus if isinstance(self.bus, SerialLineBus) else None
         self._carries_fd = driver.fd or not link.has_wire
-        self._must_flush = self._is_in_error_state = False
+        self._must_flush = self._flush_loses = self._is_in_error_state = False
 
     @property
     def trouble(self) -> Trouble:
@@ -160,7 +160,7 @@ class Adapter(Wire):
         queue, held_back = self.queue, self.held_back
         held_back.end_tick(queue)
         if held_back.is_unacknowledged:
-            self.drop_stale()
+            self.drop_stale(as_lost=True)
         queue.begin_tick()
         for index in range(count):
             row = _, _, flags, length, _ = PACKED.unpack_from(frames.array.data, index * PACKED.size)
@@ -173,9 +173,10 @@ class Adapter(Wire):
         if self._serial:
             queue.hand_over(self._serial.send)
 
-    def drop_stale(self) -> None:
+    def drop_stale(self, as_lost: bool = False) -> None:
         """The next `send` first drops what the driver holds back, if it can."""
-        self._must_flush = bool(self._back_end.flush) and self.held_back.ticks > STALE_TICKS
+        self._must_flush = bool(self._driver.flush) and self.held_back.ticks > STALE_TICKS
+        self._flush_loses = as_lost
 
     def send(self) -> int:
         if self._must_flush:
@@ -189,12 +190,13 @@ class Adapter(Wire):
         return time.perf_counter_ns()
 
     def _flush(self) -> None:
-        assert self._back_end.flush
+        assert self._driver.flush
         self._must_flush, frames = False, self.held_back.frames
         with contextlib.suppress(Exception):  # then the frames are still there, and are waited for
-            if self._back_end.flush(self.bus) is not False:
+            if self._driver.flush(self.bus) is not False:
                 self.held_back.cut_to(UNFLUSHED_TICKS)
-                self._lose(frames - self.held_back.frames, "they piled up in the driver")
+                if self._flush_loses:
+                    self._lose(frames - self.held_back.frames, "they piled up in the driver")
 
     def receive(self) -> list[can.Message]:
         messages, read, no_wait_s = [], self._driver.read, self._back_end.no_wait_s
@@ -228,7 +230,7 @@ class Adapter(Wire):
         """Error-warning and error-passive are one error frame as they begin. Anything else is a failure."""
         is_error_state = False
         with contextlib.suppress(Exception):
-            is_error_state = self._back_end.is_error_state(self.bus, error)
+            is_error_state = self._driver.is_error_state(self.bus, error)
         if not is_error_state:
             self._fail(error)
         begins, self._is_in_error_state = is_error_state and not self._is_in_error_state, is_error_state

@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import logging
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import can
 
 from hil.bus.adapter_slcan import SerialLineBus
-from hil.bus.adapter_threads import Reader, Writer, within
+from hil.bus.adapter_threads import CallGuard, Reader, Writer, within
 from hil.bus.back_ends import BACK_ENDS, BackEnd
 from hil.bus.bit_timing import check_clock, rate_options
 from hil.bus.bus_settings import BusSettings
@@ -27,7 +28,9 @@ class AdapterDriver:
         self.fd = fd or bool(settings.options.get("fd"))
         self._reader: Reader | None = None
         self.writer: Writer[can.Message] | None = None
-        with located(f"interface {settings.interface}, channel {settings.channel}"):
+        self._guard: CallGuard | None = None
+        self._once = threading.Lock()  # taken for good by the one who closes the bus
+        with located(place := f"interface {settings.interface}, channel {settings.channel}"):
             self.bus = self._open(settings)
             with contextlib.ExitStack() as on_refusal:
                 on_refusal.callback(self.close)
@@ -37,9 +40,15 @@ class AdapterDriver:
             logging.getLogger(f"can.{settings.interface}").setLevel(logging.ERROR)
         self.read: Callable[[float], can.Message | None] = self.bus.recv
         self.write: Callable[[can.Message], None] = self._write
+        self.flush, self.is_error_state = self.back_end.flush, self.back_end.is_error_state
         if self.back_end.waits:
             self._reader, self.writer = Reader(self.bus.recv), Writer(self._write)
             self.read, self.write = self._reader.read, self.writer.put
+        elif self.link.has_wire:
+            self._guard = CallGuard(place, self._shut_down)
+            guarded = self._guard.guarded
+            self.read, self.write = guarded(self.read), guarded(self.write)
+            self.flush, self.is_error_state = self.flush and guarded(self.flush), guarded(self.is_error_state)
 
     def _write(self, message: can.Message) -> None:
         self.bus.send(message, 0)
@@ -48,8 +57,14 @@ class AdapterDriver:
         if self.writer and self._reader:
             self.writer.stop(THREAD_STOP_S)
             self._reader.stop(THREAD_STOP_S)
-        with contextlib.suppress(Exception):  # it may have been unplugged
-            within(CLOSE_S, self.bus.shutdown)
+        if self._guard:
+            self._guard.stop()
+        self._shut_down()
+
+    def _shut_down(self) -> None:
+        if self._once.acquire(blocking=False):
+            with contextlib.suppress(Exception):  # it may have been unplugged
+                within(CLOSE_S, self.bus.shutdown)
 
     def _open(self, settings: BusSettings) -> can.BusABC:
         back_end = self.back_end

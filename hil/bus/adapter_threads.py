@@ -2,16 +2,21 @@
 
 import collections
 import concurrent.futures
+import os
 import queue
+import sys
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import can
+
+from hil.errors import INVALID_STATUS
 
 Item = TypeVar("Item")
 WRITER_ITEMS = 24  # more than a tick sends, and too few to go stale
 READ_WAIT_S = 0.05
+LOOK_S, STUCK_LOOKS = 1.0, 3  # counted, so that a host that was suspended does not look like a stuck call
 
 
 def within(limit_s: float, call: Callable[[], Item]) -> Item:
@@ -29,6 +34,52 @@ def within(limit_s: float, call: Callable[[], Item]) -> Item:
     if not future.done():
         raise TimeoutError(f"its driver did not answer within {limit_s:g} s")
     return future.result()
+
+
+class CallGuard:
+    """For a driver that the loop calls directly, as a thread between them would add jitter.
+
+    A call that is stuck cannot be left, not even by Ctrl-C. Closing the driver may free it. If that does
+    not, only the end of the process does.
+    """
+
+    def __init__(self, name: str, close: Callable[[], object]) -> None:
+        self._name, self._close = name, close
+        self._calls, self._is_in_call = 0, False
+        self._verdict = ""
+        self._stopped = threading.Event()
+        threading.Thread(target=self._watch, name="hil guard", daemon=True).start()
+
+    def guarded(self, call: Callable[..., Item]) -> Callable[..., Item]:
+        """From a stuck call on, each raises TimeoutError."""
+
+        def make_call(*arguments: Any) -> Item:
+            if not self._verdict:
+                self._calls, self._is_in_call = self._calls + 1, True
+                try:
+                    result = call(*arguments)
+                finally:
+                    self._is_in_call = False
+                if not self._verdict:
+                    return result
+            raise TimeoutError(self._verdict)
+
+        return make_call
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _watch(self) -> None:
+        looks, calls = 0, 0
+        while not self._stopped.wait(LOOK_S):
+            looks, calls = (looks + 1 if self._is_in_call and calls == self._calls else 0), self._calls
+            if looks == STUCK_LOOKS:
+                self._verdict = f"its driver did not answer within {STUCK_LOOKS * LOOK_S:g} s"
+                self._close()
+            elif looks == 2 * STUCK_LOOKS:
+                advice = "The run is invalid, and the ECU is not parked. Unplug the adapter and try again."
+                print(f"hil: {self._name}: {self._verdict}. {advice}", file=sys.__stderr__, flush=True)
+                os._exit(INVALID_STATUS)
 
 
 class Reader:

@@ -30,8 +30,12 @@ class EcuWatch:
             for adapter in adapters:  # it may only listen on some
                 adapter.held_back.note_node()
                 if sim.awaits_ecu and adapter.held_back.ticks:  # it has just come on
-                    adapter.drop_stale()
                     adapter.trouble.lost_frames = 0
+                if sim.awaits_ecu or self._was_off:
+                    adapter.drop_stale()
+        elif sim.signals.health.ignition_off:  # or "ignition on" would wait behind all that came before it
+            for adapter in adapters:
+                adapter.drop_stale()
         self._frames_heard = heard
         if sim.awaits_ecu and any(adapter.held_back.ticks for adapter in adapters):
             dog.ready_ticks = min(dog.ready_ticks, READY_TICKS - FRESH_TICKS)

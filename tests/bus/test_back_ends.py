@@ -6,6 +6,8 @@ import gc
 import itertools
 import math
 import threading
+import time
+from types import SimpleNamespace
 
 import can
 import pytest
@@ -24,6 +26,7 @@ from hil.errors import InputError
 from hil.jit import Table
 from hil.realtime.host import Grants
 from hil.realtime.pacer import Pacer
+from hil.recording.recording import Recording
 
 HAVE_FD = [name for name in LIBRARIES if name != "gs_usb"]
 CLASSIC = [
@@ -34,6 +37,12 @@ CLASSIC = [
 FD = [frame_of(0x123, False, range(64), True, True), frame_of(0x123, True, range(4), True, False), *CLASSIC]
 MOTION = DBC.get_message_by_name("Motion").frame_id
 each_back_end = pytest.mark.parametrize("bench", LIBRARIES, indirect=True)
+# Error frames change what the bench does only where it can flush, or where the back end raises for them.
+with_and_without_error_frames = pytest.mark.parametrize(
+    ("bench", "reports_errors"),
+    [*((name, True) for name in LIBRARIES), ("pcan", False), ("vector", False), ("kvaser", False)],
+    indirect=["bench"],
+)
 
 
 def only(*names):
@@ -91,6 +100,9 @@ class Bench:
             return now_ns
 
         self.patch.setattr(Pacer, "wait", wait_on_the_wire)
+        self.patch.setattr(
+            "hil.realtime.wall_clock.RealTime.recording", Recording
+        )  # holds 1 s, with no process
         self.patch.setattr("hil.realtime.live_bus.realtime_thread", lambda: contextlib.nullcontext(Grants()))
         return hil.run(
             scenario, duration=duration, log=False, out=self.out, **self.place, **PATIENT, **options
@@ -233,23 +245,22 @@ def test_a_stall_with_a_rest_bus_loses_no_frame(bench, tmp_path):
     assert result.summary.timing.longest_miss_run >= 19
 
 
-@each_back_end
-@pytest.mark.parametrize("reports_errors", [True, False])
+@with_and_without_error_frames
 def test_a_run_never_starts_on_stale_frames(bench, reports_errors):
-    bench.wire.ecu_on_s, bench.wire.reports_errors = 0.6, reports_errors
+    bench.wire.ecu_on_s, bench.wire.reports_errors = 0.3, reports_errors
     result = bench.run()
     assert result.verdict == "pass", result.summary.reasons
     assert bench.oldest_s(bench.started_s - 0.05) < 0.003
-    assert bench.started_s < 0.6 + 0.6
+    assert bench.started_s < 0.3 + 0.4
     assert result.summary.bus.bitrates == {"main": 500_000}
     assert [result.summary.bus.counters[name] for name in ("lost_frames", "error_frames")] == [0, 0]
 
 
-@pytest.mark.parametrize(("bench", "room"), [("pcan", 32_768), ("slcan", 2000)], indirect=["bench"])
+@pytest.mark.parametrize(("bench", "room"), [("pcan", 32_768), ("slcan", 1200)], indirect=["bench"])
 def test_a_deep_queue_that_cannot_be_flushed_is_waited_for(bench, room):
-    bench.wire.room, bench.wire.ecu_on_s, bench.library.Reset = room, 2.0, lambda _: 1
+    bench.wire.room, bench.wire.ecu_on_s, bench.library.Reset = room, 1.0, lambda _: 1
     assert bench.run().verdict == "pass"
-    assert bench.oldest_s(0) > 1.9 and bench.oldest_s(bench.started_s - 0.05) < 0.003
+    assert bench.oldest_s(0) > 0.9 and bench.oldest_s(bench.started_s - 0.05) < 0.003
 
 
 @only("pcan", "vector", "kvaser")
@@ -264,8 +275,8 @@ def test_a_deep_queue_is_flushed_only_while_nobody_acknowledges(bench):
     assert len(bench.wire.queue) < 200 and adapter.trouble.lost_frames > 1000
 
 
-@each_back_end
-def test_an_ecu_may_sleep_while_the_ignition_is_off(bench, tmp_path):
+@with_and_without_error_frames
+def test_an_ecu_may_sleep_while_the_ignition_is_off(bench, reports_errors, tmp_path):
     def sleep_for_a_while(frame):
         if frame.arbitration_id == powertrain.frame_id and not bench.wire.ecu_on_s:
             bench.wire.ecu_on_s = (
@@ -277,9 +288,10 @@ def test_an_ecu_may_sleep_while_the_ignition_is_off(bench, tmp_path):
     (scenario := tmp_path / "cycle.toml").write_text(
         'base = "cruise"\nspeed_kph = 0\n[stimuli]\nignition = [[0, 1], [0.05, 0], [0.35, 1]]'
     )
-    result = bench.run(duration=0.7, scenario=scenario, respond=sleep_for_a_while)
+    bench.wire.reports_errors = reports_errors
+    result = bench.run(duration=0.55, scenario=scenario, respond=sleep_for_a_while)
     assert bench.wire.ecu_on_s and result.summary.conduct.incidents == []
-    assert bench.oldest_s(bench.wire.ecu_on_s + 0.15) < 0.003
+    assert bench.oldest_s(bench.wire.ecu_on_s + 0.06) < 0.003
 
 
 @each_back_end
@@ -323,6 +335,25 @@ def test_an_unplugged_adapter_is_noticed(bench):
 def test_a_driver_that_takes_a_second_a_tick_ends_the_run_and_the_parking(bench):
     summary = bench.run(late_s=1).summary
     assert "held the bench up" in summary.reasons[0] and bench.wire.now_s < 5
+
+
+@only("kvaser")
+@pytest.mark.parametrize("function", ["submit", "next_event"])
+@pytest.mark.parametrize("closing_frees_it", [True, False])
+def test_a_call_that_never_returns_does_not_hang_the_bench(bench, function, closing_frees_it, capfd):
+    def stuck(*arguments, call=getattr(bench.wire, function)):  # noqa: B008
+        while bench.wire.now_s > 0.15 and not exits and (bench.wire.is_open or not closing_frees_it):
+            time.sleep(0.005)
+        return call(*arguments)
+
+    exits = []
+    bench.patch.setattr("hil.bus.adapter_threads.LOOK_S", 0.03)
+    bench.patch.setattr("hil.bus.adapter_threads.os", SimpleNamespace(_exit=exits.append))
+    setattr(bench.wire, function, stuck)
+    summary = bench.run().summary
+    assert summary.verdict == "invalid" and "its driver did not answer" in summary.reasons[0]
+    assert exits == ([] if closing_frees_it else [3])
+    assert closing_frees_it or "the ECU is not parked" in capfd.readouterr().err
 
 
 @only("pcan")
