@@ -163,7 +163,7 @@ def test_a_bump_stop_adds_its_rate_beyond_the_free_travel():
 
 @pytest.mark.parametrize("free_m", [0.01, -0.002])
 def test_a_payload_uses_up_bump_travel(free_m):
-    """With no travel left, the car rests on its stops."""
+    """With no travel left, the car rests on its stops. The closed form leaves out the tilt of the struts."""
     stop, payload_n = 200e3, MASS_KG * G / 4 * (1 - 1 / 1.5)
     bump_m = (payload_n + min(free_m, 0) * stop) / SPRING + free_m
     laden = both("laden_ratio_{}", 1.5) | {"bump_travel_m": bump_m, "bump_stop_n_per_m": stop}
@@ -171,7 +171,7 @@ def test_a_payload_uses_up_bump_travel(free_m):
     assert np.abs(Car(0, vehicle=vehicle).drive(1).travel_m).max() < 1e-6
     run = Car(40, vehicle=vehicle).drive(4, brake_torque_nm=600)
     transfer_n = run.load_n[-1, 0] - MASS_KG * G / 4
-    assert run.travel_m[-1, 0] == approx((transfer_n + stop * max(free_m, 0)) / (SPRING + stop), abs=1e-4)
+    assert run.travel_m[-1, 0] == approx((transfer_n + stop * max(free_m, 0)) / (SPRING + stop), rel=0.025)
 
 
 def test_a_dropped_car_falls_freely_lands_and_comes_to_rest():
