@@ -10,14 +10,17 @@ from .hydraulics import assume_pressure
 from .peak_search import search_peak
 from .state import ABS_STARTS_ABOVE_MPS, DOUBTED_MPS, MAX_BAR, RL, RR, STEP_S, TIGHT_TURN_RAD, TURNS_MPS
 
-END_BELOW_MPS, FULL_LEAD_MPS = 0.8, 8.0
+END_BELOW_MPS, FULL_LEAD_MPS = 1.4, 8.0
 REAR_SLIP_HALVED_AT_RAD = 0.067  # of drift, when the rear needs its side force
-ROAD_MEMORY_S, BEST_MEMORY_S, WARY_S = 0.06, 0.3, 1.5
+ROAD_MEMORY_S, USUAL_MEMORY_S, WARY_S = 0.06, 0.26, 1.5
+GRIP_HASTE, USUAL_UNDERUSE = 50.0, 0.2
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a release, straight back to nearly the pressure before it
 SLACK_PER_S, SLACK_UNDONE_S, MOST_SLACK_MPS = 30.0, 0.05, 3.0
 IGNORED_SLACK_MPS = 0.1  # the start of any skid gives so much
 SLOW_MPS, TRIAL_MPS2 = 8.0, 1.0
-DIVES_MPS2 = 15.0
+DAMPING, SLIP_HALVED_AT_MPS = 0.13, 2.1
+DRY_MPS2 = 9.0
+DIVES_MPS2, ANSWER_BAR_S = 15.0, 2.0
 # When the bus does not carry the pedal: the pressure assumed at the first skid, and the one that ends ABS.
 BLIND_GUESS_BAR, BLIND_END_BAR = 45.0, 175.0
 
@@ -69,6 +72,7 @@ def limit_slip(parameters: Record, state: Record) -> None:
 def _best_sliding_mps(parameters: Record, state: Record) -> float:
     mu = min(state.mu, 1.0)
     slip = parameters.slip_low_mu + mu * (parameters.slip_high_mu - parameters.slip_low_mu)
+    slip *= 1.0 - mu * SLIP_HALVED_AT_MPS / (2 * SLIP_HALVED_AT_MPS + state.speed_mps)
     peak_mps = slip * search_peak(state) * max(state.speed_mps, END_BELOW_MPS)
     # At low speed a small error in the speed estimate would put the wheel past the peak.
     return max(peak_mps - parameters.slip_margin * mu * math.sqrt(state.speed_variance), 0.5 * peak_mps)
@@ -86,7 +90,8 @@ def _slack_mps(wheel: Record, target_mps: float, state: Record) -> float:
         wheel.slack_mps *= 1.0 - STEP_S / SLACK_UNDONE_S
     else:
         growth_mps2 = -wheel.slack_mps
-        if wheel.steady_s > 0.06 and abs(state.drift_rad) < 0.1:
+        answer_s = 0.05 + ANSWER_BAR_S / (abs(wheel.road_bar) + 5.0)  # a low pressure falls slowly
+        if wheel.steady_s > answer_s and abs(state.drift_rad) < 0.1:
             excess_mps = wheel.sliding_mps - wheel.slack_mps - 1.3 * target_mps - 0.05
             growth_mps2 += SLACK_PER_S * max(excess_mps, 0.0)
             if state.speed_mps < SLOW_MPS and (state.lamp or wheel.slack_mps > DOUBTED_MPS):
@@ -111,14 +116,25 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
     # Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both need bigger steps.
     hold_bar = max(wheel.hold_bar, 0.0)
     wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
-    wheel.underuse += STEP_S / parameters.climb_lag_s * (wheel.antilock * wheel.reserve**2 - wheel.underuse)
-    wheel.best_bar += STEP_S / BEST_MEMORY_S * (1.0 - wheel.reserve) * (wheel.road_bar - wheel.best_bar)
-    wheel.best_bar = max(wheel.best_bar, wheel.road_bar) * wheel.antilock
-    climb_bar = parameters.climb * min(wheel.underuse, wheel.reserve) * hold_bar
-    climb_bar += parameters.recall * wheel.reserve * max(RESUME_SHARE * wheel.best_bar - wheel.hold_bar, 0.0)
-    climb_bar *= parameters.low_mu_boldness + mu * (1.0 - parameters.low_mu_boldness)
-    drop_bar = parameters.drop * min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0) * hold_bar
-    return wheel.hold_bar + error_bar + climb_bar - drop_bar
+    regulated = wheel.antilock and wheel.since_probe_s > 5 * RESUME_S
+    wheel.underuse += STEP_S / parameters.climb_lag_s * (regulated * wheel.reserve**2 - wheel.underuse)
+    spare = max(min(wheel.underuse, wheel.reserve) - USUAL_UNDERUSE, 0.0)
+    spare *= max(1.0 - state.braking_mps2 / DRY_MPS2, 0.0)  # no road is much better than a dry one
+    climb_bar = parameters.climb * spare * hold_bar
+    excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)
+    drop_bar = parameters.drop * excess * hold_bar
+
+    # Bumps, patches and wound-up shafts pass. Far from the target, it is the road that has changed.
+    if not wheel.antilock:
+        wheel.usual_bar = wheel.hold_bar
+    elif regulated:
+        haste = 1.0 + GRIP_HASTE * spare
+        wheel.usual_bar += STEP_S / USUAL_MEMORY_S * haste * (wheel.hold_bar - wheel.usual_bar)
+    base_bar = wheel.hold_bar + parameters.recall * (wheel.usual_bar - wheel.hold_bar)
+    error_bar += DAMPING * (wheel.rim_mps2 - state.acceleration_mps2) / wheel.mps2_per_bar
+    # On ice a tire hardly damps the ringing of the half-shafts, and a bold answer would feed it.
+    boldness = 1.0 - (wheel.drive_share > 0.0) * (1.0 - parameters.low_mu_boldness) * max(1.0 - 2.0 * mu, 0.0)
+    return wheel.usual_bar + boldness * (base_bar - wheel.usual_bar + error_bar - drop_bar) + climb_bar
 
 
 @kernel

@@ -24,4 +24,4 @@ def follow_direction(state: Record) -> None:
         wheel.speed_mps, wheel.observed_mps = -wheel.speed_mps, -wheel.observed_mps
         wheel.rim_mps2, wheel.sliding_mps = -wheel.rim_mps2, -wheel.sliding_mps
         wheel.read_mps, wheel.spun_nm = -wheel.read_mps, -wheel.spun_nm
-        wheel.grip_bar, wheel.frozen_mps = wheel.pressure_bar, 0.0
+        wheel.grip_bar, wheel.frozen_mps, wheel.trend_mps2 = wheel.pressure_bar, 0.0, 0.0

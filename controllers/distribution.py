@@ -12,6 +12,7 @@ EBD_ABOVE_MPS, EBD_MARGIN_MPS = 2.0, 0.1
 EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressure
 VEER_SHARE_PER_RAD = 9.0
 LEAST_SIDE_SHARE = 0.5  # of the other side's pressure, since the yaw rate may be wrong
+UNEVEN_SHARE = 0.5  # by which the sides of one dry road may seem to differ
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
@@ -56,7 +57,7 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
             most_bar = other.road_bar + (1.0 if index < RL else REAR_SPLIT_SHARE) * allowed_bar + outer_bar
             # If that wheel has grip to spare, the road is not split.
             most_bar = max(most_bar, LEAST_SIDE_SHARE * other.road_bar)
-            most_bar += max(2.0 * other.underuse - 0.5, 0.0) * other.road_bar
+            most_bar += (UNEVEN_SHARE * state.mu + max(2.0 * other.underuse - 0.5, 0.0)) * other.road_bar
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)
@@ -70,6 +71,7 @@ def hold_heading(state: Record) -> None:
         (state.wheels[FL], state.wheels[FR]) if veer_rad > 0.0 else (state.wheels[FR], state.wheels[FL])
     )
     share = min(VEER_SHARE_PER_RAD * (abs(veer_rad) - VEER_BAND_RAD), 1.0 - LEAST_SIDE_SHARE)
+    share *= max(1.0 - state.mu, 0.0)
     # Once the car turns back the outer wheel yields, and each would follow the other down.
     turns_back = math.copysign(1.0, state.veer_rad) * state.yaw_rate_radps < -0.01
     if share > 0.0 and outer.antilock and not turns_back:

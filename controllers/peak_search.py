@@ -11,6 +11,7 @@ TRIAL_STEPS, SETTLING_STEPS = 50, 25
 FACTOR = 1.2
 LOWEST, HIGHEST = -1, 5  # powers of that factor
 WORTHWHILE = 0.06  # relative gain in deceleration over relative gain in slip
+CAUTION = 4.0  # on a road whose grip varies, a gain may be luck
 
 
 @kernel
@@ -25,10 +26,14 @@ def search_peak(state: Record) -> float:
         search.steps, search.slip, search.deceleration, search.last_slip = 0, 0.0, 0.0, 0.0
     else:
         search.steps += 1
+        if search.steps == SETTLING_STEPS:
+            search.settled_mps2 = state.braking_mps2
         if search.steps > SETTLING_STEPS:
             search.slip += (left.sliding_mps + right.sliding_mps) / state.speed_mps
             search.deceleration -= state.acceleration_mps2
         if search.steps == TRIAL_STEPS:
+            drift = abs(state.braking_mps2 - search.settled_mps2) / max(state.braking_mps2, 0.5)
+            search.noise += 0.3 * (drift - search.noise)
             _judge_trial(search)
     return math.exp(search.level * math.log(FACTOR)) if search.level else 1.0
 
@@ -40,7 +45,7 @@ def _judge_trial(search: Record) -> None:
         more_slip = search.slip / search.last_slip - 1.0
         more_grip = search.deceleration / search.last_deceleration - 1.0
         if abs(more_slip) > 0.05:
-            rises = more_grip / more_slip > WORTHWHILE
+            rises = more_grip / more_slip > WORTHWHILE + CAUTION * search.noise
     search.level = min(max(search.level + (1.0 if rises else -1.0), LOWEST), HIGHEST)
     search.last_slip, search.last_deceleration = search.slip, search.deceleration
     search.steps, search.slip, search.deceleration = 0, 0.0, 0.0

@@ -9,6 +9,7 @@ from hil.jit import entry, kernel
 from .antilock import limit_slip
 from .calibration import PARAMETERS
 from .direction import direction, follow_direction
+from .drag import blend, control_drag
 from .friction import estimate_friction
 from .hydraulics import nm_per_bar, remember
 from .monitor import WHEEL_TIMEOUT_S, check_arrivals
@@ -17,7 +18,7 @@ from .motion_checks import check_ax, check_jolts, check_yaw
 from .sizes import learn_sizes
 from .speed import estimate_sliding, estimate_speed
 from .stability import control_stability
-from .state import MAX_BAR, MEASUREMENTS, STATE
+from .state import MAX_BAR, MEASUREMENTS, PAD_CONTACT_BAR, STATE
 from .traction import control_traction, stop_runaway
 from .valves import drive_valves
 from .wheel_checks import check_speed, check_wheels
@@ -25,7 +26,7 @@ from .wheels import middle_speed_mps, observe_wheels, place_wheels
 
 __all__ = ["MEASUREMENTS", "PARAMETERS", "STATE", "missing_signals", "step"]
 
-IDLE_BAR, PAD_CONTACT_BAR = 0.2, 1.0
+IDLE_BAR = 0.2
 
 
 def missing_signals(coding: Mapping[str, float]) -> str | None:
@@ -69,7 +70,7 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
     state.started = True
 
     can_brake = state.has_pedal and (by_wire or parameters.sends_cut_valve_1 > 0.0)
-    _demand(inputs, parameters, state, can_brake)
+    _demand(inputs, outputs, parameters, state, can_brake)
     limit_slip(parameters, state)
     # The drive would fight the brakes, and hide the car's speed.
     if (state.abs_active and state.has_pedal) or (state.esc_active and state.master_bar > 0.0):
@@ -89,11 +90,15 @@ def _has_all_wheels(inputs: Record) -> bool:
 
 
 @kernel
-def _demand(inputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
+def _demand(inputs: Record, outputs: Record, parameters: Record, state: Record, can_brake: bool) -> None:
     """The driver's wish, to which ESC and traction control add their own."""
-    state.torque_limit_nm = math.inf
+    state.torque_limit_nm, state.blended_nm = math.inf, 0.0
     for index in range(4):
         state.wheels[index].demand_bar, state.wheels[index].slip_ratio = state.master_bar, 1.0
+    if state.has_torque:
+        if parameters.max_regeneration_nm and not parameters.sends_outlet_valve:
+            blend(inputs, outputs, parameters, state)
+        control_drag(inputs, parameters, state)
     assists = not (state.failed_wheels or state.reversing)
     if state.has_yaw and assists:
         control_stability(inputs, parameters, state, can_brake)
@@ -103,6 +108,7 @@ def _demand(inputs: Record, parameters: Record, state: Record, can_brake: bool) 
         control_traction(inputs, parameters, state, can_brake)
     else:
         state.tcs_active = False
+    if not state.tcs_active:
         stop_runaway(state, can_brake)
 
 
@@ -118,7 +124,8 @@ def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
         if wheel.command_bar == state.master_bar and not wheel.antilock:
             continue
         gain = nm_per_bar(index, parameters)
-        if state.master_bar > 10 * PAD_CONTACT_BAR:  # scales the torque that the pedal asks for
+        # Where it can, it scales the torque that the pedal asks for.
+        if state.master_bar > min(10 * PAD_CONTACT_BAR, max(command_bar, PAD_CONTACT_BAR)):
             gain = outputs.brake_torque_nm[index] / (state.master_bar - PAD_CONTACT_BAR)
         outputs.brake_torque_nm[index] = gain * max(command_bar - PAD_CONTACT_BAR, 0.0)
         outputs.brake_pressure_bar[index] = outputs.brake_pressure_limit_bar[index] = command_bar
@@ -126,7 +133,10 @@ def _command_brakes(outputs: Record, parameters: Record, state: Record) -> None:
 
 @kernel
 def _command_drive(outputs: Record, state: Record) -> None:
-    if state.torque_limit_nm < outputs.drive_torque_nm:
-        outputs.drive_torque_nm = outputs.drive_torque_limit_nm = state.torque_limit_nm
+    asked_nm = outputs.drive_torque_nm
+    torque_nm = min(max(asked_nm - state.blended_nm, -state.torque_limit_nm), state.torque_limit_nm)
+    if torque_nm != asked_nm:
+        outputs.drive_torque_nm = outputs.drive_torque_limit_nm = torque_nm
+        outputs.drag_control_active = torque_nm > asked_nm
         for index in range(4):
-            outputs.wheel_torque_nm[index] = state.wheels[index].drive_share * state.torque_limit_nm
+            outputs.wheel_torque_nm[index] = state.wheels[index].drive_share * torque_nm

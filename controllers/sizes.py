@@ -19,7 +19,7 @@ def learn_sizes(state: Record) -> None:
     """
     if state.lamp or abs(state.steer_rad) > MOST_STEER_RAD or abs(state.ay_mps2) > MOST_AY_MPS2:
         return
-    coasts = abs(state.drive_nm) < COASTING_NM
+    coasts = abs(state.drive_nm) < COASTING_NM and not state.flywheel_s
     if state.tcs_active or state.speed_mps < (LEAST_MPS if coasts else 2 * LEAST_MPS):
         return
     wheels = state.wheels

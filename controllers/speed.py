@@ -7,7 +7,8 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import nm_per_bar, sliding_to_come_mps
-from .state import COASTING_NM, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEEPEST_MPS2, STEP_S
+from .speed_filter import FIRST_BIAS_VARIANCE, correct_filter, restart_filter, spread_filter
+from .state import COASTING_NM, DRAINED_S, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEEPEST_MPS2, STEP_S
 from .wheel_checks import lost_mps, races
 from .wheels import middle_speed_mps
 
@@ -18,8 +19,9 @@ RECOVERS_MPS2 = 5.0
 OVERSHOOT_MPS = 2.0  # of a wheel that springs back from a skid
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
-BRAKING_LAG_S, RESUMED_S, FADED_SHARE = 0.1, 0.1, 0.88
-PROBE_LIMIT_S, PROBE_PAUSE_S = 0.6, 0.1
+BRAKING_LAG_S, RESUMED_S, FADED_SHARE = 0.1, 0.1, 0.8
+PROBE_LIMIT_S, PROBE_PAUSE_S, PROBE_SEEN_S = 0.6, 0.1, 0.03
+PROBE_PAYS_S, PROBE_ABOVE_MPS = 1.4, 2.5  # it is no use if the car is slower than that so soon
 SLOPE_SEEN_S = 0.3  # by the accelerometer of a car that stands
 # A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
@@ -27,10 +29,9 @@ FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
 
 @kernel
 def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
-    """A Kalman filter of speed and accelerometer bias, which takes in the road's slope too."""
     if not state.started:
-        state.speed_mps, state.speed_variance, state.bias_variance = middle_speed_mps(state), 1.0, 0.3
-        state.covariance = 0.0
+        restart_filter(state, middle_speed_mps(state))
+        state.speed_variance = 1.0
         for index in (FL, RL):  # the other axle may spin
             undriven_mps = math.inf if state.wheels[index].drive_share else state.wheels[index].vehicle_mps
             if abs(state.speed_mps) > abs(undriven_mps) + MOST_DOUBT_MPS and not _lags(index, state):
@@ -51,8 +52,7 @@ def _forget_ax(state: Record) -> None:
     fastest_mps = 0.0
     for index in range(4):
         fastest_mps = max(fastest_mps, state.wheels[index].vehicle_mps)
-    state.speed_mps = min(state.speed_mps, 1.08 * fastest_mps)
-    state.bias_mps2, state.bias_variance, state.covariance = 0.0, 0.3, 0.0
+    restart_filter(state, min(state.speed_mps, 1.08 * fastest_mps))
 
 
 @kernel
@@ -83,21 +83,25 @@ def _catch_up(state: Record) -> None:
         if (_lags(index, state) or _lags(index + 1, state)) and not state.failed_wheels:
             left = right = right if _lags(index, state) else left
         sense = math.copysign(1.0, left.vehicle_mps)
-        coasts = state.has_torque and abs(state.drive_nm) < COASTING_NM and not races(left, state)
+        coasts = state.coasts and not races(left, state)
         recovers = min(sense * left.rim_mps2, sense * right.rim_mps2) > RECOVERS_MPS2
         if left.drive_share and not (coasts and recovers):
             continue
         least_mps = min(sense * left.vehicle_mps, sense * right.vehicle_mps)
         margin_mps = 0.6 + 0.05 * least_mps if left.steady_s > STEADY_AFTER_S else OVERSHOOT_MPS
         if least_mps > max(sense * state.speed_mps + margin_mps, 0.5):
-            state.speed_mps, state.bias_variance = sense * least_mps, max(state.bias_variance, 0.3)
+            state.speed_mps, state.bias_variance = (
+                sense * least_mps,
+                max(state.bias_variance, FIRST_BIAS_VARIANCE),
+            )
 
 
 @kernel
 def _measure(state: Record) -> None:
     """Takes the best evidence that the wheels offer: rest, free rolling, a bound, or a small slip."""
     standing = state.speed_mps < 1.0 and _is_held(state)
-    braked = (state.master_bar > 0.0 and state.acceleration_mps2 < 0.0) or state.abs_active
+    held_back = state.master_bar > 0.0 or state.drive_nm < -COASTING_NM
+    braked = (held_back and state.acceleration_mps2 < 0.0) or state.abs_active
     rolling, rolling_mps, slowest_mps, fastest_mps = 0, 0.0, math.inf, -math.inf
     for index in range(4):
         wheel = state.wheels[index]
@@ -111,17 +115,17 @@ def _measure(state: Record) -> None:
     nearest_mps = fastest_mps if braked else slowest_mps
     near = abs(nearest_mps - state.speed_mps) < 1.0 + 0.05 * abs(state.speed_mps) + state.speed_variance
     if standing:
-        _correct(state, 0.0, WHEEL_NOISE_MPS)
+        correct_filter(state, 0.0, WHEEL_NOISE_MPS)
         if abs(state.acceleration_mps2 + state.bias_mps2) < STEEPEST_MPS2:  # or it still slides
             state.bias_mps2 += STEP_S / SLOPE_SEEN_S * state.acceleration_mps2
     elif rolling:
         # So large an overestimate is for the monitor to judge, which asks all four wheels.
         lost = state.speed_mps - rolling_mps / rolling > lost_mps(state)
         if not (lost and state.abs_active and not state.lamp and state.has_ax):
-            _correct(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
+            correct_filter(state, rolling_mps / rolling, WHEEL_NOISE_MPS + 0.1 / (abs(state.speed_mps) + 0.2))
     elif near and (nearest_mps > state.speed_mps) == braked:
         # No braked wheel outruns the car, and no driven one lags it.
-        _correct(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
+        correct_filter(state, nearest_mps, 4 * WHEEL_NOISE_MPS)
     elif near and not (state.abs_active or (state.wheels[RL].antilock and state.wheels[RR].antilock)):
         slip = GRIPPING_AXLE_SLIP if state.tcs_active else SLIP_PER_MPS2 * state.acceleration_mps2
         linear_mps = nearest_mps * (1.0 - slip)
@@ -145,23 +149,27 @@ def estimate_sliding(parameters: Record, state: Record) -> None:
 @kernel
 def _rolls(wheel: Record, probed: bool, state: Record) -> bool:
     """Whether a steady wheel shows the car's speed. An undriven axle shows it better than a driven one."""
-    may_pull = abs(state.drive_nm) > COASTING_NM or not state.has_torque
-    if not wheel.free or (wheel.drive_share > 0.45 and may_pull):
+    if not wheel.free or (wheel.drive_share > 0.45 and not state.coasts):
         # The drive can only make it faster, so if it lags with no brake, the estimate is too high.
         unbraked = wheel.antilock and wheel.command_bar <= 0.0 and wheel.pressure_bar < RELEASED_BAR
         lags = 0.5 * state.speed_mps < wheel.vehicle_mps < state.speed_mps
         return unbraked and lags and state.drive_nm > 0.0
-    released = wheel.command_bar <= 0.0 and (probed or wheel.steady_s > 5 * STEADY_AFTER_S)
+    expected = state.speed_mps - wheel.vehicle_mps < 0.1 + 2.5 * math.sqrt(state.speed_variance)
+    if wheel.drive_share > 0.45 and state.dragged and not expected:
+        return False
+    drained = wheel.released_s > DRAINED_S and wheel.steady_s > 5 * STEADY_AFTER_S
+    released = wheel.command_bar <= 0.0 and ((probed and expected) or drained)
     return not wheel.antilock or (released and wheel.vehicle_mps > 0.5 * state.speed_mps)
 
 
 @kernel
 def _predict(inputs: Record, parameters: Record, state: Record) -> None:
-    dt_s, wheels = inputs.dt_s, state.wheels
+    dt_s, wheels, read_mps2 = inputs.dt_s, state.wheels, 0.0
     if state.has_ax:
         outward_mps = state.drift_rad * state.speed_mps - 0.5 * parameters.wheelbase_m * state.yaw_rate_radps
         sideways_mps2 = state.yaw_rate_radps * outward_mps
-        measured_mps2 = direction(state) * (inputs.ax_mps2 - sideways_mps2)
+        read_mps2 = direction(state) * inputs.ax_mps2
+        measured_mps2 = (1.0 - state.excess) * read_mps2 - direction(state) * sideways_mps2
         speed_noise = 1e-4 + 0.1 * sideways_mps2 * sideways_mps2
         bias_noise = 2e-4 + 0.1 * state.yaw_rate_radps**2  # the bank is known only roughly
         bias_noise += 0.2 * state.lamp  # and a turn on a hill may go unseen
@@ -170,7 +178,8 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
         measured_mps2 += FRONT_MPS2_PER_BAR * state.drive_nm / nm_per_bar(FL, parameters)
-        if abs(state.speed_mps) < STANDING_MPS:  # the brakes of a standing car do not slow it
+        # The brakes of a standing car do not slow it.
+        if abs(state.speed_mps) < STANDING_MPS or state.speed_mps < 0.0 < state.master_bar:
             measured_mps2 = state.bias_mps2 = 0.0
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
@@ -178,22 +187,7 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     stops = state.master_bar > 0.0 and speed_mps < 0.0 <= state.speed_mps  # brakes never reverse a car
     if not (abs(speed_mps) > abs(state.speed_mps) and _is_held(state)):  # that would be a slope
         state.speed_mps = 0.0 if stops else speed_mps
-    state.speed_variance += dt_s * (dt_s * state.bias_variance - 2 * state.covariance + speed_noise)
-    state.covariance -= dt_s * state.bias_variance
-    state.bias_variance += dt_s * bias_noise
-
-
-@kernel
-def _correct(state: Record, measured_mps: float, noise_mps: float) -> None:
-    error_mps = measured_mps - state.speed_mps
-    if abs(error_mps) > 4 * noise_mps:  # a surprise: the speed is less certain than the filter thought
-        state.speed_variance += STEP_S * error_mps * error_mps
-    weight = 1.0 / (state.speed_variance + noise_mps * noise_mps)
-    state.speed_mps += weight * state.speed_variance * error_mps
-    state.bias_mps2 += weight * state.covariance * error_mps
-    state.bias_variance -= weight * state.covariance * state.covariance
-    state.covariance *= weight * noise_mps * noise_mps
-    state.speed_variance *= weight * noise_mps * noise_mps
+    spread_filter(state, read_mps2, dt_s, speed_noise, bias_noise)
 
 
 @kernel
@@ -222,11 +216,11 @@ def _schedule_probe(parameters: Record, state: Record) -> None:
         wheel.since_probe_s = 0.0 if probed else wheel.since_probe_s + STEP_S if state.started else math.inf
     if state.probe:
         wheel = state.wheels[state.probe]
-        seen = wheel.free and wheel.steady_s > 2.5 * STEADY_AFTER_S
+        seen = wheel.free and wheel.steady_s > PROBE_SEEN_S and _rolls(wheel, True, state)
         if seen or state.probe_s > PROBE_LIMIT_S or not state.abs_active:
             state.last_probe, state.probe, state.probe_s = state.probe, 0, 0.0
     elif state.abs_active and state.probe_s > PROBE_PAUSE_S:
-        stops_soon = state.speed_mps + 1.2 * state.acceleration_mps2 < 2.5
+        stops_soon = state.speed_mps + PROBE_PAYS_S * state.acceleration_mps2 < PROBE_ABOVE_MPS
         tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
         if min(state.wheels[FL].underuse, state.wheels[FR].underuse) > 0.02:  # the brakes are slow to bite
             tolerated_mps *= 0.7

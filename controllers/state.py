@@ -14,7 +14,9 @@ TOOTH_M = 0.04
 TIGHT_TURN_RAD = 0.15  # of the front wheels, whose hubs' speeds are then known only roughly
 DOUBTED_MPS = 0.4  # so much slack shows that a wheel's sliding is not real
 VEER_BAND_RAD = 0.025  # a smaller change of heading is left alone
+PAD_CONTACT_BAR = 1.0
 RELEASED_BAR = 3.5  # a brake below this hardly drags
+DRAINED_S = 0.3  # so long after the model says so, that is true of cold fluid too
 
 # A wheel's speeds are those of its rim. Torques are given as the pressure that balances them.
 WHEEL = {
@@ -23,6 +25,7 @@ WHEEL = {
     "unseen_s": float,  # since that measurement
     "observed_mps": float,
     "rim_mps2": float,  # measured and smoothed
+    "trend_mps2": float,  # observed, and smoothed more
     "reserve": float,  # from 1 without slip to 0 at the target
     "underuse": float,  # the recent reserve under ABS
     "slack_mps": float,  # sliding that ABS has stopped believing in
@@ -34,13 +37,14 @@ WHEEL = {
     "hub_offset_mps": float,
     "vehicle_mps": float,  # the vehicle speed at which it would not slip
     "steady_s": float,  # for how long it has kept pace with the car, at whatever slip
+    "released_s": float,  # for how long its brake has been asked for next to nothing
     "driven": bool,
     "free": bool,  # of brake and drive
     "sliding_mps": float,  # positive under braking
     "hold_bar": float,  # keeps the sliding as it is
     "foreseen_mps": float,  # the sliding once the commands under way have acted
     "road_bar": float,  # what the road has lately taken
-    "best_bar": float,  # and the most that it took before the last skid
+    "usual_bar": float,  # the same over a longer time
     "demand_bar": float,  # of the driver, ESC and TCS
     "slip_ratio": float,  # on the slip target
     "command_bar": float,
@@ -51,6 +55,7 @@ WHEEL = {
     "oldest_bar": float,
     "pressure_bar": float,  # modelled, as is the next
     "valve_bar": float,
+    "owed": float,  # valve duty that was too short to send: positive for the inlet
     "read_mps": float,  # the last reading, credible or not
     "unread_s": float,
     "step_mps": float,  # its change from the one before, and the change before that
@@ -73,6 +78,8 @@ SEARCH = {
     "deceleration": float,
     "last_slip": float,
     "last_deceleration": float,
+    "settled_mps2": float,  # the deceleration as that half began
+    "noise": float,  # the share by which it lately changed within a half
 }
 
 # A sudden change in an accelerometer's reading that waits for an explanation.
@@ -88,16 +95,24 @@ STATE = {
     "reversing": bool,  # speeds, accelerations and drive torque are then positive backwards
     "master_bar": float,
     "drive_nm": float,
+    "flywheel_s": float,  # for so long yet, the engine's inertia may keep its wheels
+    "spun": bool,  # too fast,
+    "dragged": bool,  # or too slow
+    "coasts": bool,  # the drive pushes no wheel
     "left_faster": (float, 2),  # on each axle, as a share
     "front_faster": float,
     "sides_learnt_s": float,
     "axles_learnt_s": float,
-    # The speed filter: its two states, then their covariance.
+    # The speed filter: its three states, then their covariance.
     "speed_mps": float,
     "bias_mps2": float,
+    "excess": float,
     "speed_variance": float,
-    "covariance": float,
     "bias_variance": float,
+    "excess_variance": float,
+    "speed_with_bias": float,
+    "speed_with_excess": float,
+    "bias_with_excess": float,
     "acceleration_mps2": float,
     "mu": float,
     "probe": int,  # the rear wheel that is let roll, or 0
@@ -126,7 +141,11 @@ STATE = {
     "abs_active": bool,
     "tcs_active": bool,
     "esc_active": bool,
-    "torque_limit_nm": float,
+    "torque_limit_nm": float,  # on the size of the drive's torque, whichever way it acts
+    "blended_nm": float,  # the regeneration that stands in for the brakes
+    "blend_barred": bool,  # until the pedal is released
+    "drag_limited": bool,
+    "drag_nm": float,  # that the road seems to take
     "ceiling_nm": float,
     "recent_nm": float,
     "gripping_s": float,

@@ -12,6 +12,7 @@ from .state import FL, RL, STEP_S
 BRAKES_BELOW_MPS, BRAKES_FADE_MPS = 16.0, 5.0
 TORQUE_MEMORY_S, CEILING_LASTS_S = 1.0, 1.2
 STALLED_SPIN_MPS = 3.0  # on a hill, torque that is cut before the brake bites leaves the car standing
+FOLLOWED_SHARE = 0.33  # of a change in the holding pressure; the engine answers it too
 RUNAWAY_MPS, RUNAWAY_BAR = 10.0, 40.0
 
 
@@ -36,7 +37,8 @@ def control_traction(inputs: Record, parameters: Record, state: Record, can_brak
             pushing_bar = state.recent_nm * fast.drive_share / nm_per_bar(left, parameters)
             most_bar = min(most_bar, 3.0 * pushing_bar)  # or the road turns the wheel, not the drive
             error_bar = parameters.spin_brake_per_s * (held_mps - fast.foreseen_mps) / fast.mps2_per_bar
-            wanted_bar = min(fast.hold_bar + error_bar, most_bar)
+            hold_bar = fast.pressure_bar + FOLLOWED_SHARE * (fast.hold_bar - fast.pressure_bar)
+            wanted_bar = min(hold_bar + error_bar, most_bar)
             fast.demand_bar = max(fast.demand_bar, wanted_bar)
             braking |= wanted_bar > 0.0
         allowed_mps = target_mps + 2.0 * fade * parameters.spin_difference_mps  # the brake has the first go

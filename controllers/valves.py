@@ -11,6 +11,8 @@ from .state import FL, FR, RL, RR, STEP_S
 INLET_SQRT_BAR, OUTLET_SQRT_BAR, PUMP_CM3 = 100 * STEP_S, 120 * STEP_S, 4 * STEP_S
 FRONT_CM3_PER_BAR, REAR_CM3_PER_BAR = 0.02, 0.01
 ACCUMULATOR_BAR, ACCUMULATOR_BAR_PER_CM3, ACCUMULATOR_CM3 = 2.0, 1.3, 3.0
+SOFT_BELOW_BAR, SOFT_SHARE = 10.0, 0.6  # a caliper first takes up its clearance
+REAR_ORIFICES = 1.12  # the rear fills more slowly than the front, and empties faster
 PUMP_GAIN = 0.1
 PUMP_OVERRUN_S = 0.8  # empties the accumulators
 UNKNOWN_PEDAL_BAR = 140.0
@@ -46,24 +48,40 @@ def _drive_circuit(outputs: Record, parameters: Record, state: Record, circuit: 
 
     for index in (front, rear):
         wheel, cm3_per_bar = state.wheels[index], FRONT_CM3_PER_BAR if index == front else REAR_CM3_PER_BAR
-        rise_bar = INLET_SQRT_BAR * _root(master_bar - wheel.valve_bar)
+        orifices = 1.0 if index == front else REAR_ORIFICES
+        rise_bar = INLET_SQRT_BAR / orifices * _root(master_bar - wheel.valve_bar)
+        stiff = 1.0 if wheel.valve_bar > SOFT_BELOW_BAR else SOFT_SHARE
         if builds:
             rise_bar = max(rise_bar, 0.0) + stroke_cm3 / cm3_per_bar
         elif wheel.command_bar == state.master_bar and not wheel.antilock:
-            wheel.valve_bar += rise_bar
+            wheel.valve_bar += stiff * rise_bar
             continue
         state.pump_s = PUMP_OVERRUN_S
-        fall_bar = OUTLET_SQRT_BAR * _root(max(wheel.valve_bar - accumulator_bar, 0.0))
+        fall_bar = OUTLET_SQRT_BAR * orifices * _root(max(wheel.valve_bar - accumulator_bar, 0.0))
         change_bar = wheel.command_bar - wheel.valve_bar
-        opening = min(max(change_bar, 0.0) / max(rise_bar, 1e-3), widest if wheel.antilock else 1.0)
-        dumping = min(max(-change_bar, 0.0) / max(fall_bar, 1e-3), 1.0)
+        if change_bar > 0.0:
+            wheel.owed += min(change_bar / max(stiff * rise_bar, 1e-3), widest if wheel.antilock else 1.0)
+        else:
+            wheel.owed += max(change_bar / max(stiff * fall_bar, 1e-3), -1.0)
+        pulse = _pulse(wheel.owed, parameters.shortest_pulse_s / STEP_S)
+        wheel.owed -= pulse
+        opening, dumping = max(pulse, 0.0), max(-pulse, 0.0)
         outputs.inlet_valve[index], outputs.outlet_valve[index] = 1.0 - opening, dumping
         dumped_bar = min(dumping * fall_bar, (ACCUMULATOR_CM3 - stored_cm3) / cm3_per_bar)
         stored_cm3 += dumped_bar * cm3_per_bar
         # A check valve lets the pressure follow the pedal down, whatever the inlet does.
-        wheel.valve_bar += min(opening * rise_bar, rise_bar) - dumped_bar
+        wheel.valve_bar += stiff * (min(opening * rise_bar, rise_bar) - dumped_bar)
     state.stored_cm3[circuit] = stored_cm3
     return builds
+
+
+@kernel
+def _pulse(duty: float, shortest: float) -> float:
+    """The nearest duty that a valve can follow, with neither a pulse nor a gap that is too short."""
+    size = abs(duty)
+    if size < 0.5 * shortest or size > 1.0 - 0.5 * shortest:
+        return math.copysign(size > 0.5, duty)
+    return math.copysign(min(max(size, shortest), 1.0 - shortest), duty)
 
 
 @kernel

@@ -6,9 +6,11 @@ from hil.ecu import Record
 from hil.jit import kernel
 
 from .monitor import JUDGED_ABOVE_MPS, evidence_s
+from .speed_filter import restart_filter
 from .state import (
     COASTING_NM,
     DOUBTED_MPS,
+    DRAINED_S,
     RELEASED_BAR,
     STANDING_MPS,
     STEP_S,
@@ -22,7 +24,7 @@ MAX_SPIKE_MPS, MAX_SPIKE_SHARE = 0.7, 0.02
 TOOTH_STEP_M2PS2 = 500.0 * TOOTH_M  # a rim's greatest acceleration, over one tooth
 DIVE_MPS_PER_BAR = 0.03
 MAX_FROZEN_MPS = 0.5
-MAX_ASTRAY_S, MAX_REVERSED_S = 0.15, 0.3
+MAX_ASTRAY_S, MAX_REVERSED_S, LONGEST_STALL_S = 0.15, 0.3, 0.8
 MAX_BIAS_MPS2 = 5.5  # more than any road's slope
 RECOVERING_MPS2 = 3.0
 
@@ -94,15 +96,21 @@ def _is_astray(index: int, state: Record) -> bool:
     apart_mps = min(abs(wheel.sliding_mps), abs(wheel.sliding_mps - other.sliding_mps))
     if apart_mps <= 0.8 + 0.08 * state.speed_mps:
         return False
-    rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
     if wheel.sliding_mps > 0.0:
-        unexplained = state.has_pedal and wheel.pressure_bar < RELEASED_BAR and rim_mps2 < RECOVERING_MPS2
-        unexplained &= not (wheel.drive_share and state.drive_nm < -4 * COASTING_NM and wheel.read_mps)
+        unexplained = state.has_pedal and wheel.released_s > DRAINED_S and wheel.trend_mps2 < RECOVERING_MPS2
+        unexplained &= not _is_dragged(wheel, state)
     else:
-        coasts = state.has_torque and state.drive_nm < COASTING_NM and not races(wheel, state)
-        unexplained = (coasts or not wheel.drive_share) and rim_mps2 > -RECOVERING_MPS2
+        coasts = state.has_torque and state.drive_nm < COASTING_NM and not (state.spun or races(wheel, state))
+        unexplained = (coasts or not wheel.drive_share) and wheel.trend_mps2 > -RECOVERING_MPS2
         unexplained &= not other.antilock  # or the estimate may be too low
     return unexplained and (not state.after_esc_s or wheel.speed_mps < 0.1 * state.speed_mps)
+
+
+@kernel
+def _is_dragged(wheel: Record, state: Record) -> bool:
+    """By the engine, which may even stop it, but does not hold it quite still for long."""
+    stands = abs(wheel.read_mps) < STANDING_MPS and wheel.released_s > LONGEST_STALL_S
+    return wheel.drive_share > 0.0 and state.dragged and not stands
 
 
 @kernel
@@ -111,12 +119,13 @@ def _is_dead(index: int, state: Record) -> bool:
     wheel, turning = state.wheels[index], 0
     if abs(wheel.read_mps) > STANDING_MPS or wheel.pressure_bar > 1.0 or not state.has_pedal:
         return False
-    coasts = state.has_torque and abs(state.drive_nm) < COASTING_NM
+    if _is_dragged(wheel, state):
+        return False
     for each in range(4):
         other = state.wheels[each]
         is_held = wheel.drive_share * state.drive_nm * math.copysign(1.0, other.read_mps) < -COASTING_NM / 2
         if abs(other.read_mps) > 0.8 + 2.0 * abs(state.yaw_rate_radps) and not is_held:
-            turning += 3 if other.steady_s > 0.2 and (coasts or not other.drive_share) else 1
+            turning += 3 if other.steady_s > 0.2 and (state.coasts or not other.drive_share) else 1
     return turning >= 3
 
 
@@ -149,7 +158,7 @@ def check_speed(state: Record, middle_mps: float) -> None:
     slides |= abs(state.steer_rad) > TIGHT_TURN_RAD
     if doubted or state.lost_s > (0.3 if may_be_locked else 0.03):
         state.ax_failed |= state.has_ax and state.found_s > 0.0 and not (slides or doubted)
-        state.speed_mps, state.bias_mps2, state.bias_variance, state.covariance = middle_mps, 0.0, 0.3, 0.0
+        restart_filter(state, middle_mps)
         state.lost_s, state.found_s = 0.0, 2.0
         for index in range(4):
             state.wheels[index].antilock = False
@@ -165,12 +174,12 @@ def _vote(state: Record, middle_mps: float, may_be_locked: bool) -> tuple[bool, 
     for index in range(4):
         wheel = state.wheels[index]
         pulls = state.drive_nm > 0.0 and middle_mps < state.speed_mps and wheel.pressure_bar < RELEASED_BAR
-        free += (wheel.free or pulls) and wheel.command_bar <= 0.0
+        free += (wheel.free or pulls) and wheel.command_bar <= 0.0 and wheel.released_s > DRAINED_S
         is_near = abs(wheel.vehicle_mps - middle_mps) < 0.15 + 0.02 * abs(middle_mps)
         backwards = wheel.speed_mps < -TURNS_MPS and state.speed_mps > 1.0 and abs(wheel.rim_mps2) < 3.0
         unmoved += is_near and (backwards or (wheel.slack_mps > DOUBTED_MPS and wheel.steady_s > 0.1))
         agree &= is_near
-        agree &= abs(wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)) < 8.0
+        agree &= abs(wheel.trend_mps2) < 8.0
     agree &= free == 4 if may_be_locked or middle_mps > state.speed_mps else free > 0
     agree &= not (may_be_locked and state.acceleration_mps2 < -0.3)
     return agree, unmoved >= 3

@@ -7,11 +7,14 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import advance_pressure, nm_per_bar
-from .state import GRAVITY_MPS2, RELEASED_BAR, RL, STEP_S, TOOTH_M
+from .state import COASTING_NM, GRAVITY_MPS2, RELEASED_BAR, RL, STEP_S, TOOTH_M
 from .wheel_checks import check_continuity, is_credible, races
 
 LIGHT_DRIVE_NM = 120.0  # at one wheel
-SETTLED_MPS2 = 5.0
+SETTLED_MPS2, TREND_GAIN = 5.0, 0.4
+FLYWHEEL_S, DOUBTED_FLYWHEEL_S = 8.0, 0.2
+SEEN_PUSH_MPS, LEAST_PUSH_MPS2 = 5.0, 0.15
+GRIPPING_BAR = 4.0  # on a dry road, so little pressure makes a rear tire slip by only about 0.3%
 
 
 @kernel
@@ -48,6 +51,7 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
     jolt_mps2 = abs(inputs.ax_mps2 - state.ax_jolt.read_mps2)
     state.jolt_mps2 = max(jolt_mps2, 0.7 * state.jolt_mps2) if inputs.age_s.ax_mps2 < STEP_S else 1.0
     more_drive_nm, state.drive_nm = drive_nm - state.drive_nm, drive_nm
+    _follow_flywheel(parameters, state)
     for index in range(4):
         wheel = state.wheels[index]
         before_bar = wheel.pressure_bar
@@ -69,14 +73,40 @@ def observe_wheels(inputs: Record, parameters: Record, state: Record) -> None:
                 _correct(wheel, speed_mps, parameters.observer_gain)
         wheel.vehicle_mps = (wheel.speed_mps - wheel.hub_offset_mps) / wheel.hub_per_speed
 
+        free_bar = RELEASED_BAR + (0.0 if wheel.since_probe_s else GRIPPING_BAR * state.mu)
         wheel.driven = abs(state.drive_nm) * wheel.drive_share > LIGHT_DRIVE_NM
-        was_free, wheel.free = wheel.free, wheel.pressure_bar < RELEASED_BAR and not wheel.driven
+        wheel.driven |= wheel.drive_share > 0.0 and state.spun
+        wheel.released_s = wheel.released_s + STEP_S if wheel.pressure_bar < free_bar else 0.0
+        was_free, wheel.free = wheel.free, wheel.released_s > 0.0 and not wheel.driven
         rim_mps2 = wheel.mps2_per_bar * (wheel.grip_bar - wheel.pressure_bar)
-        gaining_mps2 = rim_mps2 - state.acceleration_mps2
-        if wheel.free and wheel.sliding_mps > 1.0 and -GRAVITY_MPS2 < rim_mps2 < 0.0:
+        wheel.trend_mps2 += TREND_GAIN * (rim_mps2 - wheel.trend_mps2)
+        gaining_mps2 = wheel.trend_mps2 - state.acceleration_mps2
+        if wheel.free and wheel.sliding_mps > 1.0 and -GRAVITY_MPS2 < wheel.trend_mps2 < 0.0:
             gaining_mps2 = 0.0  # only the road can slow it, whatever the estimate says
         steady = abs(gaining_mps2) < SETTLED_MPS2 and wheel.free == was_free and not wheel.failed
         wheel.steady_s = wheel.steady_s + STEP_S if steady and not races(wheel, state) else 0.0
+
+
+@kernel
+def _follow_flywheel(parameters: Record, state: Record) -> None:
+    """In a low gear, the engine's inertia keeps its wheels too fast or slow long after the cause."""
+    ahead_mps, braking_bar = 0.0, 0.0
+    for index in range(4):
+        wheel = state.wheels[index]
+        ahead_mps -= wheel.drive_share * wheel.sliding_mps
+        braking_bar += wheel.drive_share * wheel.pressure_bar
+    held_back = state.drive_nm < -COASTING_NM or braking_bar > RELEASED_BAR
+    state.flywheel_s = max(state.flywheel_s - STEP_S, 0.0)
+    # A spare wheel, which is small, runs ahead at any torque.
+    pulls = state.drive_nm > (COASTING_NM if state.tcs_active else 4 * LIGHT_DRIVE_NM)
+    if pulls if ahead_mps > 0.0 else held_back:
+        # With all-wheel drive, it may as well be the speed estimate that is wrong.
+        state.flywheel_s = DOUBTED_FLYWHEEL_S if 0.0 < parameters.drive_share_front < 1.0 else FLYWHEEL_S
+    if ahead_mps > 0.0 and state.speed_mps < SEEN_PUSH_MPS and state.braking_mps2 > -LEAST_PUSH_MPS2:
+        state.flywheel_s = min(state.flywheel_s, DOUBTED_FLYWHEEL_S)  # spinning wheels would push the car
+    state.flywheel_s *= abs(ahead_mps) > 0.3 + 0.02 * state.speed_mps
+    state.spun, state.dragged = state.flywheel_s * ahead_mps > 0.0, state.flywheel_s * ahead_mps < 0.0
+    state.coasts = state.has_torque and abs(state.drive_nm) < COASTING_NM and not state.spun
 
 
 @kernel
