@@ -5,7 +5,7 @@ from hil.ecu.node import Node
 from hil.realtime.host import stop_requests
 from hil.realtime.wall_clock import INTERRUPTED, Driven
 from hil.recording.recording import FLUSH_TICKS, Recording
-from hil.sim.lockstep import NO_ROWS, run_ticks
+from hil.sim.lockstep import run_ticks
 from hil.sim.tick import RUNNING, Simulation
 
 
@@ -18,7 +18,7 @@ class Lockstep:
     def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven:
         with stop_requests() as stops:  # a KeyboardInterrupt would land inside a Python controller
             while (
-                run_ticks(sim, node, recording.buffer, FLUSH_TICKS, NO_ROWS) == RUNNING
+                run_ticks(sim, node, recording.buffer, FLUSH_TICKS, recording.thinned) == RUNNING
                 and not recording.failure
             ):
                 recording.flush()

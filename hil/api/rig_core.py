@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, Unpack
 from hil.api.bus import bus_settings, layout_files
 from hil.api.lockstep_clock import Lockstep
 from hil.api.result import Result
-from hil.api.summaries import channels_to_record, provisional, scored
+from hil.api.summaries import channels_to_judge, channels_to_record, provisional, scored
 from hil.bus.load import bus_loads, check_load
 from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller
@@ -137,11 +137,20 @@ class RigCore:
         is_paced, layout, sim = self.clock_name == "realtime", setup.layout, setup.sim
         sim.watchdog.start_ticks = max(round(self._pace.ready_timeout_s / TICK_S), sim.watchdog.start_ticks)
         script = Script(setup, order.holds, pauses=not is_paced) if has_script else None
-        summary, channels = self._provisional(source, setup), channels_to_record(setup, is_paced)
+        summary, is_plain = self._provisional(source, setup), not (is_paced or script)
+        channels = (
+            channels_to_judge(setup) if is_plain and not order.log else channels_to_record(setup, is_paced)
+        )
         self._clock.prepare(setup.node, layout, last=not (self.keeps_bus or order.suite))
         memory = self._live.memory() if self._live else None
         recording = self._clock.recording(
-            order.out, channels, summary, log=order.log, is_alone=not (order.suite or narrow), memory=memory
+            order.out,
+            channels,
+            summary,
+            log=order.log,
+            is_alone=not (order.suite or narrow),
+            memory=memory,
+            monitored=setup.monitored if is_plain else (),
         )
         if self._live:
             self._live.show(setup, summary, recording)

@@ -34,6 +34,12 @@ def channels_to_record(setup: Setup, is_paced: bool) -> list[str]:
     return [name for name in setup.channels if name in setup.named or name not in idle]
 
 
+def channels_to_judge(setup: Setup) -> list[str]:
+    """All that the summary and the progress bar need of a run in lockstep, beside the monitors' rows."""
+    needed = {*setup.judge.channels, "speed_mps", "command_age_ms", "command_timeout"}
+    return [name for name in channels_to_record(setup, is_paced=False) if name in needed]
+
+
 def provisional(
     source: ScenarioSource, setup: Setup, rig_config: Mapping[str, Any], rig_files: Iterable[Path]
 ) -> Summary:

@@ -25,7 +25,8 @@ class Record(Mapping[str, Column]):
         self._read = read
         self._in_memory: Mapping[str, Column] = {}
         self.rows = rows
-        self.thinned: NDArray[np.float64] | None = None  # of a run in memory: the rows that the monitors read
+        # The rows that the monitors read, in pieces, if the tick has set them aside.
+        self.thinned: Callable[[], Iterable[NDArray[np.float64]]] | None = None
 
     @classmethod
     def of(cls, columns: Mapping[str, Column]) -> Self:

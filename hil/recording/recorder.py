@@ -45,7 +45,7 @@ def record(job: RecorderJob, buffer: RingBuffer, ended: threading.Event) -> None
     if job.progress:  # each viewer has a thread, so that a slow one cannot hold up the spool
         threading.Thread(target=show_progress, args=(job, buffer, ended)).start()
     try:
-        with SpoolWriter(Path(job.spool), job.channels, buffer) as spool:
+        with SpoolWriter(Path(job.spool), buffer) as spool:
             buffer.recorder.ready = True
             while not ended.wait(PERIOD_S):
                 spool.drain()

@@ -6,6 +6,7 @@ summary = recording.finish(score(recording.record()), write_report)
 """
 
 import contextlib
+import functools
 import logging
 import mmap
 import os
@@ -28,6 +29,7 @@ from hil.recording.folder import (
     whole_or_not_at_all,
     write_summary,
 )
+from hil.recording.mdf_writer import write_mdf
 from hil.recording.record import Record
 from hil.recording.sidecar import nameless_file, start_sidecar
 from hil.recording.spool import (
@@ -37,6 +39,7 @@ from hil.recording.spool import (
     read_spool,
     remove_spool,
     spooled_frames,
+    spooled_thinned,
 )
 from hil.recording.summary import Summary
 from hil.sim.ring_buffer import BufferShape, Overrun, ring_buffer
@@ -47,7 +50,7 @@ RING_FRAMES = 131_072
 RECORDER_TIMEOUT_S = 20
 _RESERVE = "reserve"  # disk space held back, so that the summary can still say that the disk is full
 _RESERVE_BYTES = 256 * 1024
-_LONG_RUN_ROWS = 300_000
+_LONG_RUN_ROWS = 2_000_000
 _FELL_BEHIND = "The recorder fell behind, so part of the record is lost."
 
 
@@ -55,6 +58,7 @@ class Recording:
     """Writes the spool in this process, whenever the clock calls `flush`.
 
     `log=False` keeps only the summary. A run that is one of many shows no progress bar.
+    `monitored` are the channels of `thinned`, for a clock that fills that buffer.
     """
 
     ticks: int | None = None  # the length of the progress bar; set it before entering
@@ -68,12 +72,14 @@ class Recording:
         log: bool = True,
         is_alone: bool = True,
         memory: BinaryIO | None = None,
+        monitored: Sequence[str] = (),
     ) -> None:
         self.folder = claim_folder(out, provisional.scenario)
         self._provisional, self._log, self._is_alone, self._memory = provisional, log, is_alone, memory
         self.channels = channels
         self._spool = self.folder / SPOOL
         self._failure: str | None = None
+        self._record: Record | None = None
         try:
             write_summary(self.folder, provisional)
             create_spool(self._spool, channels)
@@ -82,6 +88,7 @@ class Recording:
             raise InputError(f"{self.folder}: {error.strerror}. Choose another folder with --out.") from error
         table = provisional.channel_table
         self._open([table[name].column for name in channels])
+        self.thinned = ring_buffer(BufferShape([table[name].column for name in monitored], FLUSH_TICKS))
 
     def _open(self, columns: Sequence[int]) -> None:
         self.shape = BufferShape(columns, FLUSH_TICKS + 24, RING_FRAMES * self._log)
@@ -92,7 +99,9 @@ class Recording:
         return recorder.RecorderJob(str(self._spool), self.channels, self.shape, title, self.ticks, shows_bar)
 
     def __enter__(self) -> Self:
-        self._writer = SpoolWriter(self._spool, self.channels, self.buffer)
+        self._writer = SpoolWriter(
+            self._spool, self.buffer, self.thinned if len(self.thinned.columns) else None
+        )
         self._ended, job = threading.Event(), self._job()
         self._bar = threading.Thread(target=recorder.show_progress, args=(job, self.buffer, self._ended))
         if job.progress and self._is_alone:
@@ -122,11 +131,15 @@ class Recording:
 
     def keep_only(self, channels: Sequence[str]) -> None:
         with contextlib.suppress(OSError):  # `finish` meets and reports a full disk
-            list_channels(self._spool, channels)
+            list_channels(self._spool, self.channels, channels)
 
     def record(self) -> Record:
-        """What has been saved. It can be read until `finish`; after that, use `open_record`."""
-        return read_spool(self._spool)
+        """What the run saved, once it is over. It can be read until `finish`; then use `open_record`."""
+        if self._record is None:
+            self._record = read_spool(self._spool)
+            if monitored := len(self.thinned.columns):
+                self._record.thinned = functools.partial(spooled_thinned, self._spool, monitored)
+        return self._record
 
     def finish(self, summary: Summary, write_report: Callable[[Path, Summary, Record], None]) -> Summary:
         """Writes the folder's files and returns the summary, made invalid if anything was lost."""
@@ -136,8 +149,8 @@ class Recording:
         try:
             write_summary(self.folder, summary)  # first, so that the verdict outlives an interruption
             if self._log:
-                write_logs(self.folder, summary)
-                write_report(self.folder, summary, self.record())
+                write_logs(self.folder, summary, record := self.record())
+                write_report(self.folder, summary, record)
         except OSError as error:  # the spool stays, for `hil report` to finish once there is room
             summary = summary if cause else summary.invalidated(_could_not_write(error.strerror))
             with contextlib.suppress(OSError):
@@ -211,12 +224,10 @@ class RealTimeRecording(Recording):
         return _FELL_BEHIND if error or rows.written - rows.saved > rows.capacity else None
 
 
-def write_logs(folder: Path, summary: Summary) -> None:
+def write_logs(folder: Path, summary: Summary, record: Record) -> None:
     """Turns the spool into the files of signals and frames."""
     from hil.recording.blf import write_blf
-    from hil.recording.mdf import write_mdf
 
-    record = read_spool(folder / SPOOL)
     if record.rows > _LONG_RUN_ROWS:
         logging.getLogger("hil").warning(
             "Writing the files of a long run. If interrupted, `hil report` finishes them."

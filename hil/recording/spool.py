@@ -1,14 +1,15 @@
-"""The append-only files of a run in progress: one of float64 for each channel, and one of frames.
+"""The append-only files of a run in progress: its rows, its frames, and the rows that the monitors read.
 
-They have no index and no trailer, so whatever reached them can be read after a crash.
+They have no index and no trailer, so whatever reached them can be read after a crash. The rows come in
+blocks: a head, and then all values of each channel that changes within the block.
 """
 
+import bisect
 import contextlib
-import hashlib
+import functools
 import json
-import re
+import os
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,23 +21,22 @@ from hil.bus.frame import Frame
 from hil.recording.record import CHUNK_ROWS, Column, Record
 from hil.sim.ring_buffer import RingBuffer
 
-FORMAT_VERSION = 1
-_CONTENTS = "contents.json"
-_OTHER_FILES = 256
-_FRAMES = "frames.bin"
+FORMAT_VERSION = 2
+_CONTENTS, _ROWS, _FRAMES, _THINNED = "contents.json", "rows.bin", "frames.bin", "thinned.bin"
+_IN_MEMORY_BYTES = 1 << 24  # a short record is read only once
 
 
 def create_spool(spool: Path, channels: Sequence[str]) -> None:
     spool.mkdir()
-    (spool / _FRAMES).touch()
-    for channel in channels:
-        _column_path(spool, channel).touch()
-    list_channels(spool, channels)
+    for name in (_ROWS, _FRAMES, _THINNED):
+        (spool / name).touch()
+    list_channels(spool, channels, channels)
 
 
-def list_channels(spool: Path, channels: Sequence[str]) -> None:
-    """Only these belong to the record."""
-    (spool / _CONTENTS).write_text(json.dumps({"format_version": FORMAT_VERSION, "channels": channels}))
+def list_channels(spool: Path, written: Sequence[str], kept: Sequence[str]) -> None:
+    """Only those that are kept belong to the record."""
+    contents = {"format_version": FORMAT_VERSION, "written": written, "channels": kept}
+    (spool / _CONTENTS).write_text(json.dumps(contents))
 
 
 def is_spool(spool: Path) -> bool:
@@ -49,33 +49,37 @@ def remove_spool(spool: Path) -> None:
 
 
 class SpoolWriter(contextlib.ExitStack):
-    def __init__(self, spool: Path, channels: Sequence[str], buffer: RingBuffer) -> None:
+    def __init__(self, spool: Path, buffer: RingBuffer, thinned: RingBuffer | None = None) -> None:
         super().__init__()
-        self._buffer = buffer
-        paths = [spool / _FRAMES, *(_column_path(spool, channel) for channel in channels)]
-        _allow_open_files(len(paths))
-        self._frames, *self._columns = (self.enter_context(path.open("ab", buffering=0)) for path in paths)
+        self._buffer, self._thinned_buffer = buffer, thinned
+        self._rows, self._frames, self._thinned = (
+            self.enter_context((spool / name).open("ab", buffering=0)) for name in (_ROWS, _FRAMES, _THINNED)
+        )
 
     def drain(self) -> None:
-        """Appends what is new in the buffer. Raises `OSError` or `Overrun`."""
-        buffer = self._buffer
-        new_rows = buffer.rows_since(buffer.row_ring.saved)
-        for file, column in zip(self._columns, np.ascontiguousarray(new_rows.T), strict=True):
-            _append(file, column)
-        buffer.row_ring.saved += len(new_rows)
-        new_frames = buffer.frames_since(buffer.frame_ring.saved)
-        _append(self._frames, new_frames)
+        """Appends what is new in the buffers. Raises `OSError` or `Overrun`."""
+        buffer, thinned = self._buffer, self._thinned_buffer
+        if len(new_rows := buffer.rows_since(buffer.row_ring.saved)):
+            _append(self._rows, _block(new_rows))
+            buffer.row_ring.saved += len(new_rows)
+        _append(self._frames, new_frames := buffer.frames_since(buffer.frame_ring.saved))
         buffer.frame_ring.saved += len(new_frames)
+        if thinned:
+            _append(self._thinned, new_rows := thinned.rows_since(thinned.row_ring.saved))
+            thinned.row_ring.saved += len(new_rows)
 
 
-def _allow_open_files(count: int) -> None:
-    """The usual limit is 256 or 1024, and a process may raise its own."""
-    if sys.platform != "win32":
-        import resource
+@functools.cache
+def _head(channels: int) -> np.dtype[np.void]:
+    """A place counts the channels that change. One that does not has -1, and its first value throughout."""
+    return np.dtype([("rows", "i8"), ("places", "i8", (channels,)), ("firsts", "f8", (channels,))])
 
-        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= usual < (wanted := count + _OTHER_FILES):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))
+
+def _block(rows: NDArray[np.float64]) -> NDArray[np.uint64]:
+    bits = rows.view(np.uint64)  # so that NaN equals itself
+    changes = (bits != bits[0]).any(axis=0)
+    head = np.array([(len(rows), changes.cumsum() * changes - 1, rows[0])], _head(len(changes)))
+    return np.concatenate([head.view(np.uint64), bits.T[changes].reshape(-1)])
 
 
 def _append(file: BinaryIO, array: NDArray[Any]) -> None:
@@ -85,24 +89,75 @@ def _append(file: BinaryIO, array: NDArray[Any]) -> None:
 
 
 def read_spool(spool: Path) -> Record:
-    """Every row that is there in full."""
-    channels = json.loads((spool / _CONTENTS).read_text())["channels"]
+    """Every block that is there in full."""
+    contents = json.loads((spool / _CONTENTS).read_text())
+    if contents["format_version"] == 1:
+        return _read_version_1(spool, contents["channels"])
+    blocks = _Blocks(spool / _ROWS, contents["written"])
+    record = Record(contents["channels"], blocks.starts[-1], blocks.read)
+    return (
+        Record.of(record.window(0, record.rows))
+        if 8 * record.rows * len(record) < _IN_MEMORY_BYTES
+        else record
+    )
+
+
+class _Blocks:
+    def __init__(self, path: Path, channels: Sequence[str]) -> None:
+        self._path, self._head = path, _head(len(channels))
+        self._numbers = {name: number for number, name in enumerate(channels)}
+        self.starts, self._addresses = [0], [0]  # each block's first row and byte, and then the end
+        size = path.stat().st_size
+        with path.open("rb", buffering=0) as file:
+            while file.tell() + self._head.itemsize <= size:
+                rows, places, _ = self._read_head(file)
+                if rows > 0 and (end := file.seek(8 * rows * int((places >= 0).sum()), os.SEEK_CUR)) <= size:
+                    self.starts.append(self.starts[-1] + rows)
+                    self._addresses.append(end)
+                else:
+                    break
+
+    def _read_head(self, file: BinaryIO) -> tuple[int, NDArray[np.int64], Column]:
+        return np.frombuffer(file.read(self._head.itemsize), self._head).item()  # type: ignore[return-value]
+
+    def read(self, names: Sequence[str], start: int, stop: int) -> list[Column]:
+        numbers = np.array([self._numbers[name] for name in names], int)
+        columns = np.empty((len(names), max(stop - start, 0)))
+        with self._path.open("rb", buffering=0) as file:
+            for block in range(bisect.bisect(self.starts, start) - 1, bisect.bisect_left(self.starts, stop)):
+                file.seek(self._addresses[block])
+                (rows, places, firsts), row = self._read_head(file), self.starts[block]
+                address = self._addresses[block] + self._head.itemsize + 8 * max(start - row, 0)
+                parts = columns[:, max(row - start, 0) : row + rows - start]
+                for part, place, first in zip(parts, places[numbers].tolist(), firsts[numbers], strict=True):
+                    if place < 0:
+                        part.fill(first)
+                    else:
+                        file.seek(address + 8 * rows * place)
+                        file.readinto(part.data)
+        columns.setflags(write=False)
+        return list(columns)
+
+
+def _read_version_1(spool: Path, channels: Sequence[str]) -> Record:
+    """It has a file for each channel."""
+    paths = {name: spool / f"{name}.f64" for name in channels}
 
     def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
-        return [
-            np.fromfile(_column_path(spool, name), count=stop - start, offset=8 * start) for name in names
-        ]
+        return [np.fromfile(paths[name], count=stop - start, offset=8 * start) for name in names]
 
-    return Record(channels, min(_column_path(spool, name).stat().st_size for name in channels) // 8, read)
+    return Record(channels, min(path.stat().st_size for path in paths.values()) // 8, read)
 
 
 def spooled_frames(spool: Path) -> Iterator[NDArray[np.void]]:
-    with (spool / _FRAMES).open("rb") as file:
-        while content := file.read(CHUNK_ROWS * Frame.dtype.itemsize):
-            yield np.frombuffer(content, Frame.dtype, len(content) // Frame.dtype.itemsize)
+    return _items(spool / _FRAMES, Frame.dtype)
 
 
-def _column_path(spool: Path, channel: str) -> Path:
-    """Users' names are no file names: on Windows AUX.Volts is a device, and a.V is the same as a.v."""
-    is_plain = re.fullmatch(r"[a-z0-9_]{1,64}", channel)
-    return spool / f"{channel if is_plain else hashlib.sha256(channel.encode()).hexdigest()[:24]}.f64"
+def spooled_thinned(spool: Path, channels: int) -> Iterator[NDArray[np.float64]]:
+    return _items(spool / _THINNED, np.dtype((float, (channels,))))
+
+
+def _items(path: Path, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+    with path.open("rb") as file:
+        while len(items := np.fromfile(file, dtype, CHUNK_ROWS)):
+            yield items

@@ -42,10 +42,10 @@ def _spread(pieces: Iterator[Column]) -> Spread | None:
     """NaN marks a tick with nothing to measure, such as one that sent no frame."""
     values, counts, top = np.empty(0), np.empty(0, int), -np.inf
     for piece in pieces:
-        measured = piece[np.isfinite(piece)]
+        measured, times = np.unique(piece[np.isfinite(piece)], return_counts=True)
         top = measured.max(initial=top)
         values, places = np.unique(np.append(values, _rounded(measured)), return_inverse=True)
-        counts = np.bincount(places, np.append(counts, np.ones(len(measured))))
+        counts = np.bincount(places, np.append(counts, times))
     if not values.any():
         return None
     ranks = np.ceil(np.array([500, 990, 999]) * (counts.sum() - 1) / 1000)

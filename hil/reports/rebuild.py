@@ -30,8 +30,9 @@ def report(folder: str | Path) -> Path:
         return folder / REPORT
     with as_input_error(folder):
         if is_spool(folder / SPOOL):
-            summary = summary.replace(timing=timing_of(open_record(folder), summary.timing.host))
-            write_logs(folder, summary)
+            record = open_record(folder)
+            summary = summary.replace(timing=timing_of(record, summary.timing.host))
+            write_logs(folder, summary, record)
         if has_signals(folder):
             write_report(folder, summary, open_record(folder))
         else:

@@ -79,6 +79,11 @@ class Setup:
         return [quantity.channel for quantity in quantities]
 
     @property
+    def monitored(self) -> list[str]:
+        """The channels of which the monitors read one row in `THINNED_ROWS`."""
+        return sampled_channels(self.scenario.vehicle) if self.on_bus else []
+
+    @property
     def needs_further(self) -> bool:
         """Whether the tick has further channels to fill, apart from a controller's measurements."""
         has_signals = any(channel.role != Role.MEASUREMENT for channel in self.channels.further)
@@ -171,7 +176,7 @@ class Builder:
 
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
-        sim, monitored = setup.sim, sampled_channels(setup.scenario.vehicle) if setup.on_bus else []
+        sim, monitored = setup.sim, setup.monitored
         sim.has_further = setup.needs_further or any(map(is_measurement, (*channels, *setup.named)))
         rows = sim.last_step + sim.end_after_ticks + 1
         columns = ([setup.channels[name].column for name in names] for names in (channels, monitored))
@@ -179,7 +184,7 @@ class Builder:
         while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL, thinned) == RUNNING:
             pass
         record = Record.of_rows(channels, buffer.all_rows())
-        record.thinned = thinned.all_rows() if monitored else None
+        record.thinned = (lambda: [thinned.all_rows()]) if monitored else None
         return record
 
     def _layout(self, scenario: Scenario) -> Layout:

@@ -105,7 +105,7 @@ def test_a_folder_in_use_is_never_taken(tmp_path, monkeypatch):
 @both_flavours
 def test_a_full_disk_makes_the_run_invalid(flavour, tmp_path):
     recording = begin(flavour, tmp_path)
-    column = tmp_path / "spool" / "x_m.f64"
+    column = tmp_path / "spool" / "rows.bin"
     column.unlink()
     column.symlink_to("/dev/full")
     with recording:
@@ -125,7 +125,7 @@ def test_a_disk_that_fills_at_the_end_keeps_the_spool_for_later(tmp_path, monkey
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr("hil.recording.mdf.write_mdf", full)
+        patch.setattr("hil.recording.recording.write_mdf", full)
         assert write_run(tmp_path).verdict == read_summary(tmp_path).verdict == "invalid"
     assert {path.name for path in tmp_path.iterdir()} == {"summary.json", "spool"}
     hil.report(tmp_path)
@@ -182,8 +182,10 @@ def test_a_killed_run_is_recovered_to_its_last_tick(tmp_path):
         timeout=60,
     )
     assert abs(killed.returncode) == 9, killed.stderr
-    with (folder / "spool" / "time_s.f64").open("ab") as file:
-        file.write(bytes(11))  # as when the recorder is killed within a row
+    with (folder / "spool" / "rows.bin").open("ab") as file:
+        file.write(
+            (folder / "spool" / "rows.bin").read_bytes()[:2001]
+        )  # as when the recorder is killed within a block
     assert hil.export(folder, tmp_path / "out.csv") == 1234
     assert "The run did not finish." in hil.report(folder).read_text(encoding="utf-8")
     assert {path.name for path in folder.iterdir()} == FILES | {"spool"}

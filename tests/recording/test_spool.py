@@ -1,12 +1,12 @@
-import re
-
 import numpy as np
+from synthetic_runs import put_rows
 
 from hil.recording.spool import SpoolWriter, create_spool, read_spool
 from hil.sim.ring_buffer import BufferShape, ring_buffer
 
 
-def test_any_channel_has_a_file_that_every_system_can_tell_from_the_rest(tmp_path):
+def test_any_window_of_any_channels_reads_back_across_uneven_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("hil.recording.spool._IN_MEMORY_BYTES", 0)
     channels = [
         "time_s",
         "Body.Speed",
@@ -16,11 +16,16 @@ def test_any_channel_has_a_file_that_every_system_can_tell_from_the_rest(tmp_pat
         "a/b.c",
         "x" * 300,
     ]
-    buffer = ring_buffer(BufferShape(range(len(channels)), rows=4))
-    buffer.slots[0], buffer.row_ring.written = np.arange(len(channels)), 1
+    rng = np.random.default_rng(0)
+    rows, buffer = rng.normal(size=(60, len(channels))), ring_buffer(BufferShape(range(len(channels)), 32))
+    rows[:, 2], rows[10:40, 4], rows[:21, 0] = 7, np.nan, -0.0  # a block leaves out what does not change
     create_spool(spool := tmp_path / "spool", channels)
-    with SpoolWriter(spool, channels, buffer) as writer:
-        writer.drain()
-    assert [column.item() for column in read_spool(spool).values()] == list(range(len(channels)))
-    names = [path.stem for path in spool.glob("*.f64")]
-    assert all(re.fullmatch(r"(?!aux$)[a-z0-9_]{1,64}", name) for name in names)
+    with SpoolWriter(spool, buffer) as writer:
+        for block in np.split(rows, [1, 1, 20, 22, 50]):
+            put_rows(buffer, block)
+            writer.drain()
+    record = read_spool(spool)
+    for _ in range(300):
+        (start, stop), places = sorted(rng.integers(62, size=2)), rng.permutation(7)[: rng.integers(1, 8)]
+        window = record.window(start, stop, [channels[place] for place in places])
+        assert np.array_equal(list(window.values()), rows[start:stop, places].T, equal_nan=True)

@@ -64,9 +64,7 @@ def findings_in(
     scan = reuse(_new_scan, lags, conduct.faults, conduct.stimulated, conduct.on_bus)
     scan.situation = reuse(build_situation, car, delay_s)  # a sweep of cars keeps all the rest
     for rows in (
-        _thinned(record, monitored_channels(conduct.on_bus, car))
-        if record.thinned is None
-        else [record.thinned]
+        record.thinned() if record.thinned else _thinned(record, monitored_channels(conduct.on_bus, car))
     ):
         scan.samples = Table(Sample, rows.view(Sample.dtype))
         _watch(scan)
