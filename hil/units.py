@@ -1,5 +1,6 @@
 """The one table of units: their sizes, and how names, files and pages spell them."""
 
+import functools
 import math
 import re
 from typing import NamedTuple
@@ -30,6 +31,9 @@ _TABLE = [
     Unit("cm", "m", 100.0),
     Unit("mm", "m", 1000.0),
     Unit("km", "m", 0.001),
+    Unit("in", "m", 1 / 0.0254),
+    Unit("ft", "m", 1 / 0.3048),
+    Unit("mi", "m", 1 / 1609.344),
     Unit("cm^3", "cm^3", suffix="cm3", shown="cm³"),
     Unit("m/s", "m/s", suffix="mps"),
     Unit("km/h", "m/s", 3.6, "kph"),
@@ -51,10 +55,15 @@ _TABLE = [
     Unit("mrad/s", "rad/s", 1000.0),
     Unit("N", "N", suffix="n"),
     Unit("kN", "N", 0.001),
+    Unit("daN", "N", 0.1),
+    Unit("lbf", "N", 1 / 4.4482216152605),
+    Unit("kgf", "N", 1 / 9.80665),
     Unit("Nm", "Nm", suffix="nm"),
     Unit("kNm", "Nm", 0.001),
     Unit("cNm", "Nm", 100.0),
+    Unit("Nmm", "Nm", 1000.0),
     Unit("lbft", "Nm", 1 / 1.355818),
+    Unit("lbin", "Nm", 12 / 1.355818),
     Unit("bar", "bar", suffix="bar"),
     Unit("mbar", "bar", 1000.0),
     Unit("Pa", "bar", PA_PER_BAR),
@@ -66,18 +75,7 @@ _TABLE = [
     Unit("1", ""),
     Unit("%", "", 100.0, "percent"),
 ]
-# Only tire files and rig data have these, and they round the psi.
-_OF_TIRES = {
-    "in inch": Unit("in", "m", 1 / 0.0254),
-    "ft foot": Unit("ft", "m", 1 / 0.3048),
-    "dan dekanewton": Unit("daN", "N", 0.1),
-    "lbf lb pound_force": Unit("lbf", "N", 1 / 4.4482216152605),
-    "kg_force": Unit("kgf", "N", 1 / 9.80665),
-    "nmm": Unit("Nmm", "Nm", 1000.0),
-    "lbft lbfft ftlb": Unit("lbft", "Nm", 1 / 1.355818),
-    "psi": Unit("psi", "bar", PA_PER_BAR / 6894.757),
-    "ratio none -": Unit("1", ""),
-}
+_TIRE_PSI_PA = 6894.757  # as tire files have always been read
 UNITS = {unit.symbol: unit for unit in _TABLE} | {"": Unit("", "")}
 _BY_SUFFIX = {unit.suffix: unit.symbol for unit in _TABLE if unit.suffix}
 # Applied in order, to lower case without spaces.
@@ -91,7 +89,12 @@ _SPELLINGS = [
         r"^kph$|^kmp?h$|^km\^h$": "km/h",
         r"^mps": "m/s",
         r"^[µμ]s$|^micros.*": "us",
-        r"^(ft|foot)(lb[fs]?)$|^lb[fs]?ft$": "lbft",
+        r"^(ratio|none)$": "1",
+        r"inch(es)?": "in",
+        r"foot|feet": "ft",
+        r"(pounds?|lbs?)(force|f(?!t))?": "lbf",
+        r"^(ft|in)lbf$|^lbf(ft|in)$": r"lb\1\2",
+        r"^k(ilo)?g(f|force)?$": "kgf",
         r"^(knots|kts?)$": "knot",
         r"^(bar|psi)g$": r"\1",
         r"^days$": "day",
@@ -101,15 +104,17 @@ _SPELLINGS = [
         r"milli": "m",
         r"mega": "m",
         r"centi": "c",
+        r"de[ck]a": "da",
         r"pascals?": "pa",
-        r"newton?": "n",
+        r"newto(ns?)?": "n",
         r"met(er|re)s?": "m",
-        r"degreofarc|degrees?|grad|[°º˚]": "deg",
+        r"degreofarc|degr[eé]e?s?|grad|[°º˚]": "deg",
         r"radians?": "rad",
-        r"sec(on(ds?)?)?": "s",
+        r"se[ck]([ou]n(d(s|en?)?)?)?": "s",
         r"hours?|hr": "h",
-        r"/s(2|²|squar(ed)?|/s|s)$": "/s^2",
-        r"^miles?/h$": "mph",
+        r"/s(2|²|squar(ed)?|quares|/s|s)$": "/s^2",
+        r"miles?": "mi",
+        r"^mi/h$": "mph",
     }.items()
 ]
 
@@ -130,18 +135,52 @@ def units_like(symbol: str) -> list[str]:
 
 def factor(symbol: str, spelling: str) -> float | None:
     """How many of the spelled unit make one of `symbol`, or None if that is not known."""
-    plain = _plain(spelling)
-    sizes = (UNITS[other].per_base for other in units_like(symbol) if other.lower() == plain)
-    return next((size / UNITS[symbol].per_base for size in sizes), None)
+    unit = _spelled(symbol, _plain(spelling))
+    return unit.per_base / UNITS[symbol].per_base if unit else None
+
+
+def size_in(symbol: str, spelling: str) -> float | None:
+    """The size of a unit in a tire's or a vehicle's file, where a dash stands for a ratio."""
+    plain = _plain(spelling) or "1"
+    if (symbol, plain) == ("Pa", "psi"):
+        return _TIRE_PSI_PA
+    unit = _spelled(symbol, plain)
+    return UNITS[symbol].per_base / unit.per_base if unit else None
 
 
 def sizes_in(symbol: str, spellings: str) -> dict[str, float]:
-    """The size of each unit that a reader of tires or vehicles knows, by its spelling there."""
-    units = {other.lower(): UNITS[other] for other in units_like(symbol)}
-    units |= {_plain(word): unit for words, unit in _OF_TIRES.items() for word in words.split()}
-    return {word: UNITS[symbol].per_base / units[_plain(word)].per_base for word in spellings.split()}
+    sizes = {word: size for word in spellings.split() if (size := size_in(symbol, word))}
+    assert list(sizes) == spellings.split()
+    return sizes
 
 
+def named_unit(name: str, symbol: str) -> tuple[str, str]:
+    """A column's stem, and the unit like `symbol` in which its name ends, if any: `speed_km_h`."""
+    words = name.split("_")
+    for count in range(min(len(words) - 1, 3), 0, -1):
+        ending = words[-count:]
+        for unit in ("/".join(ending), "".join(ending), split_unit(name)[1] * (count == 1)):
+            if unit and factor(symbol, unit):
+                return "_".join(words[:-count]), unit
+    return name, ""
+
+
+def column_unit(name: str, stated: str, *symbols: str) -> str:
+    """As the file states it, or as the column's name ends. Two that differ raise a `ValueError`."""
+    stated = stated.strip("-")
+    for symbol in symbols:
+        if named := named_unit(name, symbol)[1]:
+            if any(factor(other, stated) not in (None, factor(other, named)) for other in symbols if stated):
+                raise ValueError(f"it has two units, {named} and {stated}")
+            return stated or named
+    return stated
+
+
+def _spelled(symbol: str, plain: str) -> Unit | None:
+    return next((UNITS[other] for other in units_like(symbol) if other.lower() == plain), None)
+
+
+@functools.lru_cache(1024)
 def _plain(spelling: str) -> str:
     spelling = spelling.lower()
     for pattern, plain in _SPELLINGS:

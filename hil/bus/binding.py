@@ -25,6 +25,12 @@ _FAULT = re.compile(
 _NO_FAULT = re.compile(r"default|override|^(no|kein|without)(fault|fail|err|fehler)")
 
 
+def names_a_fault(text: str) -> bool:
+    """Of a text in a signal's table of values."""
+    name = re.sub(r"[\W_]", "", text.lower())
+    return bool(_FAULT.search(name) and not _NO_FAULT.search(name))
+
+
 @dataclass(frozen=True)
 class Binding:
     quantity: Quantity
@@ -215,9 +221,8 @@ def named_fault_codes(signal: can.Signal, is_measured: bool) -> set[int]:
         physical, margin = raw * signal.scale + signal.offset, abs(signal.scale) / 2
         if not is_measured and physical in (0, 1):  # a lamp's 1 may well be called "fault"
             return False
-        name = re.sub(r"[\W_]", "", name.lower())
         beyond = signal.maximum is not None and physical - margin > signal.maximum
-        return beyond or bool(_FAULT.search(name) and not _NO_FAULT.search(name))
+        return beyond or names_a_fault(name)
 
     named = [(as_raw(signal, code), str(name)) for code, name in (signal.choices or {}).items()]
     if signal.raw_invalid is not None:

@@ -11,7 +11,7 @@ from hil.errors import InputError
 from hil.plant.profiles import Array, Profile, new_profile, random_tracks
 from hil.settings import AnyCase, Settings
 from hil.tables import DataTable, read_table
-from hil.units import factor
+from hil.units import column_unit, factor
 
 RoadClass = Annotated[
     Literal["A", "B", "C", "D", "E", "F", "G", "H"] | None,
@@ -27,6 +27,7 @@ CONTACT_LENGTH_RATIO = 0.5  # to the wheel's radius
 HILL_LENGTH_M, HILL_STEP_M = 20, 1  # a grade is a mean over that length
 STEEPEST = 0.25  # grade, up to which heights can stand for a hill
 HIGHEST_M = 0.4  # of a step, or of one side over the other: a wheel would not climb it
+_OTHER_WORDS = {"distance": {"station", "chainage", "x"}, "height": {"elevation", "z"}}
 
 
 class Bump(Settings):
@@ -140,12 +141,17 @@ def _read_heights(file: Path) -> tuple[Array, Array]:
 
 def _lengths_m(table: DataTable, word: str) -> Array:
     names = [name for name in table if word in name.split("_")]
+    names = names or [name for name in table if _OTHER_WORDS.get(word, set()) & set(name.split("_"))]
     if len(names) != 1:
         raise InputError(
             f"{table.path}: it needs one column with {word} in its name, and has {len(names)}. "
             "Give distance_m and height_m, or distance_m, left_m and right_m."
         )
-    if not (per_m := factor("m", table.units.get(names[0]) or names[0].rpartition("_")[2])):
+    try:
+        unit = column_unit(names[0], table.units.get(names[0], ""), "m")
+    except ValueError as error:
+        raise InputError(f"{table.path}, column {names[0]}: {error}. Remove one.") from error
+    if not (per_m := factor("m", unit)):
         raise InputError(
             f"{table.path}: {names[0]} has no unit of length. Write it as {word}_m or {word}_mm."
         )

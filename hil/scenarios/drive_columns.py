@@ -10,7 +10,7 @@ from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TI
 from hil.settings import nearest
 from hil.tables import normalised
 from hil.tables.header import CLOCK_DIGITS
-from hil.units import factor, split_unit
+from hil.units import column_unit, factor, named_unit, split_unit
 
 TREAD = "m/s"  # a wheel speed may be in this, in place of rad/s
 
@@ -18,6 +18,7 @@ _NO_INPUT = re.compile(
     "temp|switch|sw$|light|lamp|bias|balance|stat(e|us)|wear|trigger|fluid|park|handbrake|error|fault"
     "|rate|speed|steer[a-z]*torque"
 )
+_NO_SPEED = re.compile("wind|air|limit|target|set|vert|climb|lat|err|accuracy|max|min|^vy|^vz|y$|z$")
 _PEDAL_UNITS = {"", "%", "mm", "v", "volts"}
 
 
@@ -25,21 +26,24 @@ def scale_of(key: str, unit: str) -> tuple[str, float] | None:
     """The unit that the quantity is then in, and how many of `unit` make one of that."""
     if key == TIME and unit.lower().startswith(CLOCK_DIGITS):
         return "s", 1.0
-    symbols = [QUANTITIES[key].unit, *[TREAD] * key.startswith("wheel_speed")]
-    return next(((symbol, size) for symbol in symbols if unit and (size := factor(symbol, unit))), None)
+    return next(((each, size) for each in _symbols(key) if unit and (size := factor(each, unit))), None)
+
+
+def _symbols(key: str) -> list[str]:
+    return [QUANTITIES[key].unit, *[TREAD] * key.startswith("wheel_speed")]
 
 
 def unit_of(key: str, signal: LoggedSignal) -> str:
-    """As the file states it, or as the name ends."""
-    named = next((unit for _, unit in _readings(key, signal.label) if unit), "")
-    stated = signal.unit.strip("-")
-    if named and scale_of(key, stated) not in (None, scale_of(key, named)):
-        raise InputError(f"{signal} has two units. {remedy(key, signal.label)}")
-    return stated or named
+    try:
+        return column_unit(normalised(_own_name(signal.label)), signal.unit, *_symbols(key))
+    except ValueError as error:
+        raise InputError(f"{signal} has two units. {remedy(key, signal.label)}") from error
 
 
-def remedy(key: str, label: str = "NAME") -> str:
-    example = f'--set "columns.{key}={label} [UNIT]", with a unit such as {QUANTITIES[key].unit}'
+def remedy(key: str, label: str = "NAME", unit: str = "") -> str:
+    """`unit` is the column's own, which the user need not repeat."""
+    example = f'--set "columns.{key}={label}'
+    example += '"' if scale_of(key, unit) else f' [UNIT]", with a unit such as {QUANTITIES[key].unit}'
     return f"Give {example}{'' if key == TIME else f', or columns.{key}={NONE}'}."
 
 
@@ -50,8 +54,14 @@ def chosen(key: str, choice: ColumnChoice, signals: Sequence[LoggedSignal]) -> L
         labels = [signal.label for signal in found]
         if len(set(map(normalised, labels))) == 1:
             labels = [f"{label}#{number}" for number, label in enumerate(labels, 1)]
-        raise InputError(f"{key} could be {' or '.join(labels[:8])}. {remedy(key, labels[0])}")
+        raise InputError(f"{key} could be {' or '.join(labels[:8])}. {remedy(key, labels[0], found[0].unit)}")
     return next(iter(found), None)
+
+
+def repeated_clocks(signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+    """The columns of time, if the table begins with one and has more of the same name and unit."""
+    twins = [signal for signal in signals if signal[:2] == signals[0][:2]]
+    return twins if twins[1:] and _by_usual_name(TIME, twins) else []
 
 
 def resembling(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
@@ -69,6 +79,15 @@ def resembling(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
         return bool(is_alike and could_be and not _NO_INPUT.search(name))
 
     return list(filter(resembles, signals))
+
+
+def resembling_speed(signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+    """Those that are some speed by their unit, and that may be the car's by their name."""
+    return [
+        signal
+        for signal in signals
+        if scale_of("speed", signal.unit) and not _NO_SPEED.search(_squashed(signal.label).replace("ity", ""))
+    ]
 
 
 def _is_known(unit: str) -> bool:
@@ -112,13 +131,12 @@ def _by_usual_name(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSign
 
 
 def _readings(key: str, label: str) -> Iterator[tuple[str, str]]:
-    """The whole name, and then its stem for each ending that is a unit of the quantity: `speed_km_h`."""
-    words = normalised(_own_name(label)).split("_")
-    yield "".join(words), ""
-    for count in range(min(len(words) - 1, 3), 0, -1):
-        for unit in ("/".join(words[-count:]), split_unit("_".join(words))[1] * (count == 1)):
-            if scale_of(key, unit):
-                yield "".join(words[:-count]), unit
+    """The whole name, and then its stem if it ends in a unit of the quantity."""
+    name = normalised(_own_name(label))
+    yield name.replace("_", ""), ""
+    for stem, unit in (named_unit(name, symbol) for symbol in _symbols(key)):
+        if unit:
+            yield stem.replace("_", ""), unit
 
 
 def _own_name(label: str) -> str:

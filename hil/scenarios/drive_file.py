@@ -2,18 +2,22 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hil.bus.binding import names_a_fault
 from hil.errors import InputError, quiet_half_read_mdf
 from hil.tables import read_table
 from hil.tables.table import Column
 
 _MDF_STARTS = (b"MDF     ", b"UnFinMF ")
 _MDF_TIME = 1  # the kind of a master channel
+_SAMPLE_RATE = re.compile(r'^"?sample rate"?[,;\t]"?([1-9]\d{0,4}(?:[.,]\d+)?)"?(?=[,;\t]|$)', re.I | re.M)
 
 
 class Samples(NamedTuple):
@@ -31,45 +35,53 @@ class LoggedSignal(NamedTuple):
         return f"{self.label} [{self.unit}]" if self.unit else self.label
 
 
+class DriveFile(NamedTuple):
+    signals: list[LoggedSignal]
+    has_times: bool = False  # each signal has its own
+    rate_hz: float | None = None  # of a table's rows, if its title says so
+
+
 @contextlib.contextmanager
-def open_signals(path: Path) -> Iterator[tuple[list[LoggedSignal], bool]]:
-    """The signals, and whether each has its own time."""
+def open_drive(path: Path) -> Iterator[DriveFile]:
     with contextlib.ExitStack() as stack:
         try:
             file = stack.enter_context(path.open("rb"))
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', error)}. Check the path.") from error
         if not file.peek().startswith(_MDF_STARTS):
-            yield _of_table(path), False
+            yield _of_table(path)
             return
         from asammdf import MDF
 
         with _as_damage(path):
             signals = list(_of_mdf(path, stack.enter_context(MDF(file))))
-        yield signals, True
+        yield DriveFile(signals, has_times=True)
 
 
-def _of_table(path: Path) -> list[LoggedSignal]:
+def _of_table(path: Path) -> DriveFile:
     table = read_table(path)
 
     def read(place: int) -> Samples:
         return Samples(table.at(place), None, functools.partial(table.where, name=table.headings[place].name))
 
-    return [
+    signals = [
         LoggedSignal(*heading, functools.partial(read, place))
         for place, heading in enumerate(table.headings)
         if heading.name
     ]
+    rate = _SAMPLE_RATE.search(table.preamble)
+    return DriveFile(signals, rate_hz=float(rate[1].replace(",", ".")) if rate else None)
 
 
 def _of_mdf(path: Path, mdf: Any) -> Iterator[LoggedSignal]:
     def read(name: str, group: int, index: int) -> Samples:
         with _as_damage(path):
-            (signal,) = mdf.select([(None, group, index)], ignore_value2text_conversions=True)
+            (raw,) = mdf.select([(None, group, index)], raw=True)
+            signal = raw.physical(ignore_value2text_conversions=True)
         if signal.samples.dtype.kind not in "fiub" or signal.samples.ndim > 1:
             raise InputError(f"{path}, {name}: it holds no plain numbers. Choose another signal.")
         values, time_s = signal.samples.astype(float), signal.timestamps.astype(float)
-        values[np.isinf(values)] = np.nan
+        values[np.isinf(values) | _has_fault_code(raw)] = np.nan
         if signal.invalidation_bits is not None:
             values[np.asarray(signal.invalidation_bits, bool)] = np.nan
         return Samples(values, time_s, lambda row: f"{path}, {name} at {time_s[row]:g} s")
@@ -83,6 +95,14 @@ def _of_mdf(path: Path, mdf: Any) -> Iterator[LoggedSignal]:
                 label = channel.name.partition("\\")[0]  # what follows is the device
                 unit = mdf.get_channel_unit(group=number, index=index)
                 yield LoggedSignal(label, unit.strip(), functools.partial(read, label, number, index))
+
+
+def _has_fault_code(raw: Any) -> NDArray[np.bool_]:
+    """Where the signal's table of values gives a text such as SNA."""
+    codes = np.unique(raw.samples)
+    texts = raw.conversion.convert(codes, as_object=True) if raw.conversion else ()
+    named = [(code, text) for code, text in zip(codes, texts, strict=False) if isinstance(text, bytes)]
+    return np.isin(raw.samples, [code for code, text in named if names_a_fault(text.decode(errors="ignore"))])
 
 
 @contextlib.contextmanager

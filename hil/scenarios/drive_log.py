@@ -7,12 +7,29 @@ from pathlib import Path
 import numpy as np
 
 from hil.errors import InputError, located
-from hil.scenarios.drive_columns import TREAD, chosen, remedy, resembling, scale_of, unit_of
-from hil.scenarios.drive_file import LoggedSignal, Samples, open_signals
+from hil.scenarios.drive_columns import (
+    TREAD,
+    chosen,
+    remedy,
+    repeated_clocks,
+    resembling,
+    resembling_speed,
+    scale_of,
+    unit_of,
+)
+from hil.scenarios.drive_file import DriveFile, LoggedSignal, Samples, open_drive
 from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
-from hil.scenarios.drive_samples import Points, as_input, as_output, in_order, opposes, seconds
+from hil.scenarios.drive_samples import (
+    Points,
+    as_input,
+    as_output,
+    in_order,
+    opposes,
+    seconds,
+    without_dropouts,
+)
 from hil.sim.conditions import MAX_DURATION_S
-from hil.tables.table import Column
+from hil.tables.table import Column, normalised
 
 _SPEEDS = ("vx", "speed")
 _NAMES_SHOWN = 12
@@ -52,28 +69,33 @@ class DriveLog:
 
 
 def read_drive(path: Path, choices: Mapping[str, ColumnChoice], from_s: float) -> DriveLog:
-    with open_signals(path) as (signals, has_times):
-        return _Reader(path, signals, choices).read(has_times, from_s)
+    with open_drive(path) as file:
+        return _Reader(path, file, choices).read(from_s)
 
 
 class _Reader:
-    def __init__(self, path: Path, signals: Sequence[LoggedSignal], choices: Mapping[str, ColumnChoice]):
-        self.path, self.signals, self.choices = path, signals, choices
+    def __init__(self, path: Path, file: DriveFile, choices: Mapping[str, ColumnChoice]):
+        self.path, self.file, self.signals, self.choices = path, file, file.signals, choices
         self.drive, self.used = DriveLog(), dict[str, LoggedSignal]()
         self.doubted: list[LoggedSignal] = []
 
-    def read(self, has_times: bool, from_s: float) -> DriveLog:
-        time_s, found = None if has_times else self._time_s(), dict[str, Samples]()
+    def read(self, from_s: float) -> DriveLog:
+        clocks, found = {} if self.file.has_times else self._clocks(), dict[str, Samples]()
         for key in (*INPUTS, *OUTPUTS):
             try:
-                if samples := self._samples(key):
-                    found[key] = samples if has_times else samples._replace(time_s=time_s)
+                if samples := self._samples(key, self.signals):
+                    found[key] = samples if self.file.has_times else self._timed(key, samples, clocks)
             except InputError as error:
                 if key in INPUTS or key in self.choices:
                     raise
                 self._leave_out(key, str(error).removeprefix(f"{self.path}").lstrip(":, "))
+        begin_s, end_s = _span_s(found)
+        for key, time_s in [(key, in_order(samples)) for key, samples in found.items()]:
+            if time_s[0] > end_s or time_s[-1] < begin_s:
+                del found[key]
+                self._leave_out(key, f"{self.used[key].label} has no values while the inputs have theirs.")
         has_speed = any(key in _SPEEDS or "wheel_speed" in key for key in found)
-        self.drive.unclear_speed *= not has_speed
+        self.drive.unclear_speed = "" if has_speed else self.drive.unclear_speed or self._possible_speed()
         self._refuse_lookalikes(has_speed or bool(self.drive.unclear_speed))
         if not (has_speed or found.keys() & INPUTS):
             raise InputError(
@@ -86,22 +108,42 @@ class _Reader:
         self._describe()
         return self.drive
 
-    def _time_s(self) -> Column:
-        if not (samples := self._samples(TIME)):
+    def _clocks(self) -> dict[int, Column]:
+        """By their place in the table. Some loggers put a column of time before each signal."""
+        twins = [] if self.choices.get(TIME, ColumnChoice()).name else repeated_clocks(self.signals)
+        clocks = {}
+        for signals in [[twin] for twin in twins] or [self.signals]:
+            if samples := self._samples(TIME, signals):
+                signal = self.used[TIME]
+                unit = self.choices.get(TIME, ColumnChoice()).unit or unit_of(TIME, signal)
+                if twins:  # a slower signal has fewer rows
+                    last = np.flatnonzero(~np.isnan(samples.values))[-1]
+                    samples = samples._replace(values=samples.values[: last + 1])
+                clocks[self.signals.index(signal)] = seconds(samples, unit, remedy(TIME, signal.label))
+                self.drive.notes += [f"{signal.label} has no unit, and is read in seconds."] * (not unit)
+        self.doubted += twins
+        if not (clocks or self.file.rate_hz):
             raise InputError(f"{self.path}: it needs the column time_s, or another time. {remedy(TIME)}")
-        signal = self.used[TIME]
-        unit = self.choices.get(TIME, ColumnChoice()).unit or unit_of(TIME, signal)
-        time_s = seconds(samples, unit, remedy(TIME, signal.label))
-        self.drive.notes += [f"{signal.label} has no unit, and is read in seconds."] * (not unit)
-        return time_s
+        if not clocks:
+            self.drive.notes.append(
+                f"It has no time, so its sample rate of {self.file.rate_hz:g} Hz is used."
+            )
+        return clocks
 
-    def _samples(self, key: str) -> Samples | None:
+    def _timed(self, key: str, samples: Samples, clocks: Mapping[int, Column]) -> Samples:
+        if not clocks and self.file.rate_hz:
+            return samples._replace(time_s=np.arange(len(samples.values)) / self.file.rate_hz)
+        own = self.signals.index(self.used[key])
+        time_s = clocks[max((place for place in clocks if place < own), default=min(clocks))]
+        return samples._replace(values=samples.values[: len(time_s)], time_s=time_s)
+
+    def _samples(self, key: str, signals: Sequence[LoggedSignal]) -> Samples | None:
         choice = self.choices.get(key, ColumnChoice())
         if choice.name.lower() == NONE:
             return None
         taken = {choice.name for choice in self.choices.values()}  # a named column is nothing else
         with located(self.path):
-            signal = chosen(key, choice, [s for s in self.signals if choice.name or s.label not in taken])
+            signal = chosen(key, choice, [s for s in signals if choice.name or s.label not in taken])
             if not signal and key in self.choices:
                 raise InputError(f"no column has a usual name for {key}. {remedy(key)}")
             if not signal:
@@ -124,6 +166,11 @@ class _Reader:
         if key in _SPEEDS:
             self.drive.unclear_speed = cause
 
+    def _possible_speed(self) -> str:
+        if self.choices.keys() & _SPEEDS or not (alike := resembling_speed(self._unused())):
+            return ""
+        return f"{_listed(alike)} may be the car's speed. {remedy('speed', alike[0].label, alike[0].unit)}"
+
     def _unused(self) -> list[LoggedSignal]:
         return [signal for signal in self.signals if signal not in self.used.values()]
 
@@ -135,24 +182,31 @@ class _Reader:
             if alike := resembling(key, spare):
                 problems.append(
                     f"{_listed(alike)}: not the name of an input. Did you mean {INPUTS[key].channel}? "
-                    f"{remedy(key, alike[0].label)}"
+                    f"{remedy(key, alike[0].label, alike[0].unit)}"
                 )
         if problems:
             raise InputError(f"{self.path}: " + "\n".join(problems))
 
     def _align(self, found: Mapping[str, Samples], from_s: float) -> None:
         times_s = {key: in_order(samples) for key, samples in found.items()}
-        origin_s = min(time_s[0] for time_s in times_s.values())
-        span_s = max(time_s[-1] for time_s in times_s.values()) - origin_s
+        origin_s, end_s = _span_s(found)
+        span_s = end_s - origin_s
         if span_s - from_s > MAX_DURATION_S or span_s <= from_s > 0:
             limit = "inputs_from_s lies beyond its end" if span_s <= from_s else "a run has 24 hours"
             raise InputError(f"{self.path}: it spans {span_s:g} s, and {limit}. Check the time's unit.")
         for key, samples in found.items():
             # Far from zero, a float holds a time to no better than a microsecond.
             time_s = (np.round(times_s[key] - origin_s, 6) if origin_s else times_s[key]) - from_s
-            points, notes = as_input(key, samples, time_s) if key in INPUTS else as_output(samples, time_s)
-            self.drive.points[key], self.drive.end_s = points, max(self.drive.end_s, float(time_s[-1]))
+            if key in INPUTS:
+                is_profile = normalised(self.used[key].label) in (key, INPUTS[key].channel)
+                self.drive.points[key], notes = as_input(key, samples, time_s, is_profile)
+            else:
+                values, notes = (
+                    without_dropouts(samples.values, time_s) if key in _SPEEDS else (samples.values, [])
+                )
+                self.drive.points[key] = as_output(values, time_s)
             self.drive.notes += [f"{self.used[key].label} {note}" for note in notes]
+        self.drive.end_s = float(np.round(span_s, 6) if origin_s else span_s) - from_s
 
     def _describe(self) -> None:
         drive = self.drive
@@ -168,6 +222,14 @@ class _Reader:
                 f'Forward and left are positive. Turn one round, as in --set "columns.{key}=-'
                 f'{self.used[key].label}".'
             )
+
+
+def _span_s(found: Mapping[str, Samples]) -> tuple[float, float]:
+    """The time in which the log drives the car: that of its inputs, or else of its outputs."""
+    times_s = [in_order(found[key]) for key in found.keys() & INPUTS or found]
+    return min((time_s[0] for time_s in times_s), default=0), max(
+        (time_s[-1] for time_s in times_s), default=0
+    )
 
 
 def _listed(signals: Sequence[LoggedSignal]) -> str:

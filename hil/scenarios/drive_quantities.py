@@ -52,8 +52,8 @@ CLOCK = DriveQuantity(
 INPUTS = _by_key(
     DriveQuantity(
         "steering_wheel_deg",
-        "(steering|steer|hand)wheel(angle|pos|position)?|swa steer(ing)?angle",
-        "steer|swa(?!y)|^delta(f[lr]?|sw|h)?$|lenk",
+        "(steering|steer|hand)wheel(angle|pos|position)?|swa|lenkradwinkel steer(ing)?angle",
+        "steer|swa(?!y)|^sas|^delta(f[lr]?|sw|h)?$|lenk",
     ),
     DriveQuantity(
         "master_pressure_bar",
@@ -69,9 +69,9 @@ INPUTS = _by_key(
     *_at_each_wheel("brake_torque_{}_nm", "braketorque"),
 )
 OUTPUTS = _by_key(
-    DriveQuantity("speed_mps", f"(vehicle|veh|ground|car|corr)?{_SPEED} gps{_SPEED}|v"),
+    DriveQuantity("speed_mps", f"(vehicle|veh|ground|car|corr)?{_SPEED}|vcar gps{_SPEED}|v"),
     DriveQuantity("vx_mps", f"{_SPEED}x|long(itudinal)?{_SPEED}"),
-    DriveQuantity("yaw_rate_radps", f"yaw(rate|{_SPEED})|gyroyaw(rate|{_SPEED})? gpsyawrate"),
+    DriveQuantity("yaw_rate_radps", f"yaw(rate|{_SPEED})|nyaw|gyroyaw(rate|{_SPEED})? gpsyawrate"),
     DriveQuantity("ax_mps2", _acceleration("x", "long|lon(?!g$)|longitudinal|inline")),
     DriveQuantity("ay_mps2", _acceleration("y", "lat|lateral")),
     DriveQuantity("vy_mps", f"{_SPEED}y|lat(eral)?{_SPEED}"),

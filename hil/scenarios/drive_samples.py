@@ -20,6 +20,8 @@ LARGEST_UNDERSHOOT = 0.05  # of its peak, as it is released
 HOLE_S, HOLE_STEPS = 1.0, 10  # a pause that is longer than both
 LEAST_LOGGED_ROWS = 50  # fewer may be a profile that somebody typed
 LEAST_STEP_S = 2e-4  # smaller steps may be those of a spreadsheet's date
+JUMP_MPS, JUMP_MPS2 = 5.0, 50.0  # a speed that changes by more than their sum is not the car's
+LEAST_CODE_MPS = 70.0  # a speed signal at its end: 255 km/h or more
 _EDGE_S = 1e-4
 _SLOW_STEP_S = 0.25
 
@@ -45,12 +47,13 @@ def seconds(samples: Samples, unit: str, remedy: str) -> Column:
 def in_order(samples: Samples) -> Column:
     assert samples.time_s is not None
     if (backwards := ~(np.diff(samples.time_s) >= 0)).any():
-        raise InputError(f"{samples.where(int(backwards.argmax()) + 1)}: time goes backwards. Sort the rows.")
+        advice = "Sort the rows, or keep one lap or session."
+        raise InputError(f"{samples.where(int(backwards.argmax()) + 1)}: time goes backwards. {advice}")
     return samples.time_s
 
 
-def as_input(key: str, samples: Samples, time_s: Column) -> tuple[Points, list[str]]:
-    """With what was mended in it."""
+def as_input(key: str, samples: Samples, time_s: Column, is_profile: bool) -> tuple[Points, list[str]]:
+    """With what was mended in it. A column with a profile's name may be computed, not measured."""
     quantity, values, notes = INPUTS[key], samples.values, []
     _, low, high = SCRIPTED[quantity.channel]
     leeway = LARGEST_OFFSET[quantity.unit] if low == 0 else 0.0
@@ -62,9 +65,14 @@ def as_input(key: str, samples: Samples, time_s: Column) -> tuple[Points, list[s
             f"Check its unit and sign, which columns.{key} can change."
         )
     if leeway:
-        offset = _offset(values, leeway)
+        offset = _offset(values, leeway, is_profile)
         if (off_by := offset or min(np.nanmin(values), 0)) != 0:
             notes.append(f"is {off_by:.2g} {quantity.unit} with the brake released, which counts as 0.")
+        elif leeway < (least := np.nanmin(values)) < 4 * leeway and len(values) >= LEAST_LOGGED_ROWS:
+            notes.append(
+                f"never falls below {least:.2g} {quantity.unit}, so the brake always acts. "
+                f"If that is the sensor's offset, give columns.{key}.offset."
+            )
         values = np.maximum(values - offset, 0)
     points, holes = _known(time_s, values)
     if lacking := len(values) - len(points):
@@ -75,17 +83,33 @@ def as_input(key: str, samples: Samples, time_s: Column) -> tuple[Points, list[s
     return points, notes
 
 
-def _offset(values: Column, largest: float) -> float:
-    """The level at which a brake's sensor rests. A slow rise through those values is none."""
-    if len(released := values[values < largest]) < LEAST_LOGGED_ROWS or not (values > 2 * largest).any():
+def _offset(values: Column, largest: float, is_profile: bool) -> float:
+    """The level at which a brake's sensor rests. A slow rise is none, nor is a profile's exact level."""
+    if len(released := values[values < largest]) < LEAST_LOGGED_ROWS:
         return 0.0
-    low, middle, high = np.percentile(released, [25, 50, 75])
-    return float(middle) if high - low < largest / 5 else 0.0
+    low, middle, high = np.percentile(released, [10, 50, 75])
+    is_meant = is_profile and low == high and released.min() >= 0
+    return float(middle) if high - low < largest / 4 and not is_meant else 0.0
 
 
-def as_output(samples: Samples, time_s: Column) -> tuple[Points, list[str]]:
+def without_dropouts(speed_mps: Column, time_s: Column) -> tuple[Column, list[str]]:
+    """A receiver without a fix gives 0, and a bus signal its highest code. No car jumps to or from those."""
+    rows = np.flatnonzero(~np.isnan(speed_mps))
+    known_mps, steps_mps = speed_mps[rows], np.diff(speed_mps[rows])
+    is_jump = np.abs(steps_mps) > JUMP_MPS + JUMP_MPS2 * np.diff(time_s[rows])
+    stretch = np.r_[0, np.cumsum(steps_mps != 0)]  # numbers the stretches of one value
+    is_cut_off = np.r_[True, is_jump[steps_mps != 0]] & np.r_[is_jump[steps_mps != 0], True]
+    is_lost = is_cut_off[stretch] & ((known_mps == 0) | (known_mps > LEAST_CODE_MPS))
+    if is_lost.all() or not is_lost.any():
+        return speed_mps, []
+    mended_mps = speed_mps.copy()
+    mended_mps[rows[is_lost]] = np.nan
+    return mended_mps, [f"drops out in {is_lost.sum():,} of {len(rows):,} rows, so the others decide."]
+
+
+def as_output(values: Column, time_s: Column) -> Points:
     """NaN stands before its first value, after its last and in each hole, so nothing is compared there."""
-    points, holes = _known(time_s, samples.values)
+    points, holes = _known(time_s, values)
     ends, begins = np.r_[holes, len(points) - 1], np.r_[0, holes + 1]
     edges = np.vstack(
         [
@@ -96,7 +120,7 @@ def as_output(samples: Samples, time_s: Column) -> tuple[Points, list[str]]:
             points[ends] + (2 * _EDGE_S, np.nan),
         ]
     )
-    return edges[np.argsort(edges[:, 0], kind="stable")], []
+    return edges[np.argsort(edges[:, 0], kind="stable")]
 
 
 def _known(time_s: Column, values: Column) -> tuple[Points, NDArray[np.intp]]:

@@ -10,14 +10,16 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.quantities import TICK_S
+from hil.scenarios.drive_columns import remedy
 from hil.scenarios.drive_log import DriveLog, read_drive
-from hil.scenarios.drive_quantities import ColumnChoice
+from hil.scenarios.drive_quantities import OUTPUTS, ColumnChoice
 from hil.scenarios.drive_samples import Points
 from hil.scenarios.scenario import SCRIPTED, Scenario
 from hil.units import KPH
 
 DEFAULT_DURATION_S = 10.0
 SAME_SPEED_KPH = 2.0
+TURNING = {"yaw_rate": 0.1, "ay": 2.0}  # in rad/s and m/s²
 _NO_DRIVE, _START_S = DriveLog(), np.zeros(1)
 
 
@@ -75,17 +77,21 @@ def logged_start_kph(scenario: Scenario) -> float | None:
     return None if speed_mps is None else round(float(speed_mps[0]) / KPH, 6)
 
 
-def start_kph(scenario: Scenario) -> float:
+def logged_settings(scenario: Scenario) -> dict[str, float | bool]:
     """For a scenario that has a logged drive, and no speed of its own."""
     if unclear := logged_drive(scenario).unclear_speed:
         raise InputError(f"{scenario.inputs}: {unclear} A speed_kph of your own will do too.")
     if (speed_kph := logged_start_kph(scenario)) is None:
-        return Scenario.model_fields["speed_kph"].default
-    return speed_kph
+        return {}
+    return {"speed_kph": speed_kph, "follow_log_speed": scenario.follow_log_speed is not False}
 
 
 def follows_speed(scenario: Scenario) -> bool:
     """Whether the driver has to find the throttle that the log lacks."""
+    return bool(scenario.follow_log_speed) and _can_follow_speed(scenario)
+
+
+def _can_follow_speed(scenario: Scenario) -> bool:
     driver, logged_kph = scenario.driver, logged_start_kph(scenario)
     if logged_kph is None or abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
         return False
@@ -94,16 +100,39 @@ def follows_speed(scenario: Scenario) -> bool:
 
 
 def drive_notes(scenario: Scenario) -> list[str]:
-    """How the log was understood, and what the run makes of its speed. Each is said once."""
-    notes, logged_kph = logged_drive(scenario).notes, logged_start_kph(scenario)
+    """How the log was understood, and what the run makes of it. Each is said once."""
+    drive = logged_drive(scenario)
+    notes = [*drive.notes, *filter(None, [_speed_note(scenario), _steering_note(scenario)])]
+    for note in notes:
+        _say_once(drive, f"{Path(scenario.inputs or '').name}: {note}")
+    return notes
+
+
+def _speed_note(scenario: Scenario) -> str:
+    if (logged_kph := logged_start_kph(scenario)) is None:
+        is_compared = bool(logged_drive(scenario).points.keys() & OUTPUTS)
+        return (
+            f"It has no speed, so the errors hold for a start at {scenario.speed_kph:g} km/h." * is_compared
+        )
     if follows_speed(scenario):
         how = "except while the brakes act" if brake_points(scenario) else "with the throttle and the brake"
-        notes = [*notes, f"The driver keeps to the log's speed, {how}."]
-    elif logged_kph is not None and abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
-        notes = [*notes, f"The run starts at its own speed_kph, and the log at {logged_kph:.4g} km/h."]
-    for note in notes:
-        _say_once(logged_drive(scenario), f"{Path(scenario.inputs or '').name}: {note}")
-    return notes
+        return f"The driver keeps to the log's speed, {how}."
+    if abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
+        return f"The run starts at its own speed_kph, and the log at {logged_kph:.4g} km/h."
+    if scenario.follow_log_speed is None and _can_follow_speed(scenario):
+        return (
+            "The car coasts from its own speed_kph. Leave that out, and the driver keeps to the log's speed."
+        )
+    return ""
+
+
+def _steering_note(scenario: Scenario) -> str:
+    points, driver = logged_drive(scenario).points, scenario.driver
+    turns = any(np.nanmax(np.abs(points[key][:, 1])) > TURNING[key] for key in TURNING if key in points)
+    steers = "steering_wheel" in points or driver.steering_wheel_deg or driver.robot or driver.course
+    if steers or not turns:
+        return ""
+    return f"The logged car turns, but the plant drives straight. {remedy('steering_wheel')}"
 
 
 @functools.lru_cache(64)

@@ -9,7 +9,7 @@ from hil.verdicts.metrics.registry import channels_for
 
 _HEADLINE = ("different_s", "same_until_s", "worst_difference_ratio")
 _CHANGE_THE_FRAMES = ("faults", "stimuli", "bus_delay_ms", "drive_off", "manual", "procedure")
-_OF_A_DRIVE = ("columns", "inputs_from_s")
+_OF_A_DRIVE = ("columns", "inputs_from_s", "follow_log_speed")
 
 
 def with_log(scenario: Scenario) -> Scenario:

@@ -110,6 +110,7 @@ class Scenario(RoadSettings):
     driver: DriverSettings = Field(default_factory=DriverSettings)
     inputs: Path | None = None
     inputs_from_s: Time = 0  # after the start of a logged drive
+    follow_log_speed: bool | None = None  # by default, if the run takes its speed from the log
     columns: Annotated[dict[str, ColumnChoice], BeforeValidator(by_quantity)] = Field(default_factory=dict)
     log: LogSettings | None = None  # if the inputs are a bus log
     manual: bool = False  # the user drives it from the live view, so doing that overrides nothing

@@ -13,7 +13,7 @@ from hil.plant.vehicle_file import VehicleData, changed_vehicle, fully_laden, ve
 from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
 from hil.scenarios.drive_quantities import ColumnChoice
-from hil.scenarios.inputs import start_kph
+from hil.scenarios.inputs import logged_settings
 from hil.scenarios.log_scenario import with_log
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.suites import CATALOGUE
@@ -105,7 +105,7 @@ class ScenarioSource:
         scenario = with_log(self._validated())
         if "speed_kph" in self.data or scenario.log or not (scenario.inputs and scenario.inputs.exists()):
             return scenario
-        return self.changed({"speed_kph": start_kph(scenario)})._validated()
+        return self.changed(logged_settings(scenario))._validated()
 
     def _validated(self) -> Scenario:
         if self.origin:

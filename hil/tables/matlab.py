@@ -1,9 +1,11 @@
 """A table in a MATLAB file: a vector for each column, with the units beside them as tire rigs write them."""
 
+import importlib.util
 import io
+import itertools
 import statistics
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +17,26 @@ from hil.tables.table import Column, DataTable, Heading, normalised
 
 _HDF5_VERSION = b"MATLAB 7.3"
 
+Units = list[tuple[str, str]]  # each channel's name and unit
+
 
 class MatlabTable(DataTable):
     """Its columns are the vectors of the commonest length, also those within a struct."""
 
     def __init__(self, path: Path, content: bytes) -> None:
-        variables = _variables(path, content)
-        structs = list(_structs(variables))
-        vectors = [(name, value) for struct in structs for name, value in struct.items() if _is_vector(value)]
+        structs = list(_structs(_variables(path, content)))
+        listed = [channels for struct in structs if (channels := _listed_channels(struct))]
+        vectors = [vector for struct in structs for vector in _vectors(struct, listed)]
         if not vectors:
             raise InputError(
                 f"{path}: it holds no vectors of numbers. Save each column as a variable of its own, "
                 "not as a matrix or a table."
             )
-        units = {name: unit for struct in structs for name, unit in _units(struct)}
+        lengths = {name: len(value) for name, value in vectors}
+        if twice := [name for name, value in vectors if len(value) != lengths[name]]:
+            raise InputError(f"{path}: it holds {twice[0]} more than once. Save each run in its own file.")
+        stated = itertools.chain(*listed, *map(_units_by_field, structs))
+        units = {normalised(name): unit.strip("[]() ") for name, unit in stated}
         channels = [(name, value) for name, value in vectors if normalised(name) in units] or vectors
         rows = statistics.mode(len(value) for _, value in channels)
         vectors = [(name, value) for name, value in vectors if len(value) == rows]
@@ -44,15 +52,20 @@ class MatlabTable(DataTable):
 
 
 def _variables(path: Path, content: bytes) -> dict[str, Any]:
-    if content.startswith(_HDF5_VERSION):
+    is_hdf5 = content.startswith(_HDF5_VERSION)
+    if is_hdf5 and not importlib.util.find_spec("pymatreader"):
         raise InputError(
-            f"{path}: a MAT-file of version 7.3, which hil does not read. "
-            "Load it in MATLAB, and save it again with save(FILE, '-v7')."
+            f"{path}: a MAT-file of version 7.3 needs an extra: pip install 'hil[mat]'. "
+            "Or save it again in MATLAB with save(FILE, '-v7')."
         )
     try:
         with warnings.catch_warnings(action="ignore"):
+            if is_hdf5:
+                import pymatreader
+
+                return pymatreader.read_mat(path)
             found = scipy.io.loadmat(io.BytesIO(content), simplify_cells=True)
-    except Exception as error:  # SciPy raises many kinds
+    except Exception as error:  # the readers raise many kinds
         raise InputError(f"{path}: not a readable MAT-file ({error!s:.100}). Check the file.") from error
     return {name: value for name, value in found.items() if not name.startswith("__")}
 
@@ -61,18 +74,51 @@ def _structs(struct: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     yield struct
     for value in struct.values():
         for item in value if isinstance(value, list) else [value]:
-            yield from _structs(item) if isinstance(item, Mapping) else ()
+            yield from _structs(item) if isinstance(item, Mapping) and not _as_channel(item) else ()
 
 
-def _is_vector(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.ndim == 1 and len(value) > 1 and value.dtype.kind in "fiu"
+def _vectors(struct: Mapping[str, Any], listed: Sequence[Units]) -> Iterator[tuple[str, Any]]:
+    """A matrix counts where a list of channels names its columns."""
+    for name, value in struct.items():
+        if channel := _as_channel(value):
+            yield name, channel[0]
+        elif _has_numbers(value, 1):
+            yield name, value
+        elif _has_numbers(value, 2):
+            for channels in [channels for channels in listed if len(channels) == min(value.shape)][:1]:
+                columns = value.T if value.shape[1] == len(channels) else value
+                yield from zip((label for label, _ in channels), columns, strict=True)
 
 
-def _units(struct: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _has_numbers(value: Any, axes: int) -> bool:
+    return (
+        isinstance(value, np.ndarray) and value.ndim == axes and value.size > 1 and value.dtype.kind in "fiu"
+    )
+
+
+def _fields(struct: Any) -> dict[str, Any]:
+    items = struct.items() if isinstance(struct, Mapping) else ()
+    return {key.lower().removesuffix("s"): value for key, value in items}
+
+
+def _as_channel(struct: Any) -> tuple[Any, str] | None:
+    """A struct such as `FZ`, with the fields `data` and `unit`."""
+    fields = _fields(struct)
+    values, unit = fields.get("data", fields.get("value")), fields.get("unit")
+    return (values, unit if isinstance(unit, str) else "") if _has_numbers(values, 1) else None
+
+
+def _listed_channels(struct: Mapping[str, Any]) -> Units:
     """From a struct such as `channel`, with the fields `name` and `units`."""
-    fields = {key.lower().removesuffix("s"): value for key, value in struct.items()}
-    if "name" in fields and "unit" in fields:
-        names, units = (np.atleast_1d(np.array(fields[key], object)) for key in ("name", "unit"))
-        for name, unit in zip(names, units, strict=True) if len(names) == len(units) else ():
-            if isinstance(name, str) and isinstance(unit, str):
-                yield normalised(name), unit.strip("[]() ")
+    fields = _fields(struct)
+    names, units = (np.atleast_1d(np.array(fields.get(key, []), object)) for key in ("name", "unit"))
+    pairs = zip(names, units, strict=True) if len(names) == len(units) else ()
+    return [(name, unit if isinstance(unit, str) else "") for name, unit in pairs if isinstance(name, str)]
+
+
+def _units_by_field(struct: Mapping[str, Any]) -> Units:
+    """From a struct `units` with a field for each channel, or from each channel's own struct."""
+    units = _fields(struct).get("unit")
+    own = [(name, channel[1]) for name, value in struct.items() if (channel := _as_channel(value))]
+    pairs = [*(units.items() if isinstance(units, Mapping) else ()), *own]
+    return [(name, unit) for name, unit in pairs if isinstance(unit, str) and unit]

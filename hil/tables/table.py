@@ -33,6 +33,8 @@ class Heading(NamedTuple):
 class DataTable(Mapping[str, Column]):
     """Columns by normalised name. A column that nobody asks for may hold anything."""
 
+    preamble = ""  # the text above the first row
+
     def __init__(self, path: Path, content: bytes, headings: Sequence[Heading], rows: int) -> None:
         self.path, self.headings, self.rows = path, headings, rows
         self.sha256 = hashlib.sha256(content).hexdigest()

@@ -45,6 +45,7 @@ class TextTable(DataTable):
             with located(path):
                 headings, start = header_of(sample, self._filled[:SAMPLE_LINES].tolist())
             self._filled, sample = self._filled[start:], sample[start:]
+        self.preamble = "\n".join(self._lines[: self._filled[0] if self._filled.size else 0])
         self._width = len(headings)
         self._clocks = {
             place for row in sample[:2] for place, cell in enumerate(row) if CLOCK.fullmatch(cell)

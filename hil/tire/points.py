@@ -1,6 +1,5 @@
 """Tables of operating points and rig data: their column names and their stated units."""
 
-from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,36 +10,30 @@ from hil.jit import Lanes
 from hil.settings import Settings
 from hil.tables import DataTable
 from hil.tire.settings import spelled
-from hil.units import sizes_in
-
-_FORCE = sizes_in("N", "n kn dan lbf lb")
-_ANGLE = sizes_in("rad", "rad radian deg degree °")
-_SLIP = sizes_in("1", "ratio - 1 none percent pct %")
-_PRESSURE = sizes_in("Pa", "pa kpa mpa bar psi")
-_MOMENT = sizes_in("Nm", "nm knm nmm ftlb lbft lbfft")
+from hil.units import column_unit, named_unit, size_in, units_like
 
 
 class ColumnKind(NamedTuple):
     names: str  # the first that a table has is taken
-    units: dict[str, float]
+    unit: str  # the SI unit
     option: str
 
 
 KINDS = {
     "Fz": ColumnKind(
-        "fz f_z fzw load vertical_load normal_load vertical_force normal_force", _FORCE, "force_unit"
+        "fz f_z fzw load vertical_load normal_load vertical_force normal_force", "N", "force_unit"
     ),
     "kappa": ColumnKind(
-        "kappa κ sl sr slip_ratio longitudinal_slip longslip long_slip slip sx", _SLIP, "slip_unit"
+        "kappa κ sl sr slip_ratio longitudinal_slip longslip long_slip slip sx", "1", "slip_unit"
     ),
-    "alpha": ColumnKind("alpha α sa slip_angle slipangle slipangl", _ANGLE, "angle_unit"),
+    "alpha": ColumnKind("alpha α sa slip_angle slipangle slipangl", "rad", "angle_unit"),
     "gamma": ColumnKind(
-        "gamma γ ia camber camber_angle inclination inclination_angle inclangl", _ANGLE, "angle_unit"
+        "gamma γ ia camber camber_angle inclination inclination_angle inclangl", "rad", "angle_unit"
     ),
-    "pressure": ColumnKind("pressure p inflation_pressure inflpres", _PRESSURE, "pressure_unit"),
-    "Fx": ColumnKind("fx f_x fxw longitudinal_force", _FORCE, "force_unit"),
-    "Fy": ColumnKind("fy f_y fyw lateral_force side_force", _FORCE, "force_unit"),
-    "Mz": ColumnKind("mz m_z mzw aligning_moment aligning_torque", _MOMENT, "moment_unit"),
+    "pressure": ColumnKind("pressure p inflation_pressure inflpres", "Pa", "pressure_unit"),
+    "Fx": ColumnKind("fx f_x fxw longitudinal_force", "N", "force_unit"),
+    "Fy": ColumnKind("fy f_y fyw lateral_force side_force", "N", "force_unit"),
+    "Mz": ColumnKind("mz m_z mzw aligning_moment aligning_torque", "Nm", "moment_unit"),
 }
 INPUTS = ("Fz", "kappa", "alpha", "gamma", "pressure")
 # Beyond these a value cannot be in SI units.
@@ -76,15 +69,21 @@ def option_for(quantity: str) -> str:
 
 def read_column(table: DataTable, quantity: str, given: Conventions, gaps: bool = False) -> Column | None:
     kind = KINDS[quantity]
-    for name, suffix in _spellings(kind):
-        if name in table:
-            values = table.with_gaps(name) if gaps else table[name]
-            stated = table.units.get(name)
-            stated = None if stated == "-" and quantity != "kappa" else stated
-            unit = stated or suffix or getattr(given, kind.option)
-            scale = _scale(unit, kind, table, name) if unit else None
-            return Column(name, values * (scale or 1.0), scale)
-    return None
+    stems = {named_unit(name, kind.unit)[0]: name for name in table} | {name: name for name in table}
+    if not (name := next((stems[stem] for stem in kind.names.split() if stem in stems), None)):
+        return None
+    stated, place = table.units.get(name, ""), f"{table.path}, column {name}"
+    try:
+        unit = "ratio" if (stated, kind.unit) == ("-", "1") else column_unit(name, stated, kind.unit)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}. Remove one.") from error
+    unit = unit or getattr(given, kind.option)
+    # A rig has no rates, so its degs are degrees.
+    scale = unit and (size_in(kind.unit, unit) or size_in(kind.unit, unit.lower().removesuffix("s") or unit))
+    if unit and not scale:
+        raise InputError(f"{place}: unknown unit {unit:.20}. Use {', '.join(units_like(kind.unit))}.")
+    values = table.with_gaps(name) if gaps else table[name]
+    return Column(name, values * (scale or 1.0), scale or None)
 
 
 def required_column(table: DataTable, quantity: str, given: Conventions, gaps: bool = False) -> Column:
@@ -92,20 +91,6 @@ def required_column(table: DataTable, quantity: str, given: Conventions, gaps: b
         return column
     found = ", ".join(list(table)[:20])
     raise InputError(f"{table.path}: no column {quantity} among {found:.300}. Add it, or rename one.")
-
-
-def _spellings(kind: ColumnKind) -> Iterator[tuple[str, str]]:
-    for name in kind.names.split():
-        yield name, ""
-        yield from ((f"{name}_{unit}", unit) for unit in kind.units)
-
-
-def _scale(unit: str, kind: ColumnKind, table: DataTable, name: str) -> float:
-    plain = unit.lower().translate(dict.fromkeys(map(ord, " ·*._-"))) or "-"
-    for spelling in (plain, plain.removesuffix("s")):
-        if spelling in kind.units:
-            return kind.units[spelling]
-    raise InputError(f"{table.path}, column {name}: unknown unit {unit:.20}. Use {', '.join(kind.units)}.")
 
 
 def read_points(table: DataTable, given: Conventions, usual_pressure_pa: float) -> dict[str, Lanes]:

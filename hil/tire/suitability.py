@@ -54,8 +54,9 @@ def _rolling_fault(tire: Tire, load_n: float, radius_m: float, speed_kph: float)
     loads_n, fx_n = np.full(3, load_n), load_n * np.array([-0.5, 0, 0.5])
     with np.errstate(all="ignore"):
         terms = rolling_of(tire, loads_n, tire.camber_rad, np.asarray(tire.pressure_pa))
-        share = rolling_nm(terms, loads_n, fx_n, np.full(3, speed_kph * KPH)).max() / (load_n * radius_m)
-    if share <= MOST_ROLLING_RESISTANCE * max(speed_kph / USUAL_KPH, 1):
+        shares = rolling_nm(terms, loads_n, fx_n, np.full(3, speed_kph * KPH)) / (load_n * radius_m)
+    share = shares[np.abs(shares).argmax()]
+    if abs(share) <= MOST_ROLLING_RESISTANCE * max(speed_kph / USUAL_KPH, 1):
         return ""
     return (
         f"its rolling resistance at {speed_kph:g} km/h is {share:.2g} times the load, where about 0.01 "

@@ -96,6 +96,7 @@ def test_a_wheel_meets_a_cleat_early_and_bridges_a_short_pothole():
     [
         "distance_m,left_m,right_m\n0,0,0\n10,0.1,-0.1\n20,0,0\n",
         "Survey\n\nDistance (km);Left [mm];Height right [mm]\n1,5;300;300\n1,51;400;200\n1,52;300;300\n",
+        "Station,Left,Right\nfeet,in,in\n0,0,0\n32.8084,3.937,-3.937\n65.6168,0,0\n",
     ],
 )
 def test_a_table_of_heights_starts_at_its_first_row(tmp_path, text):
@@ -111,6 +112,7 @@ def test_a_table_of_heights_starts_at_its_first_row(tmp_path, text):
         ("distance_m,height_m\n0,0\n0.1,25\n", "Check its units"),
         ("distance_m,height_m\n0,0\n2,0\n1,0\n", "must rise"),
         ("distance_m,height_m\n0,0\n100,40\n", "a grade of 40%"),
+        ("distance_m,height_m [mm]\n0,0\n2,0\n", "two units"),
         ("distance_m,left_m\n0,0\n2,0\n", "right in its name"),
         ("distance_m,height_m\n0,0\n1e9,0\n", "longer than the limit"),
     ],

@@ -8,7 +8,7 @@ from asammdf import MDF, Signal
 from closed_loop import simulate
 
 import hil
-from hil.scenarios.inputs import duration_s, logged_drive
+from hil.scenarios.inputs import drive_notes, duration_s, logged_drive
 from hil.scenarios.source import load_source
 
 FRICTIONLESS = {"vehicle.drag_area_m2": 0, "vehicle.rolling_resistance": 0}
@@ -44,6 +44,10 @@ SAVED = {
     "[data]\n" + rows("009 {} +0099.5 {} {:+E} {:+E} ", clock(39_599, "{:02}{:02}{:05.2f}"), KPH, BAR, DEG),
     "two-rates.csv": "time_s,master_pressure_bar,steering_wheel_deg,speed_kph\n"
     "0,0,0,72\n0.4,,0,\n0.9,0,0,\n1,40,10,72\n1.5,,,63\n2,40,10,54\n",
+    "own-clocks.csv": "Time[s],SWA[Degré],Time[s],pBrake[bar],Time[s],vCar[mi/h]\n"
+    "5,0,5,0,5,44.73873\n5.5,0,5.9,0,6,44.73873\n5.9,0,6,40,7,33.55404\n6,10,7,40,,\n7,10,,,,\n",
+    "no-clock.csv": '"Sample Rate","10.000","Hz"\n\n"Brake Pres","SWA","Speed"\n"bar","deg","km/h"\n\n'
+    + rows("{},{},{}", *(np.interp(np.arange(21) / 10, TIMES_S, each) for each in (BAR, DEG, KPH))),
 }
 
 
@@ -87,6 +91,76 @@ def test_invalid_samples_are_no_values(tmp_path):
     ]
 
 
+def test_a_named_value_is_no_value_only_if_it_names_a_fault(tmp_path):
+    table = {"val_0": 999, "text_0": b"SNA", "val_1": 0, "text_1": b"Off", "default_addr": {"a": 0.1, "b": 0}}
+    with MDF() as mdf:
+        mdf.append([Signal(np.array([0, 999, 300], "u2"), [0.0, 1, 2], "bar", "p_brake", conversion=table)])
+        mdf.save(tmp_path / "a.mf4")
+    points = logged_drive(scenario_of(tmp_path / "a.mf4")).points["master_pressure"]
+    assert points.tolist() == [[0, 0], [2, 30]]
+
+
+def test_the_run_lasts_as_long_as_the_inputs(tmp_path):
+    with MDF() as mdf:
+        mdf.append([Signal(BAR, 312 + TIMES_S, "bar", "p_brake"), Signal(DEG, 312 + TIMES_S, "deg", "SWA")])
+        mdf.append([Signal(np.r_[0, KPH, 0], np.r_[0, 312 + TIMES_S, 400], "km/h", "Speed")])
+        mdf.append([Signal([0.0, 1], [0.0, 1], "deg/s", "YawRate")])
+        mdf.save(tmp_path / "a.mf4")
+    assert_is_the_drive(scenario := scenario_of(tmp_path / "a.mf4"))
+    assert "yaw_rate is not compared: YawRate has no values" in " ".join(logged_drive(scenario).notes)
+
+
+@pytest.mark.parametrize(("lost", "kph"), [(slice(0, 3), 0), (slice(40, 45), 655.35), (slice(95, None), 0)])
+def test_a_speed_that_drops_out_is_no_speed(tmp_path, lost, kph):
+    speed_kph = np.full(100, 72.0)
+    speed_kph[lost] = kph
+    (tmp_path / "a.csv").write_text("time_s,speed_kph\n" + rows("{},{}", np.arange(100) / 50, speed_kph))
+    scenario = scenario_of(tmp_path / "a.csv")
+    speed_mps = logged_drive(scenario).points["speed"][:, 1]
+    assert (scenario.speed_kph, np.nanmin(speed_mps), np.nanmax(speed_mps)) == pytest.approx((72, 20, 20))
+
+
+def test_a_speed_under_another_name_is_not_passed_over(tmp_path):
+    (tmp_path / "a.csv").write_text("time_s,swa_deg,Tempo [km/h],Wind [m/s]\n0,0,50,3\n1,0,50,3\n")
+    with pytest.raises(hil.InputError, match=r': Tempo may be the car.s speed.*"columns.speed=Tempo"'):
+        scenario_of(tmp_path / "a.csv")
+    changes = {"columns.speed": "Tempo"}, {"columns.speed": "none"}, {"speed_kph": 30}
+    assert [scenario_of(tmp_path / "a.csv", **change).speed_kph for change in changes] == [50, 100, 30]
+
+
+def test_errors_that_say_nothing_about_the_car_are_marked(tmp_path):
+    (tmp_path / "a.csv").write_text("time_s,master_pressure_bar,yaw_rate_degps\n0,0,0\n1,0,20\n")
+    notes = " ".join(drive_notes(scenario_of(tmp_path / "a.csv")))
+    assert "a start at 100 km/h" in notes and "the plant drives straight" in notes
+
+
+def test_measured_outputs_do_not_change_a_run_that_has_its_own_speed(tmp_path):
+    (tmp_path / "a.csv").write_text("time_s,steering_wheel_deg\n0,0\n1,20\n")
+    (tmp_path / "b.csv").write_text("time_s,steering_wheel_deg,speed_kph\n0,0,72\n1,20,77\n")
+    plain, measured, followed = (
+        simulate("replay", {"inputs": tmp_path / name, "speed_kph": 72, **more}).record["speed_mps"]
+        for name, more in [("a.csv", {}), ("b.csv", {}), ("b.csv", {"follow_log_speed": True})]
+    )
+    assert plain.tolist() == measured.tolist()
+    assert followed[-1] > 20.5 > plain[-1]
+
+
+@pytest.mark.parametrize(
+    ("header", "bar", "offset"),
+    [
+        ("master_pressure_bar", np.repeat([2, 40], 100), 0),
+        ("Brake Pressure [bar]", np.repeat([2, 40], 100), 2),
+        ("Brake Pressure [bar]", np.full(200, 1.013), 1.013),
+        ("Brake Pressure [bar]", np.repeat([0, 2, 40], [30, 120, 50]), 0),
+        ("master_pressure_bar", np.repeat([2, 40], 100) + np.resize([-0.1, 0, 0.1], 200), 2),
+    ],
+)
+def test_a_sensors_offset_is_told_from_a_light_brake(tmp_path, header, bar, offset):
+    (tmp_path / "a.csv").write_text(f"time_s,{header}\n" + rows("{},{}", np.arange(200) / 50, bar))
+    points = logged_drive(scenario_of(tmp_path / "a.csv")).points["master_pressure"]
+    assert points[:, 1] == pytest.approx(np.maximum(bar - offset, 0))
+
+
 def test_the_user_says_which_column_is_which(tmp_path):
     (tmp_path / "a.csv").write_text(
         "x,p,p,Delta,v,Brake\n" + rows("{},9,{},{},{},1", 1000 * TIMES_S, BAR + 1, -np.radians(DEG) / 2, KPH)
@@ -115,7 +189,7 @@ def test_what_is_left_out_or_mended_is_said(tmp_path):
     time_s = np.arange(200) / 20
     wave = np.sin(time_s)
     (tmp_path / "a.csv").write_text(
-        "time_s,master_pressure_bar,steering_wheel_deg,yaw_rate_degps,ay,Oil [bar]\n"
+        "time_s,brake_pressure_bar,steering_wheel_deg,yaw_rate_degps,ay,Oil [bar]\n"
         + rows("{},{},{},{},0,3", time_s, 1.3 + 40 * (time_s > 8), 20 * wave, -5 * wave)
     )
     drive = logged_drive(scenario_of(tmp_path / "a.csv"))

@@ -100,6 +100,7 @@ def test_another_form_converts_to_tir(name):
 
 ROWS = sweeps(OWN["pacejka94"], [0.6, 1.3], 21, [0, 0.05], combined=False)
 CLEAN = {name: column for name, column in ROWS._asdict().items() if name != "pressure"}
+POUNDS = CLEAN | {name: CLEAN[name] / 4.448222 for name in ("Fz", "Fx", "Fy")} | {"Mz": ROWS.Mz / 0.1129848}
 SAE = CLEAN | {name: -CLEAN[name] for name in ("Fz", "alpha", "Fy", "Mz")}
 DEGREES = {name: np.degrees(CLEAN[name]) for name in ("alpha", "gamma")}
 
@@ -136,6 +137,8 @@ def read(tmp_path):
         (CLEAN | {"Fy": -ROWS.Fy, "Mz": -ROWS.Mz, "gamma": -ROWS.gamma}, None, {"signs": "adapted-sae"}),
         (CLEAN | DEGREES, "Test 7\nLoad,Slip Ratio,Slip Angle,Camber,Fx,Fy,Mz\nN,-,deg,°,N,N,N·m", {}),
         (CLEAN | DEGREES, "fz_n,kappa,alpha_deg,gamma [deg],Fx (N),Fy,Mz", {"angle_unit": "rad"}),
+        (CLEAN | DEGREES, "Fz (Newtons),kappa,SA (Grad),IA (degs),fx_newton,Fy,mz_n_m", {}),
+        (POUNDS, "fz_lbs,kappa,alpha,gamma,Fx [pounds],Fy (lb_f),Mz (in-lb)", {}),
     ],
 )
 def test_a_table_as_a_rig_writes_it_gives_the_same_rows(read, columns, header, options):
@@ -164,6 +167,9 @@ def test_signs_need_no_option_where_both_readings_agree(read):
         (CLEAN | {"Fy": 20 * ROWS.Fy}, "column fy: .*--force-unit"),
         (CLEAN | {name: CLEAN[name] / 4.448 for name in ("Fz", "Fx", "Fy")}, "in N or in lbf.*--force-unit"),
         ({"Fz [lb]": ROWS.Fz / 4.448, "alpha": ROWS.alpha, "Fy": ROWS.Fy / 4.448}, "column fy: .*pounds"),
+        (CLEAN | {"V [mph]": ROWS.Fz * 0 + 25}, "in N or in lbf, as the file mentions mph"),
+        ({"Fz": ROWS.Fz / 4.448, "alpha": ROWS.alpha, "Fy [N]": ROWS.Fy}, "column fz: it could be in lbf"),
+        ({"fz_n [lbf]": ROWS.Fz, "alpha": ROWS.alpha, "Fy": ROWS.Fy}, "two units"),
         ({"Fz": ROWS.Fz, "alpha": ROWS.alpha}, "nothing to fit"),
         ({"alpha": ROWS.alpha, "Fy": ROWS.Fy}, "no column Fz"),
     ],
@@ -173,11 +179,61 @@ def test_what_is_ambiguous_names_its_remedy(read, columns, message):
         read(columns)
 
 
+def save_as_version_7_3(path, variables):
+    """HDF5 behind a header. Text is UTF-16, and a cell holds references."""
+    pytest.importorskip("pymatreader")
+    h5py = pytest.importorskip("h5py")
+
+    def put(group, name, value):
+        if isinstance(value, dict):
+            kind, item = "struct", group.create_group(name)
+            for field in value.items():
+                put(item, *field)
+        elif isinstance(value, str):
+            kind, item = "char", group.create_dataset(name, data=np.array([[ord(c)] for c in value], "u2"))
+        elif value.dtype == object:
+            cells = [
+                [put(group.file.require_group("#refs#"), f"{name}{n}", v).ref] for n, v in enumerate(value)
+            ]
+            kind, item = "cell", group.create_dataset(name, data=cells, dtype=h5py.ref_dtype)
+        else:
+            kind, item = "double", group.create_dataset(name, data=[value])
+        item.attrs["MATLAB_class"] = np.bytes_(kind)
+        return item
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for variable in variables.items():
+            put(file, *variable)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+def test_a_mat_file_with_two_runs_loses_neither_in_silence(tmp_path):
+    scipy.io.savemat(tmp_path / "run.mat", {"a": CLEAN, "b": {name: v[:50] for name, v in CLEAN.items()}})
+    with pytest.raises(InputError, match="more than once"):
+        read_rig_data([tmp_path / "run.mat"], Conventions())
+
+
 def test_newtons_are_never_assumed_in_silence(read):
     assert any("read in N" in note and "lbf" in note for note in read(CLEAN).notes)
+    mixed = read({"Fz [N]": ROWS.Fz, "alpha": ROWS.alpha, "Fy": ROWS.Fy / 4.448})
+    assert any("Fy has no unit" in note and "lbf" in note for note in mixed.notes)
+    with pytest.raises(InputError, match="mentions lbf"):
+        read(CLEAN, "All forces in lbf\n" + ",".join(CLEAN))
 
 
-@pytest.mark.parametrize("layout", ["variables", "struct", "struct array of channels"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "variables",
+        "struct",
+        "struct array of channels",
+        "struct of units",
+        "struct for each",
+        "matrix",
+        "7.3",
+    ],
+)
 @pytest.mark.parametrize(
     ("force", "newtons", "moment", "newton_metres", "length", "metres"),
     [("N", 1, "N-m", 1, "cm", 0.01), ("lb", 4.448222, "ft-lb", 1.355818, "in", 0.0254)],
@@ -204,9 +260,16 @@ def test_a_rigs_mat_file_gives_the_same_rows(
         "channel": units,
         "tireid": "Mine",
     }
-    scipy.io.savemat(
-        tmp_path / "run.mat", {"run": variables} if layout == "struct" else variables, oned_as="column"
-    )
+    variables = {
+        "struct": {"run": variables},
+        "struct of units": variables | {"channel": 1, "units": {n: u for n, (_, u) in channels.items()}},
+        "struct for each": {name: {"Data": v, "Units": u} for name, (v, u) in channels.items()},
+        "matrix": {"data": np.column_stack([values for values, _ in channels.values()]), "channel": units},
+    }.get(layout, variables)
+    if layout == "7.3":
+        save_as_version_7_3(tmp_path / "run.mat", variables)
+    else:
+        scipy.io.savemat(tmp_path / "run.mat", variables, oned_as="column")
     data = read_rig_data([tmp_path / "run.mat"], Conventions())
     assert np.allclose(data.rows, ROWS, equal_nan=True)
     assert data.radius_m == 0.25
@@ -214,7 +277,7 @@ def test_a_rigs_mat_file_gives_the_same_rows(
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"MATLAB 7.3 MAT-file".ljust(600), "-v7"), (b"FZ,SA,FY\n" * 40, "not a readable")],
+    [(b"MATLAB 7.3 MAT-file".ljust(600), "not a readable|hil.mat."), (b"FZ,SA,FY\n" * 40, "not a readable")],
     ids=len,
 )
 def test_a_mat_file_that_cannot_be_read_says_why(tmp_path, content, message):

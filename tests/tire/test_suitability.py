@@ -28,6 +28,7 @@ CURVES |= {
         (load_tire(MINE, FNOMIN=700, LFZO=1), "made for a load of 700 N"),
         (load_tire(MINE, UNLOADED_RADIUS=0.63), "its radius is 0.63 m"),
         (load_tire(MINE, QSY1=0.1), "rolling resistance.*QSY"),
+        (load_tire(MINE, QSY1=-0.3), "rolling resistance at 100 km/h is -0"),
         (load_tire(MINE, QSY4=0.1, LONGVL=10), r"at 100 km/h is [67][.\d]* times the load"),
         (Tire(**CURVES | {"form": "table", "load_n": [25_000, 40_000]}), r"25,000 N \(load_n\)"),
         (Tire(a3=9000, a4=700), "judging by a4"),

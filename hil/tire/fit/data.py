@@ -1,5 +1,6 @@
 """Rig data in SI units and the signs of a .tir file, however the rig wrote them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from hil.errors import InputError
 from hil.jit import Lanes, Mask
 from hil.tables import DataTable, read_table
 from hil.tire.points import KINDS, LARGEST, Column, Conventions, option_for, read_column, required_column
-from hil.units import MM_PER_INCH, factor
+from hil.units import factor, size_in
 
 OUTPUTS = ("Fx", "Fy", "Mz")
 SLIP_OF = {"Fx": "kappa", "Fy": "alpha", "Mz": "alpha"}
@@ -18,6 +19,7 @@ OTHER_SLIP = {"kappa": "alpha", "alpha": "kappa"}
 NO_SLIP = 0.006  # a rig that holds a slip at zero stays within this
 LEAST_LOAD_SHARE = 0.03  # lighter rows are the tire being set down
 SURELY_KN, SURELY_N = 40, 2500  # a largest load between these could be in pounds
+POUNDS_MU = (0.45, 3.0)  # a friction beyond these may be pounds over newtons, or the reverse
 
 # The columns whose sign differs from ISO's.
 _FLIPPED = {
@@ -26,6 +28,7 @@ _FLIPPED = {
     "adapted-iso": ("alpha", "gamma"),
     "adapted-sae": ("gamma", "Fy", "Mz"),
 }
+_US_UNIT = re.compile(r"(?<![a-z])(lb[fs]?|pounds?|psig?|mph|ft|inch(es)?|(deg ?|°)f|uscs)(?![a-z])", re.I)
 _PRESSURE_RANGES = {"bar": (0.5, 7.5), "psi": (16, 49), "kpa": (140, 1500), "pa": (2e4, 5e6)}
 
 
@@ -80,8 +83,7 @@ def read_rig_data(paths: Sequence[Path], given: Conventions) -> RigData:
 
 def _radius_m(table: DataTable) -> float | None:
     """The effective radius, which is within a few percent of the unloaded one."""
-    unit = table.units.get("re", "")
-    per_m = 1000 / MM_PER_INCH if unit.lower().startswith("in") else factor("m", unit)
+    per_m = factor("m", table.units.get("re", ""))
     measured = table.with_gaps("re")[table.with_gaps("re") > 0] / per_m if per_m else ()
     return round(float(np.median(measured)), 3) if len(measured) else None
 
@@ -92,6 +94,7 @@ class _Reader:
     def __init__(self, table: DataTable, given: Conventions) -> None:
         self.path, self.given = table.path, given
         self.notes: list[str] = []
+        self.us_unit = _US_UNIT.search(" ".join([table.preamble, *table, *table.units.values()]))
         found = {quantity: read_column(table, quantity, given, gaps=True) for quantity in KINDS}
         found["Fz"] = required_column(table, "Fz", given, gaps=True)
         self.columns: dict[str, Column] = {name: column for name, column in found.items() if column}
@@ -132,7 +135,7 @@ class _Reader:
         return bool(has_values) and not self.columns[quantity].scale
 
     def _take(self, quantity: str, unit: str) -> None:
-        if (scale := KINDS[quantity].units[unit.lower()]) != 1:
+        if (scale := size_in(KINDS[quantity].unit, unit)) and scale != 1:
             self.values[quantity] = self.values[quantity] * scale
             self.notes.append(f"{quantity} is read in {unit}, judging by its size ({option_for(quantity)}).")
 
@@ -150,7 +153,7 @@ class _Reader:
         scales = {self.columns[name].scale for name in forces if name in self.columns} - {None}
         if not (unstated := list(filter(self._is_open, forces))):
             return
-        if not scales.isdisjoint([KINDS["Fz"].units["lbf"], KINDS["Mz"].units["lbft"]]):
+        if not scales.isdisjoint([size_in("N", "lbf"), size_in("Nm", "lbft"), size_in("Nm", "lbin")]):
             raise self._unclear(unstated[0], "it has no unit, and another column is in pounds")
         if "Fz" not in unstated:
             return
@@ -158,6 +161,8 @@ class _Reader:
             self._take("Fz", "kN")
         elif size < SURELY_N and not scales:
             raise self._unclear("Fz", f"loads up to {size:.0f} could be in N or in lbf")
+        elif self.us_unit and not scales:
+            raise self._unclear("Fz", f"it could be in N or in lbf, as the file mentions {self.us_unit[0]}")
         else:
             self.notes.append("Fz has no unit, and is read in N. If it is in pounds, give --force-unit lbf.")
 
@@ -170,6 +175,13 @@ class _Reader:
                     self._take(force, "kN")
                 if (mu := self._size(force, self.values["Fz"])) > 5:
                     raise self._unclear(force, f"{mu:.3g} times the load is implausible")
+                if self._is_open("Fz") and not self._is_open(force) and mu > POUNDS_MU[1]:
+                    raise self._unclear("Fz", f"it could be in lbf, as {force} is {mu:.3g} times as large")
+                if self._is_open(force) and not self._is_open("Fz") and mu < POUNDS_MU[0]:
+                    self.notes.append(
+                        f"{force} has no unit, and is only {mu:.2g} times the load in N. "
+                        "If it is in pounds, give --force-unit lbf."
+                    )
             elif self._is_open(force):  # only an offset, too small to tell its unit by
                 self.values[force] = np.full_like(self.values[force], np.nan)
         if self._is_open("Mz") and self._size("Mz", self.values["Fz"]) < 1e-4:
