@@ -1,16 +1,19 @@
 """The wall clock's settings, and how unsteady it may be before a run proves nothing."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pydantic
 
-from hil.recording.summary import Spread, Summary, Timing
+from hil.recording.summary import Criterion, Spread, Summary, Timing
 from hil.recording.timing import WINDOW_TICKS
 from hil.settings import Settings, suggest
 
 LONGEST_STALL_TICKS = 900  # after a longer one, a sound ECU would seem dead
 HARMFUL_STALL_TICKS = 30  # a controller that is this late locks wheels
+LOCK_BY_STALLS_S = 0.1  # that stalls within the default budget may add
 ADVICE = "`hil doctor` says what would help."
+NEAR_MISS = f"A lock was a little too long, and deadlines that the host missed may be the cause. {ADVICE}"
 BUDGETS: dict[str, dict[str, float]] = {
     "default": {},
     "strict": {"missed_percent": 0, "longest_miss_run": 0, "missed_while_acting": 0, "send_late_p99_us": 100},
@@ -71,6 +74,15 @@ def doubt(timing: Timing) -> str:
     return _outside(f"the host stalled for {ticks} ticks, so the failure may not be the controller's")
 
 
+def is_near_miss(criteria: Iterable[Criterion]) -> bool:
+    """Whether all that failed is a limit on the longest lock, and by no more than short stalls explain."""
+    unmet = [each for each in criteria if not each.passed]
+    return bool(unmet) and all(
+        each.metric == "longest_lock_s" and 0 < (each.value or 0) - (each.max or 0) < LOCK_BY_STALLS_S
+        for each in unmet
+    )
+
+
 class Stall(NamedTuple):
     """One that was long enough to end the run."""
 
@@ -101,7 +113,7 @@ def only_timing_spoilt(summary: Summary) -> bool:
     conduct = summary.conduct
     if summary.verdict != "invalid" or not conduct:
         return False
-    return {*conduct.incidents, *summary.reasons[:1]} <= {*conduct.of_timing}
+    return {*conduct.incidents, *summary.reasons[:1]} <= {*conduct.of_timing, NEAR_MISS}
 
 
 def _outside(problem: str) -> str:

@@ -9,7 +9,7 @@ from hil.ecu.controller import Controller
 from hil.ecu.loading import EXTERNAL, NONE
 from hil.ecu.node import failure
 from hil.quantities import CHANNELS, COMMANDS, TICK_S, Commands, Role
-from hil.realtime.budget import doubt
+from hil.realtime.budget import NEAR_MISS, doubt, is_near_miss
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Event, Timing
 from hil.scenarios.action_file import Taken
@@ -37,7 +37,7 @@ def conduct_of(
     """A run on the wall clock brings its `timing`. A clock may have `incidents` of its own."""
     faults = fault_spans(setup, actions)
     replay, stalled = setup.replay, doubt(timing) if timing and setup.controller == EXTERNAL else ""
-    return Conduct(
+    conduct = Conduct(
         incidents=[
             *incidents,
             *filter(None, [setup.layout.checksum_failure, *_incidents(setup)]),
@@ -52,6 +52,10 @@ def conduct_of(
         faults=faults,
         uncompared=_uncompared(setup),
     )
+    was_disturbed = timing and timing.missed_while_acting and not conduct.doubt
+    if was_disturbed and is_near_miss(setup.judge.score(record, setup.scenario, conduct).criteria):
+        return conduct.model_copy(update={"doubt": NEAR_MISS})
+    return conduct
 
 
 def _uncompared(setup: Setup) -> list[str]:

@@ -6,6 +6,7 @@ from c_ecu import needs_cc, program, running
 from stalls import answer_in_the_next_tick, stall
 
 import hil
+from hil.realtime.budget import only_timing_spoilt
 
 STOP = {"speed_kph": 50}
 pytestmark = pytest.mark.realtime
@@ -37,11 +38,11 @@ def test_its_failure_stands_and_a_limit_that_was_asked_for_holds(tmp_path, monke
 
 @pytest.fixture
 def stalled_stop(tmp_path_factory):
-    def run(stalls, **options):
+    def run(stalls, **changes):
         with pytest.MonkeyPatch.context() as patch, running(program(tmp_path_factory)) as (_, channel):
             answer_in_the_next_tick(patch, stall(patch, stalls))
             out = tmp_path_factory.mktemp("run")
-            return hil.run(interface="slcan", channel=channel, set=STOP, log=False, out=out, **options)
+            return hil.run(interface="slcan", channel=channel, set=STOP | changes, log=False, out=out)
 
     return run
 
@@ -58,6 +59,17 @@ def test_an_external_ecu_is_within_2_percent_or_the_run_is_invalid(stalled_stop)
     for result in (long_one, many):
         assert (result.verdict, "while the ECU had to act" in result.summary.reasons[0]) == ("invalid", True)
     assert stalled_stop({560: 5}).verdict == "invalid"  # as the pedal goes down
+
+
+@needs_cc
+def test_a_lock_that_is_a_little_too_long_is_not_held_against_an_ecu_after_a_stall(stalled_stop):
+    def stop(stalls, limit_s):
+        return stalled_stop(stalls, criteria=[{"metric": "longest_lock_s", "max": limit_s}]).summary
+
+    lock_s = stop({1100: 5}, 1).metrics["longest_lock_s"]
+    narrow = stop({1100: 5}, lock_s - 0.01)
+    assert narrow.verdict == "invalid" and only_timing_spoilt(narrow)
+    assert [stop({1100: 5}, lock_s - 0.2).verdict, stop({}, -0.01).verdict] == ["fail", "fail"]
 
 
 def strict_suite(out, **options):
