@@ -2,11 +2,12 @@
 
 import ctypes
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 if sys.platform == "win32":
     C_LIBRARY = ctypes.CDLL("ucrtbase")
@@ -39,6 +40,16 @@ def leave_the_terminal() -> None:
         os.setsid()
 
 
-def command_line(words: Sequence[str]) -> str:
-    """As a user types it here."""
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+def command_line(words: Iterable[str | os.PathLike[str]]) -> str:
+    """As a user types it here. No path in it can be taken for an option."""
+    texts = [
+        f"./{w}" if isinstance(w, os.PathLike) and os.fspath(w)[:1] == "-" else os.fspath(w) for w in words
+    ]
+    return " ".join(map(_for_windows, texts)) if sys.platform == "win32" else shlex.join(texts)
+
+
+def _for_windows(word: str) -> str:
+    """Double quotes are the only ones that both cmd and PowerShell know."""
+    if re.fullmatch(r"[\w./\\:=+-]+", word):
+        return word
+    return '"' + subprocess.list2cmdline([f" {word}"])[2:]  # the space makes it add the quotes

@@ -34,7 +34,7 @@ def test_a_failure_gives_the_value_the_limit_and_the_report(starter):
         starter, "test_strict.py", "test_brakes.py::test_from_dry_onto_wet", "--hil-controller", "reference"
     )
     assert "2 failed, 1 passed" in output
-    assert "max.x_m is 53." in output
+    assert "Max x is 53." in output
     assert "above the limit of 20" in output
     assert "the verdict is invalid, not pass" in output
     assert f"Report: {next(starter.glob('runs/test_short*/report.html'))}" in output

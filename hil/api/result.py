@@ -66,12 +66,11 @@ class Result:
             if name in conduct.unobserved:
                 self._fail(f"the test judges {conduct.unobserved[name]}.")
         if limit.metric in self.metrics and not has_signals(self.folder):
-            return within(bound.limit, self.metrics)
+            return within(bound.limit, self.metrics, self.summary.channels)
         for name in set(needed) - set(record := self.record):
             raise InputError(f"assert_metric: {name} was not recorded. Name it in the scenario's `record`.")
-        return bound.judge(
-            record, measure(record, stored_source(self.folder).scenario, [limit.metric]), conduct
-        )
+        scenario = stored_source(self.folder).scenario
+        return bound.judge(record, scenario, measure(record, scenario, [limit.metric]), conduct)
 
     def _fail(self, headline: str, *details: str) -> None:
         __tracebackhide__ = True

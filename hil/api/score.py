@@ -139,7 +139,7 @@ def _write(scored: _Scored, place: Path, suite: Path | None) -> None:
     if scored.record is None:
         for each in scored.below:
             _write(each, place / each.stored.name, suite)
-        finish_runs(place, scored.summary)
+        finish_runs(place, scored.summary, suite=suite)
         return
     for name in (SIGNALS, FRAMES, HAND_INPUTS):
         if (scored.stored / name).is_file():

@@ -23,6 +23,7 @@ from hil.channels import Channel
 from hil.errors import InputError, located
 from hil.quantities import COMMANDS
 from hil.settings import without_bus
+from hil.system import command_line
 
 _FOLDER = Path(str(importlib.resources.files("hil.dbc")))
 BENCH_DBC = _FOLDER / "bench.dbc"
@@ -60,7 +61,8 @@ def load_layout(
             edited_copy = len(settings.messages.keys() & dbcs[0].names) > len(settings.messages) / 2
             raise (InputError if edited_copy else NeedsMapError)(
                 f"{dbc} does not fit the bench's own signal map, so it needs one of its own: "
-                f"`hil check --dbc {dbc} --out map.toml` drafts it. The first misfit is at {error}"
+                f"`{command_line(['hil', 'check', '--dbc', dbc, '--out', 'map.toml'])}` drafts it. "
+                f"The first misfit is at {error}"
             ) from error
         raise InputError(f"{map_path}: {error}") from error
 

@@ -11,6 +11,7 @@ import hil
 from hil.cli.flags import takes
 from hil.errors import InputError
 from hil.options import WiringOptions
+from hil.system import command_line
 
 if TYPE_CHECKING:
     from hil.api.bus import Checked
@@ -73,7 +74,7 @@ def _draft(dbc: Path, out: Path | None) -> None:
             file.write(text)
     except OSError as error:
         raise InputError(f"--out {out}: {error.strerror}. Choose another name.") from error
-    typer.echo(f"Drafted {out}. Correct it, then run `hil check --map {out}`.")
+    typer.echo(f"Drafted {out}. Correct it, then run `{command_line(['hil', 'check', '--map', out])}`.")
 
 
 def _describe(checked: "Checked") -> None:

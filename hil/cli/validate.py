@@ -8,7 +8,7 @@ import typer
 
 from hil.errors import InputError
 
-NO_EXTRA = "The multi-body model needs the validation extra: pip install 'hil[validation]'."
+NO_EXTRA = 'The multi-body model needs the validation extra: pip install "hil[validation]"'
 NO_LOGS = "The measured cars need --logs; see hil validate --help."
 
 

@@ -138,5 +138,5 @@ def _regressions(run: str, stored: StoredRun, summary: Summary | None) -> Iterat
             was, tolerance = (
                 formatting.amount(name, figure) for figure in (watched.value, watched.tolerance)
             )
-            now = "not measured" if value is None else formatting.amount(name, value, summary.channels)
+            now = formatting.amount(name, value, summary.channels)
             yield Regression(run, f"{name} was {was}, is {now}; the tolerance is {tolerance}")

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hil.channels import OF_THE_LOG, Channel
-from hil.quantities import WHEELS, Kind, Role, each_wheel
+from hil.quantities import CHANNELS, TICK_S, WHEELS, Kind, Role, each_wheel
 from hil.recording.record import Column, Record
 from hil.recording.summary import Summary
 from hil.reports import formatting
 from hil.reports.formatting import shown_in
-from hil.reports.page import COLOURS, INK, Figure, axis, label, packed
+from hil.reports.packing import packed
+from hil.reports.page import COLOURS, INK, Figure, axis, label
 from hil.reports.thinning import Series
 
 _MOST_CURVES, _MOST_TICKS = 4, 16  # in a chart that nobody has asked for; on an axis
+GREY = "#6b7280"
 _POINTS_PER_PEAK = 20
 _HISTOGRAM_EDGES_US = np.logspace(-1, 8, 181)
 _HISTOGRAM_LABELS_US = [step * 10**power for power in range(-1, 8) for step in (1, 3)]
@@ -27,6 +29,7 @@ class Chart(NamedTuple):
     channels: Sequence[str]
     references: Sequence[str] = ()  # drawn in black and grey, if they move
     always: bool = False  # otherwise a chart in which nothing moves is left out
+    is_tracks: bool = False  # of values from 0 to 1, each on a track of its own
 
 
 class Route(NamedTuple):
@@ -36,6 +39,7 @@ class Route(NamedTuple):
     colour: str
 
 
+GRIP_LIMIT = "peak_braking_mps2"  # drawn below zero, where the deceleration is
 CAR_CHARTS = (
     Chart(
         "Wheel speeds against true speed",
@@ -45,7 +49,7 @@ CAR_CHARTS = (
     ),
     Chart("Wheel slip", each_wheel("slip_{}"), always=True),
     Chart("Brake pressures", each_wheel("brake_pressure_{}_bar"), ["master_pressure_bar"], always=True),
-    Chart("Acceleration", ["ax_mps2", "ay_mps2"]),
+    Chart("Acceleration", ["ax_mps2", "ay_mps2"], [GRIP_LIMIT]),
     Chart("Steering and yaw rate", ["steering_wheel_rad", "yaw_rate_radps"]),
     Chart("Drive torque", ["drive_torque_nm"], ["torque_request_nm"]),
 )
@@ -59,9 +63,11 @@ FLAGS = {
     "faults_active": "Fault injected",
     "command_timeout": "Command timeout",
 }
+FLAG_CHART = Chart("Flags", list(FLAGS), is_tracks=True)
 _CAPTIONS = {
     "vx_mps": "True speed",
     "command_speed_estimate_mps": "ECU's estimate",
+    GRIP_LIMIT: "Braking that the road allows",
 }
 
 
@@ -81,10 +87,10 @@ def further_charts(summary: Summary) -> list[Chart]:
                 alike[key] = []
                 groups.append(alike[key])
             alike[key].append(channel.name)
-    return [Chart(_title(names), names, always=True) for names in groups]
+    return [Chart(title_of(names), names, always=True) for names in groups]
 
 
-def _title(channels: list[str]) -> str:
+def title_of(channels: Sequence[str]) -> str:
     """Four wheels of one quantity are named once."""
     captions = (formatting.caption(name).split() for name in channels)
     stems = (" ".join(word for word in words if word not in ("FL", "FR", "RL", "RR")) for words in captions)
@@ -102,14 +108,21 @@ def value_ticks(channels: Sequence[Channel]) -> dict[str, Any]:
 
 def line(name: str, x: Column, y: Column, colour: str, **style: Any) -> dict[str, Any]:
     style = {"color": colour, "width": 1.3, **style}
-    is_even = len(x) > 2 and x[1] > x[0] and np.ptp(np.diff(x)) < 1e-6 * (x[1] - x[0])  # that halves a page
-    along = {"x0": float(x[0]), "dx": float(x[1] - x[0])} if is_even else {"x": packed(x)}
+    is_even = len(x) > 2 and x[1] > x[0] and np.ptp(np.diff(x)) < 1e-6 * (x[1] - x[0])
+    along = {"x0": float(x[0]), "dx": float(x[1] - x[0])} if is_even else {"x": packed(x, coarsest=TICK_S)}
     return {"name": label(name), **along, "y": packed(y), "mode": "lines", "line": style}
 
 
-def moves(values: Column) -> bool:
-    """In the units shown, less than a tenth is only noise."""
-    return bool((np.abs(values) > 0.1).any())
+def reading(channel: Channel, unit: str) -> dict[str, Any]:
+    """For a trace: how the cursor tells its values."""
+    names = {f"{value:g}": name for value, name in channel.value_names.items()}
+    return {"meta": {"channel": channel.name, "unit": unit, "names": names}}
+
+
+def moves(values: Column, unit: str = "") -> bool:
+    """In the unit shown, less than a tenth is only noise. In metres, a millimetre is."""
+    spread = np.fmax.reduce(values, initial=-np.inf) - np.fmin.reduce(values, initial=np.inf)
+    return bool(spread > (0.001 if unit == "m" else 0.1))
 
 
 def _peaks(curve: Series) -> Series:
@@ -123,48 +136,42 @@ def _is_of_a_log(channel: Channel) -> bool:
 
 def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) -> Figure | None:
     """A second unit gets an axis of its own, on the right."""
-    channels = [name for name in chart.channels if name in curves]
-    moving = {
-        name
-        for name in (*channels, *chart.references)
-        if name in curves and moves(curves[name].values * shown_in(name, summary)[1])
-    }
-    if not chart.always and moving.isdisjoint(channels):
+    table, channels = summary.channel_table, [name for name in chart.channels if name in curves]
+    if chart.is_tracks:
+        return _tracks_figure(chart, {name: curves[name] for name in channels}, summary)
+    shown = {name: shown_in(name, summary) for name in (*channels, *chart.references) if name in curves}
+    if not (
+        channels
+        and (chart.always or any(moves(curves[n].values * shown[n][1], shown[n][0]) for n in channels))
+    ):
         return None
     styles: dict[str, dict[str, Any]] = {
         # The left wheels are drawn wider, or the right ones would hide them in a straight stop.
         name: {
-            "colour": COLOURS[index % len(COLOURS)],
+            "colour": _colour(name, index, channels),
             "width": 2.6 if re.search("_[fr]l(_|$)", name) else 1.3,
         }
         for index, name in enumerate(channels)
     }
     for name, style in zip(
-        chart.references, ({"colour": INK}, {"colour": "#6b7280", "dash": "dot"}), strict=False
+        chart.references, ({"colour": INK}, {"colour": GREY, "dash": "dot"}), strict=False
     ):
-        if name in moving or (name in curves and _is_of_a_log(summary.channel_table[name])):
+        if name in curves and (curves[name].values.any() or _is_of_a_log(table[name])):
             styles[name] = style
-    units = list(dict.fromkeys(shown_in(name, summary)[0] for name in styles))
-    data, table = [], summary.channel_table
+    units = list(dict.fromkeys(shown[name][0] for name in styles))
+    data = []
     for name, style in styles.items():
-        unit, factor = shown_in(name, summary)
-        caption = _CAPTIONS.get(name) or formatting.caption(name)
-        if any(each.startswith(OF_THE_LOG) for each in chart.references):
-            caption = "Plant" if name in channels else "Measured"
-        if len(channels) == len(WHEELS) and name in channels and chart in CAR_CHARTS:
-            caption = caption[-2:]
+        (unit, factor), caption = shown[name], _caption(name, chart)
         curve = _peaks(curves[name]) if chart is COMMAND_CHART else curves[name]  # age is a dense sawtooth
-        has_gaps = table[name].role == Role.RECEIVED or _is_of_a_log(
-            table[name]
-        )  # elsewhere, they are no news
-        time_s, values = curve if has_gaps else (column[~np.isnan(curve.values)] for column in curve)
+        if table[name].role in (Role.LOOP, Role.WALL_CLOCK):  # these have values only at times
+            curve = Series(*(column[~np.isnan(curve.values)] for column in curve))
         style |= {"shape": "hv"} if table[name].steps else {}
-        trace = line(
-            f"{caption}, {unit}" if len(units) > 1 and unit else caption, time_s, values * factor, **style
-        )
-        data.append(trace | {"yaxis": "y" if unit == units[0] else "y2"})
-    on_the_left = [table[name] for name in styles if shown_in(name, summary)[0] == units[0]]
-    layout = {"yaxis": axis("".join(units[:1]), **value_ticks(on_the_left))}
+        factor *= -1 if name == GRIP_LIMIT and name in chart.references else 1
+        caption += f", {unit}" * bool(units[1:] and unit)
+        trace = line(caption, curve.time_s, curve.values * factor, **style)
+        data.append(trace | reading(table[name], unit) | {"yaxis": "y" if unit == units[0] else "y2"})
+    on_the_left = [table[name] for name in styles if shown[name][0] == units[0]]
+    layout = {"yaxis": axis(units[0], **value_ticks(on_the_left))}
     if units[1:]:
         layout["yaxis2"] = axis(
             ", ".join(units[1:]), overlaying="y", side="right", showgrid=False, tickmode="auto"
@@ -172,21 +179,45 @@ def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) ->
     return Figure(chart.title, data, layout, follows_time=True)
 
 
-def flags_figure(curves: Mapping[str, Series]) -> Figure | None:
-    """One track for each flag that was ever raised."""
-    raised = [name for name in FLAGS if name in curves and moves(curves[name].values)]
+def _wheel_alone(name: str, channels: Sequence[str]) -> str:
+    """Its wheel, if the channels differ in nothing else."""
+    quantities = [CHANNELS.get(each) for each in channels]
+    is_one = len({quantity and (quantity.group, quantity.field) for quantity in quantities}) == 1
+    return CHANNELS[name].wheel if is_one and name in channels and name in CHANNELS else ""
+
+
+def _colour(name: str, index: int, channels: Sequence[str]) -> str:
+    """A wheel has the same colour in every chart."""
+    return COLOURS[WHEELS.index(wheel) if (wheel := _wheel_alone(name, channels)) else index % len(COLOURS)]
+
+
+def _caption(name: str, chart: Chart) -> str:
+    if any(each.startswith(OF_THE_LOG) for each in chart.references):
+        return "Plant" if name in chart.channels else "Measured"
+    wheel = _wheel_alone(name, chart.channels) if chart.channels[1:] else ""
+    return wheel.upper() or _CAPTIONS.get(name) or formatting.caption(name)
+
+
+def _tracks_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) -> Figure | None:
+    """One track for each channel that was ever raised, or that a finding names."""
+    named = {name for finding in summary.findings for name in finding.channels}
+    raised = [name for name, curve in curves.items() if name in named or (curve.values > 0).any()]
+    captions = [FLAGS.get(name) or formatting.caption(name.removeprefix("command_")) for name in raised]
     data = []
-    for track, name in enumerate(raised):
-        time_s, values = curves[name]
-        height = np.where(values > 0, 0.3, -0.3) - track
-        data.append(line(FLAGS[name], time_s, height, COLOURS[track], shape="hv") | {"hoverinfo": "x"})
+    for track, (name, caption) in enumerate(zip(raised, captions, strict=True)):
+        wheel = CHANNELS[name].wheel
+        colour = COLOURS[WHEELS.index(wheel) if wheel else (len(WHEELS) + track % len(WHEELS))]
+        trace = line(caption, curves[name].time_s, curves[name].values.clip(0, 1), colour, shape="hv")
+        data.append(trace | {"meta": {"channel": name, "unit": "", "track": track}})
+    ticks = [caption.replace(" valve", "").replace(" active", "").split(" ", 2) for caption in captions]
     labels = {
         "tickvals": [-track for track in range(len(raised))],
-        "ticktext": [FLAGS[n].replace(" ", "<br>") for n in raised],
+        "ticktext": [(" " if len("".join(words)) < 9 else "<br>").join(words) for words in ticks],
+        "tickfont": {"size": 10},
     }
-    tracks = {"range": [0.5 - len(raised), 0.5], "fixedrange": True, "showgrid": False, "zeroline": False}
-    layout = {"yaxis": labels | tracks, "showlegend": False, "height": 70 + 36 * len(raised)}
-    return Figure("Flags", data, layout, follows_time=True) if raised else None
+    tracks = {"range": [0.5 - len(raised), 0.5], "showgrid": False, "zeroline": False}
+    layout = {"yaxis": labels | tracks, "height": 34 + 28 * len(raised)}
+    return Figure(chart.title, data, layout, follows_time=True) if raised else None
 
 
 def path_figure(routes: Sequence[Route], cones: Sequence[tuple[float, float]]) -> Figure:

@@ -1,32 +1,36 @@
 """Lays runs or suites side by side: what differs, and their curves over one another."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from hil.channels import Channel
 from hil.errors import InputError
-from hil.recording.folder import default_paths, has_signals, new_file, open_record, read_summary
+from hil.quantities import WHEELS
+from hil.recording.folder import REPORT, default_paths, has_signals, new_file, open_record, read_summary
 from hil.recording.summary import Summary
 from hil.reports import charts, formatting
+from hil.reports.conditions import conditions_of
 from hil.reports.page import COLOURS, Figure, axis, write_page
 from hil.reports.report import POINTS_PER_PAGE
 from hil.reports.thinning import thin
 from hil.settings import dotted
+from hil.system import command_line
 
 OVERLAID = {
     "speed_mps": "Speed",
     "ax_mps2": "Longitudinal acceleration",
     "yaw_rate_radps": "Yaw rate",
-    "slip_fl": "Slip FL",
-    "slip_rl": "Slip RL",
-    "brake_pressure_fl_bar": "Brake pressure FL",
-    "brake_pressure_rl_bar": "Brake pressure RL",
+    "heading_rad": "Heading",
+    **{f"slip_{wheel}": f"Slip {wheel.upper()}" for wheel in WHEELS},
+    **{f"brake_pressure_{wheel}_bar": f"Brake pressure {wheel.upper()}" for wheel in WHEELS},
 }
 FURTHER_OVERLAID = 12  # signals and measurements
 MAX_FOLDERS = len(COLOURS)
-_FEWEST_POINTS = 100
+_FEWEST_POINTS = 1000  # of a curve. Runs for which the page has no such room get no curves
 
 
 class Run(NamedTuple):
@@ -47,6 +51,15 @@ class Match(NamedTuple):
     results: list[Difference]
     settings: list[Difference]
 
+    @property
+    def has_new_verdict(self) -> bool:
+        return any(name == "verdict" for name, _ in self.results)
+
+
+class Overlay(NamedTuple):
+    figures: list[Figure]
+    ticks_per_point: int
+
 
 class Comparison(NamedTuple):
     folders: Sequence[Path]
@@ -54,7 +67,20 @@ class Comparison(NamedTuple):
 
     @property
     def differing(self) -> list[Match]:
-        return [match for match in self.matches if match.results or match.settings]
+        """Those whose verdict has changed come first."""
+        differing = (match for match in self.matches if match.results or match.settings)
+        return sorted(differing, key=lambda match: not match.has_new_verdict)
+
+    @property
+    def changed(self) -> list[Match]:
+        return [match for match in self.matches if match.has_new_verdict]
+
+    @property
+    def settings(self) -> list[Difference]:
+        """One that differs alike in many runs of a suite is listed once."""
+        return list(
+            {(each.name, *each.values): each for match in self.matches for each in match.settings}.values()
+        )
 
     @property
     def labels(self) -> list[str]:
@@ -118,7 +144,7 @@ def _metric_change(name: str, value: float | None, first: float | None, channels
     if value is None or first is None or value == first:
         return amount
     share = f", {100 * (value - first) / abs(first):+.3g}%" if abs(value - first) < 10 * abs(first) else ""
-    return f"{amount} ({value - first:+.3g}{share})"
+    return f"{amount} ({'+' * (value > first)}{formatting.number(value - first)}{share})"
 
 
 def _settings(summary: Summary) -> dict[str, Any]:
@@ -127,20 +153,45 @@ def _settings(summary: Summary) -> dict[str, Any]:
 
 
 def write_comparison(comparison: Comparison, out: Path | None = None) -> Path:
-    """Of suites, only the runs whose results differ are overlaid."""
-    shown = comparison.matches if len(comparison.matches) == 1 else comparison.differing
-    overlaid = [match for match in shown if match.results or len(shown) == 1]
-    further = max((len(_further_channels(match.runs)[:FURTHER_OVERLAID]) for match in overlaid), default=0)
-    curves = max(len(overlaid), 1) * len(comparison.folders) * (len(OVERLAID) + 1 + further)
-    points = max(POINTS_PER_PAGE // curves, _FEWEST_POINTS)
-    figures = {match.name: _overlay(match, comparison.labels, points) for match in overlaid}
+    """Of suites, only the runs whose results differ are overlaid, as far as the page has room."""
+    matches = comparison.matches
+    wanted = [m for m in comparison.differing if m.results] if matches[1:] else matches
+    recorded = [match for match in wanted if any(run and has_signals(run.folder) for run in match.runs)]
+    further = max((len(_further_channels(match.runs)[:FURTHER_OVERLAID]) for match in recorded), default=0)
+    points = POINTS_PER_PAGE // (len(comparison.folders) * (len(OVERLAID) + 1 + further))
+    overlaid = recorded[: max(points // _FEWEST_POINTS, 1)]
     out = out or next(path for path in default_paths("compare", ".html") if not path.exists())
+    reports = (
+        run.folder for match in wanted for run in match.runs if run and (run.folder / REPORT).is_file()
+    )
     with new_file(out) as path:
-        write_page(path, "compare.html", comparison=comparison, shown=shown, figures=figures, colours=COLOURS)
+        write_page(
+            path,
+            "compare.html",
+            comparison=comparison,
+            others=[match for match in wanted if match.results and not match.has_new_verdict],
+            overlays={m.name: _overlay(m, comparison.labels, points // len(overlaid)) for m in overlaid},
+            commands={
+                match.name: command_line(["hil", "compare", *(run.folder for run in match.runs if run)])
+                for match in recorded[len(overlaid) :]
+                if all(match.runs)
+            },
+            conditions=[conditions_of(read_summary(folder)) for folder in comparison.folders],
+            links={folder: _link(folder / REPORT, out) for folder in reports},
+            colours=COLOURS,
+        )
     return out
 
 
-def _overlay(match: Match, labels: list[str], points: int) -> list[Figure]:
+def _link(target: Path, page: Path) -> str:
+    """Relative, so that the folders can move together. Windows has no such path to another drive."""
+    target, page = target.resolve(), page.resolve()
+    if target.drive != page.drive:
+        return target.as_uri()
+    return quote(Path(os.path.relpath(target, page.parent)).as_posix(), errors="replace")
+
+
+def _overlay(match: Match, labels: list[str], points: int) -> Overlay:
     further = {channel.name: channel for channel in _further_channels(match.runs)[:FURTHER_OVERLAID]}
     titles = OVERLAID | {name: name for name in further}
     logged = {
@@ -154,15 +205,24 @@ def _overlay(match: Match, labels: list[str], points: int) -> list[Figure]:
         for index, (summary, thinned) in logged.items():
             if curve := thinned.curves.get(channel):
                 unit, factor = formatting.shown_in(channel, summary)
-                data.append(charts.line(labels[index], curve.time_s, curve.values * factor, COLOURS[index]))
-                moves |= charts.moves(curve.values * factor)
+                trace = charts.line(labels[index], curve.time_s, curve.values * factor, COLOURS[index])
+                data.append(trace | charts.reading(summary.channel_table[channel], unit))
+                moves |= charts.moves(curve.values * factor) or channel == "speed_mps"
         if moves or (data and channel in further):
             ticks = charts.value_ticks([further[channel]] if channel in further else [])
-            figures.append(Figure(title, data, {"yaxis": axis(unit, **ticks)}, follows_time=True))
+            figures.append(
+                Figure(
+                    title,
+                    data,
+                    {"yaxis": axis(unit, **ticks)},
+                    follows_time=True,
+                    is_half=channel in OVERLAID,
+                )
+            )
     if logged:
         paths = [
             charts.Route(labels[index], *thinned.path, COLOURS[index])
             for index, (_, thinned) in logged.items()
         ]
         figures.append(charts.path_figure(paths, next(iter(logged.values()))[0].cones))
-    return figures
+    return Overlay(figures, max((thinned.ticks_per_point for _, thinned in logged.values()), default=1))

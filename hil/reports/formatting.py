@@ -2,83 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hil import units
 from hil.channels import OF_THE_LOG, Channel, compared_with_log
 from hil.quantities import CHANNELS, Kind, each_wheel
 from hil.recording.summary import Criterion, Spread, Summary, Timing
-from hil.settings import spelt_as
+from hil.verdicts.wording import SPREADS, amount, caption, number, unit
 
-_SPELLINGS = {
-    word.lower(): word for word in ["ABS", "TCS", "ESC", "ECU", "MFDD", "FL", "FR", "RL", "RR", "Hz", "RMS"]
-} | {
-    "ax": "longitudinal acceleration",
-    "ay": "lateral acceleration",
-    "vx": "forward velocity",
-    "vy": "lateral velocity",
-}
-_SPREADS = {
-    "wake_late_us": "Wake-up lateness",
-    "send_late_us": "Send lateness",
-    "compute_us": "Compute time",
-    "command_age_ms": "Command age",
-    "latency_ms": "Sensor-to-command latency",
-}
+__all__ = ["amount", "caption", "number", "unit"]
+
 _DRAWN_IN = {"m/s": units.UNITS["km/h"], "rad": units.UNITS["deg"], "rad/s": units.UNITS["deg/s"]}
 _GROUNDS_SHOWN = 3
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "–"
-    if 1000 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value + 0:.{2 if abs(value) < 0.01 else 4}g}"
-
-
-def _stem_and_unit(name: str) -> tuple[str, str]:
-    stem, symbol = units.split_unit(name)
-    if symbol and stem.endswith("_per"):
-        stem, above = _stem_and_unit(stem.removesuffix("_per"))
-        return stem, f"{above or 1}/{units.shown(symbol)}"
-    return stem, units.shown(symbol)
-
-
-def _further_channel(name: str, channels: Sequence[Channel]) -> Channel | None:
-    """The signal or measurement in a metric such as max.Cabin.Voltage."""
-    by_name = {channel.name: channel for channel in channels} if name.count(".") == 2 else {}
-    return by_name.get(spelt_as(name.partition(".")[2], by_name) or "")
-
-
-def unit(name: str, channels: Sequence[Channel] = ()) -> str:
-    """`channels` are the further ones of the run that has this metric."""
-    if channel := _further_channel(name, channels):
-        return units.shown(channel.unit)
-    return "" if _is_verbatim(name) else _stem_and_unit(name)[1]
-
-
-def _is_verbatim(name: str) -> bool:
-    """A name from a DBC or a controller, or an expectation's words, which follow no rule of ours."""
-    return " " in name or ("." in name and name.partition(".")[2] not in CHANNELS)
-
-
-def caption(name: str) -> str:
-    """yaw_gain_0_2hz_per_s reads "Yaw gain 0.2 Hz"."""
-    if _is_verbatim(name):
-        return name[:1].upper() + name[1:] if " " in name else name
-    stem = re.sub(r"(?<=\d)_(?=\d)", ".", _stem_and_unit(name)[0].replace(".", "_"))
-    words = re.sub(r"(?<=\d)(?=[a-z])", "_", stem).split("_")
-    text = " ".join(_SPELLINGS.get(word, word) for word in words)
-    return _SPREADS.get(name) or text[:1].upper() + text[1:]
-
-
-def amount(name: str, value: float | None, channels: Sequence[Channel] = ()) -> str:
-    if value is None:
-        return number(value)
-    if (channel := _further_channel(name, channels)) and value in channel.value_names:
-        return f"{channel.value_names[value]} ({number(value)})"
-    return f"{number(value)} {unit(name, channels)}".replace(" °", "°").rstrip()
 
 
 def shown_in(name: str, summary: Summary) -> tuple[str, float]:
@@ -86,6 +21,8 @@ def shown_in(name: str, summary: Summary) -> tuple[str, float]:
     channel = summary.channel_table[name]
     if name in each_wheel("slip_{}"):
         return "%", 100
+    if name == "engine_speed_radps":
+        return "rpm", units.UNITS["rpm"].per_base
     if channel.kind == Kind.WHEEL_SPEED:
         radius_m = summary.config.get("vehicle", {}).get("wheel_radius_m")
         return ("km/h", radius_m / units.KPH) if radius_m else ("rad/s", 1)
@@ -97,8 +34,8 @@ def errors(summary: Summary) -> list[tuple[str, str, str]]:
     """For each output that a logged drive has measured: its caption, and the plant's RMS and peak error."""
 
     def shown(kind: str, name: str) -> str:
-        (unit, factor), value = shown_in(name, summary), summary.metrics.get(f"{kind}.{name}")
-        return number(None) if value is None else f"{number(value * factor)} {unit}".replace(" °", "°")
+        (symbol, factor), value = shown_in(name, summary), summary.metrics.get(f"{kind}.{name}")
+        return number(None) if value is None else f"{number(value * factor)} {symbol}".replace(" °", "°")
 
     names = compared_with_log(summary.channels) if summary.metrics else []
     return [(caption(name), shown("rms_error", name), shown("peak_error", name)) for name in names]
@@ -111,6 +48,30 @@ def limit(criterion: Criterion, channels: Sequence[Channel] = ()) -> str:
     if high is None:
         return f"≥ {amount(metric, low, channels)}"
     return f"{number(low)} to " * (low != high) + amount(metric, high, channels)
+
+
+class Standing(NamedTuple):
+    word: str
+    tone: str  # a verdict, or "unmeasured"
+    value: str
+
+
+def outcome(criterion: Criterion, summary: Summary) -> Standing:
+    """Without a value, only an expectation can fail: its answer never came."""
+    value = amount(criterion.metric, criterion.value, summary.channels)
+    if criterion.passed:
+        return Standing("pass", "pass", value)
+    if criterion.value is None:
+        # A run from before there were findings has no conduct either.
+        is_old = not summary.conduct and summary.verdict == "fail" and criterion.metric not in summary.metrics
+        if not (is_old or any(finding.name == criterion.name for finding in summary.findings)):
+            return Standing(value, "unmeasured", value)
+        value = "never"
+    return (
+        Standing("not met", "invalid", value)
+        if summary.verdict == "invalid"
+        else Standing("fail", "fail", value)
+    )
 
 
 def ground_truth(summary: Summary) -> str:
@@ -144,7 +105,7 @@ def tally(summary: Summary) -> str:
 
 
 def spreads(timing: Timing) -> dict[str, Spread]:
-    return {name: spread for name in _SPREADS if (spread := getattr(timing, name))}
+    return {name: spread for name in SPREADS if (spread := getattr(timing, name))}
 
 
 def granted(host: Mapping[str, Any]) -> str:

@@ -25,7 +25,7 @@ def replay_charts(summary: Summary) -> list[Chart]:
     """Of a bus log: what the ECU was told, and its answers. Those that differ come first."""
     twins = {each.name for each in summary.channels if each.role == Role.LOGGED}
     paired = [each.name for each in summary.channels if logged_name(each.name) in twins]
-    differing = [finding.channels[0] for finding in summary.findings]
+    differing = [finding.channels[0] for finding in summary.findings if finding.name == "log"]
     others = [each for each in summary.channels if each.name not in twins and each.name not in paired]
     plots = [Chart(", ".join(names), names, always=True) for names in summary.plots]
     answers = [

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from hil.recording.folder import REPORT, as_input_error, whole_or_not_at_all, write_summary
 from hil.recording.summary import ChildRun, Summary, worst
 from hil.reports import formatting
+from hil.reports.conditions import conditions_of
 from hil.reports.report import write_report
 
 JUNIT = "junit.xml"
@@ -24,14 +25,14 @@ def suite_summary(name: str, runs: Sequence[ChildRun]) -> Summary:
     )
 
 
-def finish_runs(folder: Path, summary: Summary, *, log: bool = True) -> None:
+def finish_runs(folder: Path, summary: Summary, *, log: bool = True, suite: Path | None = None) -> None:
     """Writes the files of a summary that has `runs`. Without `log` there is no overview."""
     with as_input_error(folder):
         write_summary(folder, summary)
         with whole_or_not_at_all(folder / JUNIT) as path:
             junit(folder, summary).write(path, encoding="utf-8", xml_declaration=True)
         if log:
-            write_report(folder, summary, None)
+            write_report(folder, summary, None, suite or folder)
 
 
 def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
@@ -52,7 +53,11 @@ def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
         if tag := _OUTCOME_TAGS.get(case.verdict):
             grounds = formatting.grounds(case)
             _add(element, tag, "\n".join(grounds), message=" ".join(grounds), type=case.verdict)
-        lines = [f"{metric} = {value}" for metric, value in case.metrics.items()]
+        lines = [
+            f"{metric} = {formatting.number(None) if value is None else value}"
+            for metric, value in case.metrics.items()
+        ]
+        lines += [f"{title}: {text}" for title, text in conditions_of(case).items()]
         lines += [f"Repeated, because timing spoilt {attempt}" for attempt in case.spoilt_attempts]
         lines += filter(None, [formatting.ground_truth(case)])
         lines += [f"Report: {place / REPORT}"] if (place / REPORT).is_file() else []

@@ -1,25 +1,31 @@
 """Offline HTML pages with Plotly charts. A figure is plotly.js's own JSON: plotly.py is slow to import."""
 
-import base64
 import functools
 import importlib.util
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
-from numpy.typing import ArrayLike
 
 from hil.recording.folder import whole_or_not_at_all
+from hil.recording.summary import Summary
 from hil.reports import formatting
 from hil.settings import dotted
 
 COLOURS = ("#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d")
 INK = "#111827"
+WORSE, BETTER = "worse", "better"
+TONES = {
+    "pass": "pass",
+    "fail": "fail",
+    "invalid": "invalid",
+    WORSE: "fail",
+    BETTER: "pass",
+}  # of a listing's cells
 _SCRIPT = "plotly.min.js"
 
 
@@ -27,19 +33,15 @@ class Figure(NamedTuple):
     title: str
     data: list[dict[str, Any]]
     layout: dict[str, Any]
-    follows_time: bool = False  # zooms together with the others of its section
+    follows_time: bool = False  # it shares its zoom and its cursor with the others
+    is_half: bool = False  # of the page's width
+    instants: Sequence[tuple[float, str]] = ()  # named lines across it
 
 
 class Listing(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-
-
-def packed(values: ArrayLike) -> dict[str, str]:
-    """An array as plotly.js reads it, in a third of the space of decimal text."""
-    with np.errstate(over="ignore"):
-        return {"dtype": "f4", "bdata": base64.b64encode(np.asarray(values, "<f4").tobytes()).decode()}
 
 
 def label(text: str) -> str:
@@ -73,9 +75,12 @@ def write_figures(
     figures: Sequence[Figure],
     notes: Sequence[str] = (),
     listings: Sequence[Listing] = (),
+    summary: Summary | None = None,
+    conditions: Mapping[str, str] = {},
 ) -> None:
-    """A page with nothing but a title, some sentences, tables and charts."""
-    write_page(path, "figures.html", title=title, figures=figures, notes=notes, listings=listings)
+    """A page with a title, some sentences, tables and charts. A `summary` gives it a verdict."""
+    shown = {"figures": figures, "notes": notes, "listings": listings, "conditions": conditions}
+    write_page(path, "figures.html", title=title, summary=summary, tones=TONES, **shown)
 
 
 def script_path() -> Path:
@@ -90,6 +95,7 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("hil.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        auto_reload=False,
         trim_blocks=True,
         lstrip_blocks=True,
     )

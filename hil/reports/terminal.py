@@ -21,7 +21,7 @@ STYLES = {"pass": "bold green", "fail": "bold red", "invalid": "bold yellow"}
 _METRICS_SHOWN = 4
 _EVENTS_SHOWN = 3
 _PIPE_WIDTH = 160
-_PLAIN = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "µ": "u", "²": "^2", "°": "deg"})
+_PLAIN = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "µ": "u", "²": "^2", "°": "deg", "±": "+-"})
 
 Cell = str | tuple[str, str]  # text, or text and its style
 
@@ -81,14 +81,10 @@ def print_summary(summary: Summary, folder: Path) -> None:
 
 
 def print_comparison(comparison: "Comparison", page: Path) -> None:
-    """A setting that differs alike in many runs of a suite is listed once."""
     rows: list[Sequence[Cell]] = []
     for match in comparison.differing:
         rows += [("" if i else match.name, name, *values) for i, (name, values) in enumerate(match.results)]
-    settings = dict.fromkeys(
-        (name, *values) for match in comparison.matches for name, values in match.settings
-    )
-    rows += [("" if index else "settings", *setting) for index, setting in enumerate(settings)]
+    rows += [("" if i else "settings", name, *values) for i, (name, values) in enumerate(comparison.settings)]
     show(table(rows, ["", "", *comparison.labels]) if rows else "No differences.", text(f"Report: {page}"))
 
 
@@ -122,12 +118,13 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     for caption, rms, peak in formatting.errors(summary):
         yield f"{caption}, against the log", f"RMS error {rms}, peak {peak}"
     for criterion in summary.criteria:
-        measured = formatting.amount(criterion.metric, criterion.value, summary.channels)
-        figure = f"{measured}  ({formatting.limit(criterion, summary.channels)})"
-        unmet = ("not met", STYLES["invalid"]) if summary.verdict == "invalid" else ("failed", STYLES["fail"])
-        outcome, style = ("ok", "green") if criterion.passed else unmet
-        outcome += "" if criterion.name == criterion.metric else f": {criterion.name}"
-        yield formatting.caption(criterion.metric), figure, (outcome, style)
+        word, tone, value = formatting.outcome(criterion, summary)
+        figure = f"{value}  ({formatting.limit(criterion, summary.channels)})"
+        word, style = (
+            ("ok", "green") if criterion.passed else (word.replace("fail", "failed"), STYLES.get(tone, ""))
+        )
+        word += "" if criterion.name == criterion.metric else f": {criterion.name}"
+        yield formatting.caption(criterion.metric), figure, (word, style)
 
 
 def _loop_rows(summary: Summary) -> Iterable[Sequence[Cell]]:

@@ -29,7 +29,7 @@ def thin(record: Record, channels: Iterable[str], points: int) -> Thinned:
     place = ["x_m", "y_m"] * ("x_m" in record)  # a log replay has no car
     for chunk in record.chunks({"time_s", *place, *names}, bucket * max(CHUNK_ROWS // bucket, 1)):
         for name in names:
-            kept = slice(None) if bucket == 1 else _extremes(chunk[name], bucket)
+            kept = slice(None) if bucket == 1 else _extremes(np.ascontiguousarray(chunk[name]), bucket)
             pieces[name].append(Series(chunk["time_s"][kept], chunk[name][kept]))
         even = np.append(np.arange(0, len(chunk["time_s"]) - 1, bucket), -1)
         path += [(chunk["x_m"][even], chunk["y_m"][even])] if place else []
@@ -39,9 +39,22 @@ def thin(record: Record, channels: Iterable[str], points: int) -> Thinned:
 
 
 def _extremes(values: Column, bucket: int) -> np.ndarray:
-    buckets = np.pad(values, (0, -len(values) % bucket), mode="edge").reshape(-1, bucket)
-    gaps = np.isnan(buckets)
-    lowest = np.where(gaps, np.inf, buckets).argmin(axis=1)
-    highest = np.where(gaps, -np.inf, buckets).argmax(axis=1)
-    starts = np.arange(0, len(values), bucket)
-    return np.union1d(starts + lowest, starts + highest)
+    whole = len(values) - len(values) % bucket
+    pieces = [(0, values[:whole].reshape(-1, bucket)), (whole, values[None, whole:])]
+    kept = np.concatenate([start + _in_each(buckets) for start, buckets in pieces if buckets.size])
+    return kept[np.append(True, kept[1:] != kept[:-1])]
+
+
+def _in_each(buckets: Column) -> np.ndarray:
+    """The places of the lowest and the highest value in each row, in the order of time."""
+    starts = np.arange(0, buckets.size, buckets.shape[1])
+    lowest, highest = buckets.argmin(axis=1), buckets.argmax(axis=1)
+    if np.isnan(buckets.ravel()[starts + lowest]).any():  # argmin has stopped at a gap
+        gaps = np.isnan(buckets)
+        lowest, highest = (
+            np.where(gaps, np.inf, buckets).argmin(1),
+            np.where(gaps, -np.inf, buckets).argmax(1),
+        )
+    return np.column_stack(
+        [starts + np.minimum(lowest, highest), starts + np.maximum(lowest, highest)]
+    ).ravel()

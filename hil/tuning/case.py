@@ -1,5 +1,6 @@
 """What goes to a worker, and what comes back."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ class Outcome(NamedTuple):
     simulated_s: float = 0.0
     shortfall: float = 0.0  # by how much its criteria are missed, as a share of their limits
     monitors: Sequence[str] = ()  # those with a finding, the earliest first
+    nearest: tuple[float, str] = (math.inf, "")  # the least margin to a limit, and its criterion
 
     @classmethod
     def of_failure(cls, reason: str) -> "Outcome":

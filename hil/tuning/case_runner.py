@@ -20,7 +20,7 @@ from hil.scenarios.source import load_source
 from hil.sim.tick import CONTROLLER_FAILED, SILENT_ECU
 from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, lockstep_rig
-from hil.verdicts.monitors.checks import ALIVE
+from hil.verdicts.monitors.checks import ALIVE, MONITORS
 
 Made = TypeVar("Made")
 
@@ -54,7 +54,8 @@ class CaseRunner:
         setup = self._builder.build(scenario)
         record = self._builder.run_in_memory(setup, setup.judge.channels)
         score = setup.judge.score(record, scenario, conduct_of(setup, record))
-        monitors = [finding.name for finding in score.findings] + [ALIVE] * (setup.sim.status == SILENT_ECU)
+        monitors = [finding.name for finding in score.findings if finding.name in MONITORS]
+        monitors += [ALIVE] * (setup.sim.status == SILENT_ECU)
         return Outcome(
             verdict=score.verdict,
             reason=next(iter(score.reasons), ""),
@@ -63,6 +64,7 @@ class CaseRunner:
             simulated_s=record.rows / round(1 / TICK_S),
             shortfall=sum(shortfall(criterion) for criterion in score.criteria if not criterion.passed),
             monitors=list(dict.fromkeys(monitors)),
+            nearest=nearest_to_failing(score.criteria, scenario),
         )
 
 
@@ -83,6 +85,19 @@ def _or_failure(step: Callable[[Any], Made], given: object) -> Made | Outcome:
         return step(given)
     except InputError as error:  # values that are good alone may clash together
         return Outcome.of_failure(str(error))
+
+
+def nearest_to_failing(criteria: Iterable[Criterion], scenario: Scenario) -> tuple[float, str]:
+    """The least room that a criterion has left, as a share of its limit, and that criterion's name."""
+    of_validity = {limit.name or limit.metric for limit in scenario.criteria if limit.validity}
+    margins = (
+        (side * (limit - each.value) / abs(limit), each.name)
+        for each in criteria
+        if each.value is not None and each.name not in of_validity
+        for side, limit in ((-1, each.min), (1, each.max))
+        if limit
+    )
+    return min(margins, default=(math.inf, ""))
 
 
 def shortfall(criterion: Criterion) -> float:

@@ -17,7 +17,7 @@ from hil.tuning.drive_plan import DRIVE, DrivePlan
 from hil.tuning.job import lockstep_rig
 from hil.tuning.parts import REAL_WORLD
 from hil.tuning.plan import Conditions
-from hil.tuning.result import BatchResult, write_table
+from hil.tuning.result import BatchResult, command_on, write_table
 from hil.tuning.shrink import Drive, shrink
 from hil.tuning.statistics import Row
 from hil.verdicts.monitors.checks import ALIVE
@@ -89,8 +89,9 @@ def explore(*, runs: int | None = None, **options: Unpack[BatchOptions]) -> Batc
 
         trials = itertools.count(numbers.stop)
         files = {kind: _write_shrunk(kind, row, plan, batch, trials) for kind, row in tally.first.items()}
-        named = "".join(f" --{option} {value}" for option, value in rig.named.items())
-        notes = [f"To repeat: hil run {file} --clock lockstep{named}" for file in files.values()]
+        notes = [
+            f"To repeat: {command_on(rig, 'run', file, '--clock', 'lockstep')}" for file in files.values()
+        ]
         if tally.set_aside:
             notes.append(f"Drives that prove nothing: {tally.set_aside:,}. {tally.first_set_aside}")
         found = [
@@ -98,7 +99,7 @@ def explore(*, runs: int | None = None, **options: Unpack[BatchOptions]) -> Batc
         ]
         listings = [Listing("Failures", ["Monitor", "Drives", "First row", "Scenario"], found)] * bool(found)
         result = BatchResult(tally.summary(batch.summary), batch.folder, notes, listings)
-        result.save([])
+        result.save([], plan, rig)
     return result
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scipy.special import stdtrit
 
 from hil.reports import formatting
-from hil.reports.page import COLOURS, Figure, Listing, axis, label
+from hil.reports.page import BETTER, COLOURS, WORSE, Figure, Listing, axis, label
 from hil.tuning.case import Case, Outcome
 from hil.tuning.search import logarithm
 
@@ -25,7 +25,7 @@ class Pair(NamedTuple):
 
 class Gain:
     def __init__(self, pairs: Sequence[Pair], metric: str, worse: int) -> None:
-        self.pairs, self._metric = pairs, metric
+        self.pairs, self._metric, self._worse = pairs, metric, worse
         self.missed_before = sum(pair.before.verdict != "pass" for pair in pairs)
         self.missed_after = sum(pair.after.verdict != "pass" for pair in pairs)
         changes = self._changes_percent(pairs)
@@ -45,34 +45,55 @@ class Gain:
     def __str__(self) -> str:
         runs = len(self.pairs)
         before, after = runs - self.missed_before, runs - self.missed_after
-        passed = f"Of {runs} held-out runs, {before} passed before and {after} after."
+        when = "after" if self.is_real else "with the rejected values"
+        passed = f"Of {runs} held-out runs, {before} passed before and {after} {when}."
         if math.isnan(self.change_percent):
             return passed
         change = f"{self.change_percent:+.2f}% ± {self.doubt_percent:.2f}% ({CONFIDENCE:.0%} confidence)"
-        return f"{formatting.caption(self._metric)} changed by {change}. {passed}"
+        changed = "changed" if self.is_real else "would have changed"
+        return f"{formatting.caption(self._metric)} {changed} by {change}. {passed}"
 
     def listing(self) -> Listing:
         rows = []
         for scenario, pairs in self._by_scenario().items():
             before, after = [pair.before for pair in pairs], [pair.after for pair in pairs]
             changes = self._changes_percent(pairs)
-            change = f"{_mean_percent(changes):+.1f}%" if changes else "–"
+            change = f"{_mean_percent(changes):+.1f}%" if changes else formatting.number(None)
             passed = [f"{sum(o.verdict == 'pass' for o in side)} of {len(side)}" for side in (before, after)]
-            rows.append([scenario, self._spread(before), self._spread(after), change, *passed])
+            rows.append(
+                [scenario, self._spread(before), self._spread(after), change, *passed, self._trend(pairs)]
+            )
         title = f"{formatting.caption(self._metric)} on held-out conditions: mean ± standard deviation"
-        return Listing(
-            title, ["Scenario", "Before", "After", "Change", "Passed before", "Passed after"], rows
-        )
+        tried = "After" if self.is_real else "Rejected"
+        header = [
+            "Scenario",
+            "Before",
+            tried,
+            "Change",
+            "Passed before",
+            "Passed after" if self.is_real else "Passed with it",
+            "",
+        ]
+        return Listing(title, header, rows)
+
+    def _trend(self, pairs: Sequence[Pair]) -> str:
+        """The verdicts count first, and then the metric."""
+        loss: float = sum((pair.before.verdict == "pass") - (pair.after.verdict == "pass") for pair in pairs)
+        if not loss and (changes := self._changes_percent(pairs)):
+            loss = self._worse * _mean_percent(changes)
+        return "" if abs(loss) < LEAST_GAIN_PERCENT else WORSE if loss > 0 else BETTER
 
     def figure(self) -> Figure:
-        box = {"type": "box", "boxpoints": "all", "pointpos": 0, "marker": {"color": COLOURS[0], "size": 4}}
+        box = {"type": "box", "boxpoints": "all", "pointpos": 0}
+        markers = [{"color": colour, "size": 4} for colour in COLOURS[:2]]
         traces = [
-            {**box, "name": label(scenario), "x": changes}
+            {**box, "name": label(scenario), "x": changes, "marker": markers[self._trend(pairs) == WORSE]}
             for scenario, pairs in self._by_scenario().items()
             if (changes := self._changes_percent(pairs))
         ]
         layout = {"xaxis": axis("Change, %"), "yaxis": {"automargin": True, "autorange": "reversed"}}
         title = f"{formatting.caption(self._metric)}: the change in each held-out run"
+        title += ", with the rejected values" * (not self.is_real) + ". Red got worse"
         return Figure(title, traces, {**layout, "showlegend": False, "height": 120 + 32 * len(traces)})
 
     def _by_scenario(self) -> dict[str, list[Pair]]:
@@ -94,9 +115,9 @@ class Gain:
     def _spread(self, outcomes: Sequence[Outcome]) -> str:
         values = [value for outcome in outcomes if (value := outcome.metrics.get(self._metric)) is not None]
         if len(values) < 2:
-            return "–"
+            return formatting.amount(self._metric, values[0] if values else None)
         mean, deviation = formatting.number(statistics.fmean(values)), statistics.stdev(values)
-        return f"{mean} ± {deviation:.2g} {formatting.unit(self._metric)}"
+        return f"{mean} ± {formatting.number(float(f'{deviation:.2g}'))} {formatting.unit(self._metric)}"
 
 
 def _mean_percent(changes: Sequence[float]) -> float:

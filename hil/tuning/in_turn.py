@@ -18,7 +18,7 @@ from hil.quantities import TICK_S
 from hil.realtime.budget import only_timing_spoilt
 from hil.recording.summary import Summary
 from hil.tuning.case import Case, Outcome
-from hil.tuning.case_runner import shortfall
+from hil.tuning.case_runner import nearest_to_failing, shortfall
 from hil.tuning.plan import Plan
 from hil.tuning.pools import Pool
 
@@ -70,7 +70,7 @@ def _run(rig: Rig, plan: Plan, case: Case) -> Outcome:
     if rig.clock_name == "realtime" and not summary.timing.ticks:
         raise InputError(f"{summary.reasons[0]} {_RESUME}")
     own = {MEASURED + name: value for name, value in rig.calibrator.asked.items()} if rig.a2l else {}
-    return _outcome(summary, own)
+    return _outcome(summary, own)._replace(nearest=nearest_to_failing(summary.criteria, source.scenario))
 
 
 def _outcome(summary: Summary, own_values: Mapping[str, float | None]) -> Outcome:

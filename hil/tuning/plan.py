@@ -133,10 +133,13 @@ class Plan:
 
     @property
     def worse(self) -> int:
+        return self.worse_of(self.metric)
+
+    def worse_of(self, metric: str) -> int:
         """1 if more of the metric is worse, and -1 if less is."""
-        limits = [c for r in self.sources.values() for c in r.scenario.criteria if c.metric == self.metric]
+        limits = [c for r in self.sources.values() for c in r.scenario.criteria if c.metric == metric]
         has_floor = any(limit.max is None for limit in limits)
-        return -1 if has_floor or usually_better(self.metric) == "higher" else 1
+        return -1 if has_floor or usually_better(metric) == "higher" else 1
 
     def _choose_metric(self, wanted: str | None) -> str:
         """One that no scenario measures is added to all."""

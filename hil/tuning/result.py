@@ -7,9 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from hil.api.result import Result
+from hil.api.rig import Rig
 from hil.recording.folder import REPORT, whole_or_not_at_all, write_summary
+from hil.reports.conditions import conditions
 from hil.reports.page import Figure, Listing, write_figures
+from hil.system import command_line
 from hil.tuning.case import Case, Outcome
+from hil.tuning.plan import Plan
+from hil.verdicts.wording import listed
 
 TABLE = "results.csv"
 
@@ -24,9 +29,36 @@ class BatchResult(Result):
         """A CSV file with one row for each run."""
         return self.folder / TABLE
 
-    def save(self, figures: Sequence[Figure]) -> None:
-        write_figures(self.folder / REPORT, self.summary.title, figures, self.notes, self.listings)
+    def save(self, figures: Sequence[Figure], plan: Plan, rig: Rig) -> None:
+        told = _conditions(plan, rig)
+        write_figures(
+            self.folder / REPORT, self.summary.title, figures, self.notes, self.listings, self.summary, told
+        )
         write_summary(self.folder, self.summary)
+
+
+def _conditions(plan: Plan, rig: Rig) -> dict[str, str]:
+    """Those that the scenarios start from, and what the job varies."""
+    controller = getattr(rig.controller, "name", rig.controller)
+    of_rig = {"controller": controller, "clock": rig.clock_name, "vehicle": plan.conditions.vehicle or ""}
+    scenarios = (source.scenario.model_dump(mode="json") for source in plan.sources.values())
+    told = conditions(scenario | {"rig": of_rig | rig.bus.model_dump()} for scenario in scenarios)
+    varied = list(plan.row(1).changes)
+    for title, parts in (
+        ("Car", ("vehicle", "tire", "rear_tire")),
+        ("Road", ("road", "patches", "slope_percent")),
+    ):
+        if keys := [key for key in varied if key.lower().partition(".")[0] in parts]:
+            is_replaced = parts[0] in map(str.lower, keys)
+            told[title] = f"{told[title]}; " * (not is_replaced) + f"each row has its own {listed(keys)}"
+    return told | {"Scenarios": ", ".join(plan.sources)}
+
+
+def command_on(rig: Rig, *words: str | Path) -> str:
+    """A command of hil, with the options that name the rig's controller and files."""
+    return command_line(
+        ["hil", *words, *(w for option, value in rig.named.items() for w in (f"--{option}", value))]
+    )
 
 
 def write_table(

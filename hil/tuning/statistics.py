@@ -67,7 +67,7 @@ class Statistics:
         axes += [_Axis(key, values, is_range=False) for key, values in plan.grid.items()]
         axes += [_Axis(key, spread.extremes, not spread.is_choice) for key, spread in plan.random.items()]
         self._axes = [each for each in axes if len(each.names) > 1 and each.key.lower() != "seed"]
-        self._passed = bytearray()
+        self._passed, self._margins_percent = bytearray(), array.array("f")
         self._verdicts: Counter[Verdict] = Counter()
         self._broken = 0
         self.worst: list[Ranked] = []
@@ -77,13 +77,15 @@ class Statistics:
             self._verdicts[outcome.verdict] += 1
             self._broken += outcome.failed
             self._passed.append(outcome.verdict == "pass")
+            self._margins_percent.append(100 * outcome.nearest[0])
             for name, values in self._values.items():
                 values.append(math.nan if (value := outcome.metrics.get(name)) is None else value)
             for each in self._axes:
                 each.add(case.changes.get(each.key, case.scenario))
             value = outcome.metrics.get(self._plan.metric)
             badness = -math.inf if value is None else self._worse * value
-            rank = -EXIT_STATUS[outcome.verdict], -outcome.shortfall, -badness
+            margin = 0 if self._plan.conditions.metric else outcome.nearest[0]  # a chosen metric ranks alone
+            rank = -EXIT_STATUS[outcome.verdict], -outcome.shortfall, margin, -badness
             if len(self.worst) < WORST_SHOWN or rank < self.worst[-1].rank:
                 bisect.insort(self.worst, Ranked(rank, number, case, outcome))
                 del self.worst[WORST_SHOWN:]
@@ -108,31 +110,42 @@ class Statistics:
             for name, values in self._measured().items()
         ]
         metric, scenario = self._plan.metric, ["scenario"] * (len(self._plan.sources) > 1)
-        header = ["Row", *scenario, *self.worst[0].case.changes, "Verdict", self._caption(metric), "Reason"]
+        header = ["Row", *scenario, *self.worst[0].case.changes, "Verdict", self._caption(metric), "Why"]
         cases = [
             [
                 str(number),
                 *[case.scenario] * len(scenario),
-                *map(str, case.changes.values()),
+                *map(_setting, case.changes.values()),
                 outcome.verdict,
                 formatting.number(outcome.metrics.get(metric)),
-                outcome.reason,
+                outcome.reason or _nearest(*outcome.nearest),
             ]
             for _, number, case, outcome in self.worst
         ]
-        return [Listing("Distributions", ["", *PERCENTILES], spreads), Listing("Worst cases", header, cases)]
+        order = (
+            f"by {formatting.caption(metric).lower()}"
+            if self._plan.conditions.metric
+            else "the runs nearest to failing"
+        )
+        title = f"Worst cases: {'those that did not pass, then ' * (not all(self._passed))}{order}"
+        return [Listing("Distributions", ["", *PERCENTILES], spreads), Listing(title, header, cases)]
 
     def figures(self) -> list[Figure]:
         first, *others = self._values
         others.sort(key=lambda name: -np.count_nonzero(self._values[name]))  # a map of zeros says nothing
-        columns = {self._caption(name): np.asarray(self._values[name]) for name in (first, *others[:1])}
+        columns = [
+            (self._caption(name), np.asarray(self._values[name]), self._plan.worse_of(name))
+            for name in (first, *others[:1])
+        ]
+        if np.isfinite(self._margins_percent).any():
+            columns.insert(0, ("Margin to the nearest limit, %", np.asarray(self._margins_percent), -1))
         if not all(self._passed):
-            columns["Runs that passed, %"] = 100 * np.asarray(self._passed, np.float32)
+            columns.insert(0, ("Runs that passed, %", 100 * np.asarray(self._passed, np.float32), -1))
         figures = []
-        for title, values in columns.items():
+        for title, values, worse in columns:
             for across, up in itertools.combinations(self._axes[:AXES_IN_HEAT_MAPS], 2):
-                figures.append(_heat_map(title, values, across, up))
-        for title, values in columns.items():
+                figures.append(_heat_map(title, values, worse, across, up))
+        for title, values, _ in columns:
             figures += [_trend(title, values, each) for each in self._axes]
         return figures + [
             _histogram(self._caption(name), values) for name, values in self._measured().items()
@@ -148,6 +161,15 @@ class Statistics:
         return {name: known for name, values in columns.items() if len(known := values[np.isfinite(values)])}
 
 
+def _setting(value: Any) -> str:
+    """The table in the folder has every digit."""
+    return formatting.number(value) if isinstance(value, float) else str(value)
+
+
+def _nearest(margin: float, criterion: str) -> str:
+    return f'"{criterion}" has {margin:.0%} of its limit left' if criterion else ""
+
+
 def _plotted(values: NDArray[Any]) -> list[Any]:
     return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
 
@@ -158,19 +180,26 @@ def _means(values: NDArray[Any], cells: NDArray[Any], count: int) -> NDArray[np.
         return np.bincount(cells[known], values[known], count) / np.bincount(cells[known], minlength=count)
 
 
-def _heat_map(title: str, values: NDArray[Any], across: _Axis, up: _Axis) -> Figure:
+def _heat_map(title: str, values: NDArray[Any], worse: int, across: _Axis, up: _Axis) -> Figure:
     shape = len(up.names), len(across.names)
     means = _means(values, np.ravel_multi_index((up.levels, across.levels), shape), math.prod(shape))
     trace = {
         "type": "heatmap",
         "z": _plotted(means.reshape(shape)),
-        "colorscale": "Viridis",
+        "colorscale": [[0, "#fff7ec"], [0.5, "#fc8d59"], [1, "#7f0000"]],
+        "reversescale": worse < 0,
+        "colorbar": {"thickness": 12},
         "xgap": 1,
         "ygap": 1,
     }
     trace |= {"texttemplate": "%{z:.3~r}" * (max(shape) <= 20), "hovertemplate": "%{z:.5~r}<extra></extra>"}
     layout = {"xaxis": across.layout(), "yaxis": up.layout(), "height": 170 + 22 * shape[0]}
-    return Figure(f"{title}: mean by {across.key} and {up.key}", [trace], layout)
+    return Figure(
+        f"{title}: mean by {across.key} and {up.key}. Darker is worse",
+        [trace],
+        layout,
+        is_half=shape[1] <= RANGE_BINS,
+    )
 
 
 def _trend(title: str, values: NDArray[Any], along: _Axis) -> Figure:
@@ -186,7 +215,7 @@ def _trend(title: str, values: NDArray[Any], along: _Axis) -> Figure:
         "error_y": bars,
     }
     layout = {"xaxis": along.layout(), "yaxis": axis(title), "showlegend": False}
-    return Figure(f"{title}: mean and range by {along.key}", [trace], layout)
+    return Figure(f"{title}: mean and range by {along.key}", [trace], layout, is_half=True)
 
 
 def _histogram(title: str, values: NDArray[Any]) -> Figure:
@@ -194,4 +223,4 @@ def _histogram(title: str, values: NDArray[Any]) -> Figure:
     middles = (edges[1:] + edges[:-1]) / 2
     trace = {"type": "bar", "x": middles.tolist(), "y": counts.tolist(), "marker": {"color": COLOURS[0]}}
     layout = {"xaxis": axis(title), "yaxis": axis("Runs"), "showlegend": False, "bargap": 0.05}
-    return Figure(f"{title}: distribution", [trace], layout)
+    return Figure(f"{title}: distribution", [trace], layout, is_half=True)

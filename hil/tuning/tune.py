@@ -23,6 +23,7 @@ from hil.reports import formatting
 from hil.reports.page import Listing
 from hil.scenarios.source import ParameterFile
 from hil.settings import dotted
+from hil.system import command_line
 from hil.tuning import axes
 from hil.tuning.batch import open_batch
 from hil.tuning.case import Case
@@ -118,10 +119,11 @@ def tune(
         if search.broken:
             notes.append(f"{search.broken:,} of {search.runs:,} runs broke off. {search.first_breakage}")
         holds = "Use it with" if gain.is_real else "The starting calibration is kept:"
-        notes.append(f"{holds} --parameters {batch.folder / PARAMETERS}")
-        listings = [gain.listing(), _parameter_listing(start, found, varied)]
+        notes.append(f"{holds} {command_line(['--parameters', batch.folder / PARAMETERS])}")
+        listings = [gain.listing(), _parameter_listing(start, found, varied, gain.is_real)]
         tuning = Tuning(summary, batch.folder, notes, listings, gain.is_real, kept)
         _write(tuning, plan, gain)
+        tuning.save([gain.figure()], plan, rig)
     return tuning
 
 
@@ -210,12 +212,15 @@ def _checked_size(plan: Plan, bounds: Bounds, generations: int | None, runs: int
     return runs
 
 
-def _parameter_listing(start: Calibration, found: Calibration, bounds: Bounds) -> Listing:
+def _parameter_listing(start: Calibration, found: Calibration, bounds: Bounds, is_kept: bool) -> Listing:
+    columns = (
+        {"Before": start, "After": found} if is_kept else {"Before": start, "After": start, "Rejected": found}
+    )
     rows = [
-        [name, *map(formatting.number, (start[name], found[name])), f"{low:g} to {high:g}"]
+        [name, *(formatting.number(values[name]) for values in columns.values()), f"{low:g} to {high:g}"]
         for name, (low, high) in bounds.items()
     ]
-    return Listing("Parameters", ["Name", "Before", "After", "Bounds"], rows)
+    return Listing(f"Parameters: {PARAMETERS} holds the column After", ["Name", *columns, "Bounds"], rows)
 
 
 def _write(tuning: Tuning, plan: Plan, gain: Gain) -> None:
@@ -225,4 +230,3 @@ def _write(tuning: Tuning, plan: Plan, gain: Gain) -> None:
     rows = ((side, pair.case, getattr(pair, side)) for pair in gain.pairs for side in ("before", "after"))
     keys = [*plan.row(1).changes, *_parts_in([pair.case for pair in gain.pairs], plan)]
     write_table(tuning.folder, "calibration", keys, plan.metrics, rows)
-    tuning.save([gain.figure()])

@@ -1,7 +1,7 @@
 """Criteria on metrics, and what every kind of criterion is judged with."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -11,12 +11,15 @@ from pydantic import AfterValidator, field_validator, model_validator
 from hil.channels import Channel, ChannelTable
 from hil.errors import InputError, located
 from hil.recording.record import CHUNK_ROWS, Record
-from hil.recording.summary import Conduct, Criterion, Verdict
+from hil.recording.summary import Conduct, Criterion, Finding, Verdict
 from hil.settings import Settings, Value
 from hil.sim.conditions import FALSE, Evaluator, Find
 from hil.sim.formula import parse
-from hil.verdicts.metrics.registry import channels_for, known_metric, reduced_channel
+from hil.verdicts.findings import findings_at, told
+from hil.verdicts.metrics.places import Miss, places, shown_by
+from hil.verdicts.metrics.registry import Manoeuvre, channels_for, known_metric, reduced_channel
 from hil.verdicts.sight import first_gap_s, fresh_chunks, has_values, hidden_by, is_the_ecus, spoiling
+from hil.verdicts.wording import amount, caption
 
 MetricName = Annotated[str, AfterValidator(known_metric)]
 
@@ -68,6 +71,7 @@ class Judged(NamedTuple):
     criterion: Criterion
     failure: Verdict  # what it means if the criterion is not met
     reason: str
+    findings: Sequence[Finding] = ()
 
 
 class Bound:
@@ -91,17 +95,21 @@ class Bound:
         channel = channels.find(name) if name else None
         self._heard = channel if channel and is_the_ecus(channel) else None
         self._is_final = reduction == "final"
-        self._value_names = channel.value_names if channel else {}
+        self._further = [channel] if channel else []
         self.channels = [channels.find(name) for name in channels_for([limit.metric])]
 
     def applies(self, metrics: Mapping[str, float | None]) -> bool:
         """It does unless its condition is known to be false."""
         return not self._only_if or self._only_if(metrics, 1)[0] != FALSE
 
-    def judge(self, record: Record, metrics: Mapping[str, float | None], conduct: Conduct) -> Judged:
-        judged = within(self.limit, metrics, self._value_names)
+    def judge(
+        self, record: Record, manoeuvre: Manoeuvre, metrics: Mapping[str, float | None], conduct: Conduct
+    ) -> Judged:
+        judged = within(self.limit, metrics, self._further)
         if conduct.faults and (faults := spoiling(conduct, self.channels)):
             return self._unproven(judged, hidden_by(faults[0]))
+        if not judged.criterion.passed and judged.criterion.value is not None:
+            return self._located(judged, Miss(record, manoeuvre, metrics, judged.criterion))
         if not (judged.criterion.passed and (heard := self._heard)):
             return judged
         is_known = has_values(record, [heard])
@@ -112,38 +120,49 @@ class Bound:
             judged if gap_s is None else self._unproven(judged, f"{heard.name} had no value at {gap_s:.3f} s")
         )
 
+    def _located(self, judged: Judged, miss: Miss) -> Judged:
+        criterion = judged.criterion
+        trouble = _heading(self.limit) or f"{caption(criterion.metric)} missed its limit"
+        shown = [channel.name for channel in self.channels] if self._further else shown_by(criterion.metric)
+        if not (findings := findings_at(miss.record, places(miss), criterion.name, trouble, shown)):
+            return judged
+        return judged._replace(
+            reason=f"{told(findings)}. {_beyond(criterion, self._further)}.", findings=findings
+        )
+
     def _unproven(self, judged: Judged, cause: str) -> Judged:
         criterion = judged.criterion.model_copy(update={"passed": False, "value": None})
         return Judged(criterion, "invalid", f"{self.limit.metric}: {cause}.")
 
 
-def within(
-    limit: Limit, metrics: Mapping[str, float | None], value_names: Mapping[float, str] = {}
-) -> Judged:
-    """Its ends must be numbers."""
+def within(limit: Limit, metrics: Mapping[str, float | None], channels: Sequence[Channel] = ()) -> Judged:
+    """Its ends must be numbers. `channels` give the unit and the value names of a signal."""
     value, name = metrics[limit.metric], limit.name or limit.metric
     low, high = (None if end is None else float(end) for end in (limit.min, limit.max))
-
-    def named(number: float) -> str:
-        return f" ({value_names[number]})" if number in value_names else ""
-
-    if value is None:
-        problem = "could not be measured in this run"
-    elif low is not None and value < low:
-        problem = f"is {value:.4g}{named(value)}, below the limit of {low:g}{named(low)}"
-    elif high is not None and value > high:
-        problem = f"is {value:.4g}{named(value)}, above the limit of {high:g}{named(high)}"
-    else:
-        problem = ""
+    passed = value is not None and (low is None or value >= low) and (high is None or value <= high)
     criterion = Criterion(
         name=name,
         metric=limit.metric,
         value=value,
         min=low,
         max=high,
-        passed=not problem,
+        passed=passed,
         description=limit.trouble,
     )
-    heading = limit.trouble if limit.trouble and value is not None else limit.name
-    reason = f"{heading}: " * bool(heading) + f"{limit.metric} {problem}."
-    return Judged(criterion, "invalid" if limit.validity or value is None else "fail", reason)
+    if value is None:
+        reason = f"{limit.name}: " * bool(limit.name) + f"{limit.metric} could not be measured in this run."
+        return Judged(criterion, "invalid", reason)
+    reason = "" if passed else ": ".join(filter(None, [_heading(limit), f"{_beyond(criterion, channels)}."]))
+    return Judged(criterion, "invalid" if limit.validity else "fail", reason)
+
+
+def _heading(limit: Limit) -> str:
+    return limit.trouble.rstrip(".") or (limit.name and f'"{limit.name}" is not met')
+
+
+def _beyond(criterion: Criterion, channels: Sequence[Channel]) -> str:
+    metric, value, low = criterion.metric, criterion.value or 0, criterion.min
+    side, limit = ("below", low) if low is not None and value < low else ("above", criterion.max)
+    is_, wanted = amount(metric, value, channels), amount(metric, limit, channels)
+    named = f" (metric {metric})" * (caption(metric) != metric)
+    return f"{caption(metric)} is {is_}, {'just ' * (is_ == wanted)}{side} the limit of {wanted}{named}"

@@ -14,6 +14,7 @@ from hil.settings import Settings
 from hil.sim.conditions import FALSE, TRUE, UNKNOWN, ConditionText, Time
 from hil.sim.formula import parse
 from hil.verdicts.criteria import Judged, RecordCondition
+from hil.verdicts.findings import Place, findings_at, places_of, told
 from hil.verdicts.metrics.registry import stretches
 from hil.verdicts.sight import (
     first_gap_s,
@@ -89,9 +90,9 @@ class Invariant:
         if not broken_s:
             cause = f": {hidden_by(faults[0])}" if is_hidden.any() else ""
             return Judged(criterion, "invalid", f"{heading}{text} had no value at {gap_s or 0:.3f} s{cause}.")
-        first_s = np.argmax(truths == FALSE) * TICK_S
-        reason = f"{heading}{text} did not hold at {first_s:.3f} s, and for {broken_s:.3f} s in all."
-        return Judged(criterion, "fail", reason)
+        trouble, shown = f"{heading}{text} did not hold", [channel.name for channel in channels]
+        findings = findings_at(record, places_of(truths == FALSE), criterion.name, trouble, shown)
+        return Judged(criterion, "fail", f"{told(findings)}. That is {broken_s:.3f} s in all.", findings)
 
 
 class Response:
@@ -167,11 +168,16 @@ class Response:
             if delays[worst] < _NEVER
             else f"never held{lasting}"
         )
-        return Judged(
-            criterion,
-            "fail",
-            f"{self._name}: {self._then.text} {came}; the limit is {self._within_s:g} s. {moment}",
+        # From each late trigger until its answer came or, if none did, until it was due.
+        waits = np.where(delays < _NEVER, delays, limit_rows + for_rows)
+        spans = zip(
+            starts[late].tolist(), np.minimum(starts + waits, record.rows)[late].tolist(), strict=True
         )
+        places = [Place(start * TICK_S, end * TICK_S) for start, end in spans]
+        shown = [channel.name for channel in (*self._then.channels, *self._when.channels)]
+        findings = findings_at(record, places, self._name, f"{self._name}: the answer was missing", shown)
+        reason = f"{told(findings)}. {self._then.text} {came}; the limit is {self._within_s:g} s. {moment}"
+        return Judged(criterion, "fail", reason, findings)
 
 
 def _delays(

@@ -9,6 +9,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding, Verdict
 from hil.verdicts.criteria import Bound, Judged, Limit
 from hil.verdicts.expectations import Expectation, Invariant, Response
+from hil.verdicts.findings import SPEED
 from hil.verdicts.log_comparison import ComparisonSettings, comparison_of
 from hil.verdicts.metrics.registry import ERRORS, Manoeuvre, channels_for, measure
 from hil.verdicts.monitors.verdict import Monitors, missed
@@ -64,7 +65,7 @@ class Judge:
             (Invariant if each.always else Response)(each, channels) for each in expectations
         ]
         expected = [name for each in expectations for name in each.names]
-        self.channels = found("time_s", *channels_for(self._metrics), *expected)  # the least to record
+        self.channels = found("time_s", SPEED, *channels_for(self._metrics), *expected)  # the least to record
         if any(is_the_ecus(channels[name]) for name in self.channels):
             self.channels += [name for name in (STALE, IGNITION_OFF) if name not in self.channels]
         self._expected = found(*expected)
@@ -77,15 +78,17 @@ class Judge:
         compared = self._comparison and self._comparison.compare(record, conduct)
         metrics = measure(record, manoeuvre, self._metrics) | (compared.metrics if compared else {})
         bounds = [bound for bound in self._bounds if bound.applies(metrics)]
-        judged = [bound.judge(record, metrics, conduct) for bound in bounds]
+        judged = [bound.judge(record, manoeuvre, metrics, conduct) for bound in bounds]
         judged += [expectation.judge(record, conduct) for expectation in self._expectations]
         if self._comparison and compared:
             judged += self._comparison.judge(compared, [b.limit for b in bounds], bool(self._expectations))
         findings, waived, unjudged_s = self._monitors.judge(record, manoeuvre, conduct)
         metrics |= {"unjudged_s": round(unjudged_s, 2)} if unjudged_s else {}
         is_blind = unjudged_s > MOST_UNJUDGED * record.rows * TICK_S and not (self._has_criteria or findings)
-        score = conclude([*judged, *missed(findings)], metrics)._replace(findings=findings, waived=waived)
-        score = score._replace(findings=compared.findings) if compared else score
+        monitored = list(missed(record, findings))
+        located = [finding for each in (*monitored, *judged) for finding in each.findings]
+        score = conclude([*judged, *monitored], metrics)
+        score = score._replace(findings=[*(compared.findings if compared else ()), *located], waived=waived)
         grounds = [*(channel.name for bound in bounds for channel in bound.channels), *self._expected]
         unobserved = dict.fromkeys(conduct.unobserved[name] for name in grounds if name in conduct.unobserved)
         reasons = [

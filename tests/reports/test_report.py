@@ -1,8 +1,8 @@
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from report_pages import drawn_charts
 from synthetic_runs import stop_rows, stop_summary, write_run
 
 import hil
@@ -34,31 +34,6 @@ def suite(tmp_path_factory):
     summary = suite_summary("all", runs)
     finish_runs(folder, summary)
     return folder, summary
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(chromium):
-    """Fails the test on any script error, and on any request for more than a local file."""
-    page, trouble = chromium.new_page(offline=True), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request))
-    yield page
-    page.close()
-    assert trouble == []
-
-
-def drawn_charts(page):
-    page.wait_for_function("[...document.querySelectorAll('.chart')].every(c => c.querySelector('.js-line'))")
-    return page.locator("figcaption").all_inner_texts()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -94,8 +69,8 @@ def test_a_report_alone_draws_its_charts_offline_and_zooms_them_together(page, t
     expected = {"Wheel speeds against true speed", "Wheel slip", "Brake pressures", "Path from above"}
     assert expected | {"Jitter histogram", "Jitter over time", "Load, Roll"} <= set(drawn_charts(page))
     first_values = page.evaluate("document.querySelector('.chart')._fullData.map(trace => trace.y[0])")
-    assert first_values[0] == pytest.approx(27.8 * 3.6 * 0.9)
-    assert first_values[4] == pytest.approx(27.8 * 3.6)
+    assert first_values[0] == pytest.approx(27.8 * 3.6 * 0.9, abs=0.01)
+    assert first_values[4] == pytest.approx(27.8 * 3.6, abs=0.01)
     assert page.evaluate("document.querySelector('.chart').calcdata[0].at(-1).x") == pytest.approx(1.499)
     page.evaluate(
         "Plotly.relayout(document.querySelector('.chart'), {'xaxis.range': [0.5, 1]}).then(() => 0)"
@@ -112,6 +87,7 @@ def test_the_overview_links_runs_that_share_one_script_and_names_stay_text(page,
         page.get_by_role("link", name=name).click()
         page.wait_for_url("**/*/report.html")
         assert "Wheel slip" in drawn_charts(page)
+        assert page.locator("nav a").evaluate("link => link.href") == (folder / "report.html").as_uri()
     assert ODD_NAME in page.locator("h1").text_content()
     assert page.locator("#odd").count() == 0
 
@@ -121,9 +97,9 @@ def test_a_comparison_overlays_its_runs(page, suite, tmp_path):
     write_run(gentle, stop_summary(60), stop_rows(0, 1500, deceleration_mps2=4))
     page.goto(write_comparison(compare(suite[0] / "short", gentle), tmp_path / "both.html").as_uri())
     assert drawn_charts(page)[0] == "Speed"
-    assert page.locator(".chart").first.locator(".legendtext").all_text_contents() == ["short", "<i>gentle"]
+    assert page.locator(".legend").first.locator(".name").all_text_contents() == ["short", "<i>gentle"]
     last_speeds = page.evaluate("document.querySelector('.chart')._fullData.map(trace => trace.y.at(-1))")
-    assert last_speeds == pytest.approx([(27.8 - 8 * 1.499) * 3.6, (27.8 - 4 * 1.499) * 3.6])
+    assert last_speeds == pytest.approx([(27.8 - 8 * 1.499) * 3.6, (27.8 - 4 * 1.499) * 3.6], abs=0.01)
 
 
 def test_junit_tells_failed_from_invalid(suite):

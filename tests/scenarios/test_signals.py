@@ -403,7 +403,7 @@ def test_a_criterion_that_applies_needs_its_signal_and_names_its_values(car):
     limit = {"metric": "max.EcuState.Mode", "max": "Busy", "only_if": "max.speed_mps > 1"}
     assert "does not write" in run(car, criteria=[limit]).summary.reasons[0]
     reasons = run(car, out="named", criteria=[{"metric": "max.Cabin.Gear", "max": "N"}]).summary.reasons
-    assert reasons == ["max.Cabin.Gear is 3 (D), above the limit of 2 (N)."]
+    assert reasons[0].endswith(". max.Cabin.Gear is D (3), above the limit of N (2).")
 
 
 @pytest.mark.parametrize(

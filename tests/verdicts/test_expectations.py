@@ -58,7 +58,8 @@ def test_the_reason_names_the_trigger_that_failed():
     scored = score(columns, name="Lamp", then="Ecu.Lamp == 1", within_s=0.002)
     assert scored.criteria[0].value == pytest.approx(0.003)
     assert scored.reasons == [
-        "Lamp: Ecu.Lamp == 1 held after 0.003 s; the limit is 0.002 s. "
+        "Lamp: the answer was missing, from 0.004 s until 0.007 s. "
+        "Ecu.Lamp == 1 held after 0.003 s; the limit is 0.002 s. "
         "It was triggered at 0.004 s (trigger 2 of 2)."
     ]
 

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hil.quantities import TICK_S, WHEELS, each_wheel
-from hil.recording.record import Record
+from hil.recording.record import Column, Record
 from hil.tire.grip import locked_ratio
 from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.metrics.registry import (
@@ -30,12 +31,19 @@ BUILD_UP_S = 0.3
 BOUNCE_S = 0.3  # several hops of a wheel
 SLIP, PRESSURE, PEAK, LOAD = "slip_{}", "brake_pressure_{}_bar", "peak_fx_{}_n", "load_{}_n"
 _SLIPS = each_wheel(SLIP)
+ONTO_LOW, ONTO_HIGH = ("fl", 0.6), ("rl", 1.6)  # the wheel, and the factor on its friction
 PEDAL = ["master_pressure_bar", "speed_mps"]
 
 
 def pedal_row(record: Record) -> int:
     """The last row before the pedal moves."""
     return max(first(record["master_pressure_bar"] > 0) - 1, 0)
+
+
+def developed_rows(speed_mps: Column, pedal: int) -> tuple[float, float]:
+    """Where the speed has fallen to 80% and to 10% of that at the pedal's row."""
+    entry_mps = speed_mps[pedal]
+    return falls_to(speed_mps, 0.8 * entry_mps, pedal), falls_to(speed_mps, 0.1 * entry_mps, pedal)
 
 
 @measures(
@@ -50,7 +58,7 @@ def _stop(record: Record, manoeuvre: Manoeuvre) -> Figures:
     speed_mps, distance_m, pedal = record["speed_mps"], record["distance_m"], pedal_row(record)
     entry_mps = speed_mps[pedal]
     try:
-        begin, end = falls_to(speed_mps, 0.8 * entry_mps, pedal), falls_to(speed_mps, 0.1 * entry_mps, pedal)
+        begin, end = developed_rows(speed_mps, pedal)
         stopped = first(speed_mps < STANDSTILL_MPS, math.ceil(end))
     except NotMeasurable:
         return {"entry_speed_kph": entry_mps / KPH}
@@ -130,9 +138,13 @@ def _skids(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 
 def _longest_slide_s(record: Record, manoeuvre: Manoeuvre, slip: float) -> float:
+    return max(map(longest_s, sliding(record, manoeuvre, slip)))
+
+
+def sliding(record: Record, manoeuvre: Manoeuvre, slip: float) -> list[NDArray[np.bool_]]:
     if not np.count_nonzero(fast := record["speed_mps"] > LOCK_MATTERS_MPS):
         raise NotMeasurable
-    return max(longest_s((forwards(record[wheel], manoeuvre) <= slip) & fast) for wheel in _SLIPS)
+    return [(forwards(record[wheel], manoeuvre) <= slip) & fast for wheel in _SLIPS]
 
 
 @measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")
@@ -150,12 +162,16 @@ def _tires(_: Record, manoeuvre: Manoeuvre) -> Figures:
     longest_underbraking_s="Longest time above 15 km/h at under a third of the possible deceleration",
 )
 def _underbraking(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    since = slice(pedal_row(record) + rows(BUILD_UP_S), None)
-    weak = forwards(record["ax_mps2"][since], manoeuvre) * -3 < record["peak_braking_mps2"][since]
-    return {"longest_underbraking_s": longest_s(weak & (record["speed_mps"][since] > LOCK_MATTERS_MPS))}
+    return {"longest_underbraking_s": longest_s(underbraked(record, manoeuvre))}
 
 
-def _rate_window(record: Record) -> tuple[slice, float]:
+def underbraked(record: Record, manoeuvre: Manoeuvre) -> NDArray[np.bool_]:
+    weak = forwards(record["ax_mps2"], manoeuvre) * -3 < record["peak_braking_mps2"]
+    weak[: pedal_row(record) + rows(BUILD_UP_S)] = False
+    return weak & (record["speed_mps"] > LOCK_MATTERS_MPS)
+
+
+def rate_window(record: Record) -> tuple[slice, float]:
     """The rows from 45 to 15 km/h, and the braking rate over them, in g."""
     begin, end = (falls_to(record["speed_mps"], kph * KPH, pedal_row(record)) for kph in (45, 15))
     return slice(int(begin), int(end)), 30 * KPH / ((end - begin) * TICK_S) / GRAVITY_MPS2
@@ -163,7 +179,7 @@ def _rate_window(record: Record) -> tuple[slice, float]:
 
 @measures(PEDAL, braking_rate="Mean deceleration from 45 to 15 km/h, in g")
 def _rate(record: Record, _: Manoeuvre) -> Figures:
-    return {"braking_rate": _rate_window(record)[1]}
+    return {"braking_rate": rate_window(record)[1]}
 
 
 @measures(
@@ -183,27 +199,29 @@ def _rate(record: Record, _: Manoeuvre) -> Figures:
     early_steering_deg="Largest steering-wheel angle in the first 2 s of braking",
 )
 def _split(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    pedal, car = pedal_row(record), manoeuvre.vehicle
+    pedal = pedal_row(record)
     k_left, k_right = (friction(record[PEAK.format(w)], record[LOAD.format(w)])[pedal] for w in WHEELS[:2])
     k_low, k_high = sorted((k_left, k_right))
     left_bar, right_bar = wheels(record, PRESSURE)[:2, pedal + rows(BUILD_UP_S) : pedal + rows(1)].sum(axis=1)
     low_bar, high_bar = (left_bar, right_bar) if k_left < k_right else (right_bar, left_bar)
-    y_m, heading_rad = record["y_m"], record["heading_rad"]
-    axles = (car.cg_to_front_m, car.track_front_m), (-car.cg_to_rear_m, car.track_rear_m)
-    margins_m = [
-        track_m / 2 * np.cos(heading_rad) - np.abs(y_m + x_m * np.sin(heading_rad)) for x_m, track_m in axles
-    ]
     early_rad = record["steering_wheel_rad"][pedal : pedal + rows(2)]
     return {
-        "split_rate_ratio": _rate_window(record)[1] / max(0.75 * (4 * k_low + k_high) / 5, k_low),
+        "split_rate_ratio": rate_window(record)[1] / max(0.75 * (4 * k_low + k_high) / 5, k_low),
         "split_friction_ratio": k_high / k_low,
         "low_side_pressure_ratio": low_bar / max(high_bar, 1e-9),
-        "boundary_margin_m": float(np.min(margins_m)),
+        "boundary_margin_m": boundary_margin_m(record, manoeuvre).min(),
         "early_steering_deg": math.degrees(np.abs(early_rad).max()),
     }
 
 
-def _crossing(record: Record, wheel: str, factor: float) -> int:
+def boundary_margin_m(record: Record, manoeuvre: Manoeuvre) -> Column:
+    car, y_m, heading_rad = manoeuvre.vehicle, record["y_m"], record["heading_rad"]
+    axles = (car.cg_to_front_m, car.track_front_m), (-car.cg_to_rear_m, car.track_rear_m)
+    cos, sin = np.cos(heading_rad), np.sin(heading_rad)
+    return np.minimum(*(track_m / 2 * cos - np.abs(y_m + x_m * sin) for x_m, track_m in axles))
+
+
+def crossing_row(record: Record, wheel: str, factor: float) -> int:
     """The row at which a braked wheel's friction has fallen or risen by that factor."""
     pedal = pedal_row(record)
     mu = friction(record[PEAK.format(wheel)], record[LOAD.format(wheel)])
@@ -216,7 +234,7 @@ def _crossing(record: Record, wheel: str, factor: float) -> int:
     crossing_speed_kph="Speed as the front wheel reaches the slippery surface",
 )
 def _high_to_low(record: Record, _: Manoeuvre) -> Figures:
-    crossing, pressure_bar = _crossing(record, "fl", 0.6), record["brake_pressure_fl_bar"]
+    crossing, pressure_bar = crossing_row(record, *ONTO_LOW), record["brake_pressure_fl_bar"]
     released = np.append(pressure_bar[crossing:] < 0.75 * pressure_bar[crossing], True)
     return {
         "release_time_ms": first(released) * (TICK_S * 1000),
@@ -230,7 +248,7 @@ def _high_to_low(record: Record, _: Manoeuvre) -> Figures:
     edge_speed_kph="Speed as the rear axle reaches the better surface",
 )
 def _low_to_high(record: Record, _: Manoeuvre) -> Figures:
-    since = slice(_crossing(record, "rl", 1.6), None)
+    since = slice(crossing_row(record, *ONTO_HIGH), None)
     recovered = np.append(-record["ax_mps2"][since] > 0.75 * record["peak_braking_mps2"][since], True)
     return {
         "recovery_time_s": first(recovered) * TICK_S,

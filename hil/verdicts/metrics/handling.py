@@ -22,6 +22,8 @@ from hil.verdicts.metrics.registry import (
 
 SIDESLIP_MATTERS_MPS = 4.0
 LINEAR_RANGE_MPS2 = 1.0, 4.0
+RAMP_RANGE_G = 0.1, 0.375
+STEADY = slice(-rows(0.5), None)  # the end of a steering step
 LEAST_COHERENCE = 0.9
 STEER = ["steering_wheel_rad", "yaw_rate_radps", "ay_mps2"]
 
@@ -44,12 +46,19 @@ def _straightness(record: Record, _: Manoeuvre) -> Figures:
     max_steering_deg="Largest steering-wheel angle",
 )
 def _attitude(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    sideslip_rad = np.arctan2(np.abs(record["vy_mps"]), forwards(record["vx_mps"], manoeuvre))
-    moving = record["speed_mps"] > SIDESLIP_MATTERS_MPS
     return {
-        "max_sideslip_deg": math.degrees(sideslip_rad[moving].max(initial=0)),
+        "max_sideslip_deg": math.degrees(sliding_rad(record, manoeuvre).max()),
         "max_steering_deg": math.degrees(np.abs(record["steering_wheel_rad"]).max()),
     }
+
+
+def sideslip_rad(forward_mps: Column, vy_mps: Column, speed_mps: Column) -> Column:
+    """It is 0 near standstill, where it means nothing."""
+    return np.where(speed_mps > SIDESLIP_MATTERS_MPS, np.arctan2(vy_mps, forward_mps), 0)
+
+
+def sliding_rad(record: Record, manoeuvre: Manoeuvre) -> Column:
+    return np.abs(sideslip_rad(forwards(record["vx_mps"], manoeuvre), record["vy_mps"], record["speed_mps"]))
 
 
 @measures(
@@ -58,15 +67,23 @@ def _attitude(record: Record, manoeuvre: Manoeuvre) -> Figures:
     least_wheel_load_n="Smallest load on any wheel",
 )
 def _rollover(record: Record, _: Manoeuvre) -> Figures:
-    fl, fr, rl, rr = loads_n = wheels(record, "load_{}_n")
-    ratio = np.abs(fl + rl - fr - rr) / np.maximum(loads_n.sum(axis=0), 1)
-    return {"load_transfer_ratio": ratio.max(), "least_wheel_load_n": loads_n.min()}
+    loads_n = wheels(record, "load_{}_n")
+    return {"load_transfer_ratio": load_transfer(loads_n).max(), "least_wheel_load_n": loads_n.min()}
+
+
+def load_transfer(loads_n: Column) -> Column:
+    fl, fr, rl, rr = loads_n
+    return np.abs(fl + rl - fr - rr) / np.maximum(loads_n.sum(axis=0), 1)
+
+
+def side_lift_m(lifts_m: Column) -> Column:
+    """Of a row for each wheel."""
+    fl, fr, rl, rr = lifts_m
+    return np.maximum(np.minimum(fl, rl), np.minimum(fr, rr))
 
 
 def two_wheel_lift_m(lifts_m: Column) -> float:
-    """Of a row for each wheel."""
-    fl, fr, rl, rr = lifts_m
-    return float(np.max([np.minimum(fl, rl), np.minimum(fr, rr)]))
+    return float(side_lift_m(lifts_m).max())
 
 
 @measures(
@@ -83,24 +100,32 @@ def _tip_up(record: Record, _: Manoeuvre) -> Figures:
     cone_clearance_m="The nearest that the body's side came to a cone; negative is a hit",
 )
 def _cones(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    clearances_m = [clearance_m for clearance_m, _ in cone_passes(record, manoeuvre)]
+    return {
+        "cones_hit": sum(clearance < 0 for clearance in clearances_m),
+        "cone_clearance_m": min(clearances_m),
+    }
+
+
+def cone_passes(record: Record, manoeuvre: Manoeuvre) -> list[tuple[float, int]]:
+    """For each cone, the least clearance and its row."""
     car, course = manoeuvre.vehicle, manoeuvre.course
     if not course or not (cones := cones_of(course, car.width_m)):
         raise NotMeasurable
     cos, sin = np.cos(record["heading_rad"]), np.sin(record["heading_rad"])
     middle_m = (car.cg_to_front_m - car.cg_to_rear_m) / 2  # equal overhangs
     x_m, y_m = record["x_m"] + middle_m * cos, record["y_m"] + middle_m * sin
-    clearances_m = []
+    passes = []
     for cone_x_m, cone_y_m, side in cones:
         ahead_m = (cone_x_m - x_m) * cos + (cone_y_m - y_m) * sin
         left_m = (cone_y_m - y_m) * cos - (cone_x_m - x_m) * sin
         beside = (np.abs(ahead_m) <= car.length_m / 2) & (np.abs(cone_x_m - x_m) <= car.length_m)
-        clearances_m.append((side * left_m[beside]).min() - car.width_m / 2 if beside.any() else -math.inf)
-    if not any(-math.inf < clearance < 0 for clearance in clearances_m) and x_m.max() < cones[-1][0]:
+        gaps_m = np.where(beside, side * left_m - car.width_m / 2, math.inf)
+        row = int(gaps_m.argmin() if beside.any() else np.abs(cone_x_m - x_m).argmin())
+        passes.append((gaps_m[row] if beside.any() else -math.inf, row))
+    if not any(-math.inf < clearance < 0 for clearance, _ in passes) and x_m.max() < cones[-1][0]:
         raise NotMeasurable  # it was clean as far as it got
-    return {
-        "cones_hit": sum(clearance < 0 for clearance in clearances_m),
-        "cone_clearance_m": min(clearances_m),
-    }
+    return passes
 
 
 @measures(
@@ -113,7 +138,7 @@ def _cones(record: Record, manoeuvre: Manoeuvre) -> Figures:
     lateral_response_s="From half the steering step to 90% of the steady lateral acceleration",
 )
 def _step(record: Record, _: Manoeuvre) -> Figures:
-    steering_rad, yaw_radps, ay_mps2 = (record[channel][-rows(0.5) :].mean() for channel in STEER)
+    steering_rad, yaw_radps, ay_mps2 = (record[channel][STEADY].mean() for channel in STEER)
     if not (steering_rad and yaw_radps and ay_mps2):
         raise NotMeasurable
     zero = falls_to(-record["steering_wheel_rad"] / steering_rad, -0.5)
@@ -163,6 +188,10 @@ def _sweep(record: Record, _: Manoeuvre) -> Figures:
     }
 
 
+def rising(column: Column, low: float, high: float) -> slice:
+    return slice(first(column > low), first(column > high))
+
+
 def _line(x: Column, y: Column) -> tuple[float, float]:
     """Slope and intercept."""
     if len(x) < rows(0.1):
@@ -180,8 +209,7 @@ def _line(x: Column, y: Column) -> tuple[float, float]:
 def _circle(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, turn = manoeuvre.vehicle, np.sign(record["ay_mps2"].sum())
     ay_mps2 = turn * record["ay_mps2"]
-    low, high = LINEAR_RANGE_MPS2
-    linear = slice(first(ay_mps2 > low), first(ay_mps2 > high))
+    linear = rising(ay_mps2, *LINEAR_RANGE_MPS2)
     speed_mps, lateral_g = record["speed_mps"][linear], ay_mps2[linear] / GRAVITY_MPS2
     geometric_rad = car.wheelbase_m * record["yaw_rate_radps"][linear] / speed_mps
     beyond_rad = record["steering_wheel_rad"][linear] / car.steering_ratio - geometric_rad
@@ -195,6 +223,6 @@ def _circle(record: Record, manoeuvre: Manoeuvre) -> Figures:
 @measures(STEER, steering_for_0_3g_deg="From a line through lateral acceleration between 0.1 and 0.375 g")
 def _slowly_increasing(record: Record, _: Manoeuvre) -> Figures:
     lateral_g = np.abs(record["ay_mps2"]) / GRAVITY_MPS2
-    window = slice(first(lateral_g > 0.1), first(lateral_g > 0.375))
+    window = rising(lateral_g, *RAMP_RANGE_G)
     slope, intercept = _line(np.degrees(np.abs(record["steering_wheel_rad"][window])), lateral_g[window])
     return {"steering_for_0_3g_deg": round((0.3 - intercept) / slope, 1)}

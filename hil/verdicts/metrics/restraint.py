@@ -30,14 +30,19 @@ def _recent(column: Column, lag_s: float) -> Iterator[Column]:
 
 
 def intervenes(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
+    return np.any(_deviations(part, car), axis=0)
+
+
+def _deviations(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
+    """From what the driver asks: a row for each wheel's pressure, and one for the drive torque."""
     pedal_bar = np.array(list(_recent(part["master_pressure_bar"], PRESSURE_LAG_S)))
     wheel_bar = wheels(part, "brake_pressure_{}_bar")
-    off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar).max(axis=0)
+    off_bar = np.maximum(wheel_bar - pedal_bar.max(axis=0), pedal_bar.min(axis=0) - wheel_bar)
     most_nm = available_nm(car, part["speed_mps"])
     asked_nm = np.min([*_recent(part["torque_request_nm"], TORQUE_LAG_S), most_nm], axis=0)
     least_nm = 0.8 * asked_nm - TORQUE_TOLERANCE_NM
     cut = part["drive_torque_nm"] < least_nm
-    return (off_bar > PRESSURE_TOLERANCE_BAR) | (cut & (asked_nm > 0))
+    return np.vstack([off_bar > PRESSURE_TOLERANCE_BAR, cut & (asked_nm > 0)])
 
 
 @measures(
@@ -45,12 +50,16 @@ def intervenes(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
     intervention_s="Time for which a wheel pressure or the drive torque was not what the driver asked for",
 )
 def _intervention(record: Record, manoeuvre: Manoeuvre) -> Figures:
-    ticks = 0
+    return {"intervention_s": np.count_nonzero(interventions(record, manoeuvre).any(axis=0)) * TICK_S}
+
+
+def interventions(record: Record, manoeuvre: Manoeuvre) -> NDArray[np.bool_]:
+    pieces = []
     for start in range(0, record.rows, CHUNK_ROWS):
         history = min(start, rows(TORQUE_LAG_S))
         part = record.window(start - history, start + CHUNK_ROWS, INTERVENTION_CHANNELS)
-        ticks += int(intervenes(part, manoeuvre.geared_vehicle)[history:].sum())
-    return {"intervention_s": ticks * TICK_S}
+        pieces.append(_deviations(part, manoeuvre.geared_vehicle)[:, history:])
+    return np.hstack(pieces)
 
 
 @measures(["vx_mps"], speed_error_kph="Largest difference from speed_kph")

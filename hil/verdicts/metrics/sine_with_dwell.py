@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import Column, Record
@@ -97,18 +99,44 @@ def _sine_with_dwell(record: Record, _: Manoeuvre) -> Figures:
     }
 
 
+def instants_s(metrics: Mapping[str, float | None]) -> dict[str, float]:
+    """When each metric of a run was read, or nothing if it has no such metrics."""
+    begin_s, complete_s = metrics.get("beginning_of_steer_s"), metrics.get("completion_of_steer_s")
+    if begin_s is None or complete_s is None:
+        return {}
+    return {
+        "beginning_of_steer_s": begin_s,
+        "steer_entry_speed_kph": begin_s,
+        "lateral_displacement_m": begin_s + 1.07,
+        "completion_of_steer_s": complete_s,
+        "yaw_ratio_1s_percent": complete_s + 1,
+        "yaw_ratio_1_75s_percent": complete_s + 1.75,
+    }
+
+
 @measures(
     ["vx_mps", "vy_mps", *each_wheel("brake_pressure_{}_bar")],
     wrong_side_braking_percent="Share of the left-right pressure difference that fed a slide of over 5°",
 )
 def _braked_side(record: Record, _: Manoeuvre) -> Figures:
-    fl, fr, rl, rr = wheels(record, "brake_pressure_{}_bar")
-    sideslip_rad = np.arctan2(record["vy_mps"], np.abs(record["vx_mps"]))
-    # A tail that slides to the right (negative sideslip) is caught by braking on the right.
-    helping_bar = ((fl + rl - fr - rr) * np.sign(sideslip_rad))[np.abs(sideslip_rad) > math.radians(5)]
+    difference_bar, is_sliding = _against_a_slide(record)
+    helping_bar = difference_bar[is_sliding]
     least_bar = 5.0 * len(helping_bar) + 1  # a few bar either way is no decision
     harming_bar = np.maximum(-helping_bar, 0).sum()
     return {"wrong_side_braking_percent": 100 * harming_bar / max(np.abs(helping_bar).sum(), least_bar)}
+
+
+def _against_a_slide(record: Record) -> tuple[Column, NDArray[np.bool_]]:
+    """The pressure difference between the sides that works against a slide, and whether there is one."""
+    fl, fr, rl, rr = wheels(record, "brake_pressure_{}_bar")
+    sideslip_rad = np.arctan2(record["vy_mps"], np.abs(record["vx_mps"]))
+    # A tail that slides to the right (negative sideslip) is caught by braking on the right.
+    return (fl + rl - fr - rr) * np.sign(sideslip_rad), np.abs(sideslip_rad) > math.radians(5)
+
+
+def feeds_a_slide(record: Record, _: Manoeuvre) -> NDArray[np.bool_]:
+    helping_bar, is_sliding = _against_a_slide(record)
+    return is_sliding & (helping_bar < -1)
 
 
 @measures([], vehicle_mass_kg="The car's mass in this run")

@@ -1,6 +1,7 @@
 """Metrics of a launch."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hil.plant.driveline_gear import FUEL_CUT_SHARE, at_the_wheels
 from hil.plant.vehicle import Vehicle
@@ -36,6 +37,16 @@ def available_nm(car: Vehicle, speed_mps: Column) -> Column:
     return np.minimum(engine.most_nm, car.max_power_kw * 1000 / radps) * is_fuelled
 
 
+def settled_row(record: Record, manoeuvre: Manoeuvre) -> int:
+    return first(record["torque_request_nm"] > manoeuvre.vehicle.max_drive_torque_nm / 2) + rows(SETTLE_S)
+
+
+def spinning(record: Record, manoeuvre: Manoeuvre) -> NDArray[np.bool_]:
+    vx_mps = record["vx_mps"]
+    ahead_mps = wheels(record, "wheel_speed_{}_radps") * manoeuvre.vehicle.wheel_radius_m - vx_mps
+    return ahead_mps > np.maximum(SPIN_MPS, SPIN_SLIP * vx_mps)
+
+
 @measures(
     [
         "torque_request_nm",
@@ -50,14 +61,13 @@ def available_nm(car: Vehicle, speed_mps: Column) -> Column:
 )
 def _launch(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, vx_mps = manoeuvre.vehicle, record["vx_mps"]
-    settled = slice(first(record["torque_request_nm"] > car.max_drive_torque_nm / 2) + rows(SETTLE_S), None)
+    settled = slice(settled_row(record, manoeuvre), None)
     if settled.start >= record.rows:
         raise NotMeasurable
     driven = DRIVEN[car.drive]
     unbraked_n = open_differential_n(record, car)[settled]
-    ahead_mps = wheels(record, "wheel_speed_{}_radps") * car.wheel_radius_m - vx_mps
     return {
         "traction_ratio": wheels(record, "fx_{}_n")[driven, settled].sum() / unbraked_n.sum(),
-        "longest_spin_s": max(map(longest_s, ahead_mps > np.maximum(SPIN_MPS, SPIN_SLIP * vx_mps))),
+        "longest_spin_s": max(map(longest_s, spinning(record, manoeuvre))),
         "final_speed_kph": vx_mps[-1] / KPH,
     }

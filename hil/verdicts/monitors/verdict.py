@@ -8,6 +8,7 @@ from hil.quantities import TICK_S
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, Criterion, Finding
 from hil.verdicts.criteria import Judged
+from hil.verdicts.findings import Place, findings_at, told
 from hil.verdicts.metrics.registry import Manoeuvre
 from hil.verdicts.monitors.checks import ALIVE, MONITORS
 from hil.verdicts.monitors.scan import findings_in
@@ -32,7 +33,7 @@ class Monitors:
         return Monitored([each for each in found if each.name not in self._waived], self._waived, unjudged_s)
 
 
-def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
+def missed(record: Record, findings: Sequence[Finding]) -> Iterator[Judged]:
     """One for each monitor that has findings. Silence may be the wiring's fault, so it blames nobody."""
     for name in dict.fromkeys(finding.name for finding in findings):
         own = [finding for finding in findings if finding.name == name]
@@ -44,4 +45,16 @@ def missed(findings: Sequence[Finding]) -> Iterator[Judged]:
             passed=False,
             description=own[0].text,
         )
-        yield Judged(criterion, "invalid" if name == ALIVE else "fail", str(own[0]))
+        located = sorted(_located(record, own), key=lambda finding: finding.start_s)
+        yield Judged(
+            criterion, "invalid" if name == ALIVE else "fail", f"{told(located)} (monitor {name}).", located
+        )
+
+
+def _located(record: Record, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """What several wheels did together is told once."""
+    for trouble in dict.fromkeys(finding.text for finding in findings):
+        alike = [finding for finding in findings if finding.text == trouble]
+        places = [Place(each.start_s, each.end_s, tuple(each.wheel.split())) for each in alike]
+        channels = [name for each in alike for name in each.channels]
+        yield from findings_at(record, places, alike[0].name, trouble, channels)
