@@ -138,9 +138,9 @@ class Statistics:
             for name in (first, *others[:1])
         ]
         if np.isfinite(self._margins_percent).any():
-            columns.insert(0, ("Margin to the nearest limit, %", np.asarray(self._margins_percent), -1))
+            columns.insert(1, ("Margin to the nearest limit, %", np.asarray(self._margins_percent), -1))
         if not all(self._passed):
-            columns.insert(0, ("Runs that passed, %", 100 * np.asarray(self._passed, np.float32), -1))
+            columns.insert(1, ("Runs that passed, %", 100 * np.asarray(self._passed, np.float32), -1))
         figures = []
         for title, values, worse in columns:
             for across, up in itertools.combinations(self._axes[:AXES_IN_HEAT_MAPS], 2):

@@ -43,7 +43,7 @@ def test_the_runs_of_suites_are_matched_by_name(store):
     before = store(a=stop_summary(50), b=stop_summary(51), c=stop_summary())
     after = store(b=stop_summary(52), a=stop_summary(50))
     differing = {match.name: dict(match.results) for match in compare(before, after).differing}
-    assert list(differing) == ["b", "c"]
+    assert list(differing) == ["c", "b"]  # a changed verdict comes first
     assert differing["c"] == {"verdict": ["pass", "absent"]}
 
 
