@@ -158,8 +158,8 @@ def named_unit(name: str, symbol: str) -> tuple[str, str]:
     """A column's stem, and the unit like `symbol` in which its name ends, if any: `speed_km_h`."""
     words = name.split("_")
     for count in range(min(len(words) - 1, 3), 0, -1):
-        ending = words[-count:]
-        for unit in ("/".join(ending), "".join(ending), split_unit(name)[1] * (count == 1)):
+        spelled = ("*" if symbol == "Nm" else "/").join(words[-count:])
+        for unit in (spelled, split_unit(name)[1] * (count == 1)):
             if unit and factor(symbol, unit):
                 return "_".join(words[:-count]), unit
     return name, ""

@@ -27,7 +27,7 @@ CONTACT_LENGTH_RATIO = 0.5  # to the wheel's radius
 HILL_LENGTH_M, HILL_STEP_M = 20, 1  # a grade is a mean over that length
 STEEPEST = 0.25  # grade, up to which heights can stand for a hill
 HIGHEST_M = 0.4  # of a step, or of one side over the other: a wheel would not climb it
-_OTHER_WORDS = {"distance": {"station", "chainage", "x"}, "height": {"elevation", "z"}}
+_OTHER_WORDS = {"distance": {"station", "chainage"}, "height": {"elevation", "z"}}
 
 
 class Bump(Settings):

@@ -105,7 +105,11 @@ def _as_channel(struct: Any) -> tuple[Any, str] | None:
     """A struct such as `FZ`, with the fields `data` and `unit`."""
     fields = _fields(struct)
     values, unit = fields.get("data", fields.get("value")), fields.get("unit")
-    return (values, unit if isinstance(unit, str) else "") if _has_numbers(values, 1) else None
+    return (
+        (values, unit if isinstance(unit, str) else "")
+        if unit is not None and _has_numbers(values, 1)
+        else None
+    )
 
 
 def _listed_channels(struct: Mapping[str, Any]) -> Units:

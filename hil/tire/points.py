@@ -73,8 +73,9 @@ def read_column(table: DataTable, quantity: str, given: Conventions, gaps: bool 
     if not (name := next((stems[stem] for stem in kind.names.split() if stem in stems), None)):
         return None
     stated, place = table.units.get(name, ""), f"{table.path}, column {name}"
+    with_suffix = "" if name in kind.names.split() else name  # slip_ratio states no unit
     try:
-        unit = "ratio" if (stated, kind.unit) == ("-", "1") else column_unit(name, stated, kind.unit)
+        unit = "ratio" if (stated, kind.unit) == ("-", "1") else column_unit(with_suffix, stated, kind.unit)
     except ValueError as error:
         raise InputError(f"{place}: {error}. Remove one.") from error
     unit = unit or getattr(given, kind.option)

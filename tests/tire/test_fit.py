@@ -138,6 +138,8 @@ def read(tmp_path):
         (CLEAN | DEGREES, "Test 7\nLoad,Slip Ratio,Slip Angle,Camber,Fx,Fy,Mz\nN,-,deg,°,N,N,N·m", {}),
         (CLEAN | DEGREES, "fz_n,kappa,alpha_deg,gamma [deg],Fx (N),Fy,Mz", {"angle_unit": "rad"}),
         (CLEAN | DEGREES, "Fz (Newtons),kappa,SA (Grad),IA (degs),fx_newton,Fy,mz_n_m", {}),
+        (CLEAN | {"kappa": 100 * ROWS.kappa}, "Fz,Slip Ratio [%],alpha,gamma,Fx,Fy,Mz", {}),
+        (CLEAN | {"kappa": 100 * ROWS.kappa}, "Fz,slip_ratio,alpha,gamma,Fx,Fy,Mz", {}),
         (POUNDS, "fz_lbs,kappa,alpha,gamma,Fx [pounds],Fy (lb_f),Mz (in-lb)", {}),
     ],
 )
