@@ -45,10 +45,13 @@ def provisional(
 ) -> Summary:
     """It holds all that repeats the run, and says that the run did not finish."""
     scenario, course = source.scenario, source.scenario.driver.course
+    car = (
+        {"vehicle": source.parts["vehicle"]} if "vehicle" in source.parts else {}
+    )  # its name, for the report
     return Summary(
         scenario=scenario.name,
         title=scenario.title,
-        config=scenario.model_dump(mode="json") | {"rig": rig_config},
+        config=scenario.model_dump(mode="json") | {"rig": {**rig_config, **car}},
         seed=scenario.seed,
         notes=drive_notes(scenario),
         files=hashes([*source.files, *rig_files]),

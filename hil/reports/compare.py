@@ -73,7 +73,9 @@ class Comparison(NamedTuple):
 
     @property
     def changed(self) -> list[Match]:
-        return [match for match in self.matches if match.has_new_verdict]
+        """A group's verdict only repeats those of its runs."""
+        changed = (match for match in self.matches if match.has_new_verdict)
+        return [match for match in changed if not all(run and run.summary.is_group for run in match.runs)]
 
     @property
     def settings(self) -> list[Difference]:

@@ -2,11 +2,12 @@
 
 import base64
 import math
-import zlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from hil.recording.deflate import deflated
 
 LEAST_LEVELS, MOST_LEVELS = 2000, 2**30  # from a curve's lowest value to its highest
 
@@ -26,5 +27,5 @@ def packed(values: ArrayLike, coarsest: float = 1.0) -> dict[str, Any]:
     first, changes[:1] = int(levels[:2].sum()), 0
     largest = np.abs(changes).max(initial=0)
     width = 1 if largest < 2**7 else 2 if largest < 2**15 else 4
-    data = base64.b64encode(zlib.compress(changes.astype(f"<i{width}").tobytes(), 1)).decode()
+    data = base64.b64encode(deflated(changes.astype(f"<i{width}"))).decode()
     return {"step": step, "base": base - 1, "first": first, "width": width, "changes": data}

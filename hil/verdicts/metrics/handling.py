@@ -128,6 +128,11 @@ def cone_passes(record: Record, manoeuvre: Manoeuvre) -> list[tuple[float, int]]
     return passes
 
 
+def half_step_row(record: Record) -> float:
+    steering_rad = record["steering_wheel_rad"]
+    return falls_to(-steering_rad / steering_rad[STEADY].mean(), -0.5)
+
+
 @measures(
     STEER,
     yaw_gain_per_s="Steady yaw rate over steering-wheel angle",
@@ -141,7 +146,7 @@ def _step(record: Record, _: Manoeuvre) -> Figures:
     steering_rad, yaw_radps, ay_mps2 = (record[channel][STEADY].mean() for channel in STEER)
     if not (steering_rad and yaw_radps and ay_mps2):
         raise NotMeasurable
-    zero = falls_to(-record["steering_wheel_rad"] / steering_rad, -0.5)
+    zero = half_step_row(record)
     yaw = record["yaw_rate_radps"] / yaw_radps
     return {
         "yaw_gain_per_s": yaw_radps / steering_rad,

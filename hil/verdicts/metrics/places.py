@@ -19,7 +19,7 @@ from hil.units import GRAVITY_MPS2, KPH
 from hil.verdicts.findings import Place, for_wheels, places_of
 from hil.verdicts.metrics import braking, handling, restraint, sine_with_dwell, traction
 from hil.verdicts.metrics.braking import LOAD, PEAK, PRESSURE, SLIP, pedal_row
-from hil.verdicts.metrics.registry import ERRORS, Manoeuvre, channels_for, falls_to, first, wheels
+from hil.verdicts.metrics.registry import ERRORS, Manoeuvre, channels_for, first, wheels
 
 
 class Miss(NamedTuple):
@@ -91,7 +91,7 @@ def _from(row: Callable[[Record], float], for_s: float | None = None, unit_s: fl
     def locate(miss: Miss) -> list[Place]:
         start_s = row(miss.record) * TICK_S
         end_s = start_s + (miss.value * unit_s if for_s is None else for_s)
-        return [Place(start_s, min(end_s, miss.record.rows * TICK_S))]
+        return [Place(*sorted(np.clip([start_s, end_s], 0, miss.record.rows * TICK_S).tolist()))]
 
     return locate
 
@@ -112,10 +112,6 @@ def _stop(record: Record) -> slice:
 def _developed(record: Record) -> slice:
     begin, end = braking.developed_rows(record["speed_mps"], pedal_row(record))
     return slice(int(begin), math.ceil(end))
-
-
-def _half_step(record: Record) -> float:
-    return falls_to(-record["steering_wheel_rad"] / record["steering_wheel_rad"][-1], -0.5)
 
 
 def _steer_instant(miss: Miss) -> list[Place]:
@@ -194,8 +190,8 @@ _TABLE: list[tuple[str, list[str], Locate]] = [
     ("least_wheel_load_n", [LOAD], _extreme(lambda record, _: wheels(record, LOAD), is_largest=False)),
     ("two_wheel_lift_m", ["lift_{}_m"], _extreme(lambda r, _: handling.side_lift_m(wheels(r, "lift_{}_m")))),
     ("cones_hit cone_clearance_m", ["y_m", _STEERING], _at_cones),
-    ("yaw_response_s yaw_peak_time_s", [_STEERING, _YAW], _from(_half_step)),
-    ("lateral_response_s", [_STEERING, "ay_mps2"], _from(_half_step)),
+    ("yaw_response_s yaw_peak_time_s", [_STEERING, _YAW], _from(handling.half_step_row)),
+    ("lateral_response_s", [_STEERING, "ay_mps2"], _from(handling.half_step_row)),
     ("yaw_overshoot_percent", [_YAW], _from(lambda record: int(np.abs(record[_YAW]).argmax()), 0)),
     ("yaw_gain_per_s steady_lateral_mps2", handling.STEER, _rows(lambda _: handling.STEADY)),
     ("yaw_gain_0_2hz_per_s yaw_gain_1hz_per_s yaw_lag_1hz_deg", [_STEERING, _YAW], _whole),
