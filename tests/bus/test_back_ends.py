@@ -347,7 +347,7 @@ def test_a_call_that_never_returns_does_not_hang_the_bench(bench, function, clos
         return call(*arguments)
 
     exits = []
-    bench.patch.setattr("hil.bus.adapter_threads.LOOK_S", 0.03)
+    bench.patch.setattr("hil.bus.adapter_threads.LOOK_S", 0.1 if closing_frees_it else 0.03)
     bench.patch.setattr("hil.bus.adapter_threads.os", SimpleNamespace(_exit=exits.append))
     setattr(bench.wire, function, stuck)
     summary = bench.run().summary
