@@ -141,6 +141,7 @@ class RigCore:
         channels = (
             channels_to_judge(setup) if is_plain and not order.log else channels_to_record(setup, is_paced)
         )
+        rounded = setup.incidental if order.suite and order.log else set()
         self._clock.prepare(setup.node, layout, last=not (self.keeps_bus or order.suite))
         memory = self._live.memory() if self._live else None
         recording = self._clock.recording(
@@ -150,7 +151,8 @@ class RigCore:
             log=order.log,
             is_alone=not (order.suite or narrow),
             memory=memory,
-            monitored=setup.monitored if is_plain else (),
+            monitored=setup.monitored if is_plain and not rounded else (),
+            float32=rounded,
         )
         if self._live:
             self._live.show(setup, summary, recording)

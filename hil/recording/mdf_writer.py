@@ -5,6 +5,7 @@ asammdf would take longer to load than most runs take, so the few blocks that ar
 
 import functools
 import io
+import itertools
 import struct
 import time
 from collections.abc import Mapping, Sequence
@@ -33,13 +34,13 @@ _HISTORY = (
 
 def write_mdf(path: Path, record: Record, channels: ChannelTable, started: datetime) -> None:
     """A block is written after those that it links to, except the header."""
-    names = list(dict.fromkeys([TIME, *record]))
+    widths = {name: 4 if name in record.float32 else 8 for name in (TIME, *record)}  # in bytes
     with path.open("wb") as file:
-        opening, channel = _opening(tuple(_texts(channels[name]) for name in names))
+        opening, channel = _opening(tuple((width, *_texts(channels[name])) for name, width in widths.items()))
         file.write(opening)
-        data = _data(file, record, names) if record.rows else _NONE
+        data = _data(file, record, widths) if record.rows else _NONE
         links = [_NONE, channel, _text(file, "hil"), _NONE, _NONE, _text(file, "One row for each tick")]
-        group = _block(file, b"CG", links, struct.pack("<8xQ8xI4x", record.rows, 8 * len(names)))
+        group = _block(file, b"CG", links, struct.pack("<8xQ8xI4x", record.rows, sum(widths.values())))
         data_group = _block(file, b"DG", [_NONE, group, data, _NONE], bytes(8))
         comment = _text(file, _HISTORY.format(versions()["hil"]), b"MD")
         history = _block(file, b"FH", [_NONE, comment], struct.pack("<Q8x", time.time_ns()))
@@ -50,26 +51,28 @@ def write_mdf(path: Path, record: Record, channels: ChannelTable, started: datet
         _block(file, b"HD", [data_group, history, *[_NONE] * 4], start)
 
 
-def _data(file: BinaryIO, record: Record, names: Sequence[str]) -> int:
-    row_bytes = 8 * len(names)
+def _data(file: BinaryIO, record: Record, widths: Mapping[str, int]) -> int:
+    row_bytes = sum(widths.values())
     rows = _MOST_DATA_BYTES // row_bytes
 
-    chunks = in_threads(_packed, record.chunks(names, rows))
+    chunks = in_threads(functools.partial(_packed, widths), record.chunks(widths, rows))
     blocks = [_block(file, b"DZ", [], chunk) for chunk in chunks]
     lengths = struct.pack("<B3xIQ", _EQUAL_LENGTHS, len(blocks), rows * row_bytes)
     listed = _block(file, b"DL", [_NONE, *blocks], lengths)
     return _block(file, b"HL", [listed], struct.pack("<HB5x", _EQUAL_LENGTHS, _TRANSPOSED_DEFLATE))
 
 
-def _packed(chunk: Mapping[str, Column]) -> bytes:
+def _packed(widths: Mapping[str, int], chunk: Mapping[str, Column]) -> bytes:
     """Transposed: the first byte of every row, then the second, and so on."""
-    planes = (
-        np.stack(list(chunk.values()), dtype="<f8").view(np.uint8).reshape(len(chunk), -1, 8).swapaxes(1, 2)
-    )
+    planes, place = np.empty((sum(widths.values()), len(chunk[TIME])), np.uint8), 0
+    for width, names in itertools.groupby(widths, widths.__getitem__):
+        values = np.stack([chunk[name] for name in names], dtype=f"<f{width}")
+        end = place + width * len(values)
+        by_channel = values.view(np.uint8).reshape(len(values), -1, width).swapaxes(1, 2)
+        planes[place:end].reshape(by_channel.shape)[:], place = by_channel, end
     content = deflated(planes.ravel())
     return (
-        struct.pack("<2sBxIQQ", b"DT", _TRANSPOSED_DEFLATE, 8 * len(chunk), planes.size, len(content))
-        + content
+        struct.pack("<2sBxIQQ", b"DT", _TRANSPOSED_DEFLATE, len(planes), planes.size, len(content)) + content
     )
 
 
@@ -80,14 +83,16 @@ def _texts(channel: Channel) -> tuple[str, str, str]:
 
 
 @functools.lru_cache(4)  # the runs of a suite have the same channels
-def _opening(channels: tuple[tuple[str, str, str], ...]) -> tuple[bytes, int]:
+def _opening(channels: tuple[tuple[int, str, str, str], ...]) -> tuple[bytes, int]:
     """The file's start, with room for the header, and the link to the first of the channels."""
     file, following = io.BytesIO(), _NONE
     file.write(_IDENTITY + bytes(_HEADER_BYTES))
-    for place, texts in reversed(list(enumerate(channels))):
+    place = sum(width for width, *_ in channels)
+    for width, *texts in reversed(channels):
+        place -= width
         name, unit, comment = (_text(file, text) for text in texts)
         kind = (0, 0) if place else (_MASTER, _BY_TIME)
-        layout = struct.pack("<BBBxII60x", *kind, _FLOAT, 8 * place, 64)
+        layout = struct.pack("<BBBxII60x", *kind, _FLOAT, place, 8 * width)
         following = _block(file, b"CN", [following, _NONE, name, _NONE, _NONE, _NONE, unit, comment], layout)
     return file.getvalue(), following
 

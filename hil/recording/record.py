@@ -1,6 +1,6 @@
 """A run's signals by channel name, wherever they are kept."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,7 @@ class Record(Mapping[str, Column]):
         self._read = read
         self._in_memory: Mapping[str, Column] = {}
         self.rows = rows
+        self.float32: Set[str] = frozenset()  # the channels that have no more digits than that
         # The rows that the monitors read, in pieces, if the tick has set them aside.
         self.thinned: Callable[[], Iterable[NDArray[np.float64]]] | None = None
 
@@ -38,6 +39,19 @@ class Record(Mapping[str, Column]):
         (columns := rows.T).setflags(write=False)
         record = cls.of(by_name := dict(zip(channels, columns, strict=True)))
         record._in_memory = by_name
+        return record
+
+    def rounded(self, channels: Set[str]) -> "Record":
+        """With those channels as they read back from float32."""
+
+        def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
+            columns = zip(names, self._read(names, start, stop), strict=True)
+            return [
+                each.astype(np.float32).astype(float) if name in channels else each for name, each in columns
+            ]
+
+        record = Record(self, self.rows, read)
+        record.float32 = channels
         return record
 
     def __getitem__(self, channel: str) -> Column:

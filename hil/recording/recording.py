@@ -14,7 +14,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -59,6 +59,7 @@ class Recording:
 
     `log=False` keeps only the summary. A run that is one of many shows no progress bar.
     `monitored` are the channels of `thinned`, for a clock that fills that buffer.
+    The `float32` channels are rounded before anything reads them, so the stored run scores the same.
     """
 
     ticks: int | None = None  # the length of the progress bar; set it before entering
@@ -73,10 +74,11 @@ class Recording:
         is_alone: bool = True,
         memory: BinaryIO | None = None,
         monitored: Sequence[str] = (),
+        float32: Set[str] = frozenset(),
     ) -> None:
         self.folder = claim_folder(out, provisional.scenario)
         self._provisional, self._log, self._is_alone, self._memory = provisional, log, is_alone, memory
-        self.channels = channels
+        self.channels, self._float32 = channels, float32
         self._spool = self.folder / SPOOL
         self._failure: str | None = None
         self._record: Record | None = None
@@ -136,7 +138,7 @@ class Recording:
     def record(self) -> Record:
         """What the run saved, once it is over. It can be read until `finish`; then use `open_record`."""
         if self._record is None:
-            self._record = read_spool(self._spool)
+            self._record = read_spool(self._spool).rounded(self._float32)
             if monitored := len(self.thinned.columns):
                 self._record.thinned = functools.partial(spooled_thinned, self._spool, monitored)
         return self._record

@@ -25,7 +25,7 @@ from hil.plant.road import build_road
 from hil.plant.sensors import build_sensing
 from hil.plant.timed_commands import NEVER, TimedCommands, new_timed_commands
 from hil.plant.tire_choice import check_tires
-from hil.quantities import TICK_S, Derived, Role, Signals, new_signals
+from hil.quantities import CHANNELS, PARTS, TICK_S, Derived, Role, Sensors, Signals, Truth, new_signals
 from hil.recording.record import Record
 from hil.scenarios.actions import fit_inbox
 from hil.scenarios.drive_pace import found_pedals
@@ -82,6 +82,12 @@ class Setup:
     def monitored(self) -> list[str]:
         """The channels of which the monitors read one row in `THINNED_ROWS`."""
         return sampled_channels(self.scenario.vehicle) if self.on_bus else []
+
+    @property
+    def incidental(self) -> set[str]:
+        """The channels that the model works out, and that the scenario neither names nor judges."""
+        computed = {name for name, q in CHANNELS.items() if q.group in (Truth, Sensors, *PARTS.values())}
+        return computed - {*self.named, *self.judge.channels}
 
     @property
     def needs_further(self) -> bool:
