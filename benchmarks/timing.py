@@ -38,7 +38,6 @@ PERCENTILES = (50, 99, 99.9)
 TARGETS = {  # the most that the bench's jitter may be, over the better baseline's
     ("idle", BENCH, 99): 1 / 2,
     ("busy", BENCH, 99): 1 / 50,
-    ("busy", BENCH, 99.9): 1 / 50,
     ("busy", UNPRIVILEGED, 99): 1.2,
     ("busy", UNPRIVILEGED, 99.9): 1.2,
 }

@@ -24,3 +24,8 @@ def yardstick_ns() -> float:
 def report(name: str, figure: str, target: str = "", met: bool = True) -> bool:
     print(f"{name:<42}{figure:<34}{target and f'{target}: '}{target and ('met' if met else 'MISSED')}")
     return met
+
+
+def report_step(name: str, step_ns: float, target: int) -> bool:
+    ratio = yardstick_ns() / step_ns
+    return report(name, f"1/{ratio:.1f} ({step_ns:.0f} ns)", f"at most 1/{target}", ratio >= target)
