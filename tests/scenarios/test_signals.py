@@ -81,7 +81,7 @@ def test_signals_reach_every_output(driven, tmp_path):
     assert (header, rows[0], rows[750]) == (["time_s", "Cabin.Voltage"], ["0.0", "13.5"], ["0.75", "8.0"])
     with MDF(result.folder / "signals.mf4") as mdf:
         assert mdf.get("Cabin.Voltage").unit == "V" and "3 = D" in mdf.get("Cabin.Gear").comment
-    page = result.report.read_text()
+    page = result.report.read_text("utf-8")
     assert '"ticktext": ["P", "R", "N", "D"' in page and "8 V" in page and "1 (4)" in page
 
     again = hil.run(
@@ -90,7 +90,7 @@ def test_signals_reach_every_output(driven, tmp_path):
     assert np.array_equal(again.record["Cabin.Voltage"], result.record["Cabin.Voltage"])
     assert (again.record["Cabin.Gear"][450], result.record["Cabin.Gear"][450]) == (3, 2)
     hil.compare(result.folder, again.folder, out=tmp_path / "both.html")
-    assert '"ticktext": ["P", "R", "N", "D"' in (tmp_path / "both.html").read_text()
+    assert '"ticktext": ["P", "R", "N", "D"' in (tmp_path / "both.html").read_text("utf-8")
 
 
 def test_a_sweep_varies_a_stimulus_and_measures_a_signal(car):
@@ -208,7 +208,7 @@ def test_ground_truth_is_sent_in_the_dbcs_units_and_declared(tmp_path):
         assert signals["Sideslip"] == pytest.approx(sideslip_deg, abs=0.0051)
     assert max(abs(signals["Sideslip"]) for _, signals, _ in frames) > 0.1
     assert result.summary.ground_truth == ["speed_mps", "sideslip_rad"]
-    assert "The ECU was given ground truth: speed_mps, sideslip_rad." in result.report.read_text()
+    assert "The ECU was given ground truth: speed_mps, sideslip_rad." in result.report.read_text("utf-8")
 
 
 def asleep_without_ignition(inputs, outputs):
