@@ -16,6 +16,7 @@ Points = NDArray[np.float64]  # rows of time and value
 
 DAY_S = 86_400
 LARGEST_OFFSET = {"bar": 2.5, "Nm": 20.0}  # of a brake's sensor, with the brake released
+NOISY_TURNS = 0.2  # a signal that turns in this share of its rows was measured
 LARGEST_UNDERSHOOT = 0.05  # of its peak, as it is released
 HOLE_S, HOLE_STEPS = 1.0, 10  # a pause that is longer than both
 LEAST_LOGGED_ROWS = 50  # fewer may be a profile that somebody typed
@@ -84,11 +85,13 @@ def as_input(key: str, samples: Samples, time_s: Column, is_profile: bool) -> tu
 
 
 def _offset(values: Column, largest: float, is_profile: bool) -> float:
-    """The level at which a brake's sensor rests. A slow rise is none, nor is a profile's exact level."""
+    """The level at which a brake's sensor rests. A slow rise is none, nor is a profile without noise."""
     if len(released := values[values < largest]) < LEAST_LOGGED_ROWS:
         return 0.0
     low, middle, high = np.percentile(released, [10, 50, 75])
-    is_meant = is_profile and low == high and released.min() >= 0
+    steps = np.diff(released)
+    turns = np.count_nonzero(np.diff(np.sign(steps[steps != 0])))
+    is_meant = is_profile and released.min() >= 0 and turns < NOISY_TURNS * len(released)
     return float(middle) if high - low < largest / 4 and not is_meant else 0.0
 
 

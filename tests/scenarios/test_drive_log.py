@@ -149,6 +149,7 @@ def test_measured_outputs_do_not_change_a_run_that_has_its_own_speed(tmp_path):
     ("header", "bar", "offset"),
     [
         ("master_pressure_bar", np.repeat([2, 40], 100), 0),
+        ("master_pressure_bar", 0.5 * np.sin(np.arange(200) / 20) ** 2, 0),
         ("Brake Pressure [bar]", np.repeat([2, 40], 100), 2),
         ("Brake Pressure [bar]", np.full(200, 1.013), 1.013),
         ("Brake Pressure [bar]", np.repeat([0, 2, 40], [30, 120, 50]), 0),
