@@ -68,7 +68,7 @@ def apply_brakes(brakes: Brakes, timed: TimedCommands, controls: Controls, truth
     master_bar, hydraulics = foot_bar, brakes.truth
     if brakes.has_valves:
         unit = brakes.valves
-        if unlikely(brakes.is_detailed):
+        if brakes.is_detailed:
             master_bar = push(brakes.pedal, foot_bar)
         stiff_bar = flow(unit, timed, master_bar, wheel_bar, damage)
         hydraulics.accumulator_1_cm3, hydraulics.accumulator_2_cm3 = unit.stored_cm3[0], unit.stored_cm3[1]
@@ -79,7 +79,7 @@ def apply_brakes(brakes: Brakes, timed: TimedCommands, controls: Controls, truth
         leaked_bar = damage.leak_bar_per_s * brakes.leak_gain * signed_root(wheel_bar)
         stiff_bar = stiff_bar - clamp(stiff_bar, 0.0, leaked_bar)
 
-    if unlikely(brakes.is_detailed):
+    if brakes.is_detailed:
         truth.brake_pressure_bar = (
             after_inflow(brakes.calipers, wheel_bar, stiff_bar - wheel_bar) * damage.line_holds
         )
@@ -118,6 +118,6 @@ def _by_wire(brakes: Brakes, timed: TimedCommands, master_bar: float, wheel_bar:
     demand_bar = delayed(brakes.delay, clamp(demand_bar, 0.0, MAX_PRESSURE_BAR))
     trapped_bar = (1.0 - damage.outlet_works) * minimum(wheel_bar, master_bar)
     change_bar = brakes.lag_gain * (maximum(demand_bar, trapped_bar) - wheel_bar)
-    if unlikely(brakes.is_detailed):  # the unit controls the pressure, but its limits are those of a flow
+    if brakes.is_detailed:  # the unit controls the pressure, but its limits are those of a flow
         change_bar = fluid_at(brakes.calipers, wheel_bar + change_bar) - fluid_at(brakes.calipers, wheel_bar)
     return wheel_bar + clamp(change_bar, -brakes.fall_bar, brakes.rise_bar * damage.inlet_works)

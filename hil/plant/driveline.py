@@ -52,12 +52,12 @@ def preload(line: Driveline, torque_nm: float) -> None:
 @kernel
 def drive(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> Lanes:
     """Advances the torque at each wheel, and returns it."""
-    if unlikely(line.is_in_gear):
+    if line.is_in_gear:
         request_nm = pedal_torque(line.gear, request_nm, total(line.shares * truth.wheel_speed_radps))
         line.truth.driver_torque_nm = request_nm
     _follow_demand(line, timed, request_nm, truth)
     wheel_nm, source_nm = line.torque_nm, total(line.torque_nm)
-    if unlikely(line.is_in_gear):
+    if line.is_in_gear:
         wheel_nm, source_nm = _through_shafts(line, source_nm, truth)
     line.sensors.torque_request_nm = request_nm
     line.sensors.drive_torque_nm = truth.drive_torque_nm = source_nm

@@ -1,11 +1,11 @@
 """The whole car, and one step of it."""
 
-from hil.jit import Struct, cos, kernel, sin, splat, unlikely
+from hil.jit import Struct, cos, kernel, sin, splat
 from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes, start_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
-from hil.plant.road import Road, climb_mps2, grip_at, ground_at, over_bumps
+from hil.plant.road import Road, climb_mps2, grip_at, ground_at, over_roughness
 from hil.plant.suspension import Suspension, bounce, build_suspension, settle, stand, steered
 from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
@@ -81,15 +81,18 @@ def _parts(car: Vehicle, has_valves: bool, step_s: float) -> tuple[Chassis, Whee
 @kernel
 def step_plant(plant: Plant) -> None:
     body, truth, step_s = plant.chassis, plant.truth, plant.step_s
+    brake_nm = apply_brakes(plant.brakes, plant.timed, plant.controls, truth)
+    drive_nm = drive(plant.driveline, plant.timed, plant.controls.torque_request_nm, truth)
+
     x_m, y_m = wheel_positions(body, truth)
     station_m = plant.road.travel_m + body.wheel_x_m
     plant.road.travel_m += step_s * truth.vx_mps
     grip = grip_at(plant.road, x_m, y_m, station_m)
-    if unlikely(plant.has_suspension):
+    if plant.has_suspension:
         load_n = stand(plant.suspension, body, truth, ground_at(plant.road, station_m))
     else:
         load_n = wheel_loads(body, plant.road)
-    truth.load_n = over_bumps(plant.road, load_n, x_m)
+    truth.load_n = over_roughness(plant.road, load_n, x_m)
 
     cos_steer, sin_steer = splat(1.0), splat(0.0)
     if plant.controls.steering_wheel_rad:
@@ -97,7 +100,7 @@ def step_plant(plant: Plant) -> None:
         cos_steer, sin_steer = cos(steer_rad), sin(steer_rad)
     hub_x_mps = truth.vx_mps - truth.yaw_rate_radps * body.wheel_y_m
     hub_y_mps = truth.vy_mps + truth.yaw_rate_radps * body.wheel_x_m
-    if unlikely(plant.has_suspension):
+    if plant.has_suspension:
         hub_x_mps, hub_y_mps = (
             hub_x_mps + plant.suspension.sway_x_mps,
             hub_y_mps + plant.suspension.sway_y_mps,
@@ -112,18 +115,16 @@ def step_plant(plant: Plant) -> None:
         tires, truth, contact(wheels, tires, truth, grip, along_mps, across_mps, step_s), grip
     )
 
-    brake_nm = apply_brakes(plant.brakes, plant.timed, plant.controls, truth)
     rolling_nm = rolling_resistance_nm(tires, truth, along_mps, wheels.radius_m)
-    drive_nm = drive(plant.driveline, plant.timed, plant.controls.torque_request_nm, truth)
     spin_wheels(wheels, truth, forces, drive_nm, brake_nm + rolling_nm, step_s)
     if tires.ages:
         age_tires(tires, truth, tread_mps - along_mps, across_mps, step_s)
 
     x_n = truth.fx_n * cos_steer - truth.fy_n * sin_steer
     y_n = truth.fx_n * sin_steer + truth.fy_n * cos_steer
-    if unlikely(plant.has_suspension):
+    if plant.has_suspension:
         x_n = bounce(plant.suspension, body, truth, x_n, y_n, step_s)
     move_body(body, plant.road, truth, x_n, y_n, step_s)
-    if unlikely(plant.has_suspension):
+    if plant.has_suspension:
         truth.peak_braking_mps2 += climb_mps2(plant.road)
     truth.time_s += step_s

@@ -181,7 +181,7 @@ def grip_at(road: Road, x_m: Lanes, y_m: Lanes, station_m: Lanes) -> Grip:
 
 
 @kernel
-def over_bumps(road: Road, load_n: Lanes, x_m: Lanes) -> Lanes:
+def over_roughness(road: Road, load_n: Lanes, x_m: Lanes) -> Lanes:
     """Two waves that never line up, 1.7 m and 4.3 m long, out of phase between left and right."""
     if road.roughness == 0.0:
         return load_n

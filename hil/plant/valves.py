@@ -3,6 +3,7 @@
 from hil.jit import (
     Lanes,
     Struct,
+    any_lane,
     clamp,
     floor,
     kernel,
@@ -35,6 +36,7 @@ class Valves(Struct):
     outlet_sqrt_bar: Lanes
     pump_cm3: float
     caliper_cm3_per_bar: Lanes
+    caliper_bar_per_cm3: Lanes
     accumulator_cm3: float
 
     inlet_delay: Delay
@@ -66,6 +68,7 @@ def build_valves(car: BrakeParameters, caliper_cm3_per_bar: Lanes, step_s: float
         outlet_sqrt_bar=by_axle(*car.flows_sqrt_bar_per_s("outlet")) * step_s,
         pump_cm3=car.pump_cm3_per_s * car.fluidity * step_s,
         caliper_cm3_per_bar=caliper_cm3_per_bar,
+        caliper_bar_per_cm3=1 / caliper_cm3_per_bar,
         accumulator_cm3=car.accumulator_cm3,
         inlet_delay=new_delay(delay_s, step_s),
         outlet_delay=new_delay(delay_s, step_s),
@@ -85,7 +88,7 @@ def flow(unit: Valves, timed: TimedCommands, master_bar: float, wheel_bar: Lanes
     duty, stamp, fresh = timed.commands, timed.stamps, timed.fresh_from
     inlet = _duty(duty.inlet_valve, stamp.inlet_valve, fresh)
     outlet = _duty(duty.outlet_valve, stamp.outlet_valve, fresh)
-    if unlikely(unit.is_detailed):
+    if unit.is_detailed:
         inlet = switched(unit.inlets, inlet, stamp.inlet_valve, timed.periods_ms.inlet_valve)
         outlet = switched(unit.outlets, outlet, stamp.outlet_valve, timed.periods_ms.outlet_valve)
     pump_cm3 = splat(unit.pump_cm3)
@@ -120,18 +123,20 @@ def flow(unit: Valves, timed: TimedCommands, master_bar: float, wheel_bar: Lanes
         * damage.outlet_works
         * signed_root(maximum(wheel_bar - accumulator_bar, 0.0))
     )
-    dump_bar = minimum(dump_bar, (unit.accumulator_cm3 - unit.stored_cm3) * (0.5 / unit.caliper_cm3_per_bar))
+    dump_bar = minimum(dump_bar, (unit.accumulator_cm3 - unit.stored_cm3) * (0.5 * unit.caliper_bar_per_cm3))
     stored_cm3 = unit.stored_cm3 + _circuit_total(dump_bar * unit.caliper_cm3_per_bar)
 
     stroke_cm3 = pump_cm3 * unit.pump_speed
-    if unlikely(unit.is_detailed) and unit.pump_speed > STANDING_PUMP:
+    if unit.is_detailed and unit.pump_speed > STANDING_PUMP:
         stroke_cm3 = pump_cm3 * _pulsing_speed(unit)
     returned_cm3 = minimum(stored_cm3, stroke_cm3)
     unit.stored_cm3 = stored_cm3 - returned_cm3
     trapped_cm3 = unit.cut_closed * (returned_cm3 + suction * (stroke_cm3 - returned_cm3))
-    share = inlet_open / maximum(_circuit_total(inlet_open), 1.0)
-    from_pump_bar = clamp(PUMP_RELIEF_BAR - wheel_bar, 0.0, trapped_cm3 * share / unit.caliper_cm3_per_bar)
-    if unlikely(unit.is_detailed):
+    from_pump_bar = splat(0.0)
+    if any_lane(trapped_cm3 > 0.0):
+        fed_cm3 = trapped_cm3 * inlet_open / maximum(_circuit_total(inlet_open), 1.0)
+        from_pump_bar = clamp(PUMP_RELIEF_BAR - wheel_bar, 0.0, fed_cm3 * unit.caliper_bar_per_cm3)
+    if unit.is_detailed:
         taken_cm3 = (from_pedal_bar + from_pump_bar) * unit.caliper_cm3_per_bar * damage.line_holds
         unit.intake_cm3 = total(taken_cm3 - 0.5 * returned_cm3)
     return maximum(wheel_bar + from_pedal_bar + from_pump_bar - dump_bar, 0.0)

@@ -108,6 +108,7 @@ def build_lookup(grid: Grid) -> Lookup:
         loads_n=Table(float, grid.loads_n),
         cambers=grid.values.shape[2],
         first_camber_rad=grid.first_camber_rad,
+        load_index=-1.0,  # an empty cell below the first
         heavy_n=-math.inf,
     )
 
@@ -135,12 +136,12 @@ def look_up(table: Lookup, load_n: Lanes, camber_rad: Lanes) -> None:
 @kernel
 def _enter_cell(table: Lookup, load_n: Lanes, camber_index: Lanes) -> None:
     loads_n, index = table.loads_n, table.load_index
+    light_n, heavy_n = table.light_n, table.heavy_n
     while True:
+        index = index + where(load_n > heavy_n, 1.0, where(load_n < light_n, -1.0, 0.0))
         light_n, heavy_n = _gathered(loads_n, index, 0), _gathered(loads_n, index, 1)
-        step = where(load_n > heavy_n, 1.0, where(load_n < light_n, -1.0, 0.0))
-        if not any_lane(abs(step) > 0.0):
+        if not any_lane((load_n < light_n) | (load_n > heavy_n)):
             break
-        index = index + step
     table.load_index, table.camber_index = index, camber_index
     table.light_n, table.heavy_n, table.per_n = light_n, heavy_n, 1.0 / (heavy_n - light_n)
 
