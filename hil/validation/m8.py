@@ -1,6 +1,7 @@
 """A full stop of a BMW M8, logged by the ROADVIEW project, against the whole plant under the classic ABS."""
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from hil.reports.page import COLOURS, INK, Figure, axis
 from hil.scenarios.build import Builder
 from hil.scenarios.source import load_source
 from hil.units import KPH
-from hil.validation.m8_stop import SAMPLE_S, SETTLED_S, STOPPED_MPS, Stop
+from hil.validation.m8_stop import CYCLING, DEEPEST, PITCH, RIPPLE, SAMPLE_S, SETTLED_S, STOPPED_MPS, Stop
 from hil.validation.open_loop import Array
 from hil.validation.study import Agreement, Study, read_log
 
@@ -28,7 +29,20 @@ LEAD_IN_S = 0.5
 FULL_PEDAL_BAR = 160
 TIME_S = np.arange(0, 5, SAMPLE_S)
 SEEDS = 9  # of the road and the sensors, on which an ABS's cycles depend
-PITCH = "Pitch in that time", "°"
+# Found once by CMA-ES, on seeds from 100 up, for this stop's distance, deceleration, ripple, cycles and slip.
+CALIBRATION = {
+    "controller.deceleration_mps2": 13.8,
+    "controller.acceleration_mps2": 3.9,
+    "controller.high_acceleration_mps2": 92,
+    "controller.slip": 0.036,
+    "controller.rear_slip": 0.1,
+    "controller.refill": 0.43,
+    "controller.pulse_pause_s": 0.039,
+    "vehicle.inlet_flow_sqrt_bar_per_s": 208,
+    "vehicle.outlet_flow_sqrt_bar_per_s": 210,
+    "tire.b0": 1.23,
+    "tire.b4": 36,
+}
 
 
 def m8_study(logs: Path) -> Study:
@@ -60,12 +74,14 @@ def m8_study(logs: Path) -> Study:
         )
     else:
         how += f"The measured pitch, ripple and rock-back need {INERTIAL_LOG}. "
-    plant = stops[0]
+    plant, usual = stops[0], _medians(simulate(*fitted, calibration={}))
     return Study(
         f"BMW M8 full stop from {measured.speed_mps[0] / KPH:.0f} km/h, with every part on and the classic "
         f"ABS: the median of {SEEDS} seeds",
         how + "Every car's default fore-aft stiffness and damping were chosen by this rock-back. "
-        "Ripple, cycling and slip are predictions.",
+        "To its ripple, cycling and slip: seven parameters of the ABS, the valves' two flows, and the tire's "
+        f"stiffness and shape. With their defaults, the ripple is {usual[RIPPLE]:.2f} m/s², the front wheels "
+        f"cycle at {usual[CYCLING]:.1f} Hz, and the deepest slip is {usual[DEEPEST]:.2f}.",
         [
             Agreement(key[0], value, key[1], reference=references.get(key))
             for key, value in _medians(stops).items()
@@ -107,11 +123,17 @@ def _sampled(log: Array, start_s: float) -> Array:
 
 
 def _simulate(
-    car: Vehicle, speed_mps: float, peak_mu: float, rise_s: float, stiffer: float = 1
+    car: Vehicle,
+    speed_mps: float,
+    peak_mu: float,
+    rise_s: float,
+    stiffer: float = 1,
+    calibration: Mapping[str, float] = CALIBRATION,
 ) -> list[Stop]:
     springs_n_per_m = stiffer * corners_of(car).spring_n_per_m
     changes = {
         "vehicle": CAR,
+        **calibration,
         "vehicle.spring_front_n_per_m": springs_n_per_m[0],
         "vehicle.spring_rear_n_per_m": springs_n_per_m[2],
         "tire.b2": peak_mu,

@@ -12,6 +12,10 @@ SLIP_ABOVE_MPS = 3  # below this, the log's wheel speeds lag too much to give sl
 SAMPLE_S = 0.01  # of the log's inertial sensor
 SETTLED_S = 1.5  # after the stop
 CYCLING_HZ = np.arange(2, 20, 0.1)
+PITCH = "Pitch in that time", "°"
+RIPPLE = "Ripple of the deceleration, RMS", "m/s²"
+CYCLING = "Cycling of the front wheels", "Hz"
+DEEPEST = "Deepest slip, on the wheel with the most", ""
 
 
 class Stop(NamedTuple):
@@ -45,12 +49,12 @@ class Stop(NamedTuple):
             ("Distance", "m"): np.trapezoid(self.speed_mps[braking], self.time_s[braking]),
             ("Time", "s"): self.time_s[self.end],
             ("Deceleration from 80% to 10% of the speed", "m/s²"): deceleration_mps2,
-            ("Pitch in that time", "°"): self.dive_deg[full].mean(),
-            ("Ripple of the deceleration, RMS", "m/s²"): self.ax_mps2[full].std(),
-            ("Cycling of the front wheels", "Hz"): _cycling_hz((self.treads_mps - self.speed_mps)[:2, full]),
+            PITCH: self.dive_deg[full].mean(),
+            RIPPLE: self.ax_mps2[full].std(),
+            CYCLING: _cycling_hz((self.treads_mps - self.speed_mps)[:2, full]),
             ("Mean slip", ""): np.nanmean(self.slip[:, full]),
             ("Deepest slip, on the wheel with the least", ""): deepest.max(),
-            ("Deepest slip, on the wheel with the most", ""): deepest.min(),
+            DEEPEST: deepest.min(),
             ("Rock-back after the stop", "m/s²"): after_mps2.max(),
             ("Its frequency", "Hz"): _rocking_hz(after_mps2),
         }

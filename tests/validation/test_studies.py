@@ -44,18 +44,20 @@ def test_a_folder_without_the_logs_is_refused(tmp_path):
         ferrari_study(tmp_path)
 
 
-def test_the_m8_stop_matches_in_deceleration_pitch_and_rock_back(corpus):
+def test_the_m8_stop_matches_in_deceleration_pitch_cycling_and_rock_back(corpus):
     found = by_name(m8_study(corpus / "measured"))
     for name, measured, within in (
         ("Distance", 20.9, 0.03),
         ("Deceleration from 80% to 10% of the speed", 11.3, 0.03),
         ("Pitch in that time", 1.05, 0.05),
+        ("Ripple of the deceleration, RMS", 1.07, 0.2),
+        ("Cycling of the front wheels", 7.1, 0.3),
         ("Rock-back after the stop", 5.4, 0.3),
         ("Its frequency", 3.1, 0.1),
     ):
         assert found[name].reference == approx(measured, rel=0.02), name
         assert found[name].value == approx(measured, rel=within), name
-    assert found["Cycling of the front wheels"].reference == approx(7, abs=0.2)
+    assert found["Deepest slip, on the wheel with the most"].value > -0.5  # no wheel locks
 
 
 def test_the_m8_study_needs_no_inertial_log(corpus, tmp_path, monkeypatch):
