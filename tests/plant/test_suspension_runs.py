@@ -74,3 +74,11 @@ def test_a_tip_up_fails_the_fishhook_and_is_never_a_pass(changes, controller, ve
     run = simulate("fishhook", changes, monitored=True, controller=controller)
     assert (run.verdict, reason in " ".join(run.reasons)) == (verdict, True), run.reasons
     assert all(np.isfinite(run.record[name]).all() for name in ("roll_rad", "load_fl_n", "speed_mps"))
+
+
+def test_a_jump_with_all_four_wheels_is_no_tip_up():
+    run = simulate(
+        "fishhook", {"bumps": [{"at_m": 5, "length_m": 4, "height_m": 0.2}]}, controller="reference"
+    )
+    assert np.min([run.record[f"lift_{wheel}_m"] for wheel in ("fl", "fr", "rl", "rr")], axis=0).max() > 0.1
+    assert run.verdict == "pass", run.reasons

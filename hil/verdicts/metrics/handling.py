@@ -77,9 +77,9 @@ def load_transfer(loads_n: Column) -> Column:
 
 
 def side_lift_m(lifts_m: Column) -> Column:
-    """Of a row for each wheel."""
+    """Of a row for each wheel. What both sides share is a jump, and no tip-up."""
     fl, fr, rl, rr = lifts_m
-    return np.maximum(np.minimum(fl, rl), np.minimum(fr, rr))
+    return np.abs(np.minimum(fl, rl) - np.minimum(fr, rr))
 
 
 def two_wheel_lift_m(lifts_m: Column) -> float:
@@ -88,7 +88,7 @@ def two_wheel_lift_m(lifts_m: Column) -> float:
 
 @measures(
     each_wheel("lift_{}_m"),
-    two_wheel_lift_m="Highest gap under both wheels of one side together; 0 without suspension",
+    two_wheel_lift_m="Highest gap under both wheels of one side, less the other's; 0 without suspension",
 )
 def _tip_up(record: Record, _: Manoeuvre) -> Figures:
     return {"two_wheel_lift_m": two_wheel_lift_m(wheels(record, "lift_{}_m"))}
