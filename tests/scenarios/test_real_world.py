@@ -85,3 +85,14 @@ def test_a_slow_stop_is_measured_though_the_body_rocks_back():
     run = simulate(changes={"speed_kph": 25, "vehicle.suspension": True}, controller="reference")
     assert run.record["vx_mps"].min() < -0.05
     assert run.verdict == "pass", run.reasons
+
+
+@pytest.mark.parametrize("brake_mode", ["pressure", "valve"])
+def test_no_brake_fault_lets_an_ecu_pass_that_does_nothing(brake_mode, tmp_path):
+    def idle(inputs, outputs):
+        pass
+
+    result = hil.suite(
+        "brake-faults", controller=idle, set={"brake_mode": brake_mode}, log=False, out=tmp_path, jobs=1
+    )
+    assert {run.summary.verdict for run in result.summary.descendants()} == {"fail"}
