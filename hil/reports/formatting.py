@@ -8,6 +8,7 @@ from hil import units
 from hil.channels import OF_THE_LOG, Channel, compared_with_log
 from hil.quantities import CHANNELS, Kind, each_wheel
 from hil.recording.summary import Criterion, Spread, Summary, Timing
+from hil.settings import dotted
 from hil.verdicts.wording import SPREADS, amount, caption, number, unit
 
 __all__ = ["amount", "caption", "number", "unit"]
@@ -113,6 +114,13 @@ def granted(host: Mapping[str, Any]) -> str:
     priority = "real-time priority" if host.get("realtime_priority") else "ordinary priority"
     memory = "memory locked" if host.get("memory_locked") else "memory not locked"
     return f"{priority}, {'not pinned' if cpu is None else f'pinned to CPU {cpu}'}, {memory}"
+
+
+def pairs(settings: Mapping[str, Any]) -> str:
+    """A line for each setting that has a value."""
+    return "\n".join(
+        f"{key} = {value!s:.2000}" for key, value in dotted(settings).items() if value is not None
+    )
 
 
 def printable(text: str) -> str:

@@ -14,7 +14,6 @@ import jinja2
 from hil.recording.folder import whole_or_not_at_all
 from hil.recording.summary import Summary
 from hil.reports import formatting
-from hil.settings import dotted
 
 COLOURS = ("#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d")
 INK = "#111827"
@@ -100,7 +99,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        formatting=formatting, dotted=dotted, plotly_js=lambda: script_path().read_text(encoding="utf-8")
+        formatting=formatting, plotly_js=lambda: script_path().read_text(encoding="utf-8")
     )
     environment.filters["number"] = formatting.number
     return environment
