@@ -19,7 +19,7 @@ try:
         from pyxcp import Master, types
         from pyxcp.transport import base
 except ImportError as error:
-    raise InputError("--a2l needs pyxcp. Install it with: pip install 'hil[xcp]'") from error
+    raise InputError('--a2l needs pyxcp. Install it with: pip install "hil[xcp]"') from error
 finally:
     sys.excepthook, sys.displayhook = _hooks
 

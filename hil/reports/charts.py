@@ -167,7 +167,7 @@ def time_figure(chart: Chart, curves: Mapping[str, Series], summary: Summary) ->
             curve = Series(*(column[~np.isnan(curve.values)] for column in curve))
         style |= {"shape": "hv"} if table[name].steps else {}
         factor *= -1 if name == GRIP_LIMIT and name in chart.references else 1
-        caption += f", {unit}" * bool(units[1:] and unit)
+        caption += " (right axis)" * (unit != units[0])
         trace = line(caption, curve.time_s, curve.values * factor, **style)
         data.append(trace | reading(table[name], unit) | {"yaxis": "y" if unit == units[0] else "y2"})
     on_the_left = [table[name] for name in styles if shown[name][0] == units[0]]

@@ -49,7 +49,7 @@ def label(text: str) -> str:
 
 
 def axis(title: str, **options: Any) -> dict[str, Any]:
-    return {"title": {"text": label(title)}, **options}
+    return {"title": {"text": label("degrees" if title == "°" else title)}, **options}
 
 
 def write_page(path: Path, template: str, *, suite: Path | None = None, **context: Any) -> None:

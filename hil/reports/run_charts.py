@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from hil.quantities import CHANNELS, COMMANDS, SENSORS, Kind, Role, each_wheel
 from hil.recording.record import Column, Record
 from hil.recording.summary import Summary
 from hil.reports.charts import CAR_CHARTS, FLAG_CHART, FLAGS, Chart, title_of
 from hil.settings import spelt_as
 from hil.sim.formula import parse
-from hil.verdicts.metrics.handling import sideslip_rad
+from hil.verdicts.metrics.handling import SIDESLIP_MATTERS_MPS
 from hil.verdicts.metrics.places import channels_showing
 
 SIDESLIP = "sideslip_rad"
@@ -34,7 +36,8 @@ def with_sideslip(record: Record, summary: Summary) -> Record:
 
     def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
         part = record.window(start, stop, {*names, *_VELOCITY} - {SIDESLIP})
-        part[SIDESLIP] = sideslip_rad(direction * part["vx_mps"], part["vy_mps"], part["speed_mps"])
+        angle_rad = np.arctan2(part["vy_mps"], direction * part["vx_mps"])
+        part[SIDESLIP] = np.where(part["speed_mps"] > SIDESLIP_MATTERS_MPS, angle_rad, np.nan)
         return [part[name] for name in names]
 
     return Record([*record, SIDESLIP], record.rows, read)

@@ -55,7 +55,7 @@ def _variables(path: Path, content: bytes) -> dict[str, Any]:
     is_hdf5 = content.startswith(_HDF5_VERSION)
     if is_hdf5 and not importlib.util.find_spec("pymatreader"):
         raise InputError(
-            f"{path}: a MAT-file of version 7.3 needs an extra: pip install 'hil[mat]'. "
+            f'{path}: a MAT-file of version 7.3 needs an extra: `pip install "hil[mat]"`. '
             "Or save it again in MATLAB with save(FILE, '-v7')."
         )
     try:

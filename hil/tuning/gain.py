@@ -58,21 +58,21 @@ class Gain:
         for scenario, pairs in self._by_scenario().items():
             before, after = [pair.before for pair in pairs], [pair.after for pair in pairs]
             changes = self._changes_percent(pairs)
-            change = f"{_mean_percent(changes):+.1f}%" if changes else formatting.number(None)
+            change = f"{_mean_percent(changes):+z.2f}%" if changes else formatting.number(None)
             passed = [f"{sum(o.verdict == 'pass' for o in side)} of {len(side)}" for side in (before, after)]
             rows.append(
-                [scenario, self._spread(before), self._spread(after), change, *passed, self._trend(pairs)]
+                [scenario, self._trend(pairs), self._spread(before), self._spread(after), change, *passed]
             )
         title = f"{formatting.caption(self._metric)} on held-out conditions: mean ± standard deviation"
         tried = "After" if self.is_real else "Rejected"
         header = [
             "Scenario",
+            "Result",
             "Before",
             tried,
             "Change",
             "Passed before",
             "Passed after" if self.is_real else "Passed with it",
-            "",
         ]
         return Listing(title, header, rows)
 
@@ -81,7 +81,7 @@ class Gain:
         loss: float = sum((pair.before.verdict == "pass") - (pair.after.verdict == "pass") for pair in pairs)
         if not loss and (changes := self._changes_percent(pairs)):
             loss = self._worse * _mean_percent(changes)
-        return "" if abs(loss) < LEAST_GAIN_PERCENT else WORSE if loss > 0 else BETTER
+        return "the same" if abs(loss) < LEAST_GAIN_PERCENT else WORSE if loss > 0 else BETTER
 
     def figure(self) -> Figure:
         box = {"type": "box", "boxpoints": "all", "pointpos": 0}

@@ -44,7 +44,7 @@ def _on_cluster(job: bytes, address: str) -> Iterator[Pool]:
     try:
         import distributed
     except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'hil[cluster]'") from error
+        raise InputError('--scheduler needs Dask. Install it with: pip install "hil[cluster]"') from error
     try:
         client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

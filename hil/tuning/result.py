@@ -39,7 +39,7 @@ class BatchResult(Result):
 
 def _conditions(plan: Plan, rig: Rig) -> dict[str, str]:
     """Those that the scenarios start from, and what the job varies."""
-    controller = getattr(rig.controller, "name", rig.controller)
+    controller = getattr(plan.controller, "name", plan.controller)
     of_rig = {"controller": controller, "clock": rig.clock_name, "vehicle": plan.conditions.vehicle or ""}
     scenarios = (source.scenario.model_dump(mode="json") for source in plan.sources.values())
     told = conditions(scenario | {"rig": of_rig | rig.bus.model_dump()} for scenario in scenarios)
@@ -49,8 +49,10 @@ def _conditions(plan: Plan, rig: Rig) -> dict[str, str]:
         ("Road", ("road", "patches", "slope_percent")),
     ):
         if keys := [key for key in varied if key.lower().partition(".")[0] in parts]:
+            given = plan.conditions.grid | plan.conditions.random
+            values = [f"{key} = {given[key]!s:.80}" if key in given else key for key in keys]
             is_replaced = parts[0] in map(str.lower, keys)
-            told[title] = f"{told[title]}; " * (not is_replaced) + f"each row has its own {listed(keys)}"
+            told[title] = f"{told[title]}; " * (not is_replaced) + f"varied: {listed(values)}"
     return told | {"Scenarios": ", ".join(plan.sources)}
 
 

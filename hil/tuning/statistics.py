@@ -167,7 +167,7 @@ def _setting(value: Any) -> str:
 
 
 def _nearest(margin: float, criterion: str) -> str:
-    return f'"{criterion}" has {margin:.0%} of its limit left' if criterion else ""
+    return f'"{criterion}" is met with a margin of {margin:.0%}' if criterion else ""
 
 
 def _plotted(values: NDArray[Any]) -> list[Any]:

@@ -55,6 +55,8 @@ def unit(name: str, channels: Sequence[Channel] = ()) -> str:
     """`channels` are the further ones of the run that has this metric."""
     if channel := _further_channel(name, channels):
         return units.shown(channel.unit)
+    if name.startswith("seconds "):  # of an expectation
+        return "s"
     return "" if _is_verbatim(name) else _stem_and_unit(name)[1]
 
 

@@ -52,13 +52,10 @@ def _attitude(record: Record, manoeuvre: Manoeuvre) -> Figures:
     }
 
 
-def sideslip_rad(forward_mps: Column, vy_mps: Column, speed_mps: Column) -> Column:
-    """It is 0 near standstill, where it means nothing."""
-    return np.where(speed_mps > SIDESLIP_MATTERS_MPS, np.arctan2(vy_mps, forward_mps), 0)
-
-
 def sliding_rad(record: Record, manoeuvre: Manoeuvre) -> Column:
-    return np.abs(sideslip_rad(forwards(record["vx_mps"], manoeuvre), record["vy_mps"], record["speed_mps"]))
+    """The size of the sideslip angle. It is 0 near standstill, where it means nothing."""
+    sideslip_rad = np.arctan2(np.abs(record["vy_mps"]), forwards(record["vx_mps"], manoeuvre))
+    return sideslip_rad * (record["speed_mps"] > SIDESLIP_MATTERS_MPS)
 
 
 @measures(
