@@ -44,7 +44,7 @@ def one_round(case: str, browser: Browser, seconds: float, unprivileged: bool) -
         if case != PLAIN:
             page.goto(next(line for line in messages if line.startswith("Live view:")).split()[-1])
             page.click("#start")
-            page.wait_for_selector("#stop")
+            page.wait_for_selector("#stop:enabled")
         if case == HUNG:
             page.evaluate(f"for (const end = Date.now() + {seconds * 1000}; Date.now() < end; );")
         elif case == CLOSED:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 from processes import STOPPABLE
 from tornado.httpclient import HTTPRequest
 from tornado.websocket import websocket_connect
@@ -28,17 +29,27 @@ class LiveRun:
         )
         self.address = next(line for line in self.process.stderr if line.startswith("Live view:")).split()[-1]
         self.origin = self.address.rsplit("/", 2)[0]
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        self.servers = [child for child in children if "hil.live.server" in child.cmdline()]
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
+        for process in (self.process, *self.servers):  # a server with a verdict would stay for a minute
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        if not self.process.stderr.closed:
+            self._wait_for_output()
+
+    def _wait_for_output(self):
+        """As a script or a CI job does: until nothing holds its stderr open any more."""
         assert "Traceback" not in self.process.communicate(timeout=PATIENCE_S)[1]
 
     def ended(self):
         """The exit status and the summary."""
-        return self.process.wait(PATIENCE_S), read_summary(self.folder)
+        self._wait_for_output()
+        return self.process.returncode, read_summary(self.folder)
 
     @contextlib.contextmanager
     def page(self, headers=None):
@@ -99,7 +110,7 @@ class Page:
     def result(self):
         while "result" not in self.news:
             assert self.read()
-        result = self.news["result"] | json.loads(self._wait(self.socket.read_message))
+        result = self.news["result"]
         self.close()
         return result
 

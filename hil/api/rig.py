@@ -80,13 +80,15 @@ class Rig(RigCore):
             return self.run_source(source, Path(out) if out else None, log)
         if self.clock_name == "lockstep":
             raise InputError("--live runs in real time, so it cannot use --clock lockstep. Leave one out.")
+        from hil.live.outcome import rig_flags
         from hil.live.view import LiveView
 
         self._end_process()
         try:
             with LiveView(live if callable(live) else None) as self._live:
                 result = self.run_source(source, Path(out) if out else None, log)
-                self._live.conclude(result.summary, result.folder)
+                flags = rig_flags(self.named, self._checksum, self.bus, self._pace)
+                self._live.conclude(result.summary, result.folder, flags)
                 return result
         finally:
             self._live = None
@@ -140,6 +142,8 @@ class Rig(RigCore):
         spoilt: list[str] = []
         while True:
             result = self._attempt(Order(source, out, log, suite, spoilt))
+            if self._live and suite:
+                self._live.add_to_series(result.summary, result.folder, suite)
             is_last = len(spoilt) + 1 >= self.attempts or self._live or self.interrupted
             if is_last or not only_timing_spoilt(result.summary):
                 return result

@@ -20,12 +20,29 @@ SAMPLES_KEPT = 12_000  # for a page that opens late
 JITTER_TICKS = 5000
 
 
+class Fields(NamedTuple):
+    """Where they lie in a table of structs, whose class would take numba to import."""
+
+    struct_words: int
+    words: list[int]
+
+    def read(self, memory: NDArray[np.uint8], length: int, kind: type) -> NDArray[Any]:
+        return memory.view(kind)[: length * self.struct_words].reshape(-1, self.struct_words)[:, self.words]
+
+
+class FeedFault(NamedTuple):
+    for_s: float
+    withheld: list[str]  # the channels of the sensors that do not reach the ECU meanwhile
+
+
 class FeedJob(NamedTuple):
     channels: Sequence[str]
     shape: BufferShape
     actions_path: str
-    message_bytes: int
-    count_words: list[int]  # where a message has its counts
+    counts: Fields  # of each message
+    readiness: Fields  # of the watchdog
+    fault_starts: Fields
+    faults: list[FeedFault]  # the scenario's own, then one for each switch
     page: dict[str, Any]  # see `description.describe`
 
 
@@ -38,6 +55,8 @@ class Feed:
         self._columns = [job.channels.index(name) for name in self.page["channels"]]
         self._signal_columns = [job.channels.index(signal["name"]) for signal in self.page["signals"]]
         self._signals = np.full(len(self._signal_columns), np.nan)
+        self._faults = [FeedFault(*fault) for fault in job.faults]
+        self._in_force: list[int] = []
         self._keeps_peak = np.isin(self.page["channels"], self.page["peaks"])
         self._late, self._missed = map(job.channels.index, ("send_late_us", "missed_deadline"))
         self._rows_read = self._missed_deadlines = self.sampled = 0
@@ -55,10 +74,11 @@ class Feed:
             self._rows_read = self._buffer.row_ring.written
         late_us = self._late_us[np.isfinite(self._late_us)]
         wanted = self._shared.wanted[: len(self.controls)].tolist()
-        messages = self._shared.messages[: len(self.page["messages"]) * self._job.message_bytes]
-        counts = messages.view(np.int64).reshape(-1, self._job.message_bytes // 8)[:, self._job.count_words]
+        counts = Fields(*self._job.counts).read(self._shared.messages, len(self.page["messages"]), np.int64)
         self.status = {
             "tick": self._shared.pulse.tick,
+            "ready_ticks": Fields(*self._job.readiness).read(self._shared.watchdog, 1, np.int64).item(),
+            "in_force": self._in_force,
             "signals": _plain(self._signals),
             "counts": counts.tolist(),
             "missed_deadlines": self._missed_deadlines,
@@ -76,10 +96,23 @@ class Feed:
         self._late_us = np.append(self._late_us, rows[:, self._late])[-JITTER_TICKS:]
         groups = rows[:, self._columns].reshape(-1, TICKS_PER_SAMPLE, len(self._columns))
         samples = np.where(self._keeps_peak, np.fmax.reduce(groups, axis=1), groups[:, -1])
-        self._samples.extend(np.where(self._keeps_peak & np.isnan(samples), 0, samples).round(4))
         if len(rows):
             self._signals = rows[-1, self._signal_columns]
+            self._show_faults(samples)
+        self._samples.extend(np.where(self._keeps_peak & np.isnan(samples), 0, samples).round(4))
         self.sampled += len(samples)
+
+    def _show_faults(self, samples: NDArray[np.float64]) -> None:
+        """Notes those in force, and leaves a gap in each reading that did not reach the ECU."""
+        channels, self._in_force = self.page["channels"], []
+        time_s = samples[:, channels.index("time_s")]
+        starts_s = Fields(*self._job.fault_starts).read(self._shared.faults, len(self._faults), float)[:, 0]
+        for number in np.flatnonzero(np.isfinite(starts_s)).tolist():
+            for_s, withheld = self._faults[number]
+            is_in_force = (starts_s[number] <= time_s) & (time_s < starts_s[number] + for_s)
+            samples[np.ix_(is_in_force, np.isin(channels, withheld))] = np.nan
+            if is_in_force[-1]:
+                self._in_force.append(number)
 
     def samples_since(self, start: int) -> list[list[float | None]]:
         newest_first = itertools.islice(reversed(self._samples), self.sampled - start)

@@ -1,7 +1,7 @@
 """The live view's server: a process of its own, which neither the loop nor the recorder ever waits for.
 
 Standard input brings the token, then a line for each turn of the run, and closes when the run's process ends.
-Standard output is the file behind the shared memory.
+Standard output is the file behind the shared memory. With a verdict to show, it stays while a page is open.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from hil.sim.actions import BY_USER, END, THROTTLE
 
 PERIOD_S = 1 / 30
 THROTTLE_HELD_S = 2.0  # by a page that has stopped drawing
-FAREWELL_S = 2.0
+LINGER_S = 60  # after the verdict and the last page, for one that is opened again
 MAX_PAGES = 8
 MAX_MESSAGE_BYTES = 1024
 POLICY_VIOLATION, TRY_LATER = 1008, 1013  # WebSocket close codes
@@ -36,15 +36,21 @@ class Session:
         self.shared = shared
         self.pages: set[Socket] = set()
         self.feed: Feed | None = None
+        self.outcomes: list[dict[str, Any]] = []  # of the runs of a series
         self.result: dict[str, Any] | None = None
-        self.report: str | None = None
+        self.root: str | None = None  # the folder of the reports
         self._on_throttle: Socket | None = None
 
     def hear(self, news: dict[str, Any]) -> None:
         if "run" in news:
             self.feed = Feed(FeedJob(*news["run"]), self.shared)
+        elif "outcome" in news:
+            self.outcomes.append(news["outcome"])
+            self.root = news["root"]
         elif "result" in news:
-            self.result, self.report = news["result"], news["report"]
+            self.result, self.root = news["result"], news["root"]
+            for page in list(self.pages):  # a hidden one does not ask
+                page.update()
         elif self.feed:
             self.feed.read()
             self.feed.ended = True
@@ -70,7 +76,7 @@ class Session:
                 raise ValueError("no such command")
 
     async def keep_up(self) -> None:
-        while True:
+        while not self.result:
             self.shared.pulse.server_beats += 1
             if self.feed and not self.feed.ended:
                 self._release_abandoned_throttle()
@@ -87,15 +93,12 @@ class Session:
             if self.shared.wanted[THROTTLE] > 0:
                 self.shared.wanted[THROTTLE] = 0.0
 
-    async def say_farewell(self) -> None:
-        """The report goes last, since a slow link may not get it across. Then each page closes its socket."""
-        for page in list(self.pages):
-            page.update(self.result)
-            if self.result:
-                page.post({"report": self.report})
-        deadline_s = time.monotonic() + FAREWELL_S
-        while self.result and self.pages and time.monotonic() < deadline_s:
-            await asyncio.sleep(0.01)
+    async def linger(self) -> None:
+        os.chdir(Path(sys.executable).anchor)  # Windows cannot delete a folder that a process is in
+        unwatched_s = 0
+        while unwatched_s < LINGER_S:
+            await asyncio.sleep(1)
+            unwatched_s = 0 if self.pages else unwatched_s + 1
 
 
 class Socket(websocket.WebSocketHandler):
@@ -107,7 +110,7 @@ class Socket(websocket.WebSocketHandler):
         self.sending: asyncio.Future[None] = asyncio.Future()
         self.sending.set_result(None)
         self._feed: Feed | None = None
-        self._sampled = 0
+        self._sampled = self._outcomes_sent = 0
 
     def prepare(self) -> None:
         if self.request.headers.get("Origin") != f"http://{self.request.host}":  # even if there is none
@@ -119,6 +122,7 @@ class Socket(websocket.WebSocketHandler):
         else:
             self.set_nodelay(True)
             self.session.pages.add(self)
+            self.update()
 
     def on_close(self) -> None:
         self.session.pages.discard(self)
@@ -131,19 +135,17 @@ class Socket(websocket.WebSocketHandler):
             self.on_close()
             self.close(POLICY_VIOLATION, ascii(str(error))[1:-1][:120])
 
-    def update(self, result: dict[str, Any] | None = None) -> None:
+    def update(self) -> None:
         session, feed = self.session, self.session.feed
         if not feed:
             return
-        news: dict[str, Any] = {"result": result} if result else {}
+        news: dict[str, Any] = {"result": session.result} if session.result else {}
+        news["outcomes"], self._outcomes_sent = session.outcomes[self._outcomes_sent :], len(session.outcomes)
         if feed is not self._feed:
             self._feed, self._sampled, news["run"] = feed, 0, feed.page
         phase = "ended" if feed.ended else "running" if session.shared.server.started else "ready"
         news |= {"phase": phase, "samples": feed.samples_since(self._sampled), **feed.status}
         self.is_hungry, self._sampled = False, feed.sampled
-        self.post(news)
-
-    def post(self, news: dict[str, Any]) -> None:
         try:
             self.sending = self.write_message(news)
             self.sending.add_done_callback(lambda sent: sent.cancelled() or sent.exception())
@@ -153,8 +155,7 @@ class Socket(websocket.WebSocketHandler):
 
 class File(web.StaticFileHandler):
     def set_extra_headers(self, path: str) -> None:
-        # Inline code is for the report, which opens from memory and so inherits this policy.
-        sources = "'self' 'unsafe-inline' data: blob:"
+        sources = "'self' 'unsafe-inline' data: blob:"  # a report holds its own code
         self.set_header("Content-Security-Policy", f"default-src {sources}; frame-ancestors 'none'")
         self.set_header("Referrer-Policy", "no-referrer")
         self.set_header("Cache-Control", "no-store")
@@ -163,6 +164,11 @@ class File(web.StaticFileHandler):
         """Not from the system's own table, which on Windows may call a script plain text."""
         kind = Path(str(self.absolute_path)).suffix[1:].replace("js", "javascript")
         return f"text/{kind}; charset=utf-8"
+
+
+class Report(File):
+    def initialize(self, session: Session) -> None:  # type: ignore[override]
+        super().initialize(session.root or str(_PAGE))  # which has none
 
 
 class OwnPage(routing.Matcher):
@@ -181,6 +187,7 @@ async def serve(shared: SharedMemory, token: str, plotly: str, style: str) -> No
     port = listener.getsockname()[1]
     routes: list[Any] = [
         (r"/[^/]+/socket", Socket, {"session": session}),
+        (r"/[^/]+/results/((?:.+/)?(?:report\.html|plotly\.min\.js))", Report, {"session": session}),
         (r"/[^/]+/(plotly\.min\.js)", File, {"path": plotly}),
         (r"/[^/]+/(page\.css)", File, {"path": style}),
         (r"/[^/]+/(\w+\.\w+|)", File, {"path": str(_PAGE), "default_filename": "live.html"}),
@@ -198,7 +205,8 @@ async def serve(shared: SharedMemory, token: str, plotly: str, style: str) -> No
     keeping_up.cancel()
     if session.feed and not session.feed.ended:  # the run was killed, and its last actions are still there
         session.feed.read()
-    await session.say_farewell()
+    if session.result:
+        await session.linger()
 
 
 if __name__ == "__main__":

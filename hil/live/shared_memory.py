@@ -21,7 +21,7 @@ class ServerStatus(Struct):
 
 
 _LOG = BufferShape(columns=range(3), rows=32_768)  # the fields of an `Action`
-_PARTS_BYTES = ServerStatus.dtype.itemsize, Pulse.dtype.itemsize, 2**20, 2**20, _LOG.size_bytes
+_PARTS_BYTES = ServerStatus.dtype.itemsize, Pulse.dtype.itemsize, 2**20, 2**20, 2**12, 2**25, _LOG.size_bytes
 TAIL_BYTES = sum(_PARTS_BYTES)
 
 
@@ -29,7 +29,7 @@ class SharedMemory:
     def __init__(self, memory: mmap.mmap) -> None:
         self.memory = memory
         ends = np.cumsum([len(memory) - TAIL_BYTES, *_PARTS_BYTES[:-1]])
-        self._buffer, server, pulse, wanted, self.messages, log = np.split(
+        self._buffer, server, pulse, wanted, self.messages, self.watchdog, self.faults, log = np.split(
             np.frombuffer(memory, np.uint8), ends
         )
         self.server, self.pulse = ServerStatus(server), Pulse(pulse)

@@ -6,20 +6,25 @@ import math
 import mmap
 import os
 import secrets
-import subprocess
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hil import reports
 from hil.bus.message import Message
 from hil.channels import MAX_FURTHER_CHANNELS
 from hil.errors import HilError
-from hil.jit import Table
-from hil.live.description import MESSAGE_FIELDS, conclusion, describe, messages_shown
-from hil.live.feed import FeedJob
+from hil.jit import Struct, Table
+from hil.live.description import MESSAGE_FIELDS, describe, faults_of, messages_shown
+from hil.live.feed import FeedJob, Fields
+from hil.live.outcome import conclusion, outcome
 from hil.live.shared_memory import TAIL_BYTES, SharedMemory
 from hil.realtime.wall_clock import INTERRUPTED, Driven
 from hil.recording.recording import RING_FRAMES, RING_ROWS, RealTimeRecording, Recording
@@ -31,11 +36,13 @@ from hil.scenarios.actions import controls_of, fit_inbox
 from hil.scenarios.build import Setup
 from hil.scenarios.scenario import Scenario
 from hil.sim.actions import END
+from hil.sim.faults import Injector
 from hil.sim.inbox import LiveLink
 from hil.sim.ring_buffer import BufferShape, Overrun
+from hil.sim.watchdog import Watchdog
 
-START_TIMEOUT_S = 20
-ANSWER_TIMEOUT_S = 5
+Item = TypeVar("Item", bound=Struct)
+PATIENCE_S = 30  # with the server, which is the last to get a CPU on a busy host
 # Memory is taken only where a run's buffer lies.
 _LARGEST_BUFFER = BufferShape(range(2 * MAX_FURTHER_CHANNELS), RING_ROWS, RING_FRAMES)
 
@@ -45,28 +52,35 @@ def _print_address(address: str) -> None:
 
 
 class LiveView:
-    """Serves from its first run to the end of its `with` block. `announce` is given the page's address."""
+    """Serves from its first run on. `announce` is given the page's address.
+
+    Once the server has the verdict it outlives the `with` block, so that nothing here waits for a browser.
+    """
 
     def __init__(self, announce: Callable[[str], object] | None) -> None:
         self._announce, self._token = announce or _print_address, secrets.token_urlsafe(16)
-        self._told = 0
+        self._told, self._has_concluded = 0, False
 
     def __enter__(self) -> Self:
         self._file = nameless_file(_LARGEST_BUFFER.size_bytes + TAIL_BYTES)
         self.shared = SharedMemory(mmap.mmap(self._file.fileno(), 0))
         folders = {"plotly": script_path().parent, "style": Path(reports.__file__).with_name("templates")}
         greeting = {"token": self._token} | {name: str(folder) for name, folder in folders.items()}
-        self._server = start_sidecar("hil.live.server", greeting, self._file)
+        self._errors = tempfile.TemporaryFile()  # whoever reads our own stderr would wait for its end
+        self._server = start_sidecar("hil.live.server", greeting, self._file, self._errors)
         return self
 
     def __exit__(self, *_: object) -> None:
         assert self._server.stdin
         self._file.close()
         self._server.stdin.close()
-        try:
-            self._server.wait(ANSWER_TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            self._end_server()
+        if self._has_concluded:
+            threading.Thread(target=self._server.wait, daemon=True).start()
+        else:
+            self._wait(lambda: False, PATIENCE_S)
+        with self._errors as errors:
+            errors.seek(0)
+            sys.stderr.write(errors.read().decode(errors="replace"))
 
     def memory(self) -> BinaryIO:
         """For the ring buffer of the next run."""
@@ -84,17 +98,23 @@ class LiveView:
         self._actions = recording.folder / HAND_INPUTS, controls
         inbox.wanted = Table(float, shared.wanted[: len(controls)])
         inbox.link, inbox.is_live = _link(shared, shown), True
+        # The tick keeps these up to date anyway, so showing them costs it nothing.
+        (sim.watchdog,) = _moved(Watchdog, [sim.watchdog], shared.watchdog)
+        sim.faults = _moved(Injector, list(sim.faults), shared.faults)
+        inbox.switches = Table(Injector, sim.faults.array[len(scenario.faults) :])
         job = FeedJob(
             channels=recording.channels,
             shape=recording.shape,
             actions_path=str(self._actions[0].absolute()),
-            message_bytes=Message.dtype.itemsize,
-            count_words=[Message.dtype.fields[name][1] // 8 for name in MESSAGE_FIELDS],  # type: ignore[index]
-            page=describe(scenario, layout, controls, summary, recording.channels),
+            counts=_fields(Message, MESSAGE_FIELDS),
+            readiness=_fields(Watchdog, ["ready_ticks"]),
+            fault_starts=_fields(Injector, ["started_s"]),
+            faults=faults_of(setup, controls),
+            page=describe(setup, controls, summary, recording.channels),
         )
         try:
-            self._wait(lambda: shared.server.port, START_TIMEOUT_S)
-            self._tell({"run": job})
+            self._wait(lambda: shared.server.port, PATIENCE_S)
+            self._hand_over({"run": job})
             if not shared.server.started and self._server.poll() is None:
                 self._announce(f"http://127.0.0.1:{shared.server.port}/{self._token}/")
                 self._wait(lambda: shared.server.started, math.inf)
@@ -106,7 +126,7 @@ class LiveView:
 
     def end_run(self, driven: Driven, scenario: Scenario) -> None:
         """Takes the file of actions back from the server, and notes how the user ended the run."""
-        self._tell({"ended": True})
+        self._hand_over({"ended": True})
         try:
             self.shared.save_actions(*self._actions)
         except (OSError, Overrun):
@@ -118,8 +138,16 @@ class LiveView:
         elif not scenario.hand_inputs and self.shared.wanted[END] > 0:
             driven.interrupted = True  # so that a series ends too
 
-    def conclude(self, summary: Summary, folder: Path) -> None:
-        self._tell(conclusion(summary, folder))
+    def add_to_series(self, summary: Summary, folder: Path, series: Path) -> None:
+        self._tell({"outcome": outcome(summary, folder, series), "root": str(series.absolute())})
+
+    def conclude(self, summary: Summary, folder: Path, rig_flags: Sequence[str]) -> None:
+        self._tell({"result": conclusion(summary, folder, rig_flags), "root": str(folder.absolute())})
+        self._has_concluded = True
+
+    def _hand_over(self, news: dict[str, Any]) -> None:
+        self._tell(news)
+        self._wait(lambda: self.shared.server.handled == self._told, PATIENCE_S)
 
     def _tell(self, news: dict[str, Any]) -> None:
         assert self._server.stdin
@@ -128,27 +156,35 @@ class LiveView:
             unsent = memoryview(json.dumps(news).encode() + b"\n")
             while unsent:
                 unsent = unsent[self._server.stdin.write(unsent) :]
-        self._wait(lambda: self.shared.server.handled == self._told, ANSWER_TIMEOUT_S)
 
     def _wait(self, has_happened: Callable[[], object], timeout_s: float) -> None:
         deadline_s = time.monotonic() + timeout_s
         while not has_happened() and self._server.poll() is None:
             if time.monotonic() > deadline_s:
-                self._end_server()
+                self._server.kill()
             time.sleep(0.01)
 
-    def _end_server(self) -> None:
-        self._server.kill()
-        self._server.wait()
+
+def _table(kind: type[Item], length: int, memory: NDArray[np.uint8]) -> Table[Item]:
+    return Table(kind, memory[: length * kind.dtype.itemsize].view(kind.dtype))
+
+
+def _moved(kind: type[Item], structs: Sequence[Item], memory: NDArray[np.uint8]) -> Table[Item]:
+    table = _table(kind, len(structs), memory)
+    for index, struct in enumerate(structs):
+        table[index] = struct
+    return table
+
+
+def _fields(kind: type[Struct], names: Sequence[str]) -> Fields:
+    return Fields(kind.dtype.itemsize // 8, [kind.dtype.fields[name][1] // 8 for name in names])  # type: ignore[index]
 
 
 def _link(shared: SharedMemory, messages: Sequence[int]) -> LiveLink:
     return LiveLink(
         pulse=shared.pulse,
         shown=Table.of(int, messages),
-        messages=Table(
-            Message, shared.messages[: len(messages) * Message.dtype.itemsize].view(Message.dtype)
-        ),
+        messages=_table(Message, len(messages), shared.messages),
         log=shared.log,
         row=Table(float, len(shared.log.columns)),
     )

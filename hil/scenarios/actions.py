@@ -59,6 +59,7 @@ from hil.tire.surface import SURFACES, Surface
 MAX_EVENTS = 1000
 QUEUED_FRAMES = 1024
 MAX_SWITCHED_SIGNALS = 64
+SHORTEST_DRIVE_S = 0.5  # in less, an ECU has had no time to do anything wrong
 SCRIPT_NAMES = {"pedal_bar": "master_pressure_bar", "steering_deg": "steering_wheel_deg"}  # as in a scenario
 _AMOUNTS = {
     "offset": (-1e5, 1e5),
@@ -179,16 +180,29 @@ def keep_actions(
     try:
         append_actions(path, controls, actions)
         if scenario.scripted:
-            events, causes = _of_a_script(actions, controls, summary, is_repeat=bool(scenario.hand_inputs))
+            taken = read_actions(path, controls) if inbox.is_live else actions
+            events, causes = _of_a_script(taken, controls, summary, is_repeat=bool(scenario.hand_inputs))
         else:
             events, causes = _judged(read_actions(path, controls), controls, scenario)
     except (OSError, InputError) as error:
         return summary.invalidated(f"The hand inputs could not be saved: {error}")
+    if scenario.manual and summary.verdict == "pass":
+        causes = causes or _cut_short(sim)
     summary = summary.replace(
         config=summary.config | {"hand_inputs": HAND_INPUTS},
         events=sorted([*summary.events, *events], key=lambda event: event.time_s),
     )
     return functools.reduce(Summary.invalidated, causes, summary)
+
+
+def _cut_short(sim: Simulation) -> list[str]:
+    """A drive by hand has no criteria that would notice."""
+    time_s, inbox = sim.step * TICK_S, sim.inbox
+    if inbox.next_action < len(inbox.actions):
+        whole_s = inbox.actions[len(inbox.actions) - 1].step * TICK_S
+        return [f"The replay was cut short at {time_s:.2f} s. The drive lasts {whole_s:.2f} s."]
+    is_brief = time_s < SHORTEST_DRIVE_S
+    return [f"The drive ended after {time_s:.2f} s. It must last at least {SHORTEST_DRIVE_S} s."] * is_brief
 
 
 def _of_a_script(

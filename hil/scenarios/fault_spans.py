@@ -23,7 +23,7 @@ def fault_spans(setup: Setup, actions: Iterable[Taken]) -> list[FaultSpan]:
 def scripted_spans(setup: Setup) -> list[FaultSpan]:
     """Of the scenario's own faults."""
     return [
-        _span(setup, fault.kind, fault.target, fault.amount, injector, injector.started_s, injector.for_s)
+        span_of(setup, fault.kind, fault.target, fault.amount, injector, injector.started_s, injector.for_s)
         for fault, injector in zip(setup.scenario.faults, setup.sim.faults, strict=False)
         if math.isfinite(injector.started_s)
     ]
@@ -49,11 +49,11 @@ def _switched(setup: Setup, actions: Iterable[Taken]) -> Iterator[FaultSpan]:
             controls = controls or controls_of(setup.scenario, setup.layout)
             kind, _, target = controls[number].name.partition(" on ")
             injector = setup.sim.inbox.switches[number - FIRST_FAULT]
-            lasting[number] = _span(setup, kind, target, value, injector, step * TICK_S, math.inf)
+            lasting[number] = span_of(setup, kind, target, value, injector, step * TICK_S, math.inf)
     yield from lasting.values()
 
 
-def _span(
+def span_of(
     setup: Setup, kind: str, target: str, amount: object, injector: Injector, start_s: float, for_s: float
 ) -> FaultSpan:
     layout, amount = setup.layout, amount if isinstance(amount, float) else None

@@ -100,6 +100,21 @@ def test_a_bad_line_is_named(tmp_path, move, message):
         simulate("manual", {"hand_inputs": write_moves(tmp_path, (0.2, "pedal_bar", 1), move)})
 
 
+@pytest.mark.parametrize(
+    ("end_s", "duration_s", "reason"),
+    [
+        (1, None, ""),
+        (1, 0.8, "The replay was cut short at 0.80 s"),
+        (0, None, "The drive ended after 0.00 s"),
+    ],
+)
+def test_a_drive_that_is_cut_short_is_no_pass(tmp_path, end_s, duration_s, reason):
+    moves = {"hand_inputs": write_moves(tmp_path, (end_s, "end", 1))}
+    run = hil.run("manual", clock="lockstep", set=moves, duration=duration_s, out=tmp_path / "a", log=False)
+    assert run.verdict == ("invalid" if reason else "pass")
+    assert "".join(run.summary.reasons).startswith(reason)
+
+
 def test_a_run_is_not_repeated_without_its_moves(tmp_path):
     moves = write_moves(tmp_path, (0.2, "road", "wet"))
     first = hil.run("abs-stop", clock="lockstep", set={"hand_inputs": moves}, out=tmp_path / "a", log=False)

@@ -33,7 +33,7 @@ def test_a_drive_is_replayed_bit_for_bit_up_to_its_first_stall(tmp_path):
                 page.move(control, value)
         page.let_pass(0.12)
         page.send("stop")
-        assert "<html" in page.result()["report"]
+        assert page.result()["report"] == "results/report.html"
         status, summary = run.ended()
     assert (status, summary.verdict) == (0, "pass")
     assert {"Road changed to snow", "Fault delayed on BrakePressure switched off"} <= {
@@ -127,7 +127,7 @@ def test_a_killed_drive_can_be_replayed_to_its_last_move(tmp_path):
         page.send("start")
         page.let_pass(0.1)
         page.move("steering_deg", 10)
-        page.let_pass(0.2)
+        page.let_pass(0.6)
     assert read_summary(run.folder).verdict == "invalid"
     replay = hil.run(run.folder, clock="lockstep", out=tmp_path / "replay")
     assert replay.record.rows < open_record(run.folder).rows

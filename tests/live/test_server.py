@@ -39,6 +39,8 @@ def test_a_file_needs_the_token_and_this_hosts_own_name(run):
     assert "frame-ancestors 'none'" in get(run, path).headers["Content-Security-Policy"]
     for wrong in ("/", "/live.js", "/token/", path[:-2] + "/", path + "../server.py", path + "report.html"):
         assert get(run, wrong).status == 404
+    for name in ("summary.json", "report.html", "live.js"):
+        assert get(run, f"{path}results/{name}").status == 404
     assert get(run, path, Host=f"bench.example:{port}").status == 404
 
 

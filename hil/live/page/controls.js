@@ -1,4 +1,4 @@
-// Sliders stay where they are put. A key moves its control for as long as it is held, and then lets it go.
+// A slider stays where it is put. A key moves its control while it is held, and then the control returns to zero.
 import { byId, element, isShortcut, setText, spaced } from "./dom.js";
 
 // The control, where the key takes it, and how far in a second.
@@ -18,13 +18,16 @@ export class Controls {
   #held = new Set();
   #keyed = new Map(); // the value of each control that a key has moved, until it is back at rest
   #touchedAt = {};
+  #takenOver = false; // until then, no key or slider can spoil a scripted run
 
   constructor(move) {
     this.move = move;
     for (const name in RETURN_PER_S) {
       byId(name).oninput = () => this.#set(name, byId(name).valueAsNumber);
       byId(name).ondblclick = () => this.#set(name, 0);
+      byId(name).onpointerdown = byId(name).onpointermove = (event) => event.pointerType === "touch" && this.#touch(event);
     }
+    byId("take-over").onclick = () => (this.#takenOver = true);
     addEventListener("keydown", (event) => this.#press(event));
     addEventListener("keyup", (event) => this.#release(event));
     addEventListener("blur", () => this.#letGo()); // the key's release will go elsewhere
@@ -37,6 +40,7 @@ export class Controls {
 
   begin(run) {
     this.run = run;
+    this.#takenOver = run.manual;
     this.#held.clear();
     this.#keyed.clear();
     const roads = Object.keys(run.roads);
@@ -45,7 +49,10 @@ export class Controls {
   }
 
   // A control that the script works shows what the script does.
-  show(now, wanted) {
+  show(now, wanted, hasEnded) {
+    const locked = hasEnded || !this.run.drivable;
+    byId("take-over").hidden = locked || this.#takenOver;
+    byId("drive").disabled = byId("faults").disabled = locked || !this.#takenOver;
     const scripted = {
       throttle_percent: (100 * now.torque_request_nm) / (this.run.vehicle.max_drive_torque_nm || 1),
       pedal_bar: now.master_pressure_bar,
@@ -55,13 +62,13 @@ export class Controls {
       if (!(performance.now() - this.#touchedAt[name] < ECHO_MS)) this.#display(name, wanted[name] ?? scripted[name]);
     }
     for (const button of byId("roads").children) button.ariaPressed = button.value === (wanted.road ?? this.run.road);
-    setText(byId("drive-note"), this.#note(wanted));
+    setText(byId("drive-note"), hasEnded ? "" : this.#note(wanted));
   }
 
   #note(wanted) {
-    if (!this.run.drivable) return "replaying recorded inputs";
-    if (this.run.manual) return "pedal_bar" in wanted || "throttle_percent" in wanted ? "" : "the speed is held until you use the pedal or throttle";
-    return Object.keys(wanted).length ? "script overridden: the run is invalid" : "any input or fault makes this run invalid";
+    if (!this.run.drivable) return "Recorded inputs are being replayed.";
+    if (this.run.manual) return "pedal_bar" in wanted || "throttle_percent" in wanted ? "" : "The speed is held until you brake or accelerate.";
+    return Object.keys(wanted).length ? "You changed this run, so it is invalid." : "Any input makes this run invalid.";
   }
 
   #display(name, value) {
@@ -74,6 +81,13 @@ export class Controls {
     this.#touchedAt[name] = performance.now();
     this.#display(name, value);
     this.move(name, Math.round(value * 10) / 10);
+  }
+
+  // Browsers differ in whether a finger must hit the knob.
+  #touch({ target: slider, offsetX }) {
+    const share = Math.min(Math.max(offsetX / slider.clientWidth, 0), 1);
+    const [left, right] = (slider.dir === "rtl" ? [slider.max, slider.min] : [slider.min, slider.max]).map(Number);
+    if (slider.matches(":enabled")) this.#set(slider.id, Math.round(left + share * (right - left)));
   }
 
   #press(event) {

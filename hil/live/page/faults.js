@@ -1,8 +1,11 @@
 // Any fault can be chosen. One that has been used keeps a switch, as do a few common ones.
+// The scenario's own faults have lamps instead.
 import { byId, element, setText, spaced } from "./dom.js";
 
 const AMOUNTS = { offset: [0.3], noisy: [1], delayed: [50, "ms"], fade: [0.5, "lost"], leak: [300, "bar/s"] }; // a first value, and its unit
 const COMMON = ["silent on wheel_speed_fl", "stuck on wheel_speed_rr", "silent on yaw_rate", "lost_circuit on circuit_1"];
+
+const caption = ({ kind, target, amount }) => `${target}: ${spaced(kind)} ${amount ?? ""}`.trim();
 
 export class Faults {
   constructor(move) {
@@ -21,19 +24,22 @@ export class Faults {
     this.ranges = new Map(run.controls.filter(([name]) => name.includes(" on ")).map(([name, min, max]) => [name, { min, max }]));
     this.switches = new Map();
     byId("switches").replaceChildren();
-    for (const name of COMMON) if (this.ranges.has(name)) this.#addSwitch(name);
+    const scripted = run.faults.map(({ kind, target }) => `${kind} on ${target}`.toLowerCase());
+    byId("scripted").replaceChildren(...run.faults.map((fault) => element("button", { disabled: true }, `${caption(fault)} (scenario)`)));
+    for (const name of COMMON) if (this.ranges.has(name) && !scripted.includes(name)) this.#addSwitch(name);
     const kinds = new Set([...this.ranges.keys()].map((name) => name.split(" on ")[0]));
     byId("fault-kind").replaceChildren(...[...kinds].map((kind) => new Option(spaced(kind), kind)));
     this.#listTargets();
   }
 
-  show(wanted) {
+  show(wanted, inForce) {
+    [...byId("scripted").children].forEach((lamp, number) => (lamp.ariaPressed = inForce.includes(number)));
     for (const name in wanted) if (this.ranges.has(name) && !this.switches.has(name)) this.#addSwitch(name);
     for (const [name, button] of this.switches) {
       const [kind, target] = name.split(" on ");
       button.ariaPressed = Boolean(wanted[name]);
       if (wanted[name]) button.value = wanted[name];
-      setText(button, `${target}: ${spaced(kind)}${kind in AMOUNTS ? ` ${button.value}` : ""}`);
+      setText(button, caption({ kind, target, amount: kind in AMOUNTS ? button.value : null }));
     }
   }
 

@@ -4,6 +4,7 @@ import { Charts } from "./charts.js";
 import { Controls } from "./controls.js";
 import { byId, element, isShortcut, setText } from "./dom.js";
 import { Faults } from "./faults.js";
+import { addOutcome, notice, showResult } from "./outcome.js";
 import { drawRoad } from "./road.js";
 import { Signals } from "./signals.js";
 
@@ -17,19 +18,21 @@ const move = (control, value) => send({ control, value });
 const controls = new Controls(move);
 const faults = new Faults(move);
 let run, history, charts, bus, signals, news, finished;
+let charted; // the run in the charts, which is an earlier one while they stay frozen
+let frozen = false;
 
 socket.onmessage = ({ data }) => {
-  const message = JSON.parse(data);
-  if ("report" in message) return offerReport(message.report);
-  news = message;
+  news = JSON.parse(data);
   if (news.run) begin(news.run);
   run.channels.forEach((name, column) => {
     const values = history[name];
     for (const sample of news.samples) values.push(sample[column]);
     if (values.length > 1.1 * SAMPLES_KEPT) values.splice(0, values.length - SAMPLES_KEPT);
   });
+  news.outcomes.forEach(addOutcome);
   if (news.result) {
-    finish(news.result.verdict, news.result.verdict, conclusion(news.result));
+    showResult(news.result);
+    finish(news.result.verdict, news.result.verdict);
   } else {
     requestAnimationFrame(() => {
       if (!finished) draw();
@@ -39,13 +42,14 @@ socket.onmessage = ({ data }) => {
 };
 
 socket.onclose = ({ reason }) => {
-  if (!finished) finish("Disconnected", "invalid", [notice("invalid", reason || "The bench has gone. Its terminal says why.")]);
+  if (finished) return;
+  byId("notices").replaceChildren(notice("invalid", reason || "The connection to the bench was lost. Its terminal says why, and where the results are."));
+  finish("Disconnected", "invalid");
 };
 
 function begin(described) {
   run = described;
   history = Object.fromEntries(run.channels.map((name) => [name, []]));
-  charts = new Charts(run.charts, history);
   bus = new Bus(run);
   signals = new Signals(run);
   controls.begin(run);
@@ -53,19 +57,21 @@ function begin(described) {
   setText(byId("title"), run.title);
   setText(byId("subtitle"), run.subtitle);
   byId("lamps").replaceChildren(...Object.entries(run.lamps).map(([id, caption]) => element("span", { id }, caption)));
-  freeze(false);
 }
 
 function draw() {
   const now = Object.fromEntries(run.channels.map((name) => [name, history[name].at(-1) ?? 0]));
   const started = history.time_s.length > 0;
   const running = news.phase === "running";
-  const leadIn = news.tick ? run.lead_in : "Starting";
-  const phases = { ready: "Ready", running: started ? "Live" : leadIn, ended: "Scoring" };
+  const waiting = !finished && running && !started && run.awaited && news.ready_ticks < run.awaited.ready_ticks;
+  const phases = { ready: "Ready", running: started ? "Live" : waiting ? "Waiting" : run.lead_in, ended: "Scoring" };
   if (!finished) showPhase(phases[news.phase], running ? "busy" : "idle");
-  byId("start").hidden = finished || news.phase !== "ready";
-  byId("stop").hidden = byId("freeze").hidden = finished || !running;
-  byId("drive").disabled = byId("faults").disabled = finished || news.phase === "ended" || !run.drivable;
+  byId("waiting").hidden = !waiting;
+  if (waiting) showWait(run.awaited);
+  byId("start").hidden = Boolean(finished);
+  byId("start").disabled = finished || news.phase !== "ready";
+  byId("stop").disabled = finished || !running;
+  byId("freeze").disabled = finished && !frozen;
 
   const peak = (name, seconds) => Math.max(0, ...(history[name] ?? []).slice(-seconds * SAMPLES_PER_S));
   setText(byId("speed"), (started ? now.speed_mps * 3.6 : run.speed_kph).toFixed(0));
@@ -75,57 +81,51 @@ function draw() {
   setText(byId("latency"), peak("latency_ms", 1) ? peak("latency_ms", 1).toFixed(2) : "–");
   for (const name in run.lamps) byId(name).className = `${peak(name, 0.2) > 0.5 ? "lit" : ""} ${ALARMS.test(name) ? "alarm" : ""}`;
 
-  controls.show(now, news.wanted);
-  faults.show(news.wanted);
+  controls.show(now, news.wanted, finished || news.phase === "ended");
+  faults.show(news.wanted, news.in_force);
   bus.show(news.tick, news.counts);
   signals.show(news.signals);
   drawRoad(byId("road"), run, news.wanted.road ?? run.road, history, now);
-  if (!finished) charts.follow();
+  if (!frozen) drawCharts();
+  const earlier = charted !== run || news.result?.tally;
+  byId("charted").hidden = !earlier;
+  if (earlier) setText(byId("charted"), `Charts: ${charted.title}`);
+}
+
+function drawCharts() {
+  if (charted !== run) [charted, charts] = [run, new Charts(run.charts, history)];
+  if (finished) charts.freeze();
+  else charts.follow();
+}
+
+function showWait({ what, timeout_s, slowdown }) {
+  const left_s = Math.max(Math.ceil((timeout_s - news.tick / 1000) * slowdown), 0);
+  setText(byId("waiting"), `Waiting for the ECU to send ${what}. Time left: ${left_s} s.`);
 }
 
 function showPhase(text, kind) {
   if (byId("phase").textContent === text) return;
   Object.assign(byId("phase"), { textContent: text, className: `badge ${kind}` });
-  document.title = `${text.toUpperCase()} · ${run?.title ?? "hil"}`;
+  document.title = `${text.toUpperCase()} · ${byId("title").textContent || "hil"}`;
 }
 
-function finish(text, kind, notices) {
+function finish(text, kind) {
   finished = true;
+  if (run) draw();
   showPhase(text, kind);
-  byId("notices").replaceChildren(...notices);
-  if (run) {
-    draw();
-    charts.freeze();
-  }
-}
-
-const notice = (kind, ...content) => element("p", { className: `reason ${kind}` }, ...content);
-
-function offerReport(html) {
-  socket.close();
-  if (html) Object.assign(byId("report"), { href: URL.createObjectURL(new Blob([html], { type: "text/html" })), hidden: false });
-}
-
-function conclusion({ verdict, reasons, figures, folder, repeat }) {
-  const measured = figures.flatMap(([caption, amount]) => [`${caption} `, element("b", {}, amount), " · "]);
-  const again = repeat ? [" · Replay: ", element("code", {}, repeat)] : [];
-  const more = reasons.length > 1 ? ` (and ${reasons.length - 1} more)` : "";
-  return [...reasons.slice(0, 1).map((reason) => notice(verdict, reason + more)), notice("idle", ...measured, "Saved in ", element("code", {}, folder), ...again)];
-}
-
-function freeze(frozen) {
-  byId("freeze").ariaPressed = frozen;
-  if (frozen) charts.freeze();
-  else charts.frozen = false;
 }
 
 byId("start").onclick = () => send("start");
 byId("stop").onclick = () => send("stop");
-byId("freeze").onclick = () => freeze(!charts.frozen);
+byId("freeze").onclick = () => {
+  byId("freeze").ariaPressed = frozen = !frozen;
+  if (frozen) charts.freeze();
+  draw();
+};
 addEventListener("resize", () => finished && run && draw());
 addEventListener("keydown", (event) => {
   const button = { Enter: byId("start"), KeyF: byId("freeze") }[event.code];
-  if (button && !button.hidden && isShortcut(event) && !event.repeat) {
+  if (button && !button.disabled && isShortcut(event) && !event.repeat) {
     event.preventDefault();
     button.click();
   }

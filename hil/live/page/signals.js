@@ -11,7 +11,7 @@ export class Signals {
   show(values) {
     this.rows.forEach(({ unit, names, cell }, at) => {
       const value = values[at];
-      setText(cell, value === null ? "–" : names.get(value) ?? `${Number(value.toPrecision(10))} ${unit}`.trim());
+      setText(cell, value === null ? "–" : names.get(value) ?? `${Number(value.toPrecision(Number.isInteger(value) ? 16 : 6))} ${unit}`.trim());
     });
   }
 }

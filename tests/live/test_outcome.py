@@ -1,0 +1,32 @@
+"""The command that replays a drive."""
+
+import pytest
+from typer.testing import CliRunner
+
+import hil
+from hil.api.rig import Rig
+from hil.cli import app
+from hil.live.outcome import rig_flags
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"controller": "classic", "slowdown": 2, "timing_budget": "strict"},
+        {"interface": "slcan", "channel": "my port", "bitrate": 250_000, "ready_timeout": 30},
+        {"interface": "virtual", "channel": "a", "bus_options": {"rx_queue_size": 5, "fd": True}},
+        {"buses": {"main": "slcan:one,bitrate=500000", "private": {"interface": "virtual", "channel": "b"}}},
+    ],
+)
+def test_its_flags_make_the_same_rig(monkeypatch, options):
+    """Neither rig opens its bus."""
+
+    def parts(**given):
+        rig = Rig(**{key: value for key, value in given.items() if key != "live"})
+        return rig.named, rig._checksum, rig.bus, rig._pace
+
+    made = []
+    monkeypatch.setattr(hil, "run", lambda _, **given: made.append(parts(**given)))
+    CliRunner().invoke(app, ["run", *rig_flags(*parts(**options))])
+    assert made == [parts(**options)]
