@@ -217,7 +217,7 @@ def test_a_phone_shows_everything_and_drives_by_touch(phone, tmp_path):
             phone.locator(f"#{name}").scroll_into_view_if_needed()
             box = phone.locator(f"#{name}").bounding_box()
             for kind, at in (("touchStart", 0.1), ("touchMove", 0.3), ("touchMove", share)):
-                point = {"x": box["x"] + at * box["width"], "y": box["y"] + 5}
+                point = {"x": box["x"] + at * box["width"], "y": box["y"] + 8}
                 touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
             touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
         faults = {"open_inlet": "fl", "open_outlet": "rl", "leak": "front", "dead_pump": "circuit_2"}
@@ -237,6 +237,7 @@ def test_a_phone_shows_everything_and_drives_by_touch(phone, tmp_path):
         phone.tap("#stop")
         assert {span.kind: span.target for span in run.ended()[1].conduct.faults} == faults
     moved = last_moves(tmp_path)
+    assert "throttle_percent" not in moved
     assert (moved["pedal_bar"], moved["steering_deg"]) == pytest.approx((150, 40), abs=10)
 
 
