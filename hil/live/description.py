@@ -145,7 +145,7 @@ def _awaited(setup: Setup, rig: dict[str, Any]) -> dict[str, Any] | None:
 
 def faults_of(setup: Setup, controls: ControlPanel) -> list[FeedFault]:
     """One for each of the simulation's. A fault of a sensor itself shows in its reading."""
-    names = [(fault.kind, fault.target) for fault in setup.scenario.faults]
+    names: list[tuple[str, str]] = [(fault.kind, fault.target) for fault in setup.scenario.faults]
     names += [control.name.partition(" on ")[::2] for control in controls[FIRST_FAULT:]]
     sensors, faults = {sensor.channel for sensor in SENSORS.values()}, []
     for (kind, target), injector in zip(names, setup.sim.faults, strict=False):
