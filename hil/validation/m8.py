@@ -74,7 +74,7 @@ def m8_study(logs: Path) -> Study:
         )
     else:
         how += f"The measured pitch, ripple and rock-back need {INERTIAL_LOG}. "
-    plant, usual = stops[0], _medians(simulate(*fitted, calibration={}))
+    plant, usual = stops[0], _medians(simulate(peak_mu, rise_s, stiffer[0] if stiffer else 1, {}))
     return Study(
         f"BMW M8 full stop from {measured.speed_mps[0] / KPH:.0f} km/h, with every part on and the classic "
         f"ABS: the median of {SEEDS} seeds",

@@ -102,7 +102,8 @@ def test_it_is_still_blamed_for_a_lock_in_the_other_circuit(kind, target, blamed
         outputs.warning_lamp = 0
 
     findings = simulate("drive", changes, monitored=True, controller=dark).findings
-    assert {finding.wheel for finding in findings if finding.name == "lock"} == set(blamed.split())
+    locked = " ".join(finding.wheel for finding in findings if finding.name == "lock")
+    assert set(locked.split()) == set(blamed.split())
 
 
 @pytest.mark.parametrize(
