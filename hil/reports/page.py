@@ -78,7 +78,12 @@ def write_figures(
     conditions: Mapping[str, str] = {},
 ) -> None:
     """A page with a title, some sentences, tables and charts. A `summary` gives it a verdict."""
-    shown = {"figures": figures, "notes": notes, "listings": listings, "conditions": conditions}
+    shown: dict[str, Any] = {
+        "figures": figures,
+        "notes": notes,
+        "listings": listings,
+        "conditions": conditions,
+    }
     write_page(path, "figures.html", title=title, summary=summary, tones=TONES, **shown)
 
 

@@ -11,7 +11,7 @@ from hil.reports.charts import CAR_CHARTS, FLAG_CHART, FLAGS, Chart, title_of
 from hil.settings import spelt_as
 from hil.sim.formula import parse
 from hil.verdicts.metrics.handling import SIDESLIP_MATTERS_MPS
-from hil.verdicts.metrics.places import channels_showing
+from hil.verdicts.places import channels_showing
 
 SIDESLIP = "sideslip_rad"
 _VELOCITY = ["vx_mps", "vy_mps", "speed_mps"]

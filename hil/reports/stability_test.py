@@ -123,7 +123,7 @@ def _overlay(channel: str, runs: Sequence[SineRun], columns: Sequence[Column]) -
     largest = max(runs, key=lambda run: run.amplitude_deg)
     data, dots = [], []
     for run, column in zip(runs, columns, strict=True):
-        time_s, values = np.arange(len(column)) * EVERY * TICK_S, column * factor
+        time_s, values = np.arange(len(column), dtype=np.float64) * (EVERY * TICK_S), column * factor
         lightness = 80 - 50 * run.amplitude_deg / largest.amplitude_deg
         colour = f"hsl({220 if run.summary.verdict == 'pass' else 0},75%,{lightness:.0f}%)"
         data.append(line(f"{run.side} {run.amplitude_deg:g}°", time_s, values, colour, width=1))

@@ -118,8 +118,8 @@ def _figure_rows(summary: Summary) -> Iterable[Sequence[Cell]]:
     for caption, rms, peak in formatting.errors(summary):
         yield f"{caption}, against the log", f"RMS error {rms}, peak {peak}"
     for criterion in summary.criteria:
-        word, tone, value = formatting.outcome(criterion, summary)
-        figure = f"{value}  ({formatting.limit(criterion, summary.channels)})"
+        word, tone, measured = formatting.outcome(criterion, summary)
+        figure = f"{measured}  ({formatting.limit(criterion, summary.channels)})"
         word, style = (
             ("ok", "green") if criterion.passed else (word.replace("fail", "failed"), STYLES.get(tone, ""))
         )

@@ -16,8 +16,8 @@ from hil.settings import Settings, Value
 from hil.sim.conditions import FALSE, Evaluator, Find
 from hil.sim.formula import parse
 from hil.verdicts.findings import findings_at, told
-from hil.verdicts.metrics.places import Miss, places, shown_by
 from hil.verdicts.metrics.registry import Manoeuvre, channels_for, known_metric, reduced_channel
+from hil.verdicts.places import Miss, places, shown_by
 from hil.verdicts.sight import first_gap_s, fresh_chunks, has_values, hidden_by, is_the_ecus, spoiling
 from hil.verdicts.wording import amount, caption
 

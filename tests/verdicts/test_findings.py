@@ -7,8 +7,8 @@ from hil.recording.summary import Criterion
 from hil.scenarios.source import stored_source
 from hil.verdicts import criteria
 from hil.verdicts.findings import findings_at, places_of
-from hil.verdicts.metrics.places import Miss, places, shown_by
 from hil.verdicts.metrics.registry import MEANINGS, channels_for, measure
+from hil.verdicts.places import Miss, places, shown_by
 from hil.verdicts.wording import number
 
 
