@@ -3,7 +3,7 @@
 import re
 import select
 
-from hil.bus.adapter import Adapter
+from hil.bus.adapters.adapter import Adapter
 from hil.realtime import wall_clock
 from hil.realtime.pacer import Pacer
 
@@ -27,7 +27,7 @@ def stall(monkeypatch, *runs):
     monkeypatch.setattr(wall_clock._Run, "to_its_end", begin)
     monkeypatch.setattr(Pacer, "wait", wait)
     monkeypatch.setattr(wall_clock, "perf_counter_ns", lambda: host["now_ns"])
-    monkeypatch.setattr("hil.bus.adapter.LISTEN_S", 0.001)
+    monkeypatch.setattr("hil.bus.adapters.adapter.LISTEN_S", 0.001)
     return host
 
 

@@ -21,7 +21,7 @@ from can.util import dlc2len, len2dlc
 from can_wire import BUS_OFF, NO_ACK, PASSIVE, WARNING
 from gs_usb.gs_usb import GsUsb
 
-from hil.bus.adapter_threads import Writer
+from hil.bus.adapters.threads import Writer
 
 vars(can.ctypesutil).setdefault("HRESULT", ctypes.c_long)  # or ixxat can only be imported on Windows
 
@@ -330,7 +330,7 @@ class Socketcan(Library):
     def install(self, patch):
         patch.setattr(socketcan, "create_socket", lambda: self)
         patch.setattr(socketcan, "select", self)
-        patch.setattr("hil.bus.link.ip_link", self.ip_link)
+        patch.setattr("hil.bus.adapters.link.ip_link", self.ip_link)
 
     def ip_link(self, channel):
         wire = self.wire

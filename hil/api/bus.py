@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Unpack
 
 from can.util import cast_from_string
 
-from hil.bus.adapters import open_buses
+from hil.bus.adapters.buses import open_buses
 from hil.bus.bus_settings import FROM_MAP, BusSettings, RigBuses, by_known_name, overlaid, with_first
 from hil.bus.layout import Layout
 from hil.bus.load import Load, check_load

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from hil.bus.adapters.link import Rates, link_of
 from hil.bus.bus_settings import BusSettings, RigBuses
 from hil.bus.layout import Layout
-from hil.bus.link import Rates, link_of
 from hil.errors import InputError
 from hil.settings import without_bus
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import loky
 import numpy as np
 
-from hil.bus.adapter import Adapter
+from hil.bus.adapters.adapter import Adapter
 from hil.bus.bus_settings import BusSettings
 from hil.bus.frame import Frame
 from hil.jit import Table

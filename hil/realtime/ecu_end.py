@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from hil.bus.adapter import Wire
+from hil.bus.adapters.adapter import Wire
 from hil.bus.bus_settings import RigBuses
 from hil.bus.layout import Layout
 from hil.ecu.exit_guard import exit_is_invalid

@@ -1,6 +1,6 @@
 """What the adapters are owed while an external ECU is off, and as it comes on."""
 
-from hil.bus.adapter import Wire
+from hil.bus.adapters.adapter import Wire
 from hil.sim.tick import Simulation
 from hil.sim.watchdog import READY_TICKS
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hil.bus.adapter import Wire
-from hil.bus.adapters import open_buses
+from hil.bus.adapters.adapter import Wire
+from hil.bus.adapters.buses import open_buses
 from hil.bus.bus_settings import BusSettings, RigBuses
 from hil.bus.layout import Layout
 from hil.bus.plan import MessagePlan

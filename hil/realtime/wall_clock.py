@@ -7,8 +7,8 @@ import signal
 from time import perf_counter_ns
 from typing import Any, Protocol
 
-from hil.bus.adapter import Adapter, Wire
-from hil.bus.adapters import open_again, open_buses
+from hil.bus.adapters.adapter import Adapter, Wire
+from hil.bus.adapters.buses import open_again, open_buses
 from hil.bus.bus_settings import RigBuses
 from hil.bus.layout import Layout
 from hil.bus.port import port_report

@@ -6,7 +6,7 @@ import time
 import can
 import pytest
 
-from hil.bus.adapter import READS_PER_DRAIN, Adapter
+from hil.bus.adapters.adapter import READS_PER_DRAIN, Adapter
 from hil.bus.bus_settings import BusSettings
 from hil.bus.frame import BITRATE_SWITCH, ERROR, EXTENDED, FD, RECEIVED, Frame
 from hil.errors import InputError

@@ -17,7 +17,7 @@ from stalls import stall
 from vendor_libraries import LIBRARIES, frame_of
 
 import hil
-from hil.bus.adapter import Adapter
+from hil.bus.adapters.adapter import Adapter
 from hil.bus.bus_settings import BusSettings
 from hil.bus.frame import Frame
 from hil.bus.loading import BENCH_DBC
@@ -114,7 +114,7 @@ class Bench:
 
 @pytest.fixture
 def bench(request, monkeypatch, tmp_path):
-    monkeypatch.setattr("hil.bus.adapter_driver.THREAD_STOP_S", 0.06)
+    monkeypatch.setattr("hil.bus.adapters.driver.THREAD_STOP_S", 0.06)
     with contextlib.ExitStack() as stack:
         yield Bench(request.param, monkeypatch, stack, tmp_path / "run")
 
@@ -206,7 +206,7 @@ def test_socketcans_rates_are_the_links(bench):
         bench.open(500_000)
     bus = bench.run().summary.bus
     assert (bus.bitrates, bus.load_percent) == ({"main": 1_000_000}, pytest.approx(44.9 / 2, abs=0.1))
-    bench.patch.setattr("hil.bus.link.ip_link", lambda _: {})
+    bench.patch.setattr("hil.bus.adapters.link.ip_link", lambda _: {})
     with pytest.raises(InputError, match="State it with --bitrate"):
         bench.open()
 
@@ -347,8 +347,8 @@ def test_a_call_that_never_returns_does_not_hang_the_bench(bench, function, clos
         return call(*arguments)
 
     exits = []
-    bench.patch.setattr("hil.bus.adapter_threads.LOOK_S", 0.1 if closing_frees_it else 0.03)
-    bench.patch.setattr("hil.bus.adapter_threads.os", SimpleNamespace(_exit=exits.append))
+    bench.patch.setattr("hil.bus.adapters.threads.LOOK_S", 0.1 if closing_frees_it else 0.03)
+    bench.patch.setattr("hil.bus.adapters.threads.os", SimpleNamespace(_exit=exits.append))
     setattr(bench.wire, function, stuck)
     summary = bench.run().summary
     assert summary.verdict == "invalid" and "its driver did not answer" in summary.reasons[0]
@@ -360,10 +360,10 @@ def test_a_call_that_never_returns_does_not_hang_the_bench(bench, function, clos
 def test_a_driver_that_hangs_as_it_opens_or_closes_is_left_behind(bench):
     freed = threading.Event()
     bench.stack.callback(freed.set)
-    bench.patch.setattr("hil.bus.adapter_driver.CLOSE_S", 0.01)
+    bench.patch.setattr("hil.bus.adapters.driver.CLOSE_S", 0.01)
     bench.library.Uninitialize = lambda *_: freed.wait()
     bench.open().close()
-    bench.patch.setattr("hil.bus.adapter_driver.OPEN_S", 0.01)
+    bench.patch.setattr("hil.bus.adapters.driver.OPEN_S", 0.01)
     bench.library.Initialize = lambda *_: freed.wait()
     with pytest.raises(InputError, match="did not answer"):
         bench.open()

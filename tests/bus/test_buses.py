@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 
 import hil
 from hil.api.bus import bus_settings
-from hil.bus.adapters import open_buses
+from hil.bus.adapters.buses import open_buses
 from hil.bus.frame import BUS_SHIFT, REMOTE, SCRIPTED, Frame
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS, load_layout
 from hil.cli import app
@@ -56,7 +56,7 @@ LAMP_ON = can.Message(arbitration_id=176, is_extended_id=False, data=FAR.encode_
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("hil.bus.adapter.LISTEN_S", 0.05)
+    monkeypatch.setattr("hil.bus.adapters.adapter.LISTEN_S", 0.05)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from bus_nodes import PATIENT, commands, frame, heard, join, thread_ecu, virtual
 from can.interfaces.virtual import VirtualBus
 
 import hil
-from hil.bus.adapter import Adapter
+from hil.bus.adapters.adapter import Adapter
 from hil.errors import InputError
 from hil.realtime.pacer import Pacer
 from hil.system import STOP_SIGNALS
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.realtime
 
 @pytest.fixture
 def cruise(tmp_path, monkeypatch):
-    monkeypatch.setattr("hil.bus.adapter.LISTEN_S", 0.05)
+    monkeypatch.setattr("hil.bus.adapters.adapter.LISTEN_S", 0.05)
     numbers = itertools.count()
 
     def run(duration=0.2, log=False, **options):
@@ -182,7 +182,7 @@ def test_a_flood_cannot_hold_the_tick_up(cruise, monkeypatch):
 
 def test_a_bus_where_our_ids_are_in_use_is_refused_before_anything_is_sent(cruise, tmp_path, monkeypatch):
     with join(bus := virtual_bus()) as car:
-        monkeypatch.setattr("hil.bus.adapter.LISTEN_S", 0.25)
+        monkeypatch.setattr("hil.bus.adapters.adapter.LISTEN_S", 0.25)
         car.send_periodic(frame("Motion", 0), 0.01)
         with pytest.raises(InputError, match="already sends Motion"):
             cruise(**bus)

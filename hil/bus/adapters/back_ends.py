@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import can
 
-from hil.bus.adapter_queue import DEEPEST_FRAMES
+from hil.bus.adapters.send_queue import DEEPEST_FRAMES
 
 Timing = can.BitTiming | can.BitTimingFd
 COMMON_RATES = (10_000, 50_000, 100_000, 125_000, 250_000, 500_000, 1_000_000)

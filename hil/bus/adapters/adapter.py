@@ -13,9 +13,9 @@ from typing import Self, cast
 
 import can
 
-from hil.bus.adapter_driver import AdapterDriver
-from hil.bus.adapter_queue import HeldBack, TransmitQueue
-from hil.bus.adapter_slcan import SerialLineBus
+from hil.bus.adapters.driver import AdapterDriver
+from hil.bus.adapters.send_queue import HeldBack, TransmitQueue
+from hil.bus.adapters.slcan import SerialLineBus
 from hil.bus.bus_settings import BusSettings
 from hil.bus.frame import BUS_SHIFT, FD, PACKED, RECEIVED, Frame
 from hil.bus.messages import flags_of, message_of

@@ -6,7 +6,7 @@ from time import perf_counter_ns
 
 import can
 
-from hil.bus.adapter import Adapter, Trouble, Wire
+from hil.bus.adapters.adapter import Adapter, Trouble, Wire
 from hil.bus.bus_settings import BusSettings, RigBuses, check_adapters
 from hil.bus.frame import FD, Frame
 from hil.bus.layout import Layout

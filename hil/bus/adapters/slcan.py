@@ -15,8 +15,8 @@ from typing import Any
 import can
 from can.interfaces.slcan import slcanBus
 
-from hil.bus.adapter_threads import Writer
-from hil.bus.link import is_emulated_port
+from hil.bus.adapters.link import is_emulated_port
+from hil.bus.adapters.threads import Writer
 
 READ_BYTES = 4096
 LONGEST_LINE_BYTES = 160

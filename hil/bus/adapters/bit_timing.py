@@ -8,9 +8,9 @@ from typing import Any
 import can
 from can.typechecking import BitTimingFdDict
 
-from hil.bus.back_ends import BackEnd, Timing
+from hil.bus.adapters.back_ends import BackEnd, Timing
+from hil.bus.adapters.link import BusLink, Rates
 from hil.bus.bus_settings import BusSettings
-from hil.bus.link import BusLink, Rates
 from hil.errors import InputError
 
 SAMPLE_POINT_PERCENT, FD_SAMPLE_POINT_PERCENT = 87.5, 80.0

@@ -9,12 +9,12 @@ from typing import Any
 
 import can
 
-from hil.bus.adapter_slcan import SerialLineBus
-from hil.bus.adapter_threads import CallGuard, Reader, Writer, within
-from hil.bus.back_ends import BACK_ENDS, BackEnd
-from hil.bus.bit_timing import check_clock, rate_options
+from hil.bus.adapters.back_ends import BACK_ENDS, BackEnd
+from hil.bus.adapters.bit_timing import check_clock, rate_options
+from hil.bus.adapters.link import link_of
+from hil.bus.adapters.slcan import SerialLineBus
+from hil.bus.adapters.threads import CallGuard, Reader, Writer, within
 from hil.bus.bus_settings import BusSettings
-from hil.bus.link import link_of
 from hil.errors import InputError, located
 
 OPEN_S, CLOSE_S, THREAD_STOP_S = 15.0, 3.0, 0.2

@@ -1,0 +1,1 @@
+"""From python-can's back ends to a wire that a paced loop can use."""
