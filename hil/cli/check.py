@@ -59,7 +59,7 @@ def check(
 
 def _draft(dbc: Path, out: Path | None) -> None:
     from hil.bus.database_files import read_database
-    from hil.bus.draft import draft_map
+    from hil.bus.drafting.draft import draft_map
 
     folder = (out.parent if out else Path()).resolve()
     nearby = dbc.resolve().is_relative_to(folder.parent)

@@ -9,7 +9,7 @@ import tomli_w
 from bus_ends import Sent, ends
 
 from hil.bus.database_files import read_database
-from hil.bus.draft import draft_map
+from hil.bus.drafting.draft import draft_map
 from hil.bus.loading import load_layout
 
 RADIUS_M = 0.32

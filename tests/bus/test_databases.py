@@ -12,7 +12,7 @@ from hil.controllers.c_ecu import build_ecu
 
 import hil
 from hil.bus.database_files import read_database
-from hil.bus.draft import draft_map
+from hil.bus.drafting.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, FD
 from hil.bus.loading import load_layout
 from hil.bus.message import INVALID_VALUE

@@ -7,7 +7,7 @@ import pytest
 from bus_ends import ends, layout_of, message
 
 from hil.bus.dbc import Dbc
-from hil.bus.draft import draft_map
+from hil.bus.drafting.draft import draft_map
 
 CORNERS = ("fl", "fr", "rl", "rr")
 

@@ -16,7 +16,7 @@ from hil import units
 from hil.bus.adapters.link import Rates
 from hil.bus.bus_settings import RigBuses
 from hil.bus.dbc import Dbc
-from hil.bus.draft import draft_map
+from hil.bus.drafting.draft import draft_map
 from hil.bus.frame import BITRATE_SWITCH, EXTENDED, FD
 from hil.bus.load import bus_loads, check_load
 from hil.bus.loading import BENCH_DBC, BUILT_IN_MAPS, load_layout

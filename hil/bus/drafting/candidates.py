@@ -8,11 +8,9 @@ from cantools.database import can
 
 from hil import units
 from hil.bus.binding import bind
-from hil.bus.comments import names_another_wheel, quoted, sensor_doubts
-from hil.bus.ordinary_range import shortfall
-from hil.bus.polarity import polarity
-from hil.bus.signal_map import Link
-from hil.bus.vocabulary import (
+from hil.bus.drafting.comments import names_another_wheel, quoted, sensor_doubts
+from hil.bus.drafting.polarity import polarity
+from hil.bus.drafting.vocabulary import (
     CLUES,
     NEUTRAL,
     NO_AMOUNT,
@@ -29,6 +27,8 @@ from hil.bus.vocabulary import (
     is_one_of,
     words_of,
 )
+from hil.bus.ordinary_range import shortfall
+from hil.bus.signal_map import Link
 from hil.errors import InputError
 from hil.quantities import Quantity, Role
 

@@ -7,8 +7,8 @@ from typing import Any
 from cantools.database import can
 
 from hil.bus.binding import as_raw
-from hil.bus.comments import quoted
-from hil.bus.vocabulary import has, is_one_of, words_of
+from hil.bus.drafting.comments import quoted
+from hil.bus.drafting.vocabulary import has, is_one_of, words_of
 
 _SIGN, _DIRECTION = "sign|sgn|vz|vorz|vorzeichen|neg|negative", "dir|direction|richtung|polarity"
 _SIGNS = (

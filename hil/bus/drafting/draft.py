@@ -9,11 +9,11 @@ import tomli_w
 from cantools.database import can
 
 from hil.bus import j1939
-from hil.bus.candidates import Candidate, candidates, stem_of
 from hil.bus.database import Database
 from hil.bus.database_files import only_network
+from hil.bus.drafting.candidates import Candidate, candidates, stem_of
+from hil.bus.drafting.vocabulary import has, words_of
 from hil.bus.plan import DEFAULT_PERIOD_MS
-from hil.bus.vocabulary import has, words_of
 from hil.errors import InputError
 from hil.quantities import COMMANDS, SENSORS, Quantity
 

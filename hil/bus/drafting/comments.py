@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cantools.database import can
 
-from hil.bus.vocabulary import corners, could_be
+from hil.bus.drafting.vocabulary import corners, could_be
 
 _NO_SENSOR = re.compile(
     r"\b(?:request|command|target|desired|demand|set.?point|soll|anforder|vorgabe|consign|richiest"

@@ -1,0 +1,1 @@
+"""Drafts a signal map from the names, units and comments in a database."""
