@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from hil.plant.brake_parameters import BrakeParameters
-from hil.plant.driveline_settings import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
+from hil.plant.driveline_parameters import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
 from hil.plant.suspension_checks import check_suspension
 from hil.plant.suspension_parameters import SuspensionParameters
 from hil.units import PA_PER_BAR, sizes_in
