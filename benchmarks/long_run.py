@@ -1,6 +1,6 @@
 """Time and peak memory of a one-hour run, its report and its export, as ratios to a run a tenth as long.
 
-python benchmarks/long_run.py [SECONDS]     an hour needs 11 GB of temporary disk space
+python benchmarks/long_run.py [SECONDS]     an hour needs 7 GB of temporary disk space
 """
 
 import os

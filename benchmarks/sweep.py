@@ -1,9 +1,10 @@
 """The rate and memory of `hil sweep` on every core, measured through the command.
 
 python benchmarks/sweep.py [STOPS ...]
+python benchmarks/sweep.py --varied [STOPS]
 
-Each stop has its own mass, road friction and seed. The first size is held to the target rate, and the
-others to linear time and flat memory.
+The stops differ only in their seed. The first size is held to the target rate, and the others to linear time
+and flat memory. --varied compares that with stops that each have their own car, tire and road.
 """
 
 import argparse
@@ -19,12 +20,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from speed import CLOSED_LOOP_TARGET, closed_loop_step_ns
 from yardstick import report, yardstick_ns
 
-KEPT_SHARE = 0.8
+CLOSED_LOOP_TARGET, KEPT_SHARE = 37, 0.8
 MOST_GROWTH = 1.1
-SPREADS = "--random=vehicle.mass_kg=1200:1900", "--random=road.peak_mu=0.7:1.1"
+CAR_AND_ROAD = "--random=vehicle.mass_kg=1200:1900", "--random=road.peak_mu=0.7:1.1"
+SPREADS = {"car and road": CAR_AND_ROAD, "car, tire and road": (*CAR_AND_ROAD, "--random=tire.b4=24:32")}
+PARTS = "--set=vehicle.suspension=true", "--set=vehicle.gear=3", "--set=road_class=B"
 
 
 class Cost(NamedTuple):
@@ -33,9 +35,9 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def sweep(stops: int) -> Cost:
+def sweep(stops: int, *options: str) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "hil", "sweep", *SPREADS, f"--samples={stops}", f"--out={folder}"]
+        command = [sys.executable, "-m", "hil", "sweep", *options, f"--samples={stops}", f"--out={folder}"]
         start_s = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job, ThreadPoolExecutor() as watcher:
             peak_mb = watcher.submit(_peak_mb, psutil.Process(job.pid))
@@ -56,11 +58,29 @@ def _peak_mb(job: psutil.Process) -> float:
     return peak / 1e6
 
 
+def varied(stops: int = 2000) -> bool:
+    """The start-up is left out, or it would hide the difference."""
+    met, start_s = [], min(sweep(2).seconds for _ in range(2))
+    for car, parts in (("Plain", ()), ("With parts", PARTS)):
+        costs = [sweep(stops, *parts, *spreads) for spreads in ((), *SPREADS.values())]
+        plain, *rates = (cost.steps / (cost.seconds - start_s) for cost in costs)
+        report(f"{car}, only the seed varies", f"{plain / 1000:.0f} times real time")
+        for name, rate in zip(SPREADS, rates, strict=True):
+            share = rate / plain
+            met.append(
+                report(f"  {name} vary", f"{share:.0%}", f"at least {KEPT_SHARE:.0%}", share >= KEPT_SHARE)
+            )
+    return all(met)
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stops", nargs="*", type=int, default=[10_000, 100_000])
-    first, *larger = parser.parse_args().stops
-    bare_ns, target_ns = closed_loop_step_ns(), yardstick_ns() / CLOSED_LOOP_TARGET
+    parser.add_argument("stops", nargs="*", type=int)
+    parser.add_argument("--varied", action="store_true")
+    options = parser.parse_args()
+    if options.varied:
+        return varied(*options.stops[:1])
+    (first, *larger), target_ns = options.stops or [10_000], yardstick_ns() / CLOSED_LOOP_TARGET
     base = sweep(first)
     step_ns = base.seconds * 1e9 * (os.cpu_count() or 1) / base.steps
     met = [
@@ -74,7 +94,6 @@ def main() -> bool:
             f"at least {KEPT_SHARE:.0%}",
             target_ns / step_ns >= KEPT_SHARE,
         ),
-        report("  share of the bare closed loop's rate", f"{bare_ns / step_ns:.0%} (of {bare_ns:.0f} ns)"),
     ]
     for stops in larger:
         cost = sweep(stops)

@@ -1,5 +1,6 @@
 """What varies along the road, as a table for the left wheels and the right: height or grip."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -37,17 +38,21 @@ def random_tracks(
     variance_below: Callable[[Array], Array], count: int, step_m: float, seed: list[int]
 ) -> Array:
     """One period of waves in random phase. `variance_below` integrates their spectrum, over cycles/m."""
-    width = 1 / (count * step_m)
-    variances = np.diff(variance_below((np.arange(count // 2) + 0.5) * width))
-    variances = np.trim_zeros(variances, "b")
-    coherence = np.exp(-COHERENCE_M * width * np.arange(1, len(variances) + 1))
-    phases_rad = np.random.default_rng(seed).uniform(0, 2 * np.pi, (2, len(variances)))
+    sizes = _wave_sizes(variance_below, count, step_m)
+    phases_rad = np.random.default_rng(seed).uniform(0, 2 * np.pi, sizes.shape)
     waves = np.zeros((2, count // 2 + 1), complex)
-    waves[:, 1 : len(variances) + 1] = np.sqrt(variances * [1 + coherence, 1 - coherence]) * np.exp(
-        1j * phases_rad
-    )
+    waves[:, 1 : sizes.shape[1] + 1] = sizes * np.exp(1j * phases_rad)
     common, opposed = np.fft.irfft(waves) * (count / 2)
     return np.column_stack([common + opposed, common - opposed])
+
+
+@functools.lru_cache(8)  # in a sweep, only the seed changes
+def _wave_sizes(variance_below: Callable[[Array], Array], count: int, step_m: float) -> Array:
+    """Of the waves that both sides have in common, and of those that oppose each other."""
+    width = 1 / (count * step_m)
+    variances = np.trim_zeros(np.diff(variance_below((np.arange(count // 2) + 0.5) * width)), "b")
+    coherence = np.exp(-COHERENCE_M * width * np.arange(1, len(variances) + 1))
+    return np.sqrt(variances * [1 + coherence, 1 - coherence])
 
 
 @kernel

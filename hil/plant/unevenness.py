@@ -1,6 +1,7 @@
 """The road's height as a tire feels it: ISO 8608 classes, bumps and the user's own table."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -60,6 +61,12 @@ class Bump(Settings):
 
 
 def class_profile(road_class: str, radius_m: float, seed: int) -> Profile:
+    tracks_m = random_tracks(_spectrum(road_class, radius_m), RANDOM_STEPS, RANDOM_STEP_M, [seed, 8608])
+    return new_profile(tracks_m, 0.0, RANDOM_STEP_M, repeats=True)
+
+
+@functools.lru_cache(8)
+def _spectrum(road_class: str, radius_m: float) -> Callable[[Array], Array]:
     density_m3 = CLASS_A_M3 * 4 ** (ord(road_class) - ord("A"))
 
     def variance_below(per_m: Array) -> Array:
@@ -69,8 +76,7 @@ def class_profile(road_class: str, radius_m: float, seed: int) -> Profile:
         variances[0] = 0.0
         return np.cumsum(variances * np.sinc(per_m * CONTACT_LENGTH_RATIO * radius_m) ** 2)
 
-    tracks_m = random_tracks(variance_below, RANDOM_STEPS, RANDOM_STEP_M, [seed, 8608])
-    return new_profile(tracks_m, 0.0, RANDOM_STEP_M, repeats=True)
+    return variance_below
 
 
 def laid_profile(bumps: Sequence[Bump], file: Path | None, radius_m: float) -> Profile:

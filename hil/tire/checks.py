@@ -7,7 +7,7 @@ import numpy as np
 from hil.errors import InputError
 from hil.tire.forms.tir import has_weights
 from hil.tire.formula import Curve, pure
-from hil.tire.model import USUAL_RELAXATION_M, factors_of, model_of, own_relaxation_m
+from hil.tire.model import USUAL_RELAXATION_M, factors_of, model_of, nominal_factors, own_relaxation_m
 from hil.tire.names import TIR_DEFAULTS, TIR_SECTIONS
 from hil.tire.settings import Tire
 
@@ -23,17 +23,18 @@ _ONLY_IN_MF6 = ("PP", "PKY4", "PKY5", "PKY6", "PKY7", "PEY5")
 
 
 def check_can_run(tire: Tire, source: object) -> None:
-    load_n = np.array([tire.nominal_load_n])
     with np.errstate(all="ignore"):
-        factors = factors_of(tire, load_n, np.zeros(1))
+        factors = nominal_factors(tire, 0.0)
         faults = _fault(factors.x, "Fx", "brake"), _fault(factors.y, "Fy", "corner")
     for fault, keys in zip(faults, _KEYS.get(tire.form, _KEYS["polynomial"]), strict=True):
         if fault:
-            raise InputError(f"{source}: {fault} at {load_n[0]:.0f} N. Check {keys}, and the units.")
+            raise InputError(
+                f"{source}: {fault} at {tire.nominal_load_n:.0f} N. Check {keys}, and the units."
+            )
 
 
 def _fault(curve: Curve, force: str, job: str) -> str | None:
-    mu, bc = curve.mu[0], (curve.b * curve.c)[0]
+    mu, bc = curve.mu, curve.b * curve.c
     if mu * bc == 0:
         return f"the tire cannot {job}, as it has no {force}"
     if bc < 0:
@@ -42,9 +43,10 @@ def _fault(curve: Curve, force: str, job: str) -> str | None:
         return f"the peak of {force} is an implausible {mu:.3g} times the load"
     if not BC_RANGE[0] <= bc <= BC_RANGE[1]:
         return f"the slope of {force} is an implausible {bc:.3g} times its peak"
-    if not abs(pure(curve, np.zeros(1))[0]) < mu / 2:
+    backwards, rolling, forwards = pure(curve, np.array([-1.0, 0.0, 1.0]))
+    if not abs(rolling) < mu / 2:
         return f"the shifts give over half the peak of {force} without any slip"
-    if not (pure(curve, np.array([-1.0, 1.0])) * [-1, 1] > mu / 20).all():
+    if not (-backwards > mu / 20 and forwards > mu / 20):
         return f"a sliding tire keeps under 5% of the peak of {force}"
     return None
 

@@ -26,8 +26,8 @@ def grid_of(front: Tire, rear: Tire) -> Grid:
     names, values = _tabulated(front, loads_n, cambers_rad[0])
     values = np.stack([values, values if rear == front else _tabulated(rear, loads_n, cambers_rad[1])[1]])
 
-    is_adjusted = np.isin(names, ADJUSTED)
-    is_changing = np.ptp(values, axis=(1, 2)).any(axis=0) | (is_adjusted & values.any(axis=(0, 1, 2)))
+    firsts, is_adjusted = values[:, :1, :1], np.array([name in ADJUSTED for name in names])
+    is_changing = (values != firsts).any(axis=(0, 1, 2)) | (is_adjusted & firsts.any(axis=(0, 1, 2)))
     return Grid(
         loads_n=loads_n,
         first_camber_rad=np.repeat([cambers[0] for cambers in cambers_rad], 2),
@@ -55,9 +55,11 @@ def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> tuple[list[str
         columns = flattened(AtLoad(factors, running_of(tire, factors, load_n, camber_rad)))
         is_sound = _is_sound(factors.x, nominal) & _is_sound(factors.y, nominal)
     values = np.zeros((*load_n.shape, len(columns)))
+    unused = (() if tire.moments else _MOMENTS) + ("factors.upright.",) * (
+        not factors.aligning.has_upright.any()
+    )
     for place, (name, column) in enumerate(columns.items()):
-        is_unused = name.startswith("factors.upright.") and not factors.aligning.has_upright.any()
-        if not is_unused and (tire.moments or not name.startswith(_MOMENTS)):
+        if not name.startswith(unused):
             values[..., place] = column
     is_sound &= np.isfinite(values).all(axis=-1)
 
@@ -67,7 +69,7 @@ def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> tuple[list[str
         values = np.stack(
             [row[_held(sound, nominal[1])] for row, sound in zip(values, is_sound, strict=True)]
         )
-    return list(columns), np.nan_to_num(values, posinf=0, neginf=0)
+    return list(columns), values if is_sound.all() else np.nan_to_num(values, posinf=0, neginf=0)
 
 
 def _is_sound(curve: Curve, nominal: tuple[int, int]) -> Mask:

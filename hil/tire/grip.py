@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hil.jit import Lanes
+from hil.tire.factors import Factors
 from hil.tire.forces import ageing
-from hil.tire.formula import Curve, Grip, on_road
-from hil.tire.model import factors_of, peak_slip
+from hil.tire.formula import Curve, Grip, on_road, phase_at
+from hil.tire.model import factors_of, nominal_factors, peak_slip
 from hil.tire.settings import Tire
 from hil.tire.surface import DRY, Surface
 
@@ -29,7 +30,8 @@ class TireGrip(NamedTuple):
 
 def grip_of(tire: Tire, load_n: ArrayLike, surface: Surface = DRY) -> TireGrip:
     load_n, road = np.asarray(load_n, float), Grip(*np.array(surface.grip()))
-    x, y = _curves(tire, load_n[..., np.newaxis])
+    loads_n = load_n[..., np.newaxis]
+    x, y = _aged(tire, factors_of(tire, loads_n, np.full_like(loads_n, tire.camber_rad)))
     braking = -on_road(x, -_SLIPS, peak_slip(x), road, math.pi)
     left, right = (side * on_road(y, side * _SLIPS, peak_slip(y), road, math.pi) for side in (1, -1))
     slope = (y.b * y.c * y.mu)[..., 0] * road.height * road.slip_scale * (1 - road.plough)
@@ -45,12 +47,12 @@ def grip_of(tire: Tire, load_n: ArrayLike, surface: Surface = DRY) -> TireGrip:
 @functools.lru_cache(64)
 def locked_ratio(tire: Tire) -> float:
     """Locked over peak friction, on a dry road at the nominal load. It is 1 where the curve has no peak."""
-    grip = grip_of(tire, tire.nominal_load_n)
-    return float(grip.locked_mu / grip.peak_mu)
+    x, _ = _aged(tire, nominal_factors(tire, tire.camber_rad))
+    braking = x.mu * np.sin(phase_at(x, -_SLIPS).clip(-math.pi, math.pi)) + x.sv
+    return float(braking[-1] / braking.min())
 
 
-def _curves(tire: Tire, load_n: Lanes) -> tuple[Curve, Curve]:
-    factors = factors_of(tire, load_n, np.full_like(load_n, tire.camber_rad))
+def _aged(tire: Tire, factors: Factors) -> tuple[Curve, Curve]:
     warmer_degc = tire.start_temperature_degc - tire.reference_temperature_degc
     height, stiffness = ageing(tire.thermal * tire.grip_loss_per_degc * warmer_degc, tire.wear)
     x, y = (curve._replace(mu=curve.mu * height, b=curve.b * stiffness) for curve in factors[:2])

@@ -11,11 +11,13 @@ from hil.tire.factors import Factors, Running
 from hil.tire.forms import tir
 from hil.tire.forms.polynomial import polynomial_factors, polynomials
 from hil.tire.forms.table import rows, table_factors
-from hil.tire.formula import LAST_KNEE, PEAK_PHASE_RAD, Curve, phase_at
+from hil.tire.formula import LAST_KNEE, PEAK_PHASE_RAD, Curve
 from hil.tire.settings import Tire
 
 USUAL_RELAXATION_M = (0.2, 0.5)
 RELAXATION_RANGE_M = (0.02, 3.0)
+_PEAK_STEPS, _MOST_ITERATIONS = 2**16, 30
+_PEAK_STEP = LAST_KNEE / _PEAK_STEPS
 
 
 class Model(NamedTuple):
@@ -35,6 +37,12 @@ def model_of(tire: Tire) -> Model:
 def factors_of(tire: Tire, load_n: Lanes, camber_rad: Any) -> Factors:
     model = model_of(tire)
     return model.factors(model.coefficients, load_n, camber_rad, np.asarray(tire.pressure_pa))
+
+
+@functools.lru_cache(maxsize=64)
+def nominal_factors(tire: Tire, camber_rad: float) -> Factors:
+    """At the nominal load. They are scalars, on which NumPy is several times as fast."""
+    return factors_of(tire, np.float64(tire.nominal_load_n), np.float64(camber_rad))  # type: ignore[arg-type]
 
 
 def rolling_of(tire: Tire, load_n: Lanes, camber_rad: Any, pressure_pa: Any) -> Running:
@@ -68,10 +76,18 @@ def own_relaxation_m(tire: Tire, factors: Factors, load_n: Lanes, camber_rad: An
 
 
 def peak_slip(curve: Curve) -> Lanes:
-    """The size of the slip at the later of the two peaks, by bisection; at most LAST_KNEE."""
+    """The size of the slip at the later of the two peaks, to the middle of a step; at most LAST_KNEE."""
     sides = np.array([-1.0, 1.0]).reshape(2, *[1] * np.ndim(curve.b))
-    slip, step = sides * LAST_KNEE / 2, sides * LAST_KNEE / 4
-    for _ in range(16):
-        slip = slip + np.where(sides * phase_at(curve, slip) < PEAK_PHASE_RAD, step, -step)
-        step = step / 2
-    return np.abs(slip).max(axis=0)
+    e = np.minimum(curve.e + sides * curve.e_skew, 1.0)
+    with np.errstate(all="ignore"):
+        bx = bent = np.tan(PEAK_PHASE_RAD / np.maximum(curve.c, 1.0))
+        for _ in range(
+            _MOST_ITERATIONS
+        ):  # Newton's method on B·x − E·(B·x − atan(B·x)), always from one side
+            change = (bent - (1 - e) * bx - e * np.arctan(bx)) / (1 - e + e / (1 + bx * bx))
+            bx = bx + change
+            if not (np.abs(change) > 1e-7 * bx).any():
+                break
+        slip = np.where(curve.b > 0, bx / curve.b - sides * curve.sh, LAST_KNEE)
+    steps = np.fmin(slip.max(axis=0) / _PEAK_STEP, _PEAK_STEPS - 1).clip(min=0)
+    return (np.floor(steps) + 0.5) * _PEAK_STEP

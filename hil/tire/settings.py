@@ -1,6 +1,7 @@
 """A tire as users describe it: a form, that form's coefficients, and how the tire is mounted and used."""
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -146,7 +147,10 @@ class Tire(Settings):
         return any(self.coefficients.get(f"QSY{number}") for number in range(1, 7))
 
     def __hash__(self) -> int:
-        return hash(frozenset(self))
+        return hash((_fields_of(self), frozenset(self.coefficients.items())))
+
+
+_fields_of = operator.attrgetter(*Tire.model_fields)
 
 
 def spelled(choice: Any, mixed_case: str) -> Any:

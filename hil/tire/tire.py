@@ -5,8 +5,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hil.errors import InputError
 from hil.settings import read_toml, validate
 from hil.tire.checks import assumptions_on_a_car, check_can_run
@@ -52,23 +50,23 @@ def build_tires(front: Tire, rear: Tire, rolling_resistance: float) -> Tires:
 @functools.lru_cache(maxsize=16)
 def _mounted(front: Tire, rear: Tire, rolling_resistance: float) -> dict[str, Any]:
     axles = [_on_axle(front, rolling_resistance), _on_axle(rear, rolling_resistance)]
-    for tire, source in ((front, "tire"), (rear, "tire" if rear == front else "rear_tire")):
+    for tire, source in [(front, "tire"), *[(rear, "rear_tire")] * (rear != front)]:
         check_can_run(tire, tire.name or source)
         for assumption in assumptions_on_a_car(tire):
             _tell_once(f"{tire.name or source}: {assumption}")
     return {
         "has_moments": front.moments or rear.moments,
         "ages": any(tire.thermal or tire.wear or tire.life_km for tire in (front, rear)),
-        **{name: np.concatenate([np.broadcast_to(axle[name], 2) for axle in axles]) for name in axles[0]},
+        **{name: (*axles[0][name], *axles[1][name]) for name in axles[0]},
     }
 
 
 def _on_axle(tire: Tire, rolling_resistance: float) -> dict[str, Any]:
-    mirror = np.array([1.0, -1.0] if tire.side == "left" else [-1.0, 1.0])
-    return {
-        "mirror": mirror,
+    """For the left wheel and the right."""
+    left = 1.0 if tire.side == "left" else -1.0
+    mirrored = {"mirror": left, "camber_per_roll": left * tire.camber_per_roll}
+    alike = {
         "camber_rad": tire.camber_rad,
-        "camber_per_roll": mirror * tire.camber_per_roll,
         "rolling_resistance": 0.0 if tire.has_rolling_moment else rolling_resistance,
         "start_temperature_degc": tire.start_temperature_degc,
         "air_temperature_degc": tire.air_temperature_degc,
@@ -79,6 +77,7 @@ def _on_axle(tire: Tire, rolling_resistance: float) -> dict[str, Any]:
         "start_wear": tire.wear,
         "wear_per_m": 0.001 / tire.life_km if tire.life_km else 0.0,
     }
+    return {name: (x, -x) for name, x in mirrored.items()} | {name: (x, x) for name, x in alike.items()}
 
 
 @functools.cache

@@ -7,6 +7,8 @@ from tire_samples import CAN_BRAKE, LATERAL_ONLY, OWN, SI, exactly
 from hil import InputError, Tire, evaluate_tire, load_tire
 from hil.settings import validate
 from hil.tables import read_table
+from hil.tire.formula import LAST_KNEE, Curve, pure
+from hil.tire.model import peak_slip
 from hil.tire.tire import build_tires
 
 SLIPS = np.linspace(-1, 1, 41)
@@ -171,3 +173,11 @@ def test_a_toml_file_states_its_form_or_changes_a_tir_file(tmp_path, corpus):
     assert load_tire(path) == Tire(b2=1.1, name="mine.toml")
     path.write_text(f"tir = '{corpus / 'tires' / 'mfeval_mf61.tir'}'\nlmux = 0.8")
     assert (load_tire(path).LMUX, load_tire(path).PCX1) == (0.8, 1.5482)
+
+
+def test_the_peak_slip_is_where_a_fine_search_finds_the_later_peak():
+    ranges = [(4, 40), (1.3, 2.2), (0.5, 1.2), (-5, 0.6), (-0.3, 0.3), (-0.01, 0.01), (0, 0)]
+    curve = Curve(*np.random.default_rng(0).uniform(*np.transpose(ranges), (100, len(ranges))).T)
+    slips = np.linspace(0, LAST_KNEE, 8001)[:, np.newaxis]
+    peaks = [slips[(side * pure(curve, side * slips)).argmax(axis=0), 0] for side in (-1, 1)]
+    np.testing.assert_allclose(peak_slip(curve), np.max(peaks, axis=0), atol=1e-4)
