@@ -206,3 +206,28 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
                 shown += os.read(screen, 4096)
     os.close(screen)
     assert b"1.0 s    71 km/h" in shown
+
+
+def test_rounded_channels_are_stored_as_they_were_scored(tmp_path):
+    rows = stop_rows(0, 900)
+    with Recording(
+        tmp_path, list(CHANNELS), Summary(scenario="stop"), float32={"x_m", "slip_fl"}
+    ) as recording:
+        put_rows(recording.buffer, rows)
+    scored = recording.record().window(0, 900)
+    recording.finish(stop_summary(), write_report)
+    with MDF(tmp_path / "signals.mf4") as mdf:
+        for name, kind in {"x_m": np.float32, "slip_fl": np.float32, "slip_fr": float}.items():
+            expected = rows[:, CHANNELS[name].column].astype(kind)
+            assert all(
+                np.array_equal(each, expected)
+                for each in (scored[name], mdf.get(name).samples, open_record(tmp_path)[name])
+            )
+
+
+@pytest.mark.parametrize("compression", [0, 1, 2])
+def test_a_record_that_asammdf_has_saved_again_reads_the_same(compression, tmp_path):
+    write_run(tmp_path / "run", rows=(rows := stop_rows(0, 6000)))
+    with MDF(tmp_path / "run" / "signals.mf4") as mdf:
+        mdf.save(tmp_path / "signals.mf4", compression=compression)
+    assert np.array_equal(np.column_stack(list(open_record(tmp_path).values())), rows)
