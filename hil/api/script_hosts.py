@@ -164,6 +164,7 @@ def _serve(pipe: Connection, begin: Callable[[Order], Attempt], check: Callable[
                     order, folder = arguments
                     if check:
                         os.chdir(folder)
+                    if check and request == _CHECK:
                         check(order.source)
                     reply = _run(begin(order), pipe) if request == _BEGIN else None
                 except Exception as error:

@@ -59,15 +59,26 @@ class Progress(NamedTuple):
 
 def within_reach(source: ScenarioSource, mapped: Layout) -> ScenarioSource:
     """With every channel that a script may come to name: those of the map's messages first."""
-    patterns, count = ["*"], 0
+    patterns, count = [], 0
     for name in dict.fromkeys([*(message.name for message in mapped.messages), *mapped.dbc.names_for("*")]):
         with contextlib.suppress(InputError):  # a message that cannot be decoded is refused once it is named
-            if (more := len(list(all_matching(mapped.dbc, f"{name}.*")))) + count > SIGNALS_IN_REACH:
+            if (
+                count := count + (more := len(list(all_matching(mapped.dbc, f"{name}.*"))))
+            ) > SIGNALS_IN_REACH:
                 break
-            if more:
-                with_uses(mapped, Uses(patterns=(*patterns[1:], f"{name}.*")))
-                patterns, count = [*patterns, f"{name}.*"], count + more
-    return source.changed({"scripted": True, "record": [*source.scenario.record, *patterns]})
+            patterns += [f"{name}.*"] * bool(more)
+    usable = _usable(mapped, (), tuple(patterns))
+    return source.changed({"scripted": True, "record": [*source.scenario.record, "*", *usable]})
+
+
+def _usable(mapped: Layout, known: tuple[str, ...], patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """`known`, and the patterns that go with them. Nearly all do, so they are tried together first."""
+    with contextlib.suppress(InputError):
+        with_uses(mapped, Uses(patterns=known + patterns))
+        return known + patterns
+    if not (half := len(patterns) // 2):
+        return known
+    return _usable(mapped, _usable(mapped, known, patterns[:half]), patterns[half:])
 
 
 class Script:
