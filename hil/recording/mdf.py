@@ -1,26 +1,28 @@
 """Reads signals.mf4, which holds a record as one ASAM MDF 4 channel group of floats.
 
-asammdf would unpack the whole file for each read. Here a channel is unpacked once, into a temporary file.
+asammdf would unpack the whole file for each read. Here a read unpacks only the blocks that it needs. Criteria
+read the same few channels again and again, so those are unpacked once, into a temporary file.
 """
 
+import bisect
 import contextlib
+import functools
 import struct
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from isal import isal_zlib
-from numpy.typing import NDArray
 
 from hil.errors import InputError
 from hil.recording.deflate import in_threads
 from hil.recording.record import Column, Record
 
 _HEADER, _FLOAT = 64, 4
-_IN_MEMORY_BYTES = 1 << 20
+_IN_MEMORY_BYTES, _FEW_CHANNELS = 1 << 20, 12
 
 
 class _Block(NamedTuple):
@@ -39,7 +41,7 @@ def read_mdf(path: Path) -> Record:
 def _readable(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, OverflowError, struct.error, isal_zlib.error) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError, struct.error, isal_zlib.IsalError) as error:
         raise InputError(f"{path}: not a readable MDF file. Restore it, or repeat the run.") from error
     except OSError as error:
         raise InputError(
@@ -53,7 +55,7 @@ class _Mdf:
         self._path, self._size, self._file = path, path.stat().st_size, opened.enter_context(path.open("rb"))
         self._unpacked = opened.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES))  # noqa: SIM115
         self._addresses: dict[str, int] = {}  # in that file
-        _, group_link, self._data, *_ = self._block(self._block(_HEADER).links[0]).links
+        _, group_link, data_link, *_ = self._block(self._block(_HEADER).links[0]).links
         group = self._block(group_link)
         self.rows, self._row_bytes = struct.unpack_from("<8xQ8xI", group.content)
         self.places: dict[str, slice] = {}  # within a row
@@ -64,54 +66,62 @@ class _Mdf:
             self.places[self._block(channel.links[2]).content.rstrip(b"\0").decode()] = slice(
                 place, place + bits // 8
             )
+        self._links, self._starts = list(self._data_links(data_link)), [0]  # each block's first row
+        for block in map(self._block, self._links):
+            size = (
+                struct.unpack_from("<8xQ", block.content)[0] if block.kind == b"##DZ" else len(block.content)
+            )
+            self._starts.append(self._starts[-1] + size // self._row_bytes)
+        if self._starts[-1] != self.rows:
+            raise ValueError("rows are missing")
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Column]:
         columns = np.empty((len(names), max(stop - start, 0)))
         with _readable(self._path):
+            if len(names) > _FEW_CHANNELS:
+                for row, values in self._pieces(names, start, stop):
+                    low, high = max(row, start), min(row + values.shape[1], stop)
+                    columns[:, low - start : high - start] = values[:, low - row : high - row]
+                return list(columns)
             if new := [name for name in dict.fromkeys(names) if name not in self._addresses]:
-                self._unpack(new)
+                self._keep(new)
             for name, column in zip(names, columns, strict=True):
                 self._unpacked.seek(self._addresses[name] + 8 * start)
                 self._unpacked.readinto(column.data)
         return list(columns)
 
-    def _unpack(self, names: Sequence[str]) -> None:
+    def _keep(self, names: Sequence[str]) -> None:
         addresses = {name: 8 * self.rows * place for place, name in enumerate(names, len(self._addresses))}
-
-        def columns_of(block: _Block) -> list[Column]:
-            parts = (
-                np.ascontiguousarray(rows[:, self.places[name]])
-                for rows in [self._rows(block)]
-                for name in names
-            )
-            return [part.view(f"<f{part.shape[1]}").ravel().astype(float) for part in parts]
-
         if 8 * self.rows * (len(self._addresses) + len(names)) > _IN_MEMORY_BYTES:
             self._unpacked.rollover()  # a seek alone would let it grow in memory
-        row = 0
-        for columns in in_threads(columns_of, self._data_blocks(self._data)):
-            for address, column in zip(addresses.values(), columns, strict=True):
+        for row, values in self._pieces(names, 0, self.rows):
+            for address, column in zip(addresses.values(), values, strict=True):
                 self._unpacked.seek(address + 8 * row)
                 self._unpacked.write(column.data)
-            row += len(columns[0])
-        if row != self.rows:
-            raise ValueError("rows are missing")
         self._addresses |= addresses
 
-    def _rows(self, block: _Block) -> NDArray[Any]:
-        """Their bytes."""
-        is_transposed = block.kind == b"##DZ" and block.content[2]
-        plain = np.frombuffer(
-            isal_zlib.decompress(block.content[24:]) if block.kind == b"##DZ" else block.content, np.uint8
-        )
-        return plain.reshape(self._row_bytes, -1).T if is_transposed else plain.reshape(-1, self._row_bytes)
+    def _pieces(self, names: Sequence[str], start: int, stop: int) -> Iterator[tuple[int, Column]]:
+        """Of each block with some of those rows: its first row, and its values by channel."""
+        span = slice(bisect.bisect(self._starts, start) - 1, bisect.bisect_left(self._starts, stop))
+        values = in_threads(functools.partial(self._values, names), map(self._block, self._links[span]))
+        return zip(self._starts[span], values, strict=True)
 
-    def _data_blocks(self, link: int) -> Iterator[_Block]:
+    def _values(self, names: Sequence[str], block: _Block) -> Column:
+        is_deflated = block.kind == b"##DZ"
+        plain = np.frombuffer(
+            isal_zlib.decompress(block.content[24:]) if is_deflated else block.content, np.uint8
+        )
+        is_transposed = is_deflated and block.content[2]
+        rows = plain.reshape(self._row_bytes, -1).T if is_transposed else plain.reshape(-1, self._row_bytes)
+        parts = (np.ascontiguousarray(rows[:, self.places[name]]) for name in names)
+        return np.array([part.view(f"<f{part.shape[1]}").ravel() for part in parts], float)
+
+    def _data_links(self, link: int) -> Iterator[int]:
         if link and (block := self._block(link)).kind in (b"##DT", b"##DZ"):
-            yield block
+            yield link
         elif link:
             for listed in self._chain(block.links[0] if block.kind == b"##HL" else link):
-                yield from map(self._block, listed.links[1:])
+                yield from listed.links[1:]
 
     def _chain(self, link: int) -> Iterator[_Block]:
         """Blocks of which each links to the next."""
