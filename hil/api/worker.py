@@ -42,6 +42,7 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> N
     os.dup2(2, 1)  # a controller may print
     logging.getLogger("hil").setLevel(logging.ERROR)  # the owner has already warned
     os.environ["TMPDIR"] = tempfile.tempdir = str(spare_folder)  # it is emptied even if the worker is killed
+    multiprocessing.current_process().daemon = False  # which would forbid children, a controller's too
     gc.disable()
     import_can_quickly()
     try:
@@ -58,7 +59,6 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> N
         return
 
     # A copy does the work: a crash costs only a fork, and this one can watch the owner through a hang.
-    multiprocessing.current_process().daemon = False
     with contextlib.suppress(ConnectionError):
         owner.send(None)
         while os.getppid() == owner_pid:
