@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from bus_nodes import PATIENT
-from c_ecu import cable, needs_cc, program, running
+from c_ecu import cable, library, needs_cc, program, running
 from hil.controllers.c_ecu import build_ecu
 from processes import terminate
 
@@ -61,11 +61,13 @@ def test_an_adapter_that_is_unplugged_ends_the_run(tmp_path_factory, tmp_path):
 
 
 @pytest.mark.realtime
-def test_reference_controller_by_itself_proves_a_cable(tmp_path):
+@pytest.mark.parametrize("is_firmware", [False, True], ids=["reference", "firmware"])
+def test_hil_ecu_closes_the_loop_over_a_cable(tmp_path_factory, tmp_path, is_firmware):
+    controller = ["--controller", library(tmp_path_factory)] if is_firmware else []
     with cable() as channel:
         command = [sys.executable, "-m", "hil", "ecu", "--interface", "slcan", "--channel", channel]
         with (
-            running(*command) as (ecu, greeting),
+            running(*command, *controller) as (ecu, greeting),
             hil.Rig(interface="slcan", channel=channel, **PATIENT) as rig,
         ):
             assert "Waiting for the bench" in greeting

@@ -10,11 +10,9 @@ from pathlib import Path
 import can
 import numpy as np
 import pytest
-from bus_nodes import PATIENT
-from c_ecu import cable, library, needs_cc, program, running
+from c_ecu import library, needs_cc, program, running
 from closed_loop import simulate
 from hil.controllers.c_ecu import build_ecu
-from processes import terminate
 from stalls import answer_in_the_next_tick, stall
 
 import hil
@@ -269,21 +267,6 @@ def test_the_library_agrees_with_the_process(tmp_path_factory, tmp_path, monkeyp
         paced = hil.run(interface="slcan", channel=channel, out=tmp_path / "b", **options)
     for metric in ("stopping_distance_m", "stopping_time_s"):
         assert paced.metrics[metric] == pytest.approx(simulated.metrics[metric], rel=0.02)
-
-
-@pytest.mark.realtime
-def test_hil_ecu_serves_the_library(tmp_path_factory, tmp_path):
-    with cable() as channel:
-        command = [sys.executable, "-m", "hil", "ecu", "--interface", "slcan", "--channel", channel]
-        with (
-            running(*command, "--controller", library(tmp_path_factory)) as (ecu, _),
-            hil.Rig(interface="slcan", channel=channel, **PATIENT) as rig,
-        ):
-            result = rig.run(set={"speed_kph": 70}, out=tmp_path, log=False)
-            terminate(ecu)
-            said = ecu.communicate(timeout=20)[0]
-    assert (said.split(), ecu.returncode) == (["Running.", "Asleep."], 0)
-    assert result.metrics["braking_efficiency"] > 0.75
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pty for the C example's process")
