@@ -6,7 +6,7 @@ from typing import Any
 
 from hil.ecu.loading import EXTERNAL
 from hil.quantities import CHANNELS, COMMANDS, PARTS, SENSORS, Derived, Role
-from hil.realtime.budget import TimingBudget, doubt
+from hil.realtime.budget import NEAR_MISS, TimingBudget, doubt
 from hil.realtime.wall_clock import Driven
 from hil.recording.provenance import hashes, versions
 from hil.recording.record import Record
@@ -82,7 +82,8 @@ def scored(
         budget = budget.without_defaults()
     breaches = budget.invalidities(timing) if budget else []
     conduct = conduct_of(setup, record, timing if budget else None, driven.invalidities + breaches, actions)
-    of_timing = [*breaches, doubt(timing), driven.stall and driven.stall.reason]
+    near_miss = conduct.doubt == NEAR_MISS and NEAR_MISS
+    of_timing = [*breaches, doubt(timing), near_miss, driven.stall and driven.stall.reason]
     conduct = conduct.model_copy(update={"of_timing": list(filter(None, of_timing))})
     return summary.replace(
         **setup.judge.score(record, setup.scenario, conduct)._asdict(),

@@ -113,7 +113,7 @@ def only_timing_spoilt(summary: Summary) -> bool:
     conduct = summary.conduct
     if summary.verdict != "invalid" or not conduct:
         return False
-    return {*conduct.incidents, *summary.reasons[:1]} <= {*conduct.of_timing, NEAR_MISS}
+    return {*conduct.incidents, *summary.reasons[:1]} <= set(conduct.of_timing)
 
 
 def _outside(problem: str) -> str:
