@@ -33,16 +33,20 @@ def fastest_clock(options: Mapping[str, Any]) -> str:
     return "realtime" if is_external or bus_settings(options).is_physical else "lockstep"
 
 
+def has_code_in_files(options: Mapping[str, Any]) -> bool:
+    """Whether another process can make the same rig from these options."""
+    return all(isinstance(options.get(code), File | None) for code in ("controller", "checksum"))
+
+
 class Rig(RigCore):
     """Use it in a `with` block: a real bus stays alive from the first run until the block ends."""
 
     def __init__(self, **options: Unpack[RigOptions]) -> None:
         super().__init__(**options)
-        is_named = all(isinstance(options.get(code), File | None) for code in ("controller", "checksum"))
-        self._twin = functools.partial(RigCore, **options) if is_named and self.bus.is_physical else None
+        has_twin = self.bus.is_physical and has_code_in_files(options)
+        self._twin = functools.partial(RigCore, **options) if has_twin else None
         self._process: Beside | None = None  # it has the wire from the first script on
         self._is_busy = False
-        self.around: Around | None = None  # what talks to the ECU before and after each run
         if self.a2l:
             from hil.api.calibration import Calibrator  # it needs an extra
 
@@ -119,8 +123,8 @@ class Rig(RigCore):
             raise InputError(f"{source.label} is a series of runs, and a script drives one. Name its base.")
         if source.scenario.hand_inputs or source.scenario.scripted:
             raise InputError(f"{source.label} has actions of its own. Repeat it with `run`.")
-        run = self._host(Order(source, Path(out) if out else None, log, is_scripted=True))
-        with self._in_progress(run):
+        run, around = self._begin_script(Order(source, Path(out) if out else None, log, is_scripted=True))
+        with self._in_progress(run, around):
             yield run
 
     @exit_is_invalid()
@@ -153,9 +157,9 @@ class Rig(RigCore):
             logging.getLogger("hil").warning(f"Repeating {out.name}. {result.summary.reasons[0]}")
 
     def _attempt(self, order: Order) -> Result:
-        if self.a2l or self.around or self._process:  # a script that does nothing
-            run = self._host(order)
-            with contextlib.suppress(KeyboardInterrupt, RunEnded), self._in_progress(run):
+        if self.a2l or self._process:  # a script that does nothing
+            run, around = self._begin_script(order)
+            with contextlib.suppress(KeyboardInterrupt, RunEnded), self._in_progress(run, around):
                 pass
             return run.result
         self._check_idle()
@@ -164,11 +168,13 @@ class Rig(RigCore):
             driven = attempt.drive()
         return attempt.finish(driven)
 
-    def _host(self, order: Order) -> RunningScenario:
+    def _begin_script(self, order: Order) -> tuple[RunningScenario, Around | None]:
+        """With what talks to the ECU before and after the run."""
         self._check_idle()
-        if self.a2l:
-            self.around = functools.partial(self.calibrator.around, self.check(order.source))
-        order = order._replace(holds=bool(self.around))
+        around = functools.partial(self.calibrator.around, self.check(order.source)) if self.a2l else None
+        return self._host(order._replace(holds=bool(around))), around
+
+    def _host(self, order: Order) -> RunningScenario:
         if self.clock_name == "lockstep":
             return RunningScenario(InLockstep(self.begin(order)))
         if not (self._twin and (order.is_scripted or self._process or (self.a2l and not self._live))):
@@ -180,11 +186,11 @@ class Rig(RigCore):
         return RunningScenario(self._process.begin(order))
 
     @contextlib.contextmanager
-    def _in_progress(self, run: RunningScenario) -> Iterator[None]:
+    def _in_progress(self, run: RunningScenario, around: Around | None) -> Iterator[None]:
         __tracebackhide__ = True
         self._is_busy = True
         try:
-            with run.in_progress(self.around):
+            with run.in_progress(around):
                 yield
         except KeyboardInterrupt:
             self.interrupted = True

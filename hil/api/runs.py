@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from hil.api.progress import progress_bar
 from hil.api.result import Result
-from hil.api.rig import SESSION_ATTEMPTS, Rig, fastest_clock
+from hil.api.rig import SESSION_ATTEMPTS, Rig, fastest_clock, has_code_in_files
 from hil.api.worker import Crash
 from hil.api.workers import as_finished, local_workers, process_count
 from hil.errors import InputError
@@ -53,8 +53,7 @@ def suite(*names: File, jobs: int = 1, **options: Unpack[RecordedOptions]) -> Re
         _check(work.values(), rig)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))
-        is_named = all(isinstance(rig_options.get(code), File | None) for code in ("controller", "checksum"))
-        if jobs > 1 and rig.clock_name == "lockstep" and is_named:
+        if jobs > 1 and rig.clock_name == "lockstep" and has_code_in_files(rig_options):
             results = _in_processes(work, folder, log, rig_options, jobs)
         else:
             results = _in_turn(work, folder, log, rig)
