@@ -95,6 +95,11 @@ class MessagePlan:
         return self.period_ms * len(self._forms)
 
     @property
+    def sent_turn_ms(self) -> int:
+        """Until every page that goes out has gone once."""
+        return self.period_ms * self.pages_sent
+
+    @property
     def timeout_s(self) -> float | None:
         """For how long a received signal counts. A message without a period may come only on events."""
         return (MISSED_TURNS * self.turn_ms + STALL_MS) / 1000 if self.period_is_stated else None

@@ -99,7 +99,7 @@ class LiveBus:
             finally:
                 if not self.settings.is_private:
                     self._parked, self._parked_ticks = _continue(_parked_port(layout), port), 0
-                    mapped_ms = [m.period_ms * m.pages_sent for m in layout.messages if m.direction == "send"]
+                    mapped_ms = [m.sent_turn_ms for m in layout.messages if m.direction == "send"]
                     ticks = max([PARKED_NS // self.pacer.period_ns, *(ms + 1 for ms in mapped_ms)])
                     for tick in range(ticks):
                         if self._parked_ticks - tick < SLOW_PARKING_TICKS:

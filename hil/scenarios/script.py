@@ -323,10 +323,10 @@ class Script:
         """Refuses to end a step before a frame has carried it."""
         layout, (since, last) = self._setup.layout, self._changed.get(control, (0, value))
         message = layout.messages[layout.message_index(name)]
-        if last != value and self._sim.step - since < (turn_ms := message.period_ms * message.pages_sent):
+        if last != value and self._sim.step - since < message.sent_turn_ms:
             raise InputError(
                 f"{name} has had its value for {self._sim.step - since} ms, and {message.name} carries it "
-                f"only every {turn_ms} ms. Wait before you change it again."
+                f"only every {message.sent_turn_ms} ms. Wait before you change it again."
             )
 
     def _holds_if_dark(self) -> bool:

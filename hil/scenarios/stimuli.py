@@ -58,7 +58,7 @@ def _first_change(name: str, line: list[tuple[float, float]], layout: Layout) ->
     """Refuses a step that is over before a frame can carry it."""
     message = layout.messages[layout.message_index(name)]
     changes = [(begin[0], end[0]) for begin, end in itertools.pairwise(line) if begin[1] != end[1]]
-    turn_s = message.period_ms * message.pages_sent / 1000
+    turn_s = message.sent_turn_ms / 1000
     for (before_s, start_s), (end_s, after_s) in itertools.pairwise(changes):
         if before_s == start_s and end_s == after_s and end_s - start_s < turn_s - 2 * _EARLY_S:
             raise InputError(
