@@ -25,7 +25,8 @@ from hil.reports.report import write_report
 from hil.scenarios.actions import keep_actions, taken_actions
 from hil.scenarios.build import Builder, Setup
 from hil.scenarios.scenario import Scenario
-from hil.scenarios.script import Script, within_reach
+from hil.scenarios.script import Script
+from hil.scenarios.script_channels import within_reach
 from hil.scenarios.series import variants
 from hil.scenarios.source import ScenarioSource
 from hil.settings import suggest, validate

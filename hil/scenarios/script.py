@@ -4,7 +4,6 @@ What a script does becomes a scenario: its faults and waits join the scenario's 
 and the rest are actions in the inbox. So the run is judged and repeated like any other.
 """
 
-import contextlib
 import dataclasses
 import math
 from collections.abc import Set
@@ -13,23 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hil.bus.frame import PACKED, SCRIPTED, Frame
-from hil.bus.layout import Layout
 from hil.bus.message import key_of
-from hil.bus.named import all_matching
-from hil.bus.uses import Uses, with_uses
 from hil.channels import Channel, ChannelTable, is_signal
 from hil.ecu.controller import Controller
-from hil.errors import InputError, located
+from hil.errors import InputError
 from hil.jit import Table
-from hil.quantities import CHANNELS, SENSORS, TICK_S, Commands, Role
+from hil.quantities import SENSORS, TICK_S, Role
 from hil.recording.summary import Event
 from hil.scenarios.action_file import STEPS_PER_S, Taken
 from hil.scenarios.actions import MAX_EVENTS, SCRIPT_NAMES, controls_of, fit_inbox
 from hil.scenarios.build import Setup
-from hil.scenarios.log_channels import check_open_loop
 from hil.scenarios.scenario import IGNITION, MAX_ITEMS
+from hil.scenarios.script_channels import find_channel, signal_control
 from hil.scenarios.source import ScenarioSource
-from hil.settings import spelt_as, suggest
+from hil.settings import suggest
 from hil.sim.actions import END, FRAME, IGNITION_KEY, RESET, SCRIPT_TIMED_OUT, Action
 from hil.sim.conditions import build_condition
 from hil.sim.faults import Fault, Injector, build_injector
@@ -39,7 +35,6 @@ from hil.sim.script_link import ScriptLink, holds_now
 from hil.verdicts.expectations import Expectation
 from hil.verdicts.judge import Judge
 
-SIGNALS_IN_REACH = 500
 HEARD_FRAMES = 131_072
 FRAMES_PER_REPLY = 256
 _DRIVER = {name: control for control, name in SCRIPT_NAMES.items()}
@@ -55,30 +50,6 @@ class Progress(NamedTuple):
     bus_runs: bool
     came_s: float | None  # when the awaited condition held
     heard: int  # frames so far
-
-
-def within_reach(source: ScenarioSource, mapped: Layout) -> ScenarioSource:
-    """With every channel that a script may come to name: those of the map's messages first."""
-    patterns, count = [], 0
-    for name in dict.fromkeys([*(message.name for message in mapped.messages), *mapped.dbc.names_for("*")]):
-        with contextlib.suppress(InputError):  # a message that cannot be decoded is refused once it is named
-            if (
-                count := count + (more := len(list(all_matching(mapped.dbc, f"{name}.*"))))
-            ) > SIGNALS_IN_REACH:
-                break
-            patterns += [f"{name}.*"] * bool(more)
-    usable = _usable(mapped, (), tuple(patterns))
-    return source.changed({"scripted": True, "record": [*source.scenario.record, "*", *usable]})
-
-
-def _usable(mapped: Layout, known: tuple[str, ...], patterns: tuple[str, ...]) -> tuple[str, ...]:
-    """`known`, and the patterns that go with them. Nearly all do, so they are tried together first."""
-    with contextlib.suppress(InputError):
-        with_uses(mapped, Uses(patterns=known + patterns))
-        return known + patterns
-    if not (half := len(patterns) // 2):
-        return known
-    return _usable(mapped, _usable(mapped, known, patterns[:half]), patterns[half:])
 
 
 class Script:
@@ -138,7 +109,7 @@ class Script:
     def set(self, name: str, value: float | str) -> None:
         self._check_changeable()
         if is_signal(name):
-            name, value = self._signal(self._find(name), value)
+            name, value = signal_control(self._setup.layout, self._find(name), value)
         elif name.lower() not in _SETTABLE:
             raise InputError(f"{name} cannot be set. A signal is MESSAGE.SIGNAL. {suggest(name, _SETTABLE)}")
         elif (name := name.lower()) == IGNITION:
@@ -337,45 +308,9 @@ class Script:
         return holds
 
     def _find(self, name: str) -> Channel:
-        setup = self._setup
-        check_open_loop([name.lower()] if setup.replay else ())
-        if (
-            is_signal(name)
-            and not spelt_as(name, setup.channels)
-            and not name.lower().startswith("controller.")
-        ):
-            with_uses(setup.layout.mapped, Uses(watched=(name,)))
-            raise InputError(
-                f"{name} is beyond the first {SIGNALS_IN_REACH} signals of the DBC. "
-                f'Name it as the run starts, with set={{"record": ["{name}"]}}.'
-            )
-        channel = setup.channels.find(name)
-        quantity = CHANNELS.get(channel.name)
-        if quantity and quantity.group is Commands and quantity not in setup.layout.received:
-            raise InputError(f"{setup.layout.files[1]} does not receive {quantity.name}, so it has no value.")
+        channel = find_channel(self._setup, name)
         self._named[channel.name] = None
         return channel
-
-    def _signal(self, channel: Channel, value: float | str) -> tuple[str, float]:
-        """The control that sets it, and the value for that."""
-        layout, name = self._setup.layout, channel.name
-        if channel.role == Role.MEASUREMENT:
-            raise InputError(f"{name} is inside the controller, so it cannot be set.")
-        with_uses(layout.mapped, Uses(stimulated=(name,)))  # refuses what the bench does not decide
-        if not layout.messages[layout.message_index(name)].sends(name.partition(".")[2]):
-            raise InputError(f"the bench does not send the multiplexer page of {name}. Give it a stimulus.")
-        with located(name):
-            number = float(channel.number(value))
-        layout.named[name].check_fits(number, exactly=channel.steps)
-        if channel.carries != SENSORS[IGNITION].channel:
-            low, high = channel.fits or (number, number)
-            return name, min(max(number, low), high)
-        link = next(binding.link for binding in layout.bindings if binding.name == name)
-        if number not in (link.offset, link.gain + link.offset):
-            raise InputError(
-                f"{name} carries the ignition, which is on or off. For other states, use stimuli."
-            )
-        return IGNITION, float(number != link.offset)
 
     def _check_changeable(self) -> None:
         self._check_running()
