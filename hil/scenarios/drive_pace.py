@@ -11,8 +11,8 @@ import numpy as np
 from hil.jit import Table
 from hil.jit.reuse import PartCache
 from hil.quantities import CHANNELS, TICK_S
-from hil.scenarios.drive_log import DriveLog
-from hil.scenarios.drive_samples import Points
+from hil.scenarios.drive_logs.drive import DriveLog
+from hil.scenarios.drive_logs.samples import Points
 from hil.scenarios.driving import build_track
 from hil.scenarios.inputs import brake_points, follows_speed, logged_drive
 from hil.scenarios.scenario import SCRIPTED, Scenario

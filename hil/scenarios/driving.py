@@ -12,7 +12,7 @@ from hil.plant.driveline import preload
 from hil.plant.lag import new_delay
 from hil.plant.plant import Plant
 from hil.quantities import CHANNELS, TICK_S
-from hil.scenarios.drive_samples import Points
+from hil.scenarios.drive_logs.samples import Points
 from hil.scenarios.inputs import scripted_points
 from hil.scenarios.practice import Skill
 from hil.scenarios.scenario import SCRIPTED, Profile, Scenario

@@ -10,10 +10,10 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.quantities import TICK_S
-from hil.scenarios.drive_columns import remedy
-from hil.scenarios.drive_log import DriveLog, read_drive
+from hil.scenarios.drive_logs.columns import remedy
+from hil.scenarios.drive_logs.drive import DriveLog, read_drive
+from hil.scenarios.drive_logs.samples import Points
 from hil.scenarios.drive_quantities import OUTPUTS, ColumnChoice
-from hil.scenarios.drive_samples import Points
 from hil.scenarios.scenario import SCRIPTED, Scenario
 from hil.units import KPH
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hil.errors import InputError
-from hil.scenarios.drive_file import Samples
+from hil.scenarios.drive_logs.file import Samples
 from hil.scenarios.drive_quantities import INPUTS
 from hil.scenarios.scenario import SCRIPTED
 from hil.tables.header import CLOCK_DIGITS

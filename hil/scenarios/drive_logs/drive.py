@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hil.errors import InputError, located
-from hil.scenarios.drive_columns import (
+from hil.scenarios.drive_logs.columns import (
     TREAD,
     chosen,
     remedy,
@@ -17,9 +17,8 @@ from hil.scenarios.drive_columns import (
     scale_of,
     unit_of,
 )
-from hil.scenarios.drive_file import DriveFile, LoggedSignal, Samples, open_drive
-from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
-from hil.scenarios.drive_samples import (
+from hil.scenarios.drive_logs.file import DriveFile, LoggedSignal, Samples, open_drive
+from hil.scenarios.drive_logs.samples import (
     Points,
     as_input,
     as_output,
@@ -28,6 +27,7 @@ from hil.scenarios.drive_samples import (
     seconds,
     without_dropouts,
 )
+from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
 from hil.sim.conditions import MAX_DURATION_S
 from hil.tables.table import Column, normalised
 

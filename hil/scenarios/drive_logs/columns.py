@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hil.errors import InputError
-from hil.scenarios.drive_file import LoggedSignal
+from hil.scenarios.drive_logs.file import LoggedSignal
 from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
 from hil.settings import nearest
 from hil.tables import normalised

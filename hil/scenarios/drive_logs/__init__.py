@@ -1,0 +1,1 @@
+"""Reads a logged drive from a logger's file."""
