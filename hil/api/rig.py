@@ -227,5 +227,5 @@ class Rig(RigCore):
         except KeyboardInterrupt:
             self.interrupted = True
             summary = summary.replace(runs=runs, reasons=["The series was interrupted."])
-        finish_runs(folder, summary, log=log)
+        finish_runs(folder, summary, log=log, suite=suite)
         return Result(summary, folder)
