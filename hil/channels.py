@@ -1,6 +1,7 @@
 """The channels of one run: the built-in quantities, then the DBC signals and measurements that it names."""
 
 import fnmatch
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -129,5 +130,6 @@ def known_channel(name: str) -> str:
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
     """`*` and `?` stand for any text and any character. Letter case does not matter, nor a bus left out."""
-    shown = str if ":" in pattern else without_bus
-    return [name for name in names if fnmatch.fnmatchcase(shown(name).lower(), pattern.lower())]
+    shown, fits = str if ":" in pattern else without_bus, re.compile(fnmatch.translate(pattern.lower())).match
+    start = re.split(r"[*?[]", pattern.lower())[0]  # a quick first test, as a DBC may have thousands of names
+    return [name for name in names if start in name.lower() and fits(shown(name).lower())]
