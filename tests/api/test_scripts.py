@@ -108,7 +108,7 @@ def test_actions_reach_the_wire_and_the_report(rig, car):
     assert (0.301, 0x1234567, b"raw") in frames_of(run.result)
     assert run.result.record["ignition_off"].sum() == 100
     assert [channel.name for channel in run.result.summary.channels] == [
-        "Powertrain.Ignition", "Cabin.Gear", "Cabin.Voltage",
+        "controller.mu", "Powertrain.Ignition", "Cabin.Gear", "Cabin.Voltage",
     ]  # fmt: skip
     page = run.result.report.read_text("utf-8")
     for text in (
