@@ -41,7 +41,7 @@ def read_mdf(path: Path) -> Record:
 def _readable(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, ArithmeticError, struct.error, isal_zlib.IsalError) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError, struct.error, isal_zlib.IsalError) as error:  # type: ignore[misc]
         raise InputError(f"{path}: not a readable MDF file. Restore it, or repeat the run.") from error
     except OSError as error:
         raise InputError(
