@@ -59,7 +59,9 @@ def _database(folder: Path) -> Path:
     found = [path for suffix in SUFFIXES if (path := folder / f"bench{suffix}").exists()]
     if len(found) > 1:
         raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-    return found[0] if found else folder / BENCH_DBC.name
+    if not found:
+        raise InputError(f"{folder} has other files, but no {BENCH_DBC.name}. Name a new or empty folder.")
+    return found[0]
 
 
 def _epk(folder: Path) -> str:

@@ -149,7 +149,7 @@ def test_the_summary_and_the_report_have_the_load_of_each_bus(write):
     assert result.summary.bus.loads_percent == pytest.approx(
         {"main": 44.9, "private": 100 * private}, abs=0.1
     )
-    assert "Bus load, private" in result.report.read_text(encoding="utf-8")
+    assert "Bus load of private, calculated" in result.report.read_text(encoding="utf-8")
     with pytest.raises(InputError, match=r"on bus private need up to \d+% of a bus at 20000"):
         lockstep(write(private="bitrate = 20000"))
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from bus_nodes import PATIENT
 from c_ecu import library, needs_cc, program, running
+from hil.controllers import reference
 
 import hil
 from hil.recording import feeder
@@ -73,7 +74,7 @@ def test_the_same_controller_gives_the_same_frames_in_the_same_ticks(stop, logge
     again = timed(frames(result.folder))
     assert again == timed(logged)[: len(again)]
     assert len(again) > len(logged) - 8
-    assert (result.metrics["different_s"], result.metrics["compared_signals"]) == (0, 11)
+    assert (result.metrics["different_s"], result.metrics["compared_signals"]) == (0, 12)
     record, rows = result.record, result.record.rows
     assert "speed_mps" not in record
     assert "logged_EcuStatus.Counter" not in record
@@ -204,7 +205,7 @@ def test_each_bus_gets_its_own_channel(tmp_path, replay):
         [(m.channel, m.arbitration_id, m.data) for m in frames(r.folder)] for r in (result, first)
     )
     assert again == before[: len(again)]
-    assert result.metrics["compared_signals"] == 11
+    assert result.metrics["compared_signals"] == 12
 
 
 def test_a_channel_is_found_or_must_be_chosen(logged, replay):
@@ -262,9 +263,8 @@ def test_a_sweep_finds_the_calibration_of_the_log(stop, tmp_path):
     (path := tmp_path / "drive.toml").write_text(
         f'base = "replay"\ninputs = "{stop.folder.as_posix()}/can.blf"'
     )
-    result = hil.sweep(
-        path, grid={"controller.slip_high_mu": [0.05, 0.085, 0.12]}, jobs=1, out=tmp_path / "sweep"
-    )
+    grid = {"controller.slip_high_mu": [0.05, reference.PARAMETERS["slip_high_mu"].default, 0.15]}
+    result = hil.sweep(path, grid=grid, jobs=1, out=tmp_path / "sweep")
     rows = list(csv.DictReader((result.folder / "results.csv").read_text().splitlines()))
     assert [row["verdict"] for row in rows] == ["fail", "pass", "fail"]
     assert [float(row["different_s"]) > 0 for row in rows] == [True, False, True]
