@@ -5,22 +5,35 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment
+from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment, understeer_relief
 from .hydraulics import assume_pressure
 from .peak_search import search_peak
-from .state import ABS_STARTS_ABOVE_MPS, DOUBTED_MPS, MAX_BAR, RL, RR, STEP_S, TIGHT_TURN_RAD, TURNS_MPS
+from .state import (
+    ABS_STARTS_ABOVE_MPS,
+    DOUBTED_MPS,
+    DRAINED_S,
+    MAX_BAR,
+    RL,
+    RR,
+    STEP_S,
+    TIGHT_TURN_RAD,
+    TURNS_MPS,
+)
 
 END_BELOW_MPS, FULL_LEAD_MPS = 1.4, 8.0
 REAR_SLIP_HALVED_AT_RAD = 0.067  # of drift, when the rear needs its side force
-ROAD_MEMORY_S, USUAL_MEMORY_S, WARY_S = 0.06, 0.26, 1.5
+ROAD_MEMORY_S, USUAL_MEMORY_S, WARY_S = 0.06, 0.22, 5.2
+SKID_RATIO, SKID_MARGIN_MPS, WARY_BELOW_MPS = 1.2, 0.15, 9.0
+SKID_MPS2 = 8.0  # by which the rim slows faster than the car
+FIRST_SKID_S = 0.45  # that one comes from the pedal
 GRIP_HASTE, USUAL_UNDERUSE = 50.0, 0.2
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a release, straight back to nearly the pressure before it
 SLACK_PER_S, SLACK_UNDONE_S, MOST_SLACK_MPS = 30.0, 0.05, 3.0
 IGNORED_SLACK_MPS = 0.1  # the start of any skid gives so much
 SLOW_MPS, TRIAL_MPS2 = 8.0, 1.0
-DAMPING, SLIP_HALVED_AT_MPS = 0.13, 2.1
+DAMPING = 0.12  # share of the rim's acceleration that is answered beyond what the observer sees
 DRY_MPS2 = 9.0
-DIVES_MPS2, ANSWER_BAR_S = 15.0, 2.0
+DIVES_MPS2, ICY_MU = 15.0, 0.17
 # When the bus does not carry the pedal: the pressure assumed at the first skid, and the one that ends ABS.
 BLIND_GUESS_BAR, BLIND_END_BAR = 45.0, 175.0
 
@@ -34,13 +47,16 @@ def limit_slip(parameters: Record, state: Record) -> None:
     # At a crawl a lock does less harm than brakes that fade, so there it takes a speed that is sure.
     unsure = state.fades or state.lamp or abs(state.steer_rad) > TIGHT_TURN_RAD
     slowest_mps = ABS_STARTS_ABOVE_MPS if unsure else END_BELOW_MPS
+    state.abs_s = state.abs_s + STEP_S if state.abs_active else 0.0
+    state.wariness *= state.abs_active * (1.0 - STEP_S / WARY_S)
     state.abs_active = False
     for index in range(4):
         wheel = state.wheels[index]
         target_mps = front_mps * wheel.slip_ratio if index < RL else rear_mps
+        target_mps /= 1.0 + understeer_relief(index, state)
         target_mps += _slack_mps(wheel, target_mps, state)
         target_mps = target_mps if index < RL else min(target_mps, even_mps)
-        limit_bar = _limit_bar(wheel, target_mps, parameters, state)
+        limit_bar = _limit_bar(wheel, _wary_mps(wheel, target_mps, parameters, state), parameters, state)
         if wheel.since_probe_s < RESUME_S:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
 
@@ -72,7 +88,6 @@ def limit_slip(parameters: Record, state: Record) -> None:
 def _best_sliding_mps(parameters: Record, state: Record) -> float:
     mu = min(state.mu, 1.0)
     slip = parameters.slip_low_mu + mu * (parameters.slip_high_mu - parameters.slip_low_mu)
-    slip *= 1.0 - mu * SLIP_HALVED_AT_MPS / (2 * SLIP_HALVED_AT_MPS + state.speed_mps)
     peak_mps = slip * search_peak(state) * max(state.speed_mps, END_BELOW_MPS)
     # At low speed a small error in the speed estimate would put the wheel past the peak.
     return max(peak_mps - parameters.slip_margin * mu * math.sqrt(state.speed_variance), 0.5 * peak_mps)
@@ -90,8 +105,8 @@ def _slack_mps(wheel: Record, target_mps: float, state: Record) -> float:
         wheel.slack_mps *= 1.0 - STEP_S / SLACK_UNDONE_S
     else:
         growth_mps2 = -wheel.slack_mps
-        answer_s = 0.05 + ANSWER_BAR_S / (abs(wheel.road_bar) + 5.0)  # a low pressure falls slowly
-        if wheel.steady_s > answer_s and abs(state.drift_rad) < 0.1:
+        answers = state.mu > ICY_MU or wheel.released_s > DRAINED_S  # a low pressure falls slowly
+        if answers and wheel.steady_s > 0.08 and abs(state.drift_rad) < 0.1:
             excess_mps = wheel.sliding_mps - wheel.slack_mps - 1.3 * target_mps - 0.05
             growth_mps2 += SLACK_PER_S * max(excess_mps, 0.0)
             if state.speed_mps < SLOW_MPS and (state.lamp or wheel.slack_mps > DOUBTED_MPS):
@@ -102,39 +117,43 @@ def _slack_mps(wheel: Record, target_mps: float, state: Record) -> float:
 
 
 @kernel
-def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
-    """The holding pressure, plus what closes the foreseen error in sliding speed."""
-    mu, speed_mps = min(state.mu, 1.0), max(state.speed_mps, END_BELOW_MPS)
-    # After a skid it aims lower for a while, or the climb back would end in the next one.
-    skids = wheel.sliding_mps > 2.0 * target_mps + 0.3
-    wheel.wariness = 1.0 if skids else wheel.antilock * wheel.wariness * (1.0 - STEP_S / WARY_S)
-    target_mps *= 1.0 - parameters.wariness * mu * wheel.wariness
-    # Teeth come seldom at low speed, and that delay calls for a gentler loop.
-    gain_per_s = parameters.slip_gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
-    error_bar = gain_per_s * (target_mps - wheel.foreseen_mps) / wheel.mps2_per_bar
+def _wary_mps(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
+    """A skid shows a road that varies. The slower the car, the sooner the next one would lock a wheel."""
+    skids = wheel.sliding_mps > SKID_RATIO * target_mps + SKID_MARGIN_MPS and state.abs_s > FIRST_SKID_S
+    if skids and wheel.antilock and wheel.rim_mps2 < state.acceleration_mps2 - SKID_MPS2:
+        state.wariness = 1.0
+    slowness = 1.0 / (1.0 + (state.speed_mps / WARY_BELOW_MPS) ** 4)
+    return target_mps * (1.0 - parameters.wariness * min(state.mu, 1.0) * state.wariness * slowness)
 
+
+@kernel
+def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
+    """The pressure that the wheel has lately taken, plus what closes the foreseen error in sliding speed."""
     # Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both need bigger steps.
-    hold_bar = max(wheel.hold_bar, 0.0)
+    excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 5.0)
     wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
     regulated = wheel.antilock and wheel.since_probe_s > 5 * RESUME_S
     wheel.underuse += STEP_S / parameters.climb_lag_s * (regulated * wheel.reserve**2 - wheel.underuse)
     spare = max(min(wheel.underuse, wheel.reserve) - USUAL_UNDERUSE, 0.0)
     spare *= max(1.0 - state.braking_mps2 / DRY_MPS2, 0.0)  # no road is much better than a dry one
-    climb_bar = parameters.climb * spare * hold_bar
-    excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 3.0)
-    drop_bar = parameters.drop * excess * hold_bar
 
-    # Bumps, patches and wound-up shafts pass. Far from the target, it is the road that has changed.
+    # Bumps, patches and wound-up shafts pass, so the holding pressure is followed only in part at once.
     if not wheel.antilock:
         wheel.usual_bar = wheel.hold_bar
     elif regulated:
         haste = 1.0 + GRIP_HASTE * spare
         wheel.usual_bar += STEP_S / USUAL_MEMORY_S * haste * (wheel.hold_bar - wheel.usual_bar)
-    base_bar = wheel.hold_bar + parameters.recall * (wheel.usual_bar - wheel.hold_bar)
-    error_bar += DAMPING * (wheel.rim_mps2 - state.acceleration_mps2) / wheel.mps2_per_bar
-    # On ice a tire hardly damps the ringing of the half-shafts, and a bold answer would feed it.
-    boldness = 1.0 - (wheel.drive_share > 0.0) * (1.0 - parameters.low_mu_boldness) * max(1.0 - 2.0 * mu, 0.0)
-    return wheel.usual_bar + boldness * (base_bar - wheel.usual_bar + error_bar - drop_bar) + climb_bar
+    change_bar = (1.0 - parameters.recall) * (wheel.hold_bar - wheel.usual_bar)
+    change_bar -= parameters.drop * excess * max(wheel.usual_bar + change_bar, 0.0)
+
+    # Teeth come seldom at low speed, and that delay calls for a gentler loop.
+    speed_mps = max(state.speed_mps, END_BELOW_MPS)
+    gain_per_s = parameters.slip_gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
+    closing_mps2 = gain_per_s * (target_mps - wheel.foreseen_mps)
+    change_bar += (closing_mps2 + DAMPING * (wheel.rim_mps2 - state.acceleration_mps2)) / wheel.mps2_per_bar
+    if wheel.drive_share:  # on ice a tire hardly damps the half-shafts, and a bold answer would ring them
+        change_bar *= 1.0 - (1.0 - parameters.low_mu_boldness) * max(1.0 - 2.0 * state.mu, 0.0)
+    return wheel.usual_bar + change_bar + parameters.climb * spare * max(wheel.hold_bar, 0.0)
 
 
 @kernel

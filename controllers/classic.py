@@ -32,6 +32,7 @@ WHEEL = {
     "step_mps": float,  # its last change
     "smooth_mps": float,
     "rim_mps2": float,
+    "dive_mps2": float,  # the deceleration that counts as too fast (-a)
     "reference_mps": float,  # what it would be without slip
     "same_s": float,  # since the reading last changed
     "doubt_s": float,
@@ -56,6 +57,7 @@ STATE = {
     "started": bool,
     "failed": bool,
     "lamp": bool,
+    "withdraws": bool,  # the engine's drag
 }
 
 SMOOTHING_S_PER_MPS = 0.0005  # the teeth's pitch error makes noise in proportion to speed
@@ -67,6 +69,9 @@ MARGIN_MPS2, STEEPEST_MPS2 = 0.4, 3.0
 ACTS_ABOVE_MPS, LEAST_SLIP_MPS = 2.5, 0.3
 CREEPS_ABOVE_MPS = 35.0
 SETTLING_S, RELEASED_S = 0.015, 0.15
+# On a slippery road a wheel recovers slowly: a soft caliper drains late, and an engine must speed up too.
+SLIPPERY_MPS2, SLIPPERY_RELEASED_S, SLIPPERY_MARGIN_MPS2, SLIPPERY_PEAK_TRUST = 4.0, 0.8, 0.12, 0.05
+SLIPPERY_DIVE_SHARE = 0.7
 QUICKENS_S, BUILT_UP_S = 0.2, 1.2
 PUMP_OVERRUN_S = 0.8
 
@@ -106,7 +111,8 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
         if channel.phase <= HOLD <= phase and index < REAR and abs(inputs.ay_mps2) < TURNING_MPS2:
             _delay_yaw_moment(state, index)
         if channel.phase == RECOVER != phase and channel.best_mps2 > parameters.acceleration_mps2:
-            wheel.reference_mps -= PEAK_TRUST * max(wheel.reference_mps - wheel.smooth_mps, 0.0)
+            trust = SLIPPERY_PEAK_TRUST if _is_slippery(inputs) else PEAK_TRUST
+            wheel.reference_mps -= trust * max(wheel.reference_mps - wheel.smooth_mps, 0.0)
         _enter(channel, phase, parameters)
 
         valves = _valves(channel, wheel, slip, is_driven, parameters)
@@ -115,11 +121,28 @@ def step(inputs: Record, outputs: Record, parameters: Record, state: Record) -> 
         if phase > HOLD:
             outputs.abs_active, state.pump_s = 1.0, PUMP_OVERRUN_S
     outputs.pump = state.pump_s > 0.0
+    _withdraw_drag(inputs, outputs, state)
     return 0
 
 
 @kernel
+def _withdraw_drag(inputs: Record, outputs: Record, state: Record) -> None:
+    """It would keep a released wheel from recovering."""
+    begins = outputs.abs_active > 0.0 and _is_slippery(inputs)
+    drags = inputs.torque_request_nm * outputs.speed_estimate_mps < 0.0
+    state.withdraws = (state.withdraws or begins) and drags and inputs.brake_switch > 0.0
+    if state.withdraws:
+        outputs.drive_torque_limit_nm, outputs.drag_control_active = 0.0, inputs.torque_request_nm < 0.0
+
+
+@kernel
+def _is_slippery(inputs: Record) -> bool:
+    return abs(inputs.ax_mps2) < SLIPPERY_MPS2
+
+
+@kernel
 def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
+    dive_share = SLIPPERY_DIVE_SHARE if state.pump_s and _is_slippery(inputs) else 1.0
     for index in range(4):
         wheel = state.wheels[index]
         speed_mps = abs(inputs.wheel_speed_radps[index]) * parameters.wheel_radius_m
@@ -128,6 +151,7 @@ def _read_wheels(inputs: Record, parameters: Record, state: Record) -> None:
         wheel.speed_mps = speed_mps
         if not state.started:
             wheel.smooth_mps = wheel.reference_mps = wheel.speed_mps
+        wheel.dive_mps2 = parameters.deceleration_mps2 * dive_share
         smoothing_s = SMOOTHING_S_PER_MPS * wheel.smooth_mps + inputs.dt_s
         wheel.rim_mps2 = (wheel.speed_mps - wheel.smooth_mps) / smoothing_s
         wheel.smooth_mps += inputs.dt_s * wheel.rim_mps2
@@ -144,6 +168,8 @@ def _follow_references(inputs: Record, parameters: Record, state: Record) -> flo
         spins = 0.0 < parameters.drive_share_front < 1.0 and _may_spin(inputs, rolling)
         grade_mps2 = 0.0 if spins else min(max(sense * inputs.ax_mps2 - rolling.rim_mps2, -10.0), 10.0)
         state.grade_mps2 += dt_s / (GRADE_LAG_S + dt_s) * (grade_mps2 - state.grade_mps2)
+    released_s = SLIPPERY_RELEASED_S if _is_slippery(inputs) else RELEASED_S
+    margin_mps2 = SLIPPERY_MARGIN_MPS2 if _is_slippery(inputs) else MARGIN_MPS2
     mean_mps = 0.0
     for index in range(4):
         wheel, channel = wheels[index], state.channels[min(index, REAR)]
@@ -155,11 +181,11 @@ def _follow_references(inputs: Record, parameters: Record, state: Record) -> flo
             gap_mps = min(gap_mps, dt_s * (abs(inputs.ax_mps2) + STEEPEST_MPS2 * (gap_mps < 0.5)))
         if not inputs.brake_switch:
             wheel.reference_mps += gap_mps
-        elif channel.futile_s > RELEASED_S:  # a released wheel that gains nothing rolls with the car
+        elif channel.futile_s > released_s:  # a released wheel that gains nothing rolls with the car
             wheel.reference_mps += gap_mps
             state.grade_mps2 = max(state.grade_mps2, 0.0) + min(max(-gap_mps, 0.0), 1.0)
         else:
-            hidden_mps2 = STEEPEST_MPS2 if channel.phase == DRIVER else MARGIN_MPS2
+            hidden_mps2 = STEEPEST_MPS2 if channel.phase == DRIVER else margin_mps2
             fall_mps = dt_s * (abs(inputs.ax_mps2) + max(state.grade_mps2, 0.0) + hidden_mps2)
             rise_mps = gap_mps * dt_s / (REFERENCE_RISE_S + dt_s)
             wheel.reference_mps += rise_mps if gap_mps > 0.0 else max(gap_mps, -fall_mps)
@@ -188,7 +214,7 @@ def _watch(channel: Record, wheel: Record, parameters: Record, dt_s: float) -> N
     channel.phase_s += dt_s
     channel.pause_s += dt_s
     channel.best_mps2 = max(channel.best_mps2, wheel.rim_mps2)
-    steady = -parameters.deceleration_mps2 < wheel.rim_mps2 < parameters.acceleration_mps2
+    steady = -wheel.dive_mps2 < wheel.rim_mps2 < parameters.acceleration_mps2
     futile = channel.phase in (DUMP, RECOVER) and steady and not is_locking(wheel)
     channel.dumping_s = channel.phase_s * (channel.phase == DUMP)
     channel.futile_s = channel.futile_s + dt_s if futile else 0.0
@@ -197,7 +223,7 @@ def _watch(channel: Record, wheel: Record, parameters: Record, dt_s: float) -> N
 @kernel
 def _next_phase(channel: Record, wheel: Record, slip: float, is_driven: bool, parameters: Record) -> int:
     """`slip` is 1 at the threshold."""
-    dives = wheel.rim_mps2 < -parameters.deceleration_mps2
+    dives = wheel.rim_mps2 < -wheel.dive_mps2
     gains = wheel.rim_mps2 > parameters.acceleration_mps2
     if channel.phase == DUMP:
         return DUMP if dives or (is_locking(wheel) and not gains) else RECOVER
@@ -245,7 +271,7 @@ def _valves(channel: Record, wheel: Record, slip: float, is_driven: bool, parame
             pause_s = parameters.yaw_pause_s
         elif channel.owed >= 1.0 or is_driven:
             pause_s = SETTLING_S / 2
-        opens = channel.pause_s > pause_s and wheel.rim_mps2 > -parameters.deceleration_mps2
+        opens = channel.pause_s > pause_s and wheel.rim_mps2 > -wheel.dive_mps2
     else:
         opens = channel.phase == DRIVER
     if opens:

@@ -13,6 +13,9 @@ EBD_YIELDS_AT_BAR = 100.0  # its slip allowance has doubled by this pedal pressu
 VEER_SHARE_PER_RAD = 9.0
 LEAST_SIDE_SHARE = 0.5  # of the other side's pressure, since the yaw rate may be wrong
 UNEVEN_SHARE = 0.5  # by which the sides of one dry road may seem to differ
+STRAIGHT_RADPS = 0.03
+UNDERSTEER_BAND_RADPS, MOST_UNDERSTEER_RADPS = 0.02, 0.1
+FRONT_RELIEF_PER_RADPS, OUTER_RELIEF_PER_RADPS = 8.0, 12.0
 FULL_TURN_MPS2 = 4.0
 TURN_BAR_PER_MPS2 = 10.0  # the outer wheel carries more load, and braking it steadies the car
 REAR_SPLIT_SHARE = 0.25  # nearly select-low, so that the rear keeps its side force
@@ -52,15 +55,29 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
         gain = 0.0 if state.failed_wheels else parameters.split_yaw_bar_per_radps
         allowed_bar = max(allowed_bar - gain * error_radps, -gain * real_radps)
         outer_bar = TURN_BAR_PER_MPS2 * max(-towards * state.ay_mps2 - 1.0, 0.0)
+        # In a turn, more braking on the outside would make the car run straight on.
+        uneven_share = UNEVEN_SHARE * state.mu * (abs(state.wanted_yaw_radps) < STRAIGHT_RADPS)
         for index in (side, side + RL):
             wheel, other = state.wheels[index], state.wheels[index ^ 1]
             most_bar = other.road_bar + (1.0 if index < RL else REAR_SPLIT_SHARE) * allowed_bar + outer_bar
             # If that wheel has grip to spare, the road is not split.
             most_bar = max(most_bar, LEAST_SIDE_SHARE * other.road_bar)
-            most_bar += (UNEVEN_SHARE * state.mu + max(2.0 * other.underuse - 0.5, 0.0)) * other.road_bar
+            most_bar += (uneven_share + max(2.0 * other.underuse - 0.5, 0.0)) * other.road_bar
             if other.antilock and most_bar < wheel.command_bar:
                 wheel.command_bar = most_bar
                 state.split_bar[side] += STEP_S * parameters.split_rise_bar_per_s * (index < RL)
+
+
+@kernel
+def understeer_relief(index: int, state: Record) -> float:
+    """A car that turns too little needs its front tires' side force, and less braking on the outside."""
+    sense = math.copysign(1.0, state.wanted_yaw_radps)
+    short_radps = min(-sense * state.yaw_error_radps, abs(state.wanted_yaw_radps)) - UNDERSTEER_BAND_RADPS
+    if short_radps <= 0.0 or state.reversing:
+        return 0.0
+    is_outer = (index % 2 == 1) == (sense > 0.0)
+    relief_per_radps = FRONT_RELIEF_PER_RADPS * (index < RL) + OUTER_RELIEF_PER_RADPS * is_outer
+    return relief_per_radps * min(short_radps, MOST_UNDERSTEER_RADPS)
 
 
 @kernel

@@ -10,8 +10,8 @@ from .state import FL, FR, VEER_BAND_RAD
 TRIAL_STEPS, SETTLING_STEPS = 50, 25
 FACTOR = 1.2
 LOWEST, HIGHEST = -1, 5  # powers of that factor
-WORTHWHILE = 0.06  # relative gain in deceleration over relative gain in slip
-CAUTION = 4.0  # on a road whose grip varies, a gain may be luck
+WORTHWHILE = 0.025  # relative gain in deceleration over relative gain in slip
+CAUTION = 2.0  # on a road whose grip varies, a gain may be luck
 
 
 @kernel
@@ -22,7 +22,9 @@ def search_peak(state: Record) -> float:
     undisturbed = left.antilock and right.antilock and not state.probe and abs(state.drift_rad) < 0.02
     undisturbed &= abs(state.veer_rad) < VEER_BAND_RAD
     if not (undisturbed and state.has_ax and state.speed_mps > slowest_mps):
-        search.level = max(search.level - (search.last_slip > 0.0), 0.0) * state.abs_active
+        search.level = (
+            max(search.level - (search.last_slip > 0.0 and not state.probe), 0.0) * state.abs_active
+        )
         search.steps, search.slip, search.deceleration, search.last_slip = 0, 0.0, 0.0, 0.0
     else:
         search.steps += 1

@@ -7,21 +7,16 @@ from hil.jit import kernel
 
 from .direction import direction
 from .hydraulics import nm_per_bar, sliding_to_come_mps
+from .probe import MOST_DOUBT_MPS, RECOVERS_MPS2, STEADY_AFTER_S, doubt_fading, rolls, schedule_probe
 from .speed_filter import FIRST_BIAS_VARIANCE, correct_filter, restart_filter, spread_filter
-from .state import COASTING_NM, DRAINED_S, FL, FR, RELEASED_BAR, RL, RR, STANDING_MPS, STEEPEST_MPS2, STEP_S
+from .state import COASTING_NM, FL, FR, RL, RR, STANDING_MPS, STEEPEST_MPS2, STEP_S
 from .wheel_checks import lost_mps, races
 from .wheels import middle_speed_mps
 
-STEADY_AFTER_S = 0.02
 WHEEL_NOISE_MPS = 0.05
-MOST_DOUBT_MPS = 0.25
-RECOVERS_MPS2 = 5.0
 OVERSHOOT_MPS = 2.0  # of a wheel that springs back from a skid
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
-BRAKING_LAG_S, RESUMED_S, FADED_SHARE = 0.1, 0.1, 0.8
-PROBE_LIMIT_S, PROBE_PAUSE_S, PROBE_SEEN_S = 0.6, 0.1, 0.03
-PROBE_PAYS_S, PROBE_ABOVE_MPS = 1.4, 2.5  # it is no use if the car is slower than that so soon
 SLOPE_SEEN_S = 0.3  # by the accelerometer of a car that stands
 # A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
@@ -42,8 +37,8 @@ def estimate_speed(inputs: Record, parameters: Record, state: Record) -> None:
     _predict(inputs, parameters, state)
     _catch_up(state)
     _measure(state)
-    _doubt_fading(state)
-    _schedule_probe(parameters, state)
+    doubt_fading(state)
+    schedule_probe(parameters, state)
 
 
 @kernel
@@ -109,7 +104,7 @@ def _measure(state: Record) -> None:
         if wheel.steady_s < STEADY_AFTER_S or outruns or _lags(index, state):
             continue
         slowest_mps, fastest_mps = min(slowest_mps, wheel.vehicle_mps), max(fastest_mps, wheel.vehicle_mps)
-        if _rolls(wheel, index == state.probe, state):
+        if rolls(wheel, index == state.probe, state):
             rolling += 1
             rolling_mps += wheel.vehicle_mps
     nearest_mps = fastest_mps if braked else slowest_mps
@@ -147,22 +142,6 @@ def estimate_sliding(parameters: Record, state: Record) -> None:
 
 
 @kernel
-def _rolls(wheel: Record, probed: bool, state: Record) -> bool:
-    """Whether a steady wheel shows the car's speed. An undriven axle shows it better than a driven one."""
-    if not wheel.free or (wheel.drive_share > 0.45 and not state.coasts):
-        # The drive can only make it faster, so if it lags with no brake, the estimate is too high.
-        unbraked = wheel.antilock and wheel.command_bar <= 0.0 and wheel.pressure_bar < RELEASED_BAR
-        lags = 0.5 * state.speed_mps < wheel.vehicle_mps < state.speed_mps
-        return unbraked and lags and state.drive_nm > 0.0
-    expected = state.speed_mps - wheel.vehicle_mps < 0.1 + 2.5 * math.sqrt(state.speed_variance)
-    if wheel.drive_share > 0.45 and state.dragged and not expected:
-        return False
-    drained = wheel.released_s > DRAINED_S and wheel.steady_s > 5 * STEADY_AFTER_S
-    released = wheel.command_bar <= 0.0 and ((probed and expected) or drained)
-    return not wheel.antilock or (released and wheel.vehicle_mps > 0.5 * state.speed_mps)
-
-
-@kernel
 def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     dt_s, wheels, read_mps2 = inputs.dt_s, state.wheels, 0.0
     if state.has_ax:
@@ -178,54 +157,13 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
         measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
         measured_mps2 += FRONT_MPS2_PER_BAR * state.drive_nm / nm_per_bar(FL, parameters)
-        # The brakes of a standing car do not slow it.
-        if abs(state.speed_mps) < STANDING_MPS or state.speed_mps < 0.0 < state.master_bar:
+        if abs(state.speed_mps) < STANDING_MPS:  # the brakes of a standing car do not slow it
             measured_mps2 = state.bias_mps2 = 0.0
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2
     state.acceleration_mps2 = measured_mps2 - state.bias_mps2
     speed_mps = state.speed_mps + dt_s * state.acceleration_mps2
     stops = state.master_bar > 0.0 and speed_mps < 0.0 <= state.speed_mps  # brakes never reverse a car
+    stops |= not state.has_ax and speed_mps < 0.0 < state.master_bar
     if not (abs(speed_mps) > abs(state.speed_mps) and _is_held(state)):  # that would be a slope
         state.speed_mps = 0.0 if stops else speed_mps
     spread_filter(state, read_mps2, dt_s, speed_noise, bias_noise)
-
-
-@kernel
-def _doubt_fading(state: Record) -> None:
-    """An estimate that is too high looks like slip, so the brakes fade. A probe then settles it."""
-    braking_mps2 = -state.acceleration_mps2 - state.bias_mps2 * state.has_ax
-    state.braking_mps2 += STEP_S / BRAKING_LAG_S * (braking_mps2 - state.braking_mps2)
-    skidded = (
-        max(state.wheels[FL].rim_mps2, state.wheels[FR].rim_mps2) > RECOVERS_MPS2
-    )  # so the slip was real
-    if not state.abs_active or state.probe or state.probe_s < RESUMED_S or skidded:
-        state.best_braking_mps2 = 0.0
-    state.best_braking_mps2 = max(state.best_braking_mps2, state.braking_mps2)
-    state.fades = state.best_braking_mps2 > 0.0 and state.braking_mps2 < FADED_SHARE * state.best_braking_mps2
-    if state.fades:
-        state.speed_variance = max(state.speed_variance, MOST_DOUBT_MPS * MOST_DOUBT_MPS)
-
-
-@kernel
-def _schedule_probe(parameters: Record, state: Record) -> None:
-    """Under ABS all four wheels slip, so the rear ones take turns to roll freely and show the true speed."""
-    state.probe_s += STEP_S
-    for index in range(4):
-        probed = index >= RL and index == state.probe
-        wheel = state.wheels[index]
-        wheel.since_probe_s = 0.0 if probed else wheel.since_probe_s + STEP_S if state.started else math.inf
-    if state.probe:
-        wheel = state.wheels[state.probe]
-        seen = wheel.free and wheel.steady_s > PROBE_SEEN_S and _rolls(wheel, True, state)
-        if seen or state.probe_s > PROBE_LIMIT_S or not state.abs_active:
-            state.last_probe, state.probe, state.probe_s = state.probe, 0, 0.0
-    elif state.abs_active and state.probe_s > PROBE_PAUSE_S:
-        stops_soon = state.speed_mps + PROBE_PAYS_S * state.acceleration_mps2 < PROBE_ABOVE_MPS
-        tolerated_mps = min(parameters.speed_doubt * state.speed_mps, MOST_DOUBT_MPS)
-        if min(state.wheels[FL].underuse, state.wheels[FR].underuse) > 0.02:  # the brakes are slow to bite
-            tolerated_mps *= 0.7
-        if state.fades or (state.speed_variance > tolerated_mps * tolerated_mps and not stops_soon):
-            index = RR if state.last_probe == RL else RL
-            index ^= state.wheels[index].failed
-            if not state.wheels[index].driven:
-                state.probe, state.probe_s = index, 0.0

@@ -9,7 +9,8 @@ from hil.jit import kernel
 from .state import STEP_S
 
 FIRST_BIAS_VARIANCE = 0.3
-USUAL_EXCESS, EXCESS_DOUBT = 0.0046, 0.009
+DRIFTED_S = 2.5  # in which a wrong bias would have caused a surprise
+USUAL_EXCESS, EXCESS_DOUBT = 0.018, 0.012
 
 
 @kernel
@@ -39,7 +40,10 @@ def spread_filter(
 def correct_filter(state: Record, measured_mps: float, noise_mps: float) -> None:
     error_mps = measured_mps - state.speed_mps
     if abs(error_mps) > 4 * noise_mps:  # a surprise: the speed is less certain than the filter thought
-        state.speed_variance += STEP_S * error_mps * error_mps
+        surprise = STEP_S * error_mps * error_mps
+        state.speed_variance += surprise
+        state.speed_with_bias -= surprise / DRIFTED_S
+        state.bias_variance += surprise / (DRIFTED_S * DRIFTED_S)
     weight = 1.0 / (state.speed_variance + noise_mps * noise_mps)
     with_bias, with_excess, kept = (
         state.speed_with_bias,

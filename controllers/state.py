@@ -29,7 +29,6 @@ WHEEL = {
     "reserve": float,  # from 1 without slip to 0 at the target
     "underuse": float,  # the recent reserve under ABS
     "slack_mps": float,  # sliding that ABS has stopped believing in
-    "wariness": float,  # 1 in a skid, then fading
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
     "mps2_per_bar": float,
     "drive_share": float,
@@ -120,6 +119,7 @@ STATE = {
     "probe_s": float,
     "used_ax": bool,
     "fades": bool,
+    "wariness": float,  # 1 while a wheel skids under ABS, then fading
     "braking_mps2": float,  # smoothed
     "best_braking_mps2": float,  # since the speed was last seen
     # Lateral motion
@@ -139,6 +139,7 @@ STATE = {
     # Interventions
     "split_bar": (float, 2),  # how far each side's allowance over the other has grown
     "abs_active": bool,
+    "abs_s": float,  # for how long
     "tcs_active": bool,
     "esc_active": bool,
     "torque_limit_nm": float,  # on the size of the drive's torque, whichever way it acts

@@ -60,7 +60,7 @@ def _drive_circuit(outputs: Record, parameters: Record, state: Record, circuit: 
         fall_bar = OUTLET_SQRT_BAR * orifices * _root(max(wheel.valve_bar - accumulator_bar, 0.0))
         change_bar = wheel.command_bar - wheel.valve_bar
         if change_bar > 0.0:
-            wheel.owed += min(change_bar / max(stiff * rise_bar, 1e-3), widest if wheel.antilock else 1.0)
+            wheel.owed += min(change_bar / max(stiff * rise_bar, 1e-3), widest if state.abs_active else 1.0)
         else:
             wheel.owed += max(change_bar / max(stiff * fall_bar, 1e-3), -1.0)
         pulse = _pulse(wheel.owed, parameters.shortest_pulse_s / STEP_S)

@@ -62,6 +62,8 @@ def is_credible(wheel: Record, speed_mps: float, state: Record) -> bool:
     pressure_bar = wheel.pressure_bar if state.has_pedal else 100.0
     drive_nm = wheel.drive_share * (abs(state.drive_nm) if state.has_torque else 2000.0)
     possible_mps2 = 120.0 + 15.0 * pressure_bar + drive_nm + 800.0 * abs(wheel.sliding_mps)
+    if wheel.drive_share and state.jolt_mps2 > 1.0:  # a clutch has closed, and the body feels it too
+        possible_mps2 += 1000.0
     credible = abs(speed_mps - wheel.speed_mps) < possible_mps2 * max(wheel.unseen_s, STEP_S)
     wheel.jumps = max(wheel.jumps - JUMPS_FORGOTTEN_PER_S * STEP_S, 0.0) + (not credible)
     return credible
@@ -119,7 +121,7 @@ def _is_dead(index: int, state: Record) -> bool:
     wheel, turning = state.wheels[index], 0
     if abs(wheel.read_mps) > STANDING_MPS or wheel.pressure_bar > 1.0 or not state.has_pedal:
         return False
-    if _is_dragged(wheel, state):
+    if wheel.released_s < DRAINED_S or _is_dragged(wheel, state):
         return False
     for each in range(4):
         other = state.wheels[each]

@@ -14,7 +14,7 @@ LIGHT_DRIVE_NM = 120.0  # at one wheel
 SETTLED_MPS2, TREND_GAIN = 5.0, 0.4
 FLYWHEEL_S, DOUBTED_FLYWHEEL_S = 8.0, 0.2
 SEEN_PUSH_MPS, LEAST_PUSH_MPS2 = 5.0, 0.15
-GRIPPING_BAR = 4.0  # on a dry road, so little pressure makes a rear tire slip by only about 0.3%
+GRIPPING_BAR = 8.0  # on a dry road, so little pressure makes a rear tire slip by only about 0.3%
 
 
 @kernel

@@ -100,3 +100,12 @@ HARD_DRIVES = {
 def test_a_misleading_drive_trips_no_monitor(name):
     changes = {"brake_mode": "valve", **HARD_DRIVES[name]}
     assert not simulate("drive", changes, monitored=True, controller="classic").findings
+
+
+@pytest.mark.parametrize("road", ["dry", "snow", "ice"])
+@pytest.mark.parametrize("car", ["compact", "saloon", "ev"])
+def test_with_every_part_on_no_wheel_stays_locked_and_the_lamp_is_dark(car, road):
+    run = classic("all-parts", runs=[], vehicle=car, road=road, speed_kph=50)
+    assert run.metrics["longest_lock_s"] < 0.2
+    assert run.metrics["braking_efficiency"] > 0.7
+    assert not run.record["command_warning_lamp"].any()

@@ -15,11 +15,12 @@ from hil.scenarios.source import load_source
 from hil.tire.surface import SURFACES
 
 ROADS = {"dry": 0.95, "wet": 0.95, "snow": 0.90, "ice": 0.90}
+ALL_ON = {"road_class": "B", "grip_variation": 0.1, "vehicle.gear": "auto", "vehicle.hydraulics": "detailed"}
 
 
-def efficiency(changes, **rig_options):
+def efficiency(changes, lock_s=0, **rig_options):
     run = simulate(changes=changes, **rig_options)
-    assert run.metrics["longest_lock_s"] == 0
+    assert run.metrics["longest_lock_s"] <= lock_s
     assert not run.record["command_warning_lamp"].any()
     return run.metrics["braking_efficiency"]
 
@@ -45,6 +46,52 @@ def test_it_stays_efficient_on_cars_that_it_was_not_tuned_on(road):
             "brake_gain_rear_nm_per_bar": draw(8, 13),
         }
         assert efficiency({"road": road, "seed": seed, "speed_kph": draw(40, 160), "vehicle": car}) > 0.88
+
+
+@pytest.mark.parametrize("mode", ["pressure", "valve"])
+@pytest.mark.parametrize(("road", "target"), [("dry", 0.9), ("wet", 0.9), ("snow", 0.85), ("ice", 0.85)])
+def test_the_same_calibration_meets_the_targets_with_every_part_on(road, target, mode):
+    changes = {**ALL_ON, "road": road, "brake_mode": mode, "speed_kph": 100 if target > 0.85 else 60}
+    # Near 15 km/h, a dip in a good road's grip can stop a wheel before any brake has answered.
+    lock_s = 0.05 if target > 0.85 else 0
+    assert np.mean([efficiency({**changes, "seed": seed}, lock_s) for seed in range(500, 504)]) >= target
+
+
+@pytest.mark.parametrize("mode", ["pressure", "valve"])
+@pytest.mark.parametrize("road", ["snow", "ice"])
+def test_the_inertia_of_first_gear_locks_no_wheel(road, mode):
+    assert efficiency({"road": road, "brake_mode": mode, "vehicle.gear": 1, "speed_kph": 50}) > 0.85
+
+
+@pytest.mark.parametrize(("car", "speed_kph"), [("compact", 45), ("saloon", 45), ("ev", 80), ("ev", -25)])
+def test_it_withdraws_only_the_drag_that_ice_cannot_take(car, speed_kph):
+    changes = {"vehicle": car, "vehicle.gear": 1, "speed_kph": speed_kph, "road": "ice", "duration_s": 4}
+    held, loose = (simulate("drive", changes, controller=name).record for name in ("reference", "none"))
+    held_slip, loose_slip = (
+        np.abs([run["slip_fl"], run["slip_rl"]])[:, 1500:].max() for run in (held, loose)
+    )
+    assert held_slip < 0.1 < 0.3 < loose_slip
+    assert np.abs(held["ax_mps2"][1500:].mean()) > 0.3  # one axle can give about 0.5
+    on_dry = simulate("drive", {**changes, "road": "dry"}).record
+    assert on_dry["drive_torque_nm"][1500:] == pytest.approx(on_dry["driver_torque_nm"][1500:], rel=0.1)
+
+
+@pytest.mark.parametrize("mode", ["pressure", "torque"])
+def test_regeneration_takes_a_share_of_a_gentle_stop_until_a_wheel_slips(mode):
+    changes = {"vehicle": "ev", "vehicle.gear": 1, "speed_kph": 60, "brake_mode": mode}
+    changes |= {"pedal": [[0.5, 0], [0.8, 12]], "patches": [{"road": "ice", "from_x_m": 33}], "duration_s": 4}
+    blended, plain = (drive(**changes, **{"controller.regeneration_share": share}) for share in (0.6, 0))
+    assert blended.verdict == "pass", blended.reasons
+    dry, icy = slice(1200, 2000), slice(3000, None)
+
+    def change(channel):
+        return blended.record[channel][dry].mean() / plain.record[channel][dry].mean() - 1
+
+    assert change("drive_torque_nm") > 0.3
+    assert change("brake_pressure_fl_bar") < -0.4
+    assert abs(change("ax_mps2")) < 0.02
+    assert blended.record["drive_torque_nm"][icy].min() > -100
+    assert blended.record["slip_rl"][icy].min() > -0.3
 
 
 @pytest.mark.parametrize("changes", [{}, {"road": "ice"}, {"road": "snow", "slope_percent": -10}])
