@@ -1,5 +1,6 @@
 """What a car with suspension needs besides, and the estimates for what nobody gave."""
 
+import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -121,6 +122,7 @@ def _given(car: SuspensionParameters, key: str, otherwise: Lanes) -> Lanes:
     return np.where(np.isnan(given), otherwise, given)
 
 
+@functools.lru_cache(512)  # a sweep checks hundreds of cars before it builds the first
 def corners_of(car: SuspensionParameters) -> CornerValues:
     """Raises a `ValueError` that names a parameter which does not fit the others."""
     height_m, ratios = (

@@ -139,9 +139,10 @@ class ScenarioSource:
     def _tire(self, key: str) -> tuple[dict[str, Any], list[Path]]:
         source = self.parts.get(key) or self.parts.get("tire") or self._car.tires.get(AXLES[key], "default")
         tire, files = (source, []) if isinstance(source, Mapping) else self._load(tire_data, source)
+        tire = {name.lower(): value for name, value in tire.items()}
         for table in map(_lowered, (self.data.get("tire", {}), self.data.get(key, {}))):
-            tire = table if "form" in table else {**_lowered(tire), **table}
-        return dict(tire), files
+            tire = table if "form" in table else tire | table
+        return tire, files
 
     def _load(self, read: Callable[[Any], Loaded], source: str | Path) -> Loaded:
         if (key := (read.__name__, str(source))) not in self.loaded:

@@ -42,13 +42,15 @@ def _laid_over(group: Any, memory: Lanes) -> tuple[Any, Lanes]:
     return _as_struct(group)(**parts), memory
 
 
-def flattened(group: Any, prefix: str = "") -> dict[str, Any]:
-    """The factors in the order of their memory, under names such as `factors.x.mu`."""
-    if not isinstance(group, tuple):
-        return {prefix[:-1]: group}
-    parts = (flattened(part, f"{prefix}{name}.") for name, part in group._asdict().items())  # type: ignore[attr-defined]
-    return {name: value for part in parts for name, value in part.items()}
+def _names_in(group: Any, prefix: str = "") -> list[str]:
+    if group is Lanes:
+        return [prefix[:-1]]
+    return [
+        each for name, kind in group.__annotations__.items() for each in _names_in(kind, f"{prefix}{name}.")
+    ]
 
+
+FACTOR_NAMES = _names_in(AtLoad)  # in the order of their memory, such as `factors.x.mu`
 
 if TYPE_CHECKING:
     RecordLanes = Any

@@ -1,5 +1,6 @@
 """A tire as users describe it: a form, that form's coefficients, and how the tire is mounted and used."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterable, Mapping
@@ -81,13 +82,13 @@ class Tire(Settings):
             given = DEFAULT | given | {"form": DEFAULT["form"]}
         if not isinstance(given["form"], str) or given["form"] not in NAMES:
             raise ValueError(f"no form {given['form']!r:.40}. {suggest(str(given['form']), NAMES)}")
-        known = {name.lower(): name for name in [*cls.model_fields, *NAMES[given["form"]]]}
+        known, fields = _spellings(given["form"]), cls.model_fields
         for key, value in given.items():
             if key not in known:
                 raise ValueError(
                     f"unknown key {key} for form {given['form']}. {suggest(key, known.values())}"
                 )
-            if key not in cls.model_fields:
+            if key not in fields:
                 given[key] = _coefficient(known[key], value, given["form"] == "table")
         return {known[key]: value for key, value in given.items()}
 
@@ -98,14 +99,17 @@ class Tire(Settings):
             return self
         if self.pressure_bar:
             raise ValueError(f"form {self.form} has no terms for pressure. Remove pressure_bar")
-        stated = {name: value for name, value in self if value is not None}
+        stated = {
+            name: value for name, value in (vars(self) | self.coefficients).items() if value is not None
+        }
         _require(stated, ["angle_unit", "slip_unit"], "A tire states its units: rad or deg, ratio or percent")
         if self.form in ("constants", "table"):
             _check_curves(self)
             return self
         _require(stated, ["force_unit"], "State the unit of Fz: N or kN")
+        letters = {name[0] for name in self.coefficients}
         for group in (["b0", "b2", "b4"], ["a0", "a2", "a3", "a4"], ["c0", "c2", "c4"]):
-            if any(name[0] == group[0][0] for name in self.coefficients):
+            if group[0][0] in letters:
                 _require(stated, group, "Add it")
         return self
 
@@ -151,6 +155,11 @@ class Tire(Settings):
 
 
 _fields_of = operator.attrgetter(*Tire.model_fields)
+
+
+@functools.cache
+def _spellings(form: str) -> dict[str, str]:
+    return {name.lower(): name for name in [*Tire.model_fields, *NAMES[form]]}
 
 
 def spelled(choice: Any, mixed_case: str) -> Any:

@@ -66,8 +66,7 @@ def _stop(record: Record, manoeuvre: Manoeuvre) -> Figures:
     lost_mps = speed_mps[low:high] - speed_mps[low + 1 : high + 1]
     peak_mps2 = record["peak_braking_mps2"][low + 1 : high + 1]
     if manoeuvre.vehicle.suspension:  # tires in the air have no grip to divide by
-        pieces = np.array_split(peak_mps2, max(len(peak_mps2) // rows(BOUNCE_S), 1))
-        peak_mps2 = np.concatenate([np.full(len(piece), piece.mean()) for piece in pieces])
+        peak_mps2 = _piecewise_mean(peak_mps2, max(len(peak_mps2) // rows(BOUNCE_S), 1))
     ideal_s = (lost_mps / peak_mps2).sum()
     return {
         "stopping_distance_m": distance_m[stopped] - distance_m[pedal],
@@ -76,6 +75,13 @@ def _stop(record: Record, manoeuvre: Manoeuvre) -> Figures:
         "mfdd_mps2": (0.8**2 - 0.1**2) * entry_mps**2 / (2 * (at(distance_m, end) - at(distance_m, begin))),
         "entry_speed_kph": entry_mps / KPH,
     }
+
+
+def _piecewise_mean(column: Column, pieces: int) -> Column:
+    """Each row as the mean of its piece. The first pieces take the rows that are left over."""
+    size, left_over = divmod(len(column), pieces)
+    sizes = np.array([size + 1] * left_over + [size] * (pieces - left_over))
+    return (np.add.reduceat(column, sizes.cumsum() - sizes) / sizes).repeat(sizes)
 
 
 @measures(
