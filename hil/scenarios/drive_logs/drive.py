@@ -1,5 +1,6 @@
 """A logged drive: the driver's inputs and the car's measured outputs, on one clock that starts at zero."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -82,6 +83,9 @@ class _Reader:
     def read(self, from_s: float) -> DriveLog:
         clocks, found = {} if self.file.has_times else self._clocks(), dict[str, Samples]()
         for key in (*INPUTS, *OUTPUTS):
+            with contextlib.suppress(InputError):  # it is met again below
+                self.file.expect(filter(None, [self._chosen(key, self.signals)]))
+        for key in (*INPUTS, *OUTPUTS):
             try:
                 if samples := self._samples(key, self.signals):
                     found[key] = samples if self.file.has_times else self._timed(key, samples, clocks)
@@ -137,16 +141,20 @@ class _Reader:
         time_s = clocks[max((place for place in clocks if place < own), default=min(clocks))]
         return samples._replace(values=samples.values[: len(time_s)], time_s=time_s)
 
-    def _samples(self, key: str, signals: Sequence[LoggedSignal]) -> Samples | None:
+    def _chosen(self, key: str, signals: Sequence[LoggedSignal]) -> LoggedSignal | None:
         choice = self.choices.get(key, ColumnChoice())
         if choice.name.lower() == NONE:
             return None
         taken = {choice.name for choice in self.choices.values()}  # a named column is nothing else
+        signal = chosen(key, choice, [s for s in signals if choice.name or s.label not in taken])
+        if not signal and key in self.choices:
+            raise InputError(f"no column has a usual name for {key}. {remedy(key)}")
+        return signal
+
+    def _samples(self, key: str, signals: Sequence[LoggedSignal]) -> Samples | None:
+        choice = self.choices.get(key, ColumnChoice())
         with located(self.path):
-            signal = chosen(key, choice, [s for s in signals if choice.name or s.label not in taken])
-            if not signal and key in self.choices:
-                raise InputError(f"no column has a usual name for {key}. {remedy(key)}")
-            if not signal:
+            if not (signal := self._chosen(key, signals)):
                 return None
             self.used[key] = signal
             unit = choice.unit or unit_of(key, signal) or "s" * (key == TIME)

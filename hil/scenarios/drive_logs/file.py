@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +39,7 @@ class DriveFile(NamedTuple):
     signals: list[LoggedSignal]
     has_times: bool = False  # each signal has its own
     rate_hz: float | None = None  # of a table's rows, if its title says so
+    expect: Callable[[Iterable[LoggedSignal]], None] = lambda _: None  # call it first, with all to be read
 
 
 @contextlib.contextmanager
@@ -54,8 +55,8 @@ def open_drive(path: Path) -> Iterator[DriveFile]:
         from asammdf import MDF
 
         with _as_damage(path):
-            signals = list(_of_mdf(path, stack.enter_context(MDF(file))))
-        yield DriveFile(signals, has_times=True)
+            drive = _of_mdf(path, stack.enter_context(MDF(file)))
+        yield drive
 
 
 def _of_table(path: Path) -> DriveFile:
@@ -73,10 +74,19 @@ def _of_table(path: Path) -> DriveFile:
     return DriveFile(signals, rate_hz=float(rate[1].replace(",", ".")) if rate else None)
 
 
-def _of_mdf(path: Path, mdf: Any) -> Iterator[LoggedSignal]:
+def _of_mdf(path: Path, mdf: Any) -> DriveFile:
+    places, expected = dict[LoggedSignal, tuple[int, int]](), set[LoggedSignal]()
+
+    @functools.cache
+    def unpacked(group: int) -> dict[int, Any]:
+        """To select one signal unpacks its whole group, so the expected ones are selected together."""
+        indices = sorted(index for number, index in map(places.__getitem__, expected) if number == group)
+        raws = mdf.select([(None, group, index) for index in indices], raw=True)
+        return dict(zip(indices, raws, strict=True))
+
     def read(name: str, group: int, index: int) -> Samples:
         with _as_damage(path):
-            (raw,) = mdf.select([(None, group, index)], raw=True)
+            raw = unpacked(group)[index]
             signal = raw.physical(ignore_value2text_conversions=True)
         if signal.samples.dtype.kind not in "fiub" or signal.samples.ndim > 1:
             raise InputError(f"{path}, {name}: it holds no plain numbers. Choose another signal.")
@@ -94,7 +104,9 @@ def _of_mdf(path: Path, mdf: Any) -> Iterator[LoggedSignal]:
             if index != master and group.channel_group.cycles_nr:
                 label = channel.name.partition("\\")[0]  # what follows is the device
                 unit = mdf.get_channel_unit(group=number, index=index)
-                yield LoggedSignal(label, unit.strip(), functools.partial(read, label, number, index))
+                signal = LoggedSignal(label, unit.strip(), functools.partial(read, label, number, index))
+                places[signal] = number, index
+    return DriveFile(list(places), has_times=True, expect=expected.update)
 
 
 def _has_fault_code(raw: Any) -> NDArray[np.bool_]:
