@@ -1,7 +1,10 @@
 """For hil's own processes only: a user's program may want python-can whole."""
 
+import contextlib
+import gc
 import importlib
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -11,6 +14,17 @@ def import_can_quickly() -> None:
         sys.modules["asammdf"] = None  # type: ignore[assignment]
         importlib.import_module("can")
         del sys.modules["asammdf"]
+
+
+@contextlib.contextmanager
+def kept_for_good() -> Iterator[None]:
+    """What is made within is never searched for garbage: not now, not by a fork, and not at the exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def can_mf4() -> Any:

@@ -23,7 +23,8 @@ from hil.recording.recording import Recording
 from hil.recording.summary import Event, Summary
 from hil.reports.report import write_report
 from hil.scenarios.actions import keep_actions, taken_actions
-from hil.scenarios.build import Builder, Setup
+from hil.scenarios.build import Builder, Setup, without_controller
+from hil.scenarios.practice import untrained
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.script import Script
 from hil.scenarios.script_channels import within_reach
@@ -86,6 +87,7 @@ class RigCore:
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
         self._clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
         self._live: LiveView | None = None
+        self._kept_builder: Builder | None = None
         self.interrupted = False
         self.keeps_bus = True  # otherwise it is closed as a run ends, before the files are written
 
@@ -98,19 +100,24 @@ class RigCore:
     def builder(self) -> Builder:
         return Builder(self.controller, self._dbc, self._map, self._checksum, self.a2l)
 
-    def check(self, source: ScenarioSource) -> Setup:
+    def keep_parts(self) -> None:
+        """Later runs share their files and memory. Not in real time, where the bus outlives its run."""
+        self._kept_builder = self.builder() if self.clock_name == "lockstep" else None
+
+    def check(self, source: ScenarioSource, practises: bool = True) -> Setup:
         """Refuses now whatever a run of it would refuse later. Returns its first run."""
         first, *others = variants(source).values() or [source]
-        setup = self._build(first.scenario)
+        setup = self._build(first.scenario, practises)
         for other in others:
-            self._build(other.scenario)
+            self._build(other.scenario, practises)
         return setup
 
     @exit_is_invalid()
-    def _build(self, scenario: Scenario) -> Setup:
+    def _build(self, scenario: Scenario, practises: bool = True) -> Setup:
         if scenario.manual and not (self._live or scenario.hand_inputs):
             raise InputError(f"{scenario.name} is driven by hand. Give --live to `hil run`.")
-        setup = self.builder().build(scenario)
+        skill = None if practises else untrained(scenario, without_controller)
+        setup = (self._kept_builder or self.builder()).build(scenario, skill)
         check_load(setup.layout, self.bus)
         if setup.replay and self._live:
             raise InputError("--live shows a car, and a bus log is played without one. Leave it out.")

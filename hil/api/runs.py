@@ -50,6 +50,7 @@ def suite(*names: File, jobs: int = 1, **options: Unpack[RecordedOptions]) -> Re
     title = " ".join(Path(name).stem for name in names) or "all"
     with Rig(**rig_options) as rig:
         rig.attempts = SESSION_ATTEMPTS
+        rig.keep_parts()
         _check(work.values(), rig)
         folder = claim_folder(Path(out) if out else None, f"suite-{title}")
         write_summary(folder, Summary(scenario=title))
@@ -75,7 +76,7 @@ def _check(sources: Iterable[ScenarioSource], rig: Rig) -> None:
     """What suits the first scenario may not suit another, such as a map without a checksum to corrupt."""
     for number, source in enumerate(sources):
         try:
-            rig.check(source)
+            rig.check(source, practises=False)  # the workers share that work
         except InputError as error:
             if not number:
                 raise
@@ -116,6 +117,7 @@ def _in_processes(
 
 def _runner(rig_options: Mapping[str, Any], folder: Path, log: bool, _spare: Path) -> Callable[[Any], Result]:
     rig = Rig(**rig_options)
+    rig.keep_parts()
     return lambda named: rig.run_source(named[1], folder / named[0], log, suite=folder)
 
 

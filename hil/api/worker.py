@@ -5,7 +5,6 @@ It replies to the job with None, and to each request with the answer, a `HilErro
 
 import contextlib
 import ctypes
-import gc
 import logging
 import multiprocessing
 import os
@@ -20,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from hil.errors import INVALID_STATUS, HilError
-from hil.imports import import_can_quickly
+from hil.imports import import_can_quickly, kept_for_good
 from hil.system import C_LIBRARY, WINDOWS_CRASHES, leave_the_terminal
 
 WATCH_S = 0.2
@@ -43,15 +42,13 @@ def main(job: bytes, owner: Connection, owner_pid: int, spare_folder: Path) -> N
     logging.getLogger("hil").setLevel(logging.ERROR)  # the owner has already warned
     os.environ["TMPDIR"] = tempfile.tempdir = str(spare_folder)  # it is emptied even if the worker is killed
     multiprocessing.current_process().daemon = False  # which would forbid children, a controller's too
-    gc.disable()
     import_can_quickly()
     try:
-        answer = pickle.loads(job)(spare_folder)
+        with kept_for_good():
+            answer = pickle.loads(job)(spare_folder)
     except Exception as error:
         owner.send(str(error))
         return
-    gc.freeze()
-    gc.enable()
     if sys.platform == "win32":
         _end_with_the_owner()
         owner.send(None)

@@ -6,6 +6,7 @@ import typer
 
 import hil
 from hil.cli.flags import Json, print_json, stdout_kept_for, takes
+from hil.imports import kept_for_good
 from hil.options import RecordedOptions, RunOptions
 
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ def run(
     **options: Any,
 ) -> None:
     """Run one scenario. By default: an emergency stop from 100 km/h, in real time."""
+    with kept_for_good():
+        run_scenario = hil.run  # its first use imports it
     with stdout_kept_for(json):
-        result = hil.run(scenario, **options)
+        result = run_scenario(scenario, **options)
     conclude(result, json)
 
 
@@ -40,8 +43,10 @@ def suite(
     **options: Any,
 ) -> None:
     """Run many scenarios, with a table, JUnit XML and an overview."""
+    with kept_for_good():
+        run_suite = hil.suite
     with stdout_kept_for(json):
-        result = hil.suite(*names or [], jobs=options.pop("jobs", 0), **options)
+        result = run_suite(*names or [], jobs=options.pop("jobs", 0), **options)
     conclude(result, json)
 
 

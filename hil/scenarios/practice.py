@@ -51,6 +51,14 @@ def practise(scenario: Scenario, rehearse: Rehearse) -> Skill:
     return _on_course(car, scenario.speed_kph, driver, rehearse) if driver.course else Skill()
 
 
+def untrained(scenario: Scenario, rehearse: Rehearse) -> Skill | None:
+    """For a run that is only checked: it refuses the same cars as `practise`, but learns no course."""
+    if not scenario.driver.course or scenario.driver.robot:
+        return None
+    _steady_deg(_Car(scenario.vehicle, scenario.tire, scenario.rear_tire), FEEL_KPH, FEEL_MPS2, rehearse)
+    return Skill()
+
+
 @functools.lru_cache(64)
 def _steady_deg(car: _Car, speed_kph: float, lateral_mps2: float, rehearse: Rehearse) -> float:
     """The steering-wheel angle for that lateral acceleration, found by turning very slowly."""
