@@ -81,18 +81,15 @@ class FaultSpan(Part):
 
 
 class Finding(Part):
-    """A time for which a monitor was missed."""
+    """A part of a run in which a criterion, an expectation or a monitor was missed."""
 
-    name: str  # of the monitor
+    name: str  # of what was missed
     text: str
     start_s: float
     end_s: float
-    wheel: str = ""
+    speed_kph: Figure = None  # the car's, at the start. A bus log has none
+    wheel: str = ""  # such as "fl fr"
     channels: list[str] = []  # that show it
-
-    def __str__(self) -> str:
-        where = f" ({self.wheel.upper()})" * bool(self.wheel)
-        return f"{self.text}{where}, from {self.start_s:.2f} to {self.end_s:.2f} s (monitor {self.name})."
 
 
 class Conduct(Part):

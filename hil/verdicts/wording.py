@@ -38,6 +38,8 @@ def number(value: float | None) -> str:
 
 
 def _stem_and_unit(name: str) -> tuple[str, str]:
+    if name.endswith("_kg"):  # `units` lacks it, because in a file "kg" is a force
+        return name.removesuffix("_kg"), "kg"
     stem, symbol = units.split_unit(name)
     if symbol and stem.endswith("_per"):
         stem, above = _stem_and_unit(stem.removesuffix("_per"))

@@ -9,7 +9,7 @@ from hil.verdicts import criteria
 from hil.verdicts.findings import findings_at, places_of
 from hil.verdicts.metrics.registry import MEANINGS, channels_for, measure
 from hil.verdicts.places import Miss, places, shown_by
-from hil.verdicts.wording import number
+from hil.verdicts.wording import amount, caption, number
 
 
 def run(tmp_path, scenario="abs-stop", **options):
@@ -26,6 +26,7 @@ def test_a_lock_is_told_with_its_wheels_its_time_and_its_speed(tmp_path):
     assert finding.wheel == "fl fr"
     assert "slip_fr" in finding.channels and "slip_rl" not in finding.channels
     speed_kph = 3.6 * record["speed_mps"][locked[0]]
+    assert finding.speed_kph == pytest.approx(speed_kph, abs=0.05)
     told = f"A wheel locked (FL and FR), from {finding.start_s:.3f} s at {speed_kph:.0f} km/h"
     assert result.summary.reasons[0].startswith(told)
     assert told in result.report.read_text(encoding="utf-8")
@@ -68,9 +69,19 @@ def test_misses_that_follow_closely_are_one_finding_and_later_ones_another():
     left, right = (time_s >= 1) & (time_s < 1.5), ((time_s >= 1.6) & (time_s < 2)) | (time_s >= 4)
     found = findings_at(record, places_of(right, "rr") + places_of(left, "fl"), "x", "It slid", ["slip_{}"])
     assert [(each.text, each.channels) for each in found] == [
-        ("It slid (FL and RR), from 1.000 s at 90 km/h until 2.000 s", ["slip_fl", "slip_rr"]),
+        ("It slid (FL, then RR at 1.600 s), from 1.000 s at 90 km/h until 2.000 s", ["slip_fl", "slip_rr"]),
         ("It slid (RR), from 4.000 s at 36 km/h until 5.000 s", ["slip_rr"]),
     ]
+
+
+def test_a_record_without_a_car_gives_no_speed():
+    record = Record.of({"time_s": np.arange(100) / 1000})
+    (found,) = findings_at(record, places_of(record["time_s"] >= 0.05), "x", "It slid", [])
+    assert (found.text, found.speed_kph) == ("It slid, from 0.050 s until 0.100 s", None)
+
+
+def test_a_mass_has_its_unit_after_the_number():
+    assert (caption("gross_mass_kg"), amount("gross_mass_kg", 1610)) == ("Gross mass", "1,610 kg")
 
 
 def test_a_run_that_passes_looks_for_no_place(tmp_path, monkeypatch):
