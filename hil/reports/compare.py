@@ -17,7 +17,6 @@ from hil.reports.conditions import conditions_of
 from hil.reports.page import COLOURS, Figure, axis, write_page
 from hil.reports.report import POINTS_PER_PAGE
 from hil.reports.thinning import thin
-from hil.settings import dotted
 from hil.system import command_line
 
 OVERLAID = {
@@ -151,7 +150,9 @@ def _metric_change(name: str, value: float | None, first: float | None, channels
 
 def _settings(summary: Summary) -> dict[str, Any]:
     hashes = {Path(path).name: digest[:12] for path, digest in summary.files.items()}
-    return dict(dotted({**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions}))
+    return formatting.by_key(
+        {**summary.config, "seed": summary.seed, "file": hashes, "version": summary.versions}
+    )
 
 
 def write_comparison(comparison: Comparison, out: Path | None = None) -> Path:

@@ -32,7 +32,8 @@ def _few(texts: Iterable[str]) -> str:
 def _controller(config: Config) -> str:
     rig = config["rig"]
     adapter = " ".join(str(rig[key]) for key in ("interface", "channel") if rig.get(key) is not None)
-    changed = f" with {len(config['controller'])} set parameters" if config.get("controller") else ""
+    count = len(config.get("controller") or ())
+    changed = f" with {count} parameter{'s' * (count > 1)} set" * bool(count)
     clock = "in lockstep" if rig["clock"] == "lockstep" else "in real time"
     return f"{rig['controller']}{changed}, {clock}{adapter and ' on '}{adapter}"
 

@@ -15,6 +15,7 @@ __all__ = ["amount", "caption", "number", "unit"]
 
 _DRAWN_IN = {"m/s": units.UNITS["km/h"], "rad": units.UNITS["deg"], "rad/s": units.UNITS["deg/s"]}
 _GROUNDS_SHOWN = 3
+_TABLES_UNFOLDED = 50  # a longer list stays one setting, so that a page stays small
 
 
 def shown_in(name: str, summary: Summary) -> tuple[str, float]:
@@ -116,11 +117,19 @@ def granted(host: Mapping[str, Any]) -> str:
     return f"{priority}, {'not pinned' if cpu is None else f'pinned to CPU {cpu}'}, {memory}"
 
 
+def by_key(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Each setting that has a value, under its key in `--set`, such as criteria.0.max."""
+    found: dict[str, Any] = {}
+    for key, value in dotted(settings).items():
+        if isinstance(value, list) and 0 < len(value) <= _TABLES_UNFOLDED and isinstance(value[0], Mapping):
+            found |= by_key({f"{key}.{index}": table for index, table in enumerate(value)})
+        elif value not in (None, "", []):
+            found[key] = value
+    return found
+
+
 def pairs(settings: Mapping[str, Any]) -> str:
-    """A line for each setting that has a value."""
-    return "\n".join(
-        f"{key} = {value!s:.2000}" for key, value in dotted(settings).items() if value is not None
-    )
+    return "\n".join(f"{key} = {value!s:.2000}" for key, value in by_key(settings).items())
 
 
 def printable(text: str) -> str:

@@ -39,6 +39,13 @@ def test_only_differences_are_listed(store):
     assert "No differences" in hil_compare(folders[0], folders[0]).output
 
 
+def test_a_list_differs_by_the_key_that_changed_and_not_by_keys_without_a_value(store):
+    before = {"criteria": [{"metric": "a", "max": 1}, {"metric": "b", "max": 2}]}
+    after = {"criteria": [{"metric": "a", "max": 1, "min": None}, {"metric": "b", "max": 0}], "waive": []}
+    comparison = compare(*(store(stop_summary(config=config)) for config in (before, after)))
+    assert dict(comparison.settings) == {"criteria.1.max": ["2", "0"]}
+
+
 def test_the_runs_of_suites_are_matched_by_name(store):
     before = store(a=stop_summary(50), b=stop_summary(51), c=stop_summary())
     after = store(b=stop_summary(52), a=stop_summary(50))
