@@ -40,10 +40,13 @@ class Session:
         self.result: dict[str, Any] | None = None
         self.root: str | None = None  # the folder of the reports
         self._on_throttle: Socket | None = None
+        self._ends_next_run = False  # End run was pressed between two runs of a series
 
     def hear(self, news: dict[str, Any]) -> None:
         if "run" in news:
             self.feed = Feed(FeedJob(*news["run"]), self.shared)
+            if self._ends_next_run:
+                self.shared.wanted[END], self._ends_next_run = BY_USER, False
         elif "outcome" in news:
             self.outcomes.append(news["outcome"])
             self.root = news["root"]
@@ -64,9 +67,10 @@ class Session:
                 page.is_hungry, page.drew_s = True, time.monotonic()
             case "start":
                 self.shared.server.started = True
+            case "stop" if feed:
+                self.shared.wanted[END] = BY_USER
             case "stop":
-                if feed:
-                    self.shared.wanted[END] = BY_USER
+                self._ends_next_run = True
             case {"control": name, "value": value, **more} if not more and name != "end":
                 if feed and feed.page["drivable"]:
                     number, self.shared.wanted[number] = feed.controls.decode(name, value)

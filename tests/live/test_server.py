@@ -3,6 +3,8 @@
 import contextlib
 import http.client
 import math
+import mmap
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
@@ -10,13 +12,30 @@ import pytest
 from live_runs import LiveRun
 from tornado.httpclient import HTTPClientError
 
+from hil.live import server
+from hil.live.feed import FeedJob
 from hil.live.server import MAX_PAGES
+from hil.live.shared_memory import TAIL_BYTES, SharedMemory
+from hil.sim.actions import END
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     with LiveRun(tmp_path_factory.mktemp("live"), "manual") as run:
         yield run
+
+
+def test_an_end_between_two_runs_of_a_series_ends_the_next_one(monkeypatch):
+    monkeypatch.setattr(server, "Feed", lambda *_: SimpleNamespace(ended=False, read=lambda: None))
+    session = server.Session(shared := SharedMemory(mmap.mmap(-1, TAIL_BYTES + 4096)))
+    run = {"run": FeedJob._fields}
+    for news in (run, {"ended": True}):
+        session.hear(news)
+    session.obey(None, "stop")
+    for is_ended in (True, False):
+        shared.clear()
+        session.hear(run)
+        assert (shared.wanted[END] > 0) == is_ended
 
 
 def get(run, path, **headers):

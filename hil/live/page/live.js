@@ -70,7 +70,7 @@ function draw() {
   if (waiting) showWait(run.awaited);
   byId("start").hidden = Boolean(finished);
   byId("start").disabled = finished || news.phase !== "ready";
-  byId("stop").disabled = finished || !running;
+  byId("stop").disabled = finished || news.phase === "ready";
   byId("freeze").disabled = finished && !frozen;
 
   const peak = (name, seconds) => Math.max(0, ...(history[name] ?? []).slice(-seconds * SAMPLES_PER_S));
@@ -93,7 +93,8 @@ function draw() {
 }
 
 function drawCharts() {
-  if (charted !== run) [charted, charts] = [run, new Charts(run.charts, history)];
+  // The last run's curves stay until the next run has some, or a freeze between them would hold nothing.
+  if (charted !== run && (!charted || history.time_s.length)) [charted, charts] = [run, new Charts(run.charts, history)];
   if (finished) charts.freeze();
   else charts.follow();
 }

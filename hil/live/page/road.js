@@ -26,7 +26,7 @@ export function drawRoad(canvas, run, road, history, now) {
   drawCar(pen, run.vehicle, now);
   pen.restore();
 
-  const caption = `${spaced(road)}, µ ${run.roads[road].toFixed(2)} · x ${now.x_m.toFixed(0)} m · y ${now.y_m.toFixed(1)} m · grid ${GRID_M} m`;
+  const caption = `${spaced(road)}, µ ${run.roads[road].toFixed(2)} · x ${Math.round(now.x_m)} m · y ${(Math.round(now.y_m * 10) / 10).toFixed(1)} m · grid ${GRID_M} m`;
   pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
   box(pen, "#ffffffe0", 8, 8, pen.measureText(caption).width + 14, 21, 5);
   pen.fillStyle = "#111827";
