@@ -32,7 +32,7 @@ def step_ns(library: Path) -> float:
 
 
 def difference(program: Path, settings: dict[str, object]) -> float:
-    """Of the stopping distances. A run that the host's timing has spoilt is repeated."""
+    """Of the stopping distances. A run that is invalid because of timing is repeated."""
     with tempfile.TemporaryDirectory() as out, running(program) as (_, channel):
         library = program.with_suffix(".so")
         simulated = hil.run(controller=library, clock="lockstep", set=settings, out=Path(out, "lockstep"))

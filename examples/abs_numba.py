@@ -23,7 +23,7 @@ def step(inputs, outputs, parameters, state):
     pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
     direction = 1.0 if inputs.wheel_speed_radps.sum() >= 0 else -1.0
     wheels_mps = inputs.wheel_speed_radps * (direction * parameters.wheel_radius_m)
-    # The estimate errs low on purpose, and wheels that recover pull it up. One axle may be spinning.
+    # The estimate is low on purpose, and wheels that recover raise it. One axle may be spinning.
     fastest_mps = min(max(wheels_mps[0], wheels_mps[1]), max(wheels_mps[2], wheels_mps[3]))
     carried_mps = state.speed_mps + direction * (inputs.ax_mps2 - state.slope_mps2) * dt_s
     if pedal_bar <= 0 and abs(carried_mps - fastest_mps) < 0.5:  # the accelerometer shows the slope too
@@ -32,7 +32,7 @@ def step(inputs, outputs, parameters, state):
     state.speed_mps += 0.2 * max(fastest_mps - state.speed_mps, 0.0)
     outputs.speed_estimate_mps = direction * state.speed_mps
 
-    # The lamp: an input is late, or a wheel has stood for a second while the car moves. That lasts.
+    # The lamp: an input is late, or (latched) a wheel has read zero for a second while the car moves.
     stands = state.speed_mps > 3 and wheels_mps.min() <= 0
     state.standing_s = state.standing_s + dt_s if stands or state.standing_s > 1 else 0.0
     age_s = inputs.age_s

@@ -20,7 +20,7 @@ class Abs:
         pedal_bar, dt_s = inputs.master_pressure_bar, inputs.dt_s
         direction = 1.0 if inputs.wheel_speed_radps.sum() >= 0 else -1.0
         wheels_mps = (inputs.wheel_speed_radps * (direction * parameters.wheel_radius_m)).tolist()
-        # The estimate errs low on purpose, and wheels that recover pull it up. One axle may be spinning.
+        # The estimate is low on purpose, and wheels that recover raise it. One axle may be spinning.
         fastest_mps = min(max(wheels_mps[0], wheels_mps[1]), max(wheels_mps[2], wheels_mps[3]))
         carried_mps = self.speed_mps + direction * (inputs.ax_mps2 - self.slope_mps2) * dt_s
         if pedal_bar <= 0 and abs(carried_mps - fastest_mps) < 0.5:  # the accelerometer shows the slope too
@@ -29,7 +29,7 @@ class Abs:
         self.speed_mps += 0.2 * max(fastest_mps - self.speed_mps, 0.0)
         outputs.speed_estimate_mps = direction * self.speed_mps
 
-        # The lamp: an input is late, or a wheel has stood for a second while the car moves. That lasts.
+        # The lamp: an input is late, or (latched) a wheel has read zero for a second while the car moves.
         stands = self.speed_mps > 3 and min(wheels_mps) <= 0
         self.standing_s = self.standing_s + dt_s if stands or self.standing_s > 1 else 0.0
         age_s = inputs.age_s

@@ -156,7 +156,7 @@ class ScenarioOptions(TypedDict, total=False):
 
 
 class RecordedOptions(ScenarioOptions, RigOptions, total=False):
-    duration: Annotated[float | None, Flag("SECONDS", "The longest that a run lasts.", float)]
+    duration: Annotated[float | None, Flag("SECONDS", "The maximum duration of a run.", float)]
     log: Annotated[bool, Flag(None, "Keep only the summary.", bool, lambda no_log: not no_log, "no-log")]
 
 
@@ -183,17 +183,17 @@ class BatchOptions(ScenarioOptions, EcuOptions, total=False):
         Mapping[str, Any] | None,
         Flag(
             "KEY=SPREAD",
-            "Repeatable: vehicle.mass_kg=1200:1800 (even), road.peak_mu=0.8+-0.05 (normal) or road=dry,wet.",
+            "Repeatable: speed_kph=40:120 (uniform), road.peak_mu=0.8+-0.05 (normal) or road=dry,wet.",
             REPEATED,
             functools.partial(_once_each, "random", "road=dry,wet"),
         ),
     ]
     samples: Annotated[
         int | None,
-        Flag("N", "Seeds and draws at each grid point. Default: 1, or 1000 in a sweep with --random.", int),
+        Flag("N", "Runs at each grid point. Default: 1, or 1000 in a sweep with --random.", int),
     ]
     metric: Annotated[
-        str | None, Flag("NAME", "What ranks the runs, or is tuned. Default: the first scenario's first.")
+        str | None, Flag("NAME", "The metric to rank or tune by. Default: the first one listed.")
     ]
     jobs: Annotated[int, Flag("N", "Processes, in lockstep. Default: one for each core.", int)]
     scheduler: Annotated[str | None, Flag("ADDRESS", "Run on this Dask scheduler, such as tcp://HOST:8786.")]

@@ -151,7 +151,7 @@ class Health(Struct):
         float, "1 while a command is overdue and the driver's input passes through", Kind.FLAG
     ]
     stale_commands: Annotated[
-        float, "A bit for each command, in their order: it has not come, or no longer comes"
+        float, "A bit for each command, in their order: set if it has not come or has timed out"
     ]
     latency_ms: Annotated[
         float, "From the last wheel-speed frame before a command to its application", Role.WALL_CLOCK
@@ -190,7 +190,7 @@ class DrivelineTruth(Struct):
     engine_speed_radps: Annotated[float, "Speed of the engine or motor"]
     shaft_torque_nm: Annotated[float, "Torque in the half-shafts, all together"]
     driver_torque_nm: Annotated[
-        float, "Torque at the wheels that the pedal stands for in this gear, with drag or regeneration"
+        float, "Torque at the wheels that the pedal asks for in this gear, with drag or regeneration"
     ]
 
 
@@ -198,7 +198,7 @@ class HydraulicsTruth(Struct):
     accumulator_1_cm3: Annotated[float, "Fluid in the accumulator of FL and RR"]
     accumulator_2_cm3: Annotated[float, "Fluid in the accumulator of FR and RL"]
     cylinder_pressure_bar: Annotated[
-        float, "Master-cylinder pressure with the kickback, as its sensor feels it"
+        float, "Master-cylinder pressure with the kickback, as its sensor reads it"
     ]
     pedal_travel_m: Annotated[float, "Travel of the brake pedal; 0 unless the hydraulics are detailed"]
 

@@ -31,7 +31,7 @@ from typer.testing import CliRunner
 import hil
 from hil.cli import app
 from hil.cli.init import init
-from hil.realtime.budget import only_timing_spoilt
+from hil.realtime.budget import invalid_only_for_timing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -111,7 +111,7 @@ def run_in_a_shell(script):
     try:
         if status := shell.wait(timeout=300):  # no test depends on how quiet its host is
             runs = [hil.open_run(path.parent).summary for path in Path("runs").glob("*/summary.json")]
-            assert status == 3 and any(map(only_timing_spoilt, runs)), script
+            assert status == 3 and any(map(invalid_only_for_timing, runs)), script
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(shell.pid, signal.SIGKILL)  # whatever it left in the background

@@ -15,7 +15,7 @@ TITLES = {
 }
 INTRODUCTION = """# Signals
 
-A channel is a column of the record, and what conditions, plots and `hil export` name. A map name is what a
+A channel is a column of the record. Conditions, plots and `hil export` use its name. A map name is what a
 [signal map](signal-maps.md) ties to a DBC. `*` stands for `fl`, `fr`, `rl` or `rr`. Axes follow ISO 8855:
 x forward, y left, and a left turn positive. Sensors and commands are recorded where the map carries them.
 A run also has a channel for each [signal of the DBC](requirements.md#signals-as-channels) that it names.

@@ -26,12 +26,12 @@ class Calibrator:
     def __init__(self, a2l: A2l) -> None:
         self.a2l = a2l
         self.asked: dict[str, float | None] = {}  # the next run fills in the ECU's own values of these
-        self._own_values: dict[str, bytes] = {}  # of the parameters that may now hold others
+        self._own_values: dict[str, bytes] = {}  # of the parameters that may have been changed
         self._own_pages: dict[tuple[int, int], int] = {}  # by segment and access
         self._memo: Path | None = None
 
     def remember_in(self, memo: Path) -> None:
-        """That file holds the ECU's own values while it has others, so that they outlast a kill."""
+        """That file holds the ECU's own values while they are changed, in case hil is killed."""
         self._memo = memo
         if memo.exists():
             try:
@@ -64,7 +64,7 @@ class Calibrator:
         finally:
             try:
                 doubt = self._finish(session, wanted, measures=bool(daq))
-            except KeyboardInterrupt:  # it takes a second one to break off the restoring
+            except KeyboardInterrupt:  # only a second Ctrl-C interrupts the restoring
                 self._finish(session, {}, measures=bool(daq))
                 raise
             finally:

@@ -17,7 +17,7 @@ from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.loading import EXTERNAL
 from hil.errors import InputError
 from hil.options import File, RigOptions
-from hil.realtime.budget import only_timing_spoilt
+from hil.realtime.budget import invalid_only_for_timing
 from hil.recording.folder import claim_folder, folder_name, write_summary
 from hil.recording.summary import ChildRun, Summary, worst
 from hil.reports.overview import finish_runs
@@ -51,7 +51,7 @@ class Rig(RigCore):
             from hil.api.calibration import Calibrator  # it needs an extra
 
             self.calibrator = Calibrator(self.a2l)
-        self.attempts = 1  # at a run that only timing spoils
+        self.attempts = 1  # at a run that is invalid only because of timing
 
     def __exit__(self, *_: object) -> None:
         self._end_process()
@@ -113,7 +113,7 @@ class Rig(RigCore):
         out: File | None = None,
         log: bool = True,
     ) -> Iterator[RunningScenario]:
-        """For a `with` block, which is the script. At its end the scenario runs to its own, and is judged."""
+        """For a `with` block, which is the script. After it, the scenario runs to its end and is judged."""
         __tracebackhide__ = True
         options = {"vehicle": vehicle, "tire": tire, "inputs": inputs, "duration_s": duration, "seed": seed}
         source = prepare(scenario, options, parameters, faults, set or {})
@@ -143,17 +143,19 @@ class Rig(RigCore):
             raise InputError(f"{stored} was run with --{option} {named[option]}. Give that again.")
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
-        spoilt: list[str] = []
+        earlier: list[str] = []
         while True:
-            result = self._attempt(Order(source, out, log, suite, spoilt))
+            result = self._attempt(Order(source, out, log, suite, earlier))
             if self._live and suite:
                 self._live.add_to_series(result.summary, result.folder, suite)
-            is_last = len(spoilt) + 1 >= self.attempts or self._live or self.interrupted
-            if is_last or not only_timing_spoilt(result.summary):
+            is_last = len(earlier) + 1 >= self.attempts or self._live or self.interrupted
+            if is_last or not invalid_only_for_timing(result.summary):
                 return result
             out = result.folder
-            aside = (out.absolute().with_name(f"{out.name}.spoilt-{number}") for number in itertools.count(1))
-            spoilt.append(out.rename(next(path for path in aside if not path.exists())).name)
+            aside = (
+                out.absolute().with_name(f"{out.name}.attempt-{number}") for number in itertools.count(1)
+            )
+            earlier.append(out.rename(next(path for path in aside if not path.exists())).name)
             logging.getLogger("hil").warning(f"Repeating {out.name}. {result.summary.reasons[0]}")
 
     def _attempt(self, order: Order) -> Result:

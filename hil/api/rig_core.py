@@ -45,7 +45,7 @@ class Order(NamedTuple):
     out: Path | None
     log: bool
     suite: Path | None = None  # the folder above, whose reports share one copy of their script
-    spoilt: Sequence[str] = ()  # the folders of earlier attempts
+    earlier: Sequence[str] = ()  # the folders of earlier attempts
     is_scripted: bool = False  # by the user
     holds: bool = False  # see `Script`
 
@@ -190,11 +190,11 @@ class RigCore:
         actions = taken_actions(sim, scenario, layout, recording.folder)
         loads = {name: load.whole for name, load in bus_loads(layout, self.bus).items()}
         summary = scored(summary, setup, recording.record(), driven, budget, loads, actions)
-        if order.spoilt:
-            text = f"This run was repeated, because timing spoilt {', '.join(order.spoilt)}"
+        if order.earlier:
+            text = f"This run was repeated, because of the host's timing in {', '.join(order.earlier)}"
             notes = [Event(time_s=0, text=text), *notes]
         events = sorted([*notes, *summary.events], key=lambda event: event.time_s)
-        summary = summary.replace(spoilt_attempts=list(order.spoilt), events=events)
+        summary = summary.replace(earlier_attempts=list(order.earlier), events=events)
         if sim.has_inbox:
             summary = keep_actions(summary, sim, scenario, layout, recording.folder)
         report = functools.partial(write_report, suite=order.suite)

@@ -75,7 +75,7 @@ def _scored(folder: Path, criteria: ScenarioSource | None, changes: Mapping[str,
     by_folder = {folder_name(name): run for name, run in variants(criteria).items()} if criteria else {}
     for run in summary.runs:
         if Path(run.folder).name != run.folder or run.folder == "..":
-            raise InputError(f"{folder}: {run.folder!r} is no folder within it. Restore its summary.")
+            raise InputError(f"{folder}: {run.folder!r} is not a folder within it. Restore its summary.")
     below = [
         _scored(folder / run.folder, by_folder.get(run.folder, criteria), changes) for run in summary.runs
     ]
@@ -127,7 +127,7 @@ def _presumed_conduct(summary: Summary, scenario: Scenario, record: Record) -> C
     return Conduct(
         incidents=summary.reasons if summary.verdict == "invalid" else [],
         unobserved={
-            q.channel: f"{q.name}, which this run does not show to have been received"
+            q.channel: f"{q.name}, which this run may not have received"
             for q in COMMANDS.values()
             if q.channel in doubtful and not record[q.channel].any()
         },

@@ -170,7 +170,7 @@ def decode(signal: Signal, data: Bytes, values: Table[float]) -> bool:
 
 @kernel
 def tapped(signal: Signal, data: Bytes) -> float:
-    """The value as it stands, though it be a fault code."""
+    """The value, even if it is a fault code."""
     bits = read(signal, data)
     raw = float((bits ^ signal.top_bit) - signal.top_bit)
     if signal.is_float:

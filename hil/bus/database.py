@@ -1,4 +1,4 @@
-"""The messages of a CAN database, whatever its format. A fault in one message spoils no other."""
+"""The messages of a CAN database, whatever its format. An error in one message affects no other."""
 
 import abc
 import copy

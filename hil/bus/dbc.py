@@ -1,4 +1,4 @@
-"""A DBC file, handed to cantools one message at a time, so that a fault in one spoils no other."""
+"""A DBC file, handed to cantools one message at a time, so that an error in one affects no other."""
 
 import contextlib
 import re

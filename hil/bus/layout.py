@@ -154,7 +154,7 @@ class Layout:
             has_sign = any(binding.sign or not self.signals[binding.name].magnitude for binding in carriers)
         if its_sign and not has_sign:
             raise InputError(
-                f"{self.files[1]}: {name} goes without its sign, so no ECU could see it reversed. "
+                f"{self.files[1]}: {name} is sent without its sign, so no ECU could see it reversed. "
                 "Map a sign for it, or leave that fault out."
             )
 
@@ -203,7 +203,7 @@ class Layout:
         if not targets:
             subject = name if indices[1:] else message.name
             raise InputError(
-                f"{self.files[1]}: {subject} has no {lacking} for a fault to spoil. "
+                f"{self.files[1]}: {subject} has no {lacking} for that fault to change. "
                 "Give it one, or leave that fault out."
             )
         return targets

@@ -62,7 +62,7 @@ def load_layout(
             raise (InputError if edited_copy else NeedsMapError)(
                 f"{dbc} does not fit the bench's own signal map, so it needs one of its own: "
                 f"`{command_line(['hil', 'check', '--dbc', dbc, '--out', 'map.toml'])}` drafts it. "
-                f"The first misfit is at {error}"
+                f"The first mismatch is at {error}"
             ) from error
         raise InputError(f"{map_path}: {error}") from error
 

@@ -55,7 +55,7 @@ class NamedSignal:
         )
 
     def kind(self, binding: Binding | None) -> Kind:
-        """A value table that names only faults, such as "Invalid", leaves an amount an amount."""
+        """A signal is still a measured value if its value table names only faults, such as "Invalid"."""
         signal = self.signal
         ends_at_1 = (signal.minimum, signal.maximum, signal.scale) == (0, 1, 1) and not signal.is_float
         if signal.length == 1 or ends_at_1 or (binding and binding.quantity.kind == Kind.FLAG):

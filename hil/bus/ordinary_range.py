@@ -6,9 +6,9 @@ from hil.bus.binding import Binding
 from hil.errors import InputError
 from hil.units import KPH
 
-AROUND_REST = 0.01  # the share of the ordinary range without which hardly a run is right
+AROUND_REST = 0.01  # the share of the ordinary range that nearly every run needs
 _TREAD_SPEED_MPS = (0.0, 100 * KPH)
-# By field, in its unit. How far a command goes is the ECU's choice, but it must be able to let go.
+# By field, in its unit. How far a command goes is the ECU's choice, but it must be able to be 0.
 _SENT = {
     "wheel_speed_radps": (0.0, 80.0),
     "wheel_pressure_bar": (0.0, 80.0),

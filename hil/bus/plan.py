@@ -86,7 +86,7 @@ class MessagePlan:
 
     @property
     def is_only_heard(self) -> bool:
-        """Whether it is a message of the ECU's that a built-in controller has nothing to say in."""
+        """Whether it is a message of the ECU's that a built-in controller writes no signal of."""
         return self.direction == "receive" and not (self.bindings or self.driven)
 
     @property
@@ -116,7 +116,7 @@ class MessagePlan:
             if name in self.guards or find_signal(self.source, name).is_multiplexer:
                 raise InputError(
                     f"{self.name}.{name} is a counter, a checksum or a multiplexer, which is set by itself. "
-                    "To spoil one, inject a wrong_checksum or a frozen_counter."
+                    "To corrupt one, inject a wrong_checksum or a frozen_counter."
                 )
         plan = copy.copy(self)
         plan.driven, plan._is_urgent = names, True
@@ -214,7 +214,7 @@ class MessagePlan:
         named = [*self._roles(), *self.guards, *self._constants]
         for name in named:
             if named.count(name) > 1:
-                raise InputError(f"{name} is used twice. Give each signal one job.")
+                raise InputError(f"{name} is used twice. Use each signal only once.")
             if find_signal(self.source, name).is_multiplexer and name not in self._constants:
                 raise InputError(
                     f"{name} is a multiplexer, which the bench sets by itself. Choose another signal."

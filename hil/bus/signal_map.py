@@ -158,8 +158,12 @@ class BusMap(Settings):
         ):
             for name in given:
                 if name not in known:
-                    remedy = "It travels the other way: move it." if name in other else suggest(name, known)
-                    raise ValueError(f"{table}.{name} is nothing that the bench can {table}. {remedy}")
+                    remedy = (
+                        "It is sent in the other direction: move it."
+                        if name in other
+                        else suggest(name, known)
+                    )
+                    raise ValueError(f"{table}.{name} is not a quantity that the bench can {table}. {remedy}")
         return self
 
 

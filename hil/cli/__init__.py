@@ -98,7 +98,7 @@ def _command() -> None:
             sys.exit(INVALID_STATUS)
         _leave(INVALID_STATUS, f"hil: the command was ended early by {end.__context__ or end!r}.")
     except Exception:
-        _leave(INVALID_STATUS, f"{traceback.format_exc()}hil: this is an internal error, and no verdict.")
+        _leave(INVALID_STATUS, f"{traceback.format_exc()}hil: this is an internal error, not a verdict.")
 
 
 def _leave(status: int, message: str) -> None:

@@ -13,7 +13,7 @@ def doctor(
         float, typer.Option(min=0.1, max=3600, metavar="SECONDS", help="How long to measure.")
     ] = 3.0,
 ) -> None:
-    """Measure this host's fitness for real time, with advice."""
+    """Measure how well this host keeps real time, and give advice."""
     import_can_quickly()
     from hil.realtime.budget import BUDGETS, TimingBudget
     from hil.realtime.doctor import advice

@@ -36,7 +36,7 @@ def suite(
         list[str] | None,
         typer.Argument(
             metavar="NAME",
-            help="all (the default), braking, stability, traction, restraint, faults; scenarios; folders.",
+            help="Suites, scenarios or folders. `hil list` names them. Default: all.",
         ),
     ] = None,
     json: Json = False,

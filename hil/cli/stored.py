@@ -24,7 +24,7 @@ def compare(
     ] = None,
     tolerance: Annotated[
         float | None,
-        typer.Option(metavar="PERCENT", help="What --save-baseline allows each metric. Default: 2"),
+        typer.Option(metavar="PERCENT", help="The tolerance that --save-baseline stores. Default: 2"),
     ] = None,
 ) -> None:
     """Compare runs or suites, or check one against a baseline."""

@@ -87,7 +87,7 @@ def tune(
     ] = None,
     runs: Annotated[
         int | None,
-        typer.Option(metavar="N", help="A short search, of so many runs in all. Default on a real ECU: 150."),
+        typer.Option(metavar="N", help="A short search, with this many runs. Default on a real ECU: 150."),
     ] = None,
     json: Json = False,
     **options: Any,

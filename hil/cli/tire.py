@@ -90,7 +90,7 @@ def fit(
     ],
     out: TirOut,
     base: Annotated[
-        str | None, typer.Option(metavar="TIRE", help="Gives a force that the data lack.")
+        str | None, typer.Option(metavar="TIRE", help="The tire for any force that the data lack.")
     ] = None,
     radius_m: Radius = None,
     pac2002: Pac2002 = False,
@@ -129,7 +129,9 @@ def rig(
             "wheel_radius_m, wheel_inertia_kgm2 or tire.KEY.",
         ),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Draw it in place of CSV.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page of plots instead of CSV.")
+    ] = None,
 ) -> None:
     """Print one wheel's response to a step of torque on a drum."""
     from hil.api.tires import write_charts

@@ -121,7 +121,9 @@ def _marks(
             included = path.parent / mark[2].strip('"').replace("\\", "/")
             if included.resolve() in above or len(files) > MAX_INCLUDES:
                 raise _damaged(path, text, mark.start(), f"the /include of {included.name} never ends")
-            if included.suffix.lower() != ".aml":  # a grammar, which often stays behind with its tool
+            if (
+                included.suffix.lower() != ".aml"
+            ):  # a grammar file, which is often not shipped with the A2L file
                 yield from _marks(included, files, nest, (*above, path.resolve()))
     nest[-1].pieces.append(text[done:])
 

@@ -147,7 +147,7 @@ class _Connection(BaseConnection):
                 return bytes(reply)
             if self._layer.is_rx_active():
                 if now_s > self._moved_s + NEXT_FRAME_S:
-                    raise self._broken(f"the reply broke off, with no frame for {NEXT_FRAME_S:g} s")
+                    raise self._broken(f"the reply stopped, with no frame for {NEXT_FRAME_S:g} s")
             elif now_s > end_s - TICK_S / 2:
                 self.bus.note(f"UDS: no reply on {self.rx:#x} within {timeout or 0:g} s")
                 raise TimeoutException

@@ -106,7 +106,7 @@ def ports_of(variables: Sequence[Any], causality: str) -> tuple[list[FmuPort], l
         raise InputError(f"none of its outputs ({listed}) is a command. Rename them. {remedy}")
     if left:
         logging.getLogger("hil").warning(
-            "These outputs of the FMU are no commands, and at most recorded: %s.", listed
+            "These outputs of the FMU are not commands, so they can only be recorded: %s.", listed
         )
     return ports, further
 

@@ -79,7 +79,7 @@ def from_object(
     attributes = [key for key in units if key not in (state.names or ())]  # of a class, which are copied
     if attributes and (is_jitted(step) or inspect.ismodule(owner) or step is owner):
         raise InputError(
-            f"{name}: MEASUREMENTS has {attributes[0]}, which is no field of STATE. Add it there."
+            f"{name}: MEASUREMENTS has {attributes[0]}, which is not a field of STATE. Add it there."
         )
     state = _state(declared("STATE", None), attributes, name)
     records = inputs_dtype(list(reads)), outputs_dtype(list(writes)), parameters_dtype(parameters), state

@@ -26,7 +26,7 @@ _INJECTED = {
     "delay_ticks": "delay",
     "wrong_checksum": "wrong checksum",
     "freeze_counter": "frozen counter",
-    "distorted": "spoilt signal",
+    "distorted": "corrupted signal",
 }
 MESSAGE_FIELDS = ("frames", *COUNTS, *_INJECTED)
 MAX_MESSAGES = MAX_SIGNALS = 256  # in their tables

@@ -93,7 +93,7 @@ def build_gear(car: Vehicle, shares: Lanes, step_s: float) -> Gear:
     fade_radps = DRAG_FADE_IDLE_RATIO * idle_radps or REGENERATION_FADE_MPS / car.wheel_radius_m
     closing_radps = (CLOSED_IDLE_RATIO - 1) * idle_radps or fade_radps
 
-    # No spring, damper or fading torque may reverse a motion within one step. So stiff a shaft is rigid.
+    # No spring, damper or fading torque may reverse a motion within one step. Such a shaft acts as rigid.
     in_series = float(shares @ shares)
     radps_per_nm = step_s * (1 / inertia_kgm2 + in_series / car.wheel_inertia_kgm2)
     stiffness = min(train.shaft_nm_per_rad / in_series, 0.5 / (step_s * radps_per_nm))
@@ -129,7 +129,7 @@ def start_gear(gear: Gear, wheels_radps: float) -> None:
 
 @kernel
 def pedal_torque(gear: Gear, request_nm: float, wheels_radps: float) -> float:
-    """What the pedal stands for. A driver who asks for torque the other way changes over, once slow."""
+    """The pedal's torque. A request in the other direction reverses the gear once the car is slow."""
     is_slow = wheels_radps * gear.direction < gear.reverses_below_radps
     if unlikely(request_nm * gear.direction < 0.0 and is_slow):
         gear.direction = -gear.direction
@@ -159,7 +159,7 @@ def within_range(gear: Gear, torque_nm: float) -> float:
 
 @kernel
 def wind_shafts(gear: Gear, source_nm: float, wheels_radps: float) -> float:
-    """Advances the engine, and returns the shafts' torque. A clutch that slips lets their twist go."""
+    """Advances the engine, and returns the shafts' torque. When the clutch slips, they untwist."""
     winding_radps = gear.direction * gear.engine_radps - wheels_radps
     gear.twist_rad += gear.step_s * winding_radps
     shaft_nm = gear.shaft_nm_per_rad * gear.twist_rad + gear.shaft_nms_per_rad * winding_radps

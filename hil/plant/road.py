@@ -59,7 +59,7 @@ class RoadSettings(Settings):
     bumps: tuple[Bump, ...] = Field((), max_length=MAX_PATCHES)
     road_profile: Path | None = None  # a table of heights
     grip_variation: float = Field(0, ge=0, le=0.5)  # RMS, as a share of the peak friction
-    grip_variation_length_m: float = Field(3, ge=0.2, le=100)  # over which it forgets its value
+    grip_variation_length_m: float = Field(3, ge=0.2, le=100)  # the correlation length
 
 
 class Area(Struct):
@@ -156,7 +156,7 @@ def ground_at(road: Road, station_m: Lanes) -> Ground:
 
 @kernel
 def climb_mps2(road: Road) -> float:
-    """What the grade of the road's heights takes from the car. A bump gives back what it takes."""
+    """The effect of the road profile's grade on the car. Over a whole bump, it adds up to zero."""
     grade = 0.0
     for profile in road.hills:
         grade += along(profile, splat(road.travel_m))[1][0]

@@ -12,7 +12,7 @@ STIFFEST = 2.0
 
 
 def check_suspension(car: SuspensionParameters) -> None:
-    """Refuses a car that would not stand upright, or would ring faster than a step can follow."""
+    """Refuses a car that would not stand upright, or would oscillate faster than a step can follow."""
     corners = corners_of(car)
     body, rolling = sprung_body(car, corners), corners.spring_n_per_m + 2 * corners.bar_n_per_m
     if rolling.min() <= 0:

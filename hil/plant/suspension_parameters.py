@@ -103,7 +103,7 @@ class SprungBody(NamedTuple):
 
 
 def _chosen(car: SuspensionParameters, key: str, usual: Lanes, least: float, most: float) -> Lanes:
-    """The given values, if they are within these multiples of the usual ones, and the usual for the rest."""
+    """Given values must be within these multiples of the usual ones. The rest get the usual values."""
     values = usual.copy()
     for axle, wheels in (("front", slice(0, 2)), ("rear", slice(2, 4))):
         if (given := getattr(car, name := key.format(axle))) is not None:

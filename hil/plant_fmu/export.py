@@ -60,7 +60,7 @@ def export_fmu(
         raise InputError("An FMU cannot hold bounds checks. Unset NUMBA_BOUNDSCHECK.")
     for key in set or ():
         if (root := key.partition(".")[0].strip().lower()) not in PLANT_KEYS:
-            raise InputError(f"--set {key}: {root} is no part of the plant. {suggest(root, PLANT_KEYS)}")
+            raise InputError(f"--set {key}: {root} is not part of the plant. {suggest(root, PLANT_KEYS)}")
     whole = prepare(scenario, {"vehicle": vehicle, "tire": tire, "seed": seed}, changes=set).scenario
     plant = Scenario(name="plant", **{key: getattr(whole, key) for key in PLANT_KEYS})
     settings = plant.model_dump_json(include={*PLANT_KEYS}, indent=2)

@@ -51,13 +51,15 @@ class TimingBudget(Settings):
         missed_percent = 100 * timing.missed_deadlines / max(timing.ticks, 1)
         late_us = (timing.send_late_us and timing.send_late_us.p99) or 0
         if missed_percent > self.missed_percent:
-            return f"{missed_percent:.3g}% of the deadlines were missed, and {self.missed_percent:g}% may be"
+            return (
+                f"{missed_percent:.3g}% of the deadlines were missed, and {self.missed_percent:g}% is allowed"
+            )
         if (in_a_row := timing.longest_miss_run) > self.longest_miss_run:
-            return f"{in_a_row} deadlines in a row were missed, and {self.longest_miss_run} may be"
+            return f"{in_a_row} deadlines in a row were missed, and the limit is {self.longest_miss_run}"
         if (acting := timing.missed_while_acting) > self.missed_while_acting:
             return (
                 f"deadlines were missed while the ECU had to act (missed_while_acting is {acting}, "
-                f"and may be {self.missed_while_acting})"
+                f"and the limit is {self.missed_while_acting})"
             )
         if self.send_late_p99_us and late_us > self.send_late_p99_us:
             return f"frames left {late_us:.0f} µs late at p99, and {self.send_late_p99_us:g} µs is allowed"
@@ -93,7 +95,7 @@ class Stall(NamedTuple):
     @property
     def reason(self) -> str:
         culprit = "host or the controller" if self.has_controller else "host"
-        return f"The {culprit} held the bench up for {self.late_ns / 1e9:.1f} s. {ADVICE}"
+        return f"The {culprit} stalled the bench for {self.late_ns / 1e9:.1f} s. {ADVICE}"
 
     def added_to(self, timing: Timing) -> Timing:
         """Before the start, a run has no timing."""
@@ -109,7 +111,7 @@ class Stall(NamedTuple):
         return timing.model_copy(update=changes)
 
 
-def only_timing_spoilt(summary: Summary) -> bool:
+def invalid_only_for_timing(summary: Summary) -> bool:
     conduct = summary.conduct
     if summary.verdict != "invalid" or not conduct:
         return False

@@ -182,7 +182,7 @@ class _Run:
         sent_ns: int,
         is_overtaken: bool = False,
     ) -> None:
-        """A tick, from its send on. A wire that only gets a copy gets none of an overtaken tick."""
+        """A tick, from its send on. A bus that only gets a copy gets no frames of a late tick."""
         sim, port, wire, near = self.sim, self.sim.port, self.wire, self.near
         if copied := near is not wire:
             wire.receive()
@@ -222,7 +222,7 @@ class _Run:
             where = "".join(f" on bus {a.label}" for a in self.near.adapters if a.backlog and a.label)
             return (
                 f"Frames arrived{where} faster than the bench can read them, so commands were stale. "
-                "Stop the flood."
+                "Find the node that floods the bus."
             )
         if self.awaits_ecu:
             return self._await_ecu()

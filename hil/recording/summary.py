@@ -76,7 +76,7 @@ class FaultSpan(Part):
     start_s: float
     end_s: Figure = None  # None: it lasted to the end
     lingers_s: float = 0.0  # until a frame without it has come
-    channels: list[str] = []  # the signals that it spoils
+    channels: list[str] = []  # the signals that it affects
     spared: list[str] = []  # those of them that another message still carries
 
 
@@ -96,11 +96,15 @@ class Conduct(Part):
     """What the bench noticed beside the record. With the two, a run can be judged again."""
 
     incidents: list[str] = pydantic.Field(default_factory=list)  # each is a reason why the run proves nothing
-    doubt: str = ""  # such a reason if the run fails
-    of_timing: list[str] = pydantic.Field(default_factory=list)  # those of both that the host's timing gave
-    cut_short: str = ""  # such a reason if anything is judged
-    unfinished: str = ""  # such a reason if it would pass: a car that spins also misses the end of its course
-    unobserved: dict[str, str] = pydantic.Field(default_factory=dict)  # such a reason, by judged channel
+    doubt: str = ""  # these make the run invalid if it fails
+    of_timing: list[str] = pydantic.Field(
+        default_factory=list
+    )  # those of the two lists that come from the host's timing
+    cut_short: str = ""  # these make the run invalid if anything is judged
+    unfinished: str = ""  # these make a pass invalid: a car that spins also misses the end of its course
+    unobserved: dict[str, str] = pydantic.Field(
+        default_factory=dict
+    )  # by channel: why a run that judges it is invalid
     faults: list[FaultSpan] = pydantic.Field(default_factory=list)
     # The channels that the controller read and wrote. Without any, no monitor applies.
     on_bus: list[str] = pydantic.Field(default_factory=list)
@@ -132,7 +136,7 @@ class Summary(Part):
     bus: Bus = pydantic.Field(default_factory=Bus)
     events: list[Event] = []
     notes: list[str] = []  # how a logged drive was understood
-    spoilt_attempts: list[str] = []  # the folders, beside this one, of those that only timing spoilt
+    earlier_attempts: list[str] = []  # their folders, beside this one; bad timing made them invalid
     conduct: Conduct | None = None  # of a single run, once it has finished
     started: datetime = pydantic.Field(default_factory=lambda: datetime.now().astimezone())
     config: dict[str, Any] = {}

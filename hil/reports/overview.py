@@ -58,7 +58,7 @@ def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
             for metric, value in case.metrics.items()
         ]
         lines += [f"{title}: {text}" for title, text in conditions_of(case).items()]
-        lines += [f"Repeated, because timing spoilt {attempt}" for attempt in case.spoilt_attempts]
+        lines += [f"Repeated because of timing in {attempt}" for attempt in case.earlier_attempts]
         lines += filter(None, [formatting.ground_truth(case)])
         lines += [f"Report: {place / REPORT}"] if (place / REPORT).is_file() else []
         _add(element, "system-out", "\n".join(lines))

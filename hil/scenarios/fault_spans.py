@@ -1,4 +1,4 @@
-"""When each fault of a run was in force, and which signals it spoilt."""
+"""When each fault of a run was in force, and which signals it affected."""
 
 import math
 from collections.abc import Iterable, Iterator

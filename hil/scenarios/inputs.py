@@ -80,7 +80,7 @@ def logged_start_kph(scenario: Scenario) -> float | None:
 def logged_settings(scenario: Scenario) -> dict[str, float | bool]:
     """For a scenario that has a logged drive, and no speed of its own."""
     if unclear := logged_drive(scenario).unclear_speed:
-        raise InputError(f"{scenario.inputs}: {unclear} A speed_kph of your own will do too.")
+        raise InputError(f"{scenario.inputs}: {unclear} Or give a speed_kph of your own.")
     if (speed_kph := logged_start_kph(scenario)) is None:
         return {}
     return {"speed_kph": speed_kph, "follow_log_speed": scenario.follow_log_speed is not False}
@@ -111,17 +111,15 @@ def drive_notes(scenario: Scenario) -> list[str]:
 def _speed_note(scenario: Scenario) -> str:
     if (logged_kph := logged_start_kph(scenario)) is None:
         is_compared = bool(logged_drive(scenario).points.keys() & OUTPUTS)
-        return (
-            f"It has no speed, so the errors hold for a start at {scenario.speed_kph:g} km/h." * is_compared
-        )
+        return f"It has no speed, so the errors assume a start at {scenario.speed_kph:g} km/h." * is_compared
     if follows_speed(scenario):
         how = "except while the brakes act" if brake_points(scenario) else "with the throttle and the brake"
-        return f"The driver keeps to the log's speed, {how}."
+        return f"The driver follows the log's speed, {how}."
     if abs(logged_kph - scenario.speed_kph) > SAME_SPEED_KPH:
         return f"The run starts at its own speed_kph, and the log at {logged_kph:.4g} km/h."
     if scenario.follow_log_speed is None and _can_follow_speed(scenario):
         return (
-            "The car coasts from its own speed_kph. Leave that out, and the driver keeps to the log's speed."
+            "The car coasts from its own speed_kph. Leave that out, and the driver follows the log's speed."
         )
     return ""
 

@@ -48,4 +48,4 @@ def check_open_loop(names: Iterable[str]) -> None:
     for name in sorted(OF_THE_CAR.intersection(names)):
         sensor = f"sensor_{name}"
         remedy = f"Use {sensor}" if sensor in CHANNELS else "Use sensor_ and command_ channels, or signals"
-        raise InputError(f"a log is played without a car, so nothing can rest on {name}. {remedy}.")
+        raise InputError(f"a log is played without a car, so nothing can use {name}. {remedy}.")

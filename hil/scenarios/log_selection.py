@@ -42,7 +42,7 @@ def select(log: BusLog, layout: Layout, settings: LogSettings) -> Selection:
     diagnostic = set(filter(_is_diagnostic, keys)) - sent - received - wanted - listed - own
     answers = received | own | listed
     lists = {
-        "Not played, as the DBC gives them the ECU as their sender": own,
+        "Not played, as the DBC names the ECU as their sender": own,
         "Not played, as they are diagnostic ids": diagnostic,
         "The map sends these, and the log lacks them": sent - {*keys},
     }

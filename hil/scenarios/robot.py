@@ -17,7 +17,7 @@ class Robot(Settings):
     direction: Literal["left", "right"] = "left"
     start_s: float = Field(2, ge=0, le=3600)
     amplitude_deg: float | None = Field(None, gt=0, le=1080)
-    amplitude_mps2: float | None = Field(None, gt=0, le=15)  # the angle that gives this car that, when steady
+    amplitude_mps2: float | None = Field(None, gt=0, le=15)  # or the steady lateral acceleration to steer for
     scale: float = Field(1, gt=0, le=20)
     rate_degps: float = Field(500, gt=0, le=5000)  # step and fishhook
     frequency_hz: float = Field(0.7, ge=0.01, le=20)

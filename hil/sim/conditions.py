@@ -69,7 +69,7 @@ def build_condition(text: str | None, find: Find, otherwise: bool = False) -> Co
         channels = {n: find(term) for n, term in enumerate(terms) if isinstance(term, str)}
         numbers = [find(t.channel).number(t.text) if isinstance(t, ValueName) else t for t in terms]
         for channel in (channels[n] for n in flags if channels[n].kind != Kind.FLAG):
-            raise InputError(f"{channel.name} is no flag. Compare it with a value.")
+            raise InputError(f"{channel.name} is not a flag. Compare it with a value.")
         amounts = set(flags)  # the channels whose fault codes must not count as numbers
         for code, left, right, _ in operations:
             for n, other in ((left, right), (right, left)):

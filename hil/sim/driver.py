@@ -15,7 +15,7 @@ WAYPOINT_SPACING_M = 0.25
 LOOK_AHEAD_S = 0.16  # about the lag of a car's lateral acceleration
 OFFSET_GAIN_PER_S2, DRIFT_GAIN_PER_S, OFFSET_INTEGRAL_PER_S3 = 1.1, 1.6, 0.25
 YAW_RATE_GAIN = 0.25
-SLOWEST_STEERING_MPS = 5.0  # below it the hands stop making up for the lack of speed
+SLOWEST_STEERING_MPS = 5.0  # below this speed, the steering gain stops growing
 HAND_RATE_RADPS, HAND_LOCK_RAD = math.radians(800), math.radians(540)
 
 

@@ -91,7 +91,9 @@ class Fault(Settings):
         targets = SENSORS if self.kind in SENSOR_KINDS else PUMPS if self.kind == "dead_pump" else WHEEL_SETS
         is_on_the_bus = self.kind in FRAME_KINDS or (self.kind in SENSOR_KINDS and is_signal(self.target))
         if not is_on_the_bus and self.target.lower() not in targets:
-            raise ValueError(f"{self.target} is no target for {self.kind}. {suggest(self.target, targets)}")
+            raise ValueError(
+                f"{self.target} is not a target for {self.kind}. {suggest(self.target, targets)}"
+            )
         if self.kind in _AMOUNTS:
             low, high, meaning = _AMOUNTS[self.kind]
             if not isinstance(self.amount, float) or not low <= self.amount <= high:
@@ -240,7 +242,7 @@ def _misread(fault: Injector, reading: float, sensing: Sensing) -> float:
         return reading + fault.amount
     if fault.effect == NOISY:
         even = noise(sensing)
-        return reading + fault.amount * (even[0] + even[1] + even[2])  # three of them have unit variance
+        return reading + fault.amount * (even[0] + even[1] + even[2])  # the sum of three has unit variance
     return -reading if fault.effect == REVERSED else 0.0
 
 

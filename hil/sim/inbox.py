@@ -179,7 +179,7 @@ def _resurface(area: Area, like: Area) -> None:
 
 @kernel
 def keep_in_touch(inbox: Inbox, port: Port, tick: int) -> None:
-    """Reports the bus's counts, and ends a run that nobody could release the throttle of any more."""
+    """Reports the bus's counts, and ends the run if its live view or script has stopped answering."""
     link = inbox.link
     for index in range(len(link.messages)):
         link.messages[index] = port.messages[link.shown[index]]

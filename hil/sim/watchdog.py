@@ -9,7 +9,7 @@ from hil.quantities import COMMANDS, TICK_S, Health, Role
 READY_TICKS = 100  # for so long an ECU must answer before the run starts
 DEAD_TICKS = 1000
 START_TICKS = 5000  # the least that an ECU has to start in, once the ignition is on again
-DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run does not wait to see the second out
+DEAD_AT_THE_END_TICKS = 100  # beyond the timeout: a run that is ending does not wait the full second
 REVIEW_TICKS = 16  # a command turns stale only after 100 or more
 
 
@@ -57,7 +57,7 @@ def build_watchdog(timed: TimedCommands, layout: Layout, has_ecu: bool, timeout_
 
 @kernel
 def watch(dog: Watchdog, timed: TimedCommands, health: Health, tick: int) -> bool:
-    """False once a command has been missing for a second through nothing that the scenario did."""
+    """False once a command has been missing for a second and the scenario does not explain it."""
     timed.fresh_from = tick - dog.timeout_ticks
     oldest = float(tick)
     for index in dog.watched:

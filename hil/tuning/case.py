@@ -15,7 +15,7 @@ class Case(NamedTuple):
 class Outcome(NamedTuple):
     verdict: Verdict
     reason: str
-    failed: bool  # the run broke off: the controller raised, gave NaN or crashed, or the settings clash
+    failed: bool  # the run did not finish: the controller raised, gave NaN or crashed, or the settings clash
     metrics: Mapping[str, float | None]
     simulated_s: float = 0.0
     shortfall: float = 0.0  # by how much its criteria are missed, as a share of their limits

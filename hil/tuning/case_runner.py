@@ -83,7 +83,7 @@ def load_tick() -> None:
 def _or_failure(step: Callable[[Any], Made], given: object) -> Made | Outcome:
     try:
         return step(given)
-    except InputError as error:  # values that are good alone may clash together
+    except InputError as error:  # values that are each valid may contradict each other
         return Outcome.of_failure(str(error))
 
 

@@ -93,7 +93,7 @@ def explore(*, runs: int | None = None, **options: Unpack[BatchOptions]) -> Batc
             f"To repeat: {command_on(rig, 'run', file, '--clock', 'lockstep')}" for file in files.values()
         ]
         if tally.set_aside:
-            notes.append(f"Drives that prove nothing: {tally.set_aside:,}. {tally.first_set_aside}")
+            notes.append(f"Invalid drives: {tally.set_aside:,}. {tally.first_set_aside}")
         found = [
             [kind, f"{tally.kinds[kind]:,}", str(tally.first[kind][0]), files[kind].name] for kind in files
         ]

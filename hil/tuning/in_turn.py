@@ -15,14 +15,14 @@ from hil.ecu.loading import EXTERNAL
 from hil.errors import InputError
 from hil.options import RigOptions, part
 from hil.quantities import TICK_S
-from hil.realtime.budget import only_timing_spoilt
+from hil.realtime.budget import invalid_only_for_timing
 from hil.recording.summary import Summary
 from hil.tuning.case import Case, Outcome
 from hil.tuning.case_runner import nearest_to_failing, shortfall
 from hil.tuning.plan import Plan
 from hil.tuning.pools import Pool
 
-ATTEMPTS = 8  # at a run that only timing spoils; a job has too many runs for a suite's four
+ATTEMPTS = 8  # at a run with bad timing; more than in a suite, because a job has many more runs
 OWN_VALUES = "ecu-values.json"
 _RESUME = "The same command resumes the job."
 
@@ -52,21 +52,21 @@ def rig_pool(rig: Rig, plan: Plan) -> Iterator[Pool]:
 
 
 def _run(rig: Rig, plan: Plan, case: Case) -> Outcome:
-    """What is the bench's fault ends the job, so that it leaves no row behind."""
+    """A fault of the bench ends the job, so that it is not stored as a result."""
     try:
         rig.check(source := plan.source(case))
-    except InputError as error:  # values that are good alone may clash together
+    except InputError as error:  # values that are each valid may contradict each other
         return Outcome.of_failure(str(error))
     for _ in range(ATTEMPTS):
         with tempfile.TemporaryDirectory(prefix="hil-") as folder:
             summary = rig.run_source(source, Path(folder, "run"), log=False).summary
         if rig.interrupted:
             raise KeyboardInterrupt
-        if not only_timing_spoilt(summary):
+        if not invalid_only_for_timing(summary):
             break
         logging.getLogger("hil").warning(f"Repeating a run. {summary.reasons[0]}")
     else:
-        raise InputError(f"Timing spoilt one run {ATTEMPTS} times. {summary.reasons[0]} {_RESUME}")
+        raise InputError(f"One run had bad timing {ATTEMPTS} times. {summary.reasons[0]} {_RESUME}")
     if rig.clock_name == "realtime" and not summary.timing.ticks:
         raise InputError(f"{summary.reasons[0]} {_RESUME}")
     own = {MEASURED + name: value for name, value in rig.calibrator.asked.items()} if rig.a2l else {}

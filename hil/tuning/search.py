@@ -32,7 +32,7 @@ def population(bounds: Bounds) -> int:
 
 
 class Search:
-    """Each step draws conditions that no earlier step has seen, so no calibration can learn them by heart."""
+    """Each step draws conditions that no earlier step has seen, so the search cannot overfit to them."""
 
     def __init__(self, plan: Plan, batch: Batch) -> None:
         self._plan, self._batch, self._worse = plan, batch, plan.worse

@@ -16,7 +16,7 @@ from hil.tuning.surrogate import Floats, Surrogate
 
 USUAL_RUNS, MAX_RUNS, MAX_PARAMETERS = 150, 1000, 20
 HELD_OUT_SHARE, LEAST_HELD_OUT = 0.25, 6  # of the runs; pairs
-CONDITIONS = 6  # at least; new draws in each run would drown what a calibration changes
+CONDITIONS = 6  # at least; new conditions in each run would hide a calibration's effect
 SPREAD_SHARE = 0.35  # of the search is spread over the whole of the bounds
 FIRST_STEP, LAST_STEP = 0.5, 0.12  # from the best so far, as shares of each range
 MOVED_SHARES = 0.15, 0.7
@@ -74,7 +74,7 @@ class ShortSearch(Search):
 
 
 def _model(points: Sequence[Floats], costs: Sequence[float], count: int) -> Surrogate:
-    """A run that broke off counts as the worst of the others, so that it does not flatten them."""
+    """An unfinished run gets the worst cost of the others, so that it does not hide their differences."""
     conditions, excess = np.arange(len(costs)) % count, np.array(costs)
     is_broken = excess >= BROKEN_COST
     for condition in range(count):
@@ -84,7 +84,7 @@ def _model(points: Sequence[Floats], costs: Sequence[float], count: int) -> Surr
 
 
 def _likely_best(model: Surrogate, points: Sequence[Floats], shape: Floats) -> Floats:
-    """By the model, because the best run was also lucky."""
+    """Chosen by the model, because the best single run is partly luck."""
     mean, deviation = model.predict(np.array(points), shape)
     return points[int(np.argmin(mean + deviation))]
 

@@ -23,7 +23,7 @@ def shrink(drive: Drive, still_fails: Callable[[Drive], bool]) -> Drive:
 
 
 def _simpler(drive: Drive) -> Iterator[Drive]:
-    """Each has less of something and more of nothing, so shrinking ends."""
+    """Each candidate removes something and adds nothing, so shrinking ends."""
     duration_s = drive["duration_s"]
     for cut_s in (4, 2, 1):
         if duration_s - cut_s >= 1:

@@ -98,7 +98,7 @@ class Statistics:
         title = ", ".join(f"{count:,} {word}" for word, count in counted.items() if count)
         means = {f"mean_{name}": float(values.mean(dtype=float)) for name, values in self._measured().items()}
         return provisional.replace(
-            title=f"Sweep of {runs:,} runs: {title}" + f" ({self._broken:,} broke off)" * bool(self._broken),
+            title=f"Sweep of {runs:,} runs: {title}" + f" ({self._broken:,} unfinished)" * bool(self._broken),
             verdict=worst(self._verdicts),
             reasons=[f"Row {first.number}: {first.outcome.reason}"] * (first.outcome.verdict != "pass"),
             metrics={"runs": runs, **counted, **means},

@@ -111,13 +111,13 @@ def tune(
         notes = [str(gain), *filter(None, [formatting.ground_truth(summary)])]
         if parts := _parts_in(held_out, plan):
             settings = ", ".join(f"{key}={json.dumps(REAL_WORLD[key])}" for key in parts)
-            notes.append(f"Half of the runs were in the real world: {settings}.")
+            notes.append(f"Half of the runs had real-world settings: {settings}.")
         if gain.missed_after > gain.missed_before:
-            notes.append("A calibration that passes fewer runs is no gain, whatever its metric.")
+            notes.append("A calibration that passes fewer runs is not an improvement, whatever its metric.")
         if idle := [name for name in bounds if name not in varied]:
-            notes.append(f"Left alone, having no effect in these scenarios: {', '.join(idle)}.")
+            notes.append(f"Not tuned, because they have no effect here: {', '.join(idle)}.")
         if search.broken:
-            notes.append(f"{search.broken:,} of {search.runs:,} runs broke off. {search.first_breakage}")
+            notes.append(f"{search.broken:,} of {search.runs:,} runs did not finish. {search.first_breakage}")
         holds = "Use it with" if gain.is_real else "The starting calibration is kept:"
         notes.append(f"{holds} {command_line(['--parameters', batch.folder / PARAMETERS])}")
         listings = [gain.listing(), _parameter_listing(start, found, varied, gain.is_real)]

@@ -99,7 +99,7 @@ class Bound:
         self.channels = [channels.find(name) for name in channels_for([limit.metric])]
 
     def applies(self, metrics: Mapping[str, float | None]) -> bool:
-        """It does unless its condition is known to be false."""
+        """It applies unless its condition is known to be false."""
         return not self._only_if or self._only_if(metrics, 1)[0] != FALSE
 
     def judge(

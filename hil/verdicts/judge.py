@@ -15,7 +15,7 @@ from hil.verdicts.metrics.registry import ERRORS, Manoeuvre, channels_for, measu
 from hil.verdicts.monitors.verdict import Monitors, missed
 from hil.verdicts.sight import IGNITION_OFF, STALE, is_the_ecus
 
-MOST_UNJUDGED = 0.9  # of a run that has only the monitors to go by
+MOST_UNJUDGED = 0.9  # of a run that only the monitors judge
 
 
 class Score(NamedTuple):

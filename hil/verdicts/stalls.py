@@ -15,7 +15,7 @@ from hil.verdicts.metrics.restraint import INTERVENTION_CHANNELS, intervenes
 NEAR_S = 0.2  # a stall just before the ECU acts has made it late, and one just after may have stopped it
 OVERLAP_S = 2.0
 SLIP_AT_THE_LIMIT, ROLLING_MPS = 0.1, 1.0
-STAB_BAR_PER_S, STAB_WEIGHT = 200, 3  # while the pedal is stabbed, each tick of delay overshoots the grip
+STAB_BAR_PER_S, STAB_WEIGHT = 200, 3  # while the pedal rises fast, each tick of delay overshoots the grip
 _MOVES = ("master_pressure_bar", "command_warning_lamp")
 
 

@@ -277,7 +277,7 @@ def test_a_controller_that_fails_ends_the_wait_with_its_cause(car):
         (lambda run: run.get("command_pump"), "does not receive"),
         (lambda run: run.wait(-1), "seconds"),
         (lambda run: run.wait_until("speed_mps >"), "wait_until"),
-        (lambda run: run.inject(kind="silent", target="wheel"), "no target"),
+        (lambda run: run.inject(kind="silent", target="wheel"), "not a target"),
         (lambda run: run.clear(hil.Fault(**SILENT)), "no such fault"),
         (lambda run: run.bus().send(can.Message(arbitration_id=768, is_extended_id=False)), "that of Cabin"),
         (lambda run: run.bus().send(can.Message(arbitration_id=1, data=bytes(9))), "cannot be sent"),

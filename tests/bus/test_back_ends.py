@@ -334,7 +334,7 @@ def test_an_unplugged_adapter_is_noticed(bench):
 @only("kvaser")
 def test_a_driver_that_takes_a_second_a_tick_ends_the_run_and_the_parking(bench):
     summary = bench.run(late_s=1).summary
-    assert "held the bench up" in summary.reasons[0] and bench.wire.now_s < 5
+    assert "stalled the bench" in summary.reasons[0] and bench.wire.now_s < 5
 
 
 @only("kvaser")

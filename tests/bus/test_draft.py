@@ -88,7 +88,7 @@ def test_what_is_doubtful_is_a_comment(tmp_path):
         '# values.Health = "Valid"',
         '# counter = "AliveCtr"',
         '# checksum = { signal = "Crc", kind = "?" }',
-        "# Not searched, for faults that show if you map them: Broken",
+        "# Not searched, because they have errors (map one to see them): Broken",
     }
 
 

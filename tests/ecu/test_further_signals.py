@@ -152,7 +152,7 @@ def test_an_fmus_ports_name_the_signals(tmp_path, version):
         ('WRITES = {"on": "EcuStatus.EscActive"}', "which carries esc_active"),
         ('WRITES = {"c": "EcuState.Counter"}', "is a counter"),
         ('WRITES = {"a": "EcuState.Mode", "b": "ecustate.mode"}', "twice"),
-        ('MEASUREMENTS = {"grip": ""}', "grip, which is no field of STATE"),
+        ('MEASUREMENTS = {"grip": ""}', "grip, which is not a field of STATE"),
         ('STATE = {"log": (float, 9)}\nMEASUREMENTS = {"log": ""}', "must be one number"),
     ],
 )

@@ -166,7 +166,7 @@ def test_bad_requests_are_refused_and_leave_nothing(plant, tmp_path, monkeypatch
         hil.export_fmu(plant)
     with pytest.raises(hil.InputError, match=r"ends in \.fmu"):
         hil.export_fmu(tmp_path / "plant")
-    with pytest.raises(hil.InputError, match="driver is no part of the plant"):
+    with pytest.raises(hil.InputError, match="driver is not part of the plant"):
         hil.export_fmu(tmp_path / "plant.fmu", set={"driver.reaction_s": 0.1})
     monkeypatch.setenv("CC", str(tmp_path / "missing"))
     with pytest.raises(hil.InputError, match="needs a C compiler"):

@@ -6,7 +6,7 @@ from c_ecu import needs_cc, program, running
 from stalls import answer_in_the_next_tick, stall
 
 import hil
-from hil.realtime.budget import only_timing_spoilt
+from hil.realtime.budget import invalid_only_for_timing
 
 STOP = {"speed_kph": 50}
 pytestmark = pytest.mark.realtime
@@ -68,7 +68,7 @@ def test_a_lock_that_is_a_little_too_long_is_not_held_against_an_ecu_after_a_sta
 
     lock_s = stop({1100: 5}, 1).metrics["longest_lock_s"]
     narrow = stop({1100: 5}, lock_s - 0.01)
-    assert narrow.verdict == "invalid" and only_timing_spoilt(narrow)
+    assert narrow.verdict == "invalid" and invalid_only_for_timing(narrow)
     assert [stop({1100: 5}, lock_s - 0.2).verdict, stop({}, -0.01).verdict] == ["fail", "fail"]
 
 
@@ -85,19 +85,19 @@ def strict_suite(out, **options):
     return suite.summary.runs[0].summary
 
 
-def test_a_suite_repeats_a_run_that_only_timing_spoilt_and_records_that(tmp_path, monkeypatch):
+def test_a_suite_repeats_a_run_that_invalid_only_for_timing_and_records_that(tmp_path, monkeypatch):
     stall(monkeypatch, {20: 5}, {30: 950})
     run = strict_suite(tmp_path)
-    assert (run.verdict, run.spoilt_attempts) == ("pass", ["cruise.spoilt-1", "cruise.spoilt-2"])
-    ended = hil.open_run(tmp_path / "cruise.spoilt-2").summary
-    assert "held the bench up" in ended.reasons[0]
+    assert (run.verdict, run.earlier_attempts) == ("pass", ["cruise.attempt-1", "cruise.attempt-2"])
+    ended = hil.open_run(tmp_path / "cruise.attempt-2").summary
+    assert "stalled the bench" in ended.reasons[0]
     assert (ended.timing.longest_miss_run, ended.timing.wake_late_us.max) == (950, 950_000)
-    assert "cruise.spoilt-1" in (tmp_path / "junit.xml").read_text("utf-8")
+    assert "cruise.attempt-1" in (tmp_path / "junit.xml").read_text("utf-8")
 
 
 def test_it_gives_up_after_four_attempts_and_never_repeats_a_crash(tmp_path, monkeypatch):
     stall(monkeypatch, *[{20: 5}] * 5)
     run = strict_suite(tmp_path / "stalls")
-    assert (run.verdict, len(run.spoilt_attempts)) == ("invalid", 3)
+    assert (run.verdict, len(run.earlier_attempts)) == ("invalid", 3)
     run = strict_suite(tmp_path / "crash", controller=lambda inputs, _: int(inputs.time_s > 0.05))
-    assert (run.verdict, run.timing.missed_deadlines > 0, run.spoilt_attempts) == ("invalid", True, [])
+    assert (run.verdict, run.timing.missed_deadlines > 0, run.earlier_attempts) == ("invalid", True, [])

@@ -88,7 +88,7 @@ def test_timing_outside_the_budget_is_invalid(cruise, at_wait):
 
 def test_a_long_stall_is_not_blamed_on_the_ecu(cruise, at_wait):
     at_wait(20, lambda: time.sleep(1.05))
-    assert "held the bench up" in reason(cruise(5))
+    assert "stalled the bench" in reason(cruise(5))
 
 
 def test_slowed_clock(cruise):

@@ -216,7 +216,7 @@ def test_the_cars_own_balance_in_a_turn_fails_no_ecu():
 
 def test_each_cone_course_on_snow_needs_a_controller(tmp_path):
     result = hil.run("cones-on-snow", controller="none", clock="lockstep", log=False, out=tmp_path)
-    assert [run.summary.reasons[0][:15] for run in result.summary.runs] == ["The tail slides"] * 3
+    assert [run.summary.reasons[0][:15] for run in result.summary.runs] == ["The rear slides"] * 3
 
 
 @pytest.mark.parametrize("name", ["high-to-low", "high-to-low-laden"])

@@ -179,7 +179,7 @@ def test_the_user_says_which_column_is_which(tmp_path):
     for change, message in {
         ("columns.sped", "v"): "Did you mean speed",
         ("columns.yaw_rate", "Delt"): "no column Delt. Did you mean Delta",
-        ("columns.yaw_rate", "Brake [bar]"): "no unit of yaw_rate",
+        ("columns.yaw_rate", "Brake [bar]"): "not a unit of yaw_rate",
         ("inputs_from_s", 3): "beyond its end",
     }.items():
         with pytest.raises(hil.InputError, match=message):

@@ -434,7 +434,7 @@ def test_a_criterion_that_applies_needs_its_signal_and_names_its_values(car):
         ({"plots": [["controller.grip"]]}, "Did you mean controller.mu"),
         ({"plots": [["controller.grip"]], "open_loop": True}, "declares no measurements"),
         ({"end_when": "Cabin.Gear == 'X'"}, "Cabin.Gear has no value 'X'"),
-        ({"end_when": "Cabin.Gear"}, "Cabin.Gear is no flag"),
+        ({"end_when": "Cabin.Gear"}, "Cabin.Gear is not a flag"),
         ({"criteria": [{"metric": "max.Cabin.Gear", "max": "Z"}]}, "has no value 'Z'"),
         ({"criteria": [{"metric": "mfdd_mps2", "max": "Z"}]}, "has no value names"),
         ({"faults": [{"kind": "stuck", "target": "Cabin.Gear", "amount": 9}]}, "9 does not fit Cabin.Gear"),

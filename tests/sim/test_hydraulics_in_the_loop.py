@@ -109,7 +109,7 @@ def test_it_is_still_blamed_for_a_lock_in_the_other_circuit(kind, target, blamed
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ({"kind": "dead_pump", "target": "fl"}, "fl is no target for dead_pump"),
+        ({"kind": "dead_pump", "target": "fl"}, "fl is not a target for dead_pump"),
         ({"kind": "leak", "target": "fl"}, "leak needs an amount"),
         ({"kind": "leak", "target": "fl", "amount": 1e4}, "up to 2000 bar/s"),
         ({"kind": "open_inlet", "target": "fl", "amount": 1}, "open_inlet takes no amount"),

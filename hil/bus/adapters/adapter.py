@@ -150,7 +150,7 @@ class Adapter(Wire):
         return self._trouble
 
     def start_counting(self) -> None:
-        """A failure and a clash last."""
+        """A failure and a clash are not reset."""
         self._trouble = Trouble(failure=self._trouble.failure, clash=self._trouble.clash)
 
     def close(self) -> None:

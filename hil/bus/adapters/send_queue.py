@@ -15,7 +15,7 @@ OLDEST_TICKS = 100
 QUIET_TICKS = 25  # after the last sign of another node, nobody may be acknowledging
 LEAST_SPARE = 0.1  # of a bus that is full at worst-case bit stuffing
 DEEPEST_FRAMES = 32_768  # of any driver's queue
-ERROR_FADE, ERROR_STORM = 0.98, 20  # 0.4 error frames a tick, kept up
+ERROR_FADE, ERROR_STORM = 0.98, 20  # a steady 0.4 error frames a tick
 
 
 class TransmitQueue:

@@ -97,7 +97,7 @@ class SerialLineBus(slcanBus):
             return None
         message, _ = self._recv_internal(0)
         if not message or (len(message.data) != message.dlc and not message.is_remote_frame):
-            raise ValueError("the line is no whole frame")
+            raise ValueError("the line is not a whole frame")
         if not 0 <= message.arbitration_id < 2 ** (29 if message.is_extended_id else 11):
             raise ValueError("the line has no CAN id")
         return message

@@ -130,7 +130,7 @@ class Writer(Generic[Item]):
         self._waiting.put(item)
 
     def stop(self, limit_s: float) -> None:
-        """What has not been written by then never is."""
+        """Anything that is not written by then is dropped."""
         self._waiting.put(None)
         self._thread.join(limit_s)
         self._abandoned = True

@@ -163,7 +163,7 @@ def _name_doubts(
     unknown = [word for word in own if not is_one_of(word, known)]
     if unknown and _is_a_prefix(unknown[0], message, signal):
         del unknown[0]
-    if not all(has(tuple(own), clue) for clue in clues.needed):  # so it leans on its message's name
+    if not all(has(tuple(own), clue) for clue in clues.needed):  # so it depends on its message's name
         unknown += [w for w in of_message if not is_one_of(w, f"{known}|{OF_MESSAGES}") and w not in said]
     if unknown:
         yield f'"{" ".join(unknown)}" may change its meaning'
@@ -176,7 +176,7 @@ def _name_doubts(
         yield f'"{" ".join(misleading)}" points to another quantity'
     if quantity.role == Role.SENSOR:
         if of_message[:1] == ("acc",) or has(of_message + words_of(signal.name), NO_SENSOR):
-            yield "by its name it may be a command, or something else than this car's sensor"
+            yield "by its name it may be a command, or something other than this car's sensor"
         else:
             yield from sensor_doubts(message, signal)
 

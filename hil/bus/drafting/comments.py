@@ -27,7 +27,7 @@ def quoted(comment: str) -> str:
 
 def sensor_doubts(message: can.Message, signal: can.Signal) -> Iterator[str]:
     if comment := next(filter(_NO_SENSOR.search, (signal.comment or "", message.comment or "")), None):
-        yield f"it may be a command, or something else than this car's sensor: {quoted(comment)}"
+        yield f"it may be a command, or something other than this car's sensor: {quoted(comment)}"
 
 
 def names_another_wheel(comment: str, wheel: str) -> bool:

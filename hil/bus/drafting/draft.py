@@ -34,7 +34,7 @@ def draft_map(database: Database, reference: str) -> str:
     """`reference` is the path of the database as the map should give it."""
     lines = [
         "# Drafted from the names of signals. Check every line, and each sign: a left turn is positive.",
-        "# Where a quantity is commented out, choose one of its candidates and settle the doubt beside it.",
+        "# Where a quantity is commented out, choose one of its candidates and check the note beside it.",
         "version = 1",
         f"dbc = {_toml(reference)}",
     ]
@@ -63,7 +63,9 @@ def _body(database: Database) -> list[str]:
                 messages[name] = database.message(name, strict=False)
     lines = ['# rest_bus = ["MESSAGE"]  # further messages that the ECU needs']
     if unreadable := [name for name in database.names if name not in messages]:
-        lines.append(f"# Not searched, for faults that show if you map them: {', '.join(unreadable)}")
+        lines.append(
+            f"# Not searched, because they have errors (map one to see them): {', '.join(unreadable)}"
+        )
     chosen: dict[Quantity, Candidate] = {}
     for table, quantities in (("send", SENSORS), ("receive", COMMANDS)):
         lines += ["", f"[{table}]"]

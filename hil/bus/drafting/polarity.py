@@ -66,7 +66,7 @@ def polarity(
         if len(signs) > 1 or not set(words_of(sign.name)) & set(words_of(signal.name)) - _prefix(message):
             doubts.append(f"its sign may be in {' or '.join(each.name for each in signs)}")
         if signal.is_signed or signal.offset:
-            doubts.append(f"{sign.name} looks like its sign, but it is no plain magnitude")
+            doubts.append(f"{sign.name} looks like its sign, but it is not a plain magnitude")
         if not values:
             doubts.append(f"the values of {sign.name} are not understood, so give sign_values")
         elif values != (0, 1):

@@ -97,7 +97,7 @@ class _Reader:
         for key, time_s in [(key, in_order(samples)) for key, samples in found.items()]:
             if time_s[0] > end_s or time_s[-1] < begin_s:
                 del found[key]
-                self._leave_out(key, f"{self.used[key].label} has no values while the inputs have theirs.")
+                self._leave_out(key, f"{self.used[key].label} has no values in the time range of the inputs.")
         has_speed = any(key in _SPEEDS or "wheel_speed" in key for key in found)
         self.drive.unclear_speed = "" if has_speed else self.drive.unclear_speed or self._possible_speed()
         self._refuse_lookalikes(has_speed or bool(self.drive.unclear_speed))
@@ -159,7 +159,7 @@ class _Reader:
             self.used[key] = signal
             unit = choice.unit or unit_of(key, signal) or "s" * (key == TIME)
             if not (scale := scale_of(key, unit)):
-                problem = f"is in {unit}, which is no unit of {key}" if unit else "has no unit"
+                problem = f"is in {unit}, which is not a unit of {key}" if unit else "has no unit"
                 raise InputError(f"{signal.label} {problem}. {remedy(key, signal.label)}")
         samples = signal.read()
         if np.count_nonzero(~(gaps := np.isnan(samples.values))) < min(len(gaps), 2):
@@ -183,7 +183,7 @@ class _Reader:
         return [signal for signal in self.signals if signal not in self.used.values()]
 
     def _refuse_lookalikes(self, has_speed: bool) -> None:
-        """A log's speed does what its throttle would do."""
+        """Following the log's speed replaces its throttle."""
         settled = {*self.used, *self.choices, *["drive_torque"] * has_speed}
         spare, problems = self._unused(), []
         for key in [key for key in INPUTS if key not in settled]:
@@ -226,8 +226,8 @@ class _Reader:
         ]
         for key, other in opposes(drive.points):
             drive.notes.append(
-                f"{self.used[key].label} runs against {self.used[other].label}, so one has the wrong sign. "
-                f'Forward and left are positive. Turn one round, as in --set "columns.{key}=-'
+                f"{self.used[key].label} disagrees with {self.used[other].label}, so one has the wrong sign. "
+                f'Forward and left are positive. Invert one, as in --set "columns.{key}=-'
                 f'{self.used[key].label}".'
             )
 

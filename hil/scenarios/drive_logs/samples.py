@@ -77,7 +77,7 @@ def as_input(key: str, samples: Samples, time_s: Column, is_profile: bool) -> tu
         values = np.maximum(values - offset, 0)
     points, holes = _known(time_s, values)
     if lacking := len(values) - len(points):
-        notes.append(f"has no value in {lacking:,} of {len(values):,} rows, so the others decide.")
+        notes.append(f"has no value in {lacking:,} of {len(values):,} rows, which are left out.")
     if len(holes):
         begin_s, end_s = points[holes[0] : holes[0] + 2, 0]
         notes.append(f"has no values from {begin_s:g} to {end_s:g} s. A straight line bridges each such gap.")
@@ -107,7 +107,7 @@ def without_dropouts(speed_mps: Column, time_s: Column) -> tuple[Column, list[st
         return speed_mps, []
     mended_mps = speed_mps.copy()
     mended_mps[rows[is_lost]] = np.nan
-    return mended_mps, [f"drops out in {is_lost.sum():,} of {len(rows):,} rows, so the others decide."]
+    return mended_mps, [f"drops out in {is_lost.sum():,} of {len(rows):,} rows, which are left out."]
 
 
 def as_output(values: Column, time_s: Column) -> Points:

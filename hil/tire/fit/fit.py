@@ -66,7 +66,7 @@ def fit_tire(
     is_held_out = np.random.default_rng(1).permutation(len(rows.Fz)) < HELD_OUT_SHARE * len(rows.Fz)
     solver = _solved(joined([rows.at(~is_held_out), lent]), fixed, always_weights=False)
     errors = {output: errors_of(_tire(solver, source), rows.at(is_held_out), output) for output in outputs}
-    if len(rows.Fz) < POLISH_ROWS / 2:  # now that they have judged it, a small table needs those rows too
+    if len(rows.Fz) < POLISH_ROWS / 2:  # after the check, a small table needs the held-out rows too
         for output in outputs:
             solver.polish(joined([rows, lent]), output)
     tire = _tire(solver, source)

@@ -50,7 +50,7 @@ def developed_rows(speed_mps: Column, pedal: int) -> tuple[float, float]:
     [*PEDAL, "distance_m", "peak_braking_mps2"],
     stopping_distance_m="From the first pedal movement to standstill",
     stopping_time_s="From the first pedal movement to standstill",
-    braking_efficiency="Mean deceleration from 80% to 10% of entry speed, over that with all tires at peak",
+    braking_efficiency="Mean deceleration from 80% to 10% of entry speed ÷ that with all tires at peak",
     mfdd_mps2="Mean fully developed deceleration, over the distance from 80% to 10% of the entry speed",
     entry_speed_kph="Speed at the first pedal movement",
 )
@@ -86,7 +86,7 @@ def _piecewise_mean(column: Column, pieces: int) -> Column:
 
 @measures(
     [*PEDAL, "distance_m", "peak_braking_mps2"],
-    type_0_distance_ratio="Stopping distance over the 0.1·v + 0.006·v² that a Type-0 stop may take",
+    type_0_distance_ratio="Stopping distance ÷ the 0.1·v + 0.006·v² that a Type-0 stop may take",
 )
 def _type_0(record: Record, manoeuvre: Manoeuvre) -> Figures:
     stop = _stop(record, manoeuvre)
@@ -98,8 +98,8 @@ def _type_0(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 @measures(
     [*PEDAL, "peak_braking_mps2"],
-    pedal_demand_ratio="The deceleration that the pedal asks for, over that with all tires at peak",
-    slow_stop_ratio="Stopping time, over 0.3 s and twice the time with all tires at peak",
+    pedal_demand_ratio="The deceleration that the pedal asks for ÷ that with all tires at peak",
+    slow_stop_ratio="Stopping time ÷ (0.3 s + twice the time with all tires at peak)",
 )
 def _demand(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, pedal = manoeuvre.vehicle, pedal_row(record)
@@ -153,12 +153,12 @@ def sliding(record: Record, manoeuvre: Manoeuvre, slip: float) -> list[NDArray[n
     return [(forwards(record[wheel], manoeuvre) <= slip) & fast for wheel in _SLIPS]
 
 
-@measures([], road_locked_ratio="Locked over peak friction of the scenario's road; near 1, no ABS can gain")
+@measures([], road_locked_ratio="Locked ÷ peak friction of the scenario's road; near 1, no ABS can gain")
 def _road(_: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"road_locked_ratio": manoeuvre.road.locked_ratio}
 
 
-@measures([], tire_locked_ratio="Locked over peak friction of the tires on a dry road; 1 without a peak")
+@measures([], tire_locked_ratio="Locked ÷ peak friction of the tires on a dry road; 1 without a peak")
 def _tires(_: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"tire_locked_ratio": max(locked_ratio(manoeuvre.tire), locked_ratio(manoeuvre.rear_tire))}
 
@@ -198,9 +198,9 @@ def _rate(record: Record, _: Manoeuvre) -> Figures:
         *each_wheel(LOAD),
         *each_wheel(PRESSURE),
     ],
-    split_rate_ratio="Braking rate over the larger of 0.75·(4·k_L + k_H)/5 and k_L",
-    split_friction_ratio="k_H over k_L, under the front wheels as braking begins",
-    low_side_pressure_ratio="Front pressure on the slippery side over that on the other, in the first second",
+    split_rate_ratio="Braking rate ÷ the larger of 0.75·(4·k_L + k_H)/5 and k_L",
+    split_friction_ratio="k_H ÷ k_L, under the front wheels as braking begins",
+    low_side_pressure_ratio="Front pressure on the slippery side ÷ that on the other, in the first second",
     boundary_margin_m="How near a tire came to the line y = 0 between the surfaces",
     early_steering_deg="Largest steering-wheel angle in the first 2 s of braking",
 )
@@ -266,7 +266,7 @@ def _low_to_high(record: Record, _: Manoeuvre) -> Figures:
     [*PEDAL, "yaw_rate_radps", "ay_mps2", "ax_mps2"],
     yaw_rate_excess_degps="Yaw rate 1 s after braking, less that of the original circle at the same speed",
     yaw_rate_ratio="The same two as a ratio",
-    lateral_acceleration_ratio="Lateral acceleration 1 s after braking, over that of the original circle",
+    lateral_acceleration_ratio="Lateral acceleration 1 s after braking ÷ that of the original circle",
     first_second_deceleration_mps2="Mean deceleration in that second",
 )
 def _in_a_turn(record: Record, _: Manoeuvre) -> Figures:

@@ -28,7 +28,7 @@ LEAST_STABILITY = 0.01  # near its critical speed, any steering asks too much of
 @measures(
     ["steering_wheel_rad", "peak_braking_mps2"],
     steering_demand_mps2="Steady lateral acceleration that the largest steering angle asks for at speed_kph",
-    steering_demand_ratio="The same, over the acceleration with all tires at peak",
+    steering_demand_ratio="The same ÷ the acceleration with all tires at peak",
 )
 def _steering(record: Record, manoeuvre: Manoeuvre) -> Figures:
     """By the linear single-track model."""
@@ -44,7 +44,7 @@ def _steering(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 @measures(
     ["torque_request_nm", "speed_mps", *each_wheel(PEAK)],
-    throttle_demand_ratio="Drive force asked for and available, over what open differentials pass",
+    throttle_demand_ratio="Drive force asked for and available ÷ what open differentials pass",
 )
 def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, pressed = manoeuvre.geared_vehicle, record["torque_request_nm"] > 0
@@ -56,7 +56,7 @@ def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 @measures(
     ["driver_torque_nm", *each_wheel(PEAK)],
-    drag_demand_ratio="Most drag or regeneration that the driver gets, over what open differentials pass",
+    drag_demand_ratio="Most drag or regeneration that the driver gets ÷ what open differentials pass",
 )
 def _drag(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, drag_nm = manoeuvre.vehicle, -forwards(record["driver_torque_nm"], manoeuvre)
@@ -64,7 +64,7 @@ def _drag(record: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"drag_demand_ratio": max((drag_nm / np.maximum(passed_nm, 1)).max(), 0)}
 
 
-@measures([], engine_inertia_ratio="Inertia of the engine or motor at the wheels, over that of two wheels")
+@measures([], engine_inertia_ratio="Inertia of the engine or motor at the wheels ÷ that of two wheels")
 def _inertia(_: Record, manoeuvre: Manoeuvre) -> Figures:
     car = manoeuvre.geared_vehicle
     return {"engine_inertia_ratio": at_the_wheels(car).inertia_kgm2 / (2 * car.wheel_inertia_kgm2)}
@@ -72,7 +72,7 @@ def _inertia(_: Record, manoeuvre: Manoeuvre) -> Figures:
 
 @measures(
     [*each_wheel(PEAK), *each_wheel(LOAD)],
-    side_friction_ratio="Largest friction under one side of the car over that under the other",
+    side_friction_ratio="Largest friction under one side of the car ÷ that under the other",
     grip_ripple_percent="RMS change of the friction under each side of the car",
     load_ripple_percent="RMS change of the sum of the wheel loads, which a rough road causes",
 )
@@ -90,7 +90,7 @@ def _road(record: Record, _: Manoeuvre) -> Figures:
     }
 
 
-@measures([], fluid_flow_ratio="Flow of the brake fluid at its temperature, over that of warm fluid")
+@measures([], fluid_flow_ratio="Flow of the brake fluid at its temperature ÷ that of warm fluid")
 def _fluid(_: Record, manoeuvre: Manoeuvre) -> Figures:
     return {"fluid_flow_ratio": manoeuvre.vehicle.fluidity}
 

@@ -60,7 +60,7 @@ def sliding_rad(record: Record, manoeuvre: Manoeuvre) -> Column:
 
 @measures(
     each_wheel("load_{}_n"),
-    load_transfer_ratio="Largest left-right load difference over the weight; 1 is two wheels up",
+    load_transfer_ratio="Largest left-right load difference ÷ the weight; 1 is two wheels up",
     least_wheel_load_n="Smallest load on any wheel",
 )
 def _rollover(record: Record, _: Manoeuvre) -> Figures:
@@ -132,7 +132,7 @@ def half_step_row(record: Record) -> float:
 
 @measures(
     STEER,
-    yaw_gain_per_s="Steady yaw rate over steering-wheel angle",
+    yaw_gain_per_s="Steady yaw rate ÷ steering-wheel angle",
     steady_lateral_mps2="Steady lateral acceleration",
     yaw_response_s="From half the steering step to 90% of the steady yaw rate",
     yaw_peak_time_s="From half the steering step to the largest yaw rate",
@@ -157,11 +157,11 @@ def _step(record: Record, _: Manoeuvre) -> Figures:
 
 @measures(
     STEER,
-    yaw_gain_0_2hz_per_s="Yaw rate over steering-wheel angle at 0.2 Hz",
+    yaw_gain_0_2hz_per_s="Yaw rate ÷ steering-wheel angle at 0.2 Hz",
     yaw_gain_1hz_per_s="The same at 1 Hz",
     yaw_lag_1hz_deg="Phase lag of yaw rate at 1 Hz",
     yaw_resonance_hz="Frequency of the largest gain",
-    yaw_resonance_ratio="The largest gain over that at 0.2 Hz",
+    yaw_resonance_ratio="The largest gain ÷ that at 0.2 Hz",
 )
 def _sweep(record: Record, _: Manoeuvre) -> Figures:
     """The cross-spectrum over the input's spectrum, where coherence is at least 0.9."""

@@ -48,7 +48,7 @@ def _zeroing_end(steering_deg: Column, commanded_deg: Column) -> tuple[int, bool
 
 @measures(
     ["steering_wheel_rad", "yaw_rate_radps", "ay_mps2", "heading_rad", "speed_mps"],
-    yaw_ratio_1s_percent="Signed yaw rate 1 s after the steering ends, over its first peak after reversal",
+    yaw_ratio_1s_percent="Signed yaw rate 1 s after the steering ends ÷ its first peak after reversal",
     yaw_ratio_1_75s_percent="The same after 1.75 s",
     lateral_displacement_m="1.07 s after the beginning of steer",
     peak_yaw_rate_degps="That first peak. In a spin that has none, the yaw rate when the steering ends",

@@ -55,7 +55,7 @@ def spinning(record: Record, manoeuvre: Manoeuvre) -> NDArray[np.bool_]:
         *each_wheel("fx_{}_n"),
         *each_wheel("peak_fx_{}_n"),
     ],
-    traction_ratio="Drive force from 1 s on, over the most that open differentials pass unbraked",
+    traction_ratio="Drive force from 1 s on ÷ the most that open differentials pass unbraked",
     longest_spin_s="Longest time that a wheel outran the car by 3 m/s and by 40%",
     final_speed_kph="Forward speed at the end",
 )

@@ -55,8 +55,8 @@ CHECKS = (
     Check("torque-cut", "The drive torque is cut without cause", 0.5, _DRIVE, fading=SLOWLY),
     Check("lock", "A wheel stays locked", 0.5, ("slip_{}", "brake_pressure_{}_bar"), True),
     Check("lamp", "The lamp is lit without a fault", 0.05, _LAMP),
-    Check("lamp", "The lamp is out again, though the fault remains", 0.1, _LAMP),
-    Check("lamp", "The lamp stays dark, though a wheel's speed is lost", 1.5, _LAMP),
+    Check("lamp", "The lamp is off again, though the fault remains", 0.1, _LAMP),
+    Check("lamp", "The lamp stays off, though a wheel's speed is lost", 1.5, _LAMP),
     Check("alive", "No valid brake command arrives, and no fault explains that", 0.1, ("command_age_ms",)),
     Check("alive", "No valid lamp signal arrives, and no fault explains that", 0.1, ("stale_commands",)),
 )

@@ -31,7 +31,7 @@ class Ledger(Struct):
 
 @kernel
 def weigh(ledger: Ledger, check: int, severity: float, wheel: int = 0) -> None:
-    """At a severity of 1 a check's patience runs out in just that time. At 0 or less the check is met."""
+    """At a severity of 1, a check has a finding after `patience_s`. At 0 or less the check is met."""
     place = check * PLACES + wheel
     evidence = ledger.evidence[place]
     if severity > 0.0:

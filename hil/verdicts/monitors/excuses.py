@@ -75,7 +75,7 @@ class Excuses(Struct):
     since_repair_s: float
     braking: Lanes
     releases: Lanes
-    trust: float  # from 0 to 1: how far the ECU answers for what the car does
+    trust: float  # from 0 to 1: how far the ECU is responsible for the car's motion
     unjudged_s: float  # for how long that was 0, or the ignition off
     pedal_error_bar: float
     abs_may_fail: bool

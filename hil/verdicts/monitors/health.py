@@ -43,7 +43,7 @@ def watch_health(ledger: Ledger, history: History, excuses: Excuses, now: Sample
 
 
 def watch_end(ledger: Ledger, history: History) -> Iterator[Finding]:
-    """An ECU has time to start, but a run that ends within that time does not show that it ever would."""
+    """An ECU has time to start, but a run that ends within that time does not show that it starts."""
     if history.awaited_s > ledger.evidence[checks.SILENT_BRAKES * PLACES].patience_s:
         yield Finding(
             name=checks.ALIVE,

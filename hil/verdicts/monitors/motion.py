@@ -90,7 +90,7 @@ def _watch_overbraking(ledger: Ledger, car: Situation, excuses: Excuses, now: Sa
     withdrawn_nm = _asked_drive_nm(car, -car.direction) - max(-car.direction * now.drive_torque_nm, 0.0)
     allowed_n += MOST_SHARE * max(withdrawn_nm, 0.0) * car.is_in_gear / car.radius_m
     if _is_called_for(ledger, checks.OVERBRAKED, 0, car.slide_s < CAUSE_LASTS_S, excuses):
-        # Only the difference between the sides turns the car. What they share needs a greater cause.
+        # Only the difference between the sides turns the car. Braking both sides needs a worse slide.
         braking_n = minimum(braking_n, other_side(braking_n)) * (1.0 * (car.skid_s >= CAUSE_LASTS_S))
     is_over = total(braking_n) > allowed_n
     weigh(ledger, checks.OVERBRAKED, is_over * excuses.trust)
@@ -126,7 +126,7 @@ def _watch_locks(ledger: Ledger, car: Situation, excuses: Excuses, now: Sample) 
     locked = (abs(1.0 + car.direction * now.slip) < 1.0 - LOCKED_SLIP) & (
         abs(now.slip_angle_rad) < SIDEWAYS_RAD
     )
-    # A released wheel takes long to spin up on ice, which is the road's doing.
+    # A released wheel takes long to spin up on ice, which is not the ECU's fault.
     held = _applied_n(car, excuses, now) > maximum(HOLDING * abs(now.fx_n), RELEASED_BAR * car.n_per_bar)
     blame = excuses.trust * (is_in_charge and matters and not may_be_off)
     severity = where(locked & held, blame * excuses.releases, 0.0)
