@@ -11,7 +11,7 @@ import numpy as np
 from hil.bus.layout import Layout
 from hil.bus.loading import BUILT_IN_MAPS, load_layout
 from hil.bus.port import Port, bench_port, port_report, set_bus_delay
-from hil.channels import OF_THE_LOG, ChannelTable, is_measurement
+from hil.channels import OF_THE_LOG, Channel, ChannelTable, is_measurement
 from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller, FurtherSignals
 from hil.ecu.firmware import Firmware
@@ -183,10 +183,9 @@ class Builder:
     def run_in_memory(self, setup: Setup, channels: Sequence[str]) -> Record:
         """The record lasts until the next run."""
         sim, monitored = setup.sim, setup.monitored
-        sim.has_further = setup.needs_further or any(map(is_measurement, (*channels, *setup.named)))
+        sim.has_further = setup.needs_further or self._reuse(_has_measurement, *channels, *setup.named)
         rows = sim.last_step + sim.end_after_ticks + 1
-        columns = ([setup.channels[name].column for name in names] for names in (channels, monitored))
-        buffer, thinned = self._reuse(_buffers, rows, *columns)
+        buffer, thinned = self._reuse(_buffers, rows, setup.channels.further, tuple(channels), monitored)
         while run_ticks(sim, setup.node, buffer, TICKS_PER_CALL, thinned) == RUNNING:
             pass
         record = Record.of_rows(channels, buffer.all_rows())
@@ -234,8 +233,14 @@ def _alone(scenario: Scenario) -> Simulation:
     return Builder().build(scenario.model_copy(update=_CAR_ALONE)).sim
 
 
-def _buffers(rows: int, columns: Sequence[int], monitored: Sequence[int]) -> tuple[RingBuffer, RingBuffer]:
-    """The monitors read many channels, but few rows."""
+def _has_measurement(*names: str) -> bool:
+    return any(map(is_measurement, names))
+
+
+def _buffers(rows: int, further: list[Channel], *names: Sequence[str]) -> tuple[RingBuffer, RingBuffer]:
+    """For the channels to record, and for the monitors', which are many but need few rows."""
+    table = ChannelTable(further)
+    columns, monitored = ([table[name].column for name in each] for each in names)
     whole = ring_buffer(BufferShape(columns, rows))
     whole.by_column = True
     return whole, ring_buffer(BufferShape(monitored, rows // THINNED_ROWS + 1))

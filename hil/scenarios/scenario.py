@@ -162,6 +162,12 @@ class Scenario(RoadSettings):
                 raise ValueError(f"{name} is neither {IGNITION} nor a signal. Write it as MESSAGE.SIGNAL")
         return {name if is_signal(name) else IGNITION: points for name, points in stimuli.items()}
 
+    @field_validator("rear_tire")
+    @classmethod
+    def _is_shared_if_equal(cls, rear: Tire, info: Any) -> Tire:
+        """Caches then know it at a glance."""
+        return front if (front := info.data.get("tire")) == rear else rear
+
     @field_validator("runs")
     @classmethod
     def _have_names_of_their_own(cls, runs: tuple[Variant, ...]) -> tuple[Variant, ...]:

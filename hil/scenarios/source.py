@@ -74,7 +74,8 @@ class ScenarioSource:
                     "Run the scenario by its name or its file, with laden=false."
                 )
             names_part = path[0] in PARTS and len(path) == 1 and isinstance(value, str | Path)
-            stale.update(path[:1], PARTS if names_part or path[0] in (*AXLES, "laden", *HEIGHT_KEYS) else ())
+            stale.update(path[:1], PARTS if names_part or path[0] in ("laden", *HEIGHT_KEYS) else ())
+            stale.update(AXLES if path[0] in AXLES else ())
             if path[0] == "duration_s" and data.get("least_duration_s") is None:
                 data["least_duration_s"] = data.get("duration_s") or 0
                 stale.add("least_duration_s")

@@ -70,7 +70,7 @@ def _tabulated(tire: Tire, loads_n: Lanes, cambers_rad: Lanes) -> Lanes:
     is_sound &= np.isfinite(values).all(axis=0)
 
     low, high = _sound_stretch(is_sound[:, nominal[1]], nominal[0])
-    for row in low + (~is_sound[low : high + 1].all(axis=1)).nonzero()[0]:
+    for row in low + np.flatnonzero(~is_sound[low : high + 1].all(axis=1)):
         _hold(values[:, row], *_sound_stretch(is_sound[row], nominal[1]))
         values[:, row] = np.nan_to_num(values[:, row], posinf=0, neginf=0)
     _hold(values, low, high)

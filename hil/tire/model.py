@@ -78,16 +78,22 @@ def own_relaxation_m(tire: Tire, factors: Factors, load_n: Lanes, camber_rad: An
 def peak_slip(curve: Curve) -> Lanes:
     """The size of the slip at the later of the two peaks, to the middle of a step; at most LAST_KNEE."""
     sides = np.array([-1.0, 1.0]).reshape(2, *[1] * np.ndim(curve.b))
-    e = np.minimum(curve.e + sides * curve.e_skew, 1.0)
+    e = np.minimum(curve.e + sides * curve.e_skew, np.ones(np.shape(curve.c)))
     with np.errstate(all="ignore"):
-        bx = bent = np.tan(PEAK_PHASE_RAD / np.maximum(curve.c, 1.0))
-        for _ in range(
-            _MOST_ITERATIONS
-        ):  # Newton's method on B·x − E·(B·x − atan(B·x)), always from one side
-            change = (bent - (1 - e) * bx - e * np.arctan(bx)) / (1 - e + e / (1 + bx * bx))
-            bx = bx + change
-            if not (np.abs(change) > 1e-7 * bx).any():
-                break
+        bx = _peak_bx(e.tobytes(), np.full_like(e, curve.c).tobytes()).reshape(e.shape)
         slip = np.where(curve.b > 0, bx / curve.b - sides * curve.sh, LAST_KNEE)
-    steps = np.fmin(slip.max(axis=0) / _PEAK_STEP, _PEAK_STEPS - 1).clip(min=0)
+    steps = np.maximum(np.fmin(np.maximum(*slip) / _PEAK_STEP, _PEAK_STEPS - 1), 0)
     return (np.floor(steps) + 0.5) * _PEAK_STEP
+
+
+@functools.lru_cache(maxsize=4)  # a change of grip or stiffness leaves E and C as they were
+def _peak_bx(each_e: bytes, each_c: bytes) -> Lanes:
+    """Newton's method on B·x − E·(B·x − atan(B·x)), always from one side."""
+    e, c = np.frombuffer(each_e), np.frombuffer(each_c)
+    bx = bent = np.tan(PEAK_PHASE_RAD / np.maximum(c, 1.0))
+    for _ in range(_MOST_ITERATIONS):
+        change = (bent - (1 - e) * bx - e * np.arctan(bx)) / (1 - e + e / (1 + bx * bx))
+        bx = bx + change
+        if not (np.abs(change) > 1e-7 * bx).any():
+            break
+    return bx

@@ -42,6 +42,7 @@ Load = Annotated[float, Field(ge=20, le=250_000)]
 class Tire(Settings):
     """Other keys are coefficients. With no `form`, or with `default`, they change those of DEFAULT."""
 
+    __slots__ = ("_hash",)  # a slot is neither copied, pickled nor compared
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Coefficient] = Field(init=False)
 
@@ -151,7 +152,9 @@ class Tire(Settings):
         return any(self.coefficients.get(f"QSY{number}") for number in range(1, 7))
 
     def __hash__(self) -> int:
-        return hash((_fields_of(self), frozenset(self.coefficients.items())))
+        if not hasattr(self, "_hash"):
+            object.__setattr__(self, "_hash", hash((_fields_of(self), frozenset(self.coefficients.items()))))
+        return self._hash  # type: ignore[attr-defined]
 
 
 _fields_of = operator.attrgetter(*Tire.model_fields)

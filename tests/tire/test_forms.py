@@ -1,5 +1,7 @@
 """Each form against its check values, its printed equations or another implementation."""
 
+import pickle
+
 import numpy as np
 import pytest
 from tire_samples import CAN_BRAKE, LATERAL_ONLY, OWN, SI, exactly
@@ -162,6 +164,13 @@ def test_bad_keys_are_refused_by_name(keys, message):
 def test_a_tire_that_cannot_run_is_refused_with_the_reason(changes, reason):
     with pytest.raises(InputError, match=f"rear_tire: .*{reason}"):
         build_tires(Tire(), Tire(**changes), 0.012)
+
+
+def test_a_copy_of_a_tire_has_a_hash_of_its_own():
+    tire = Tire()
+    stored = pickle.dumps(tire)
+    assert hash(tire) != hash(tire.model_copy(update={"wear": 0.5})) == hash(Tire(wear=0.5))
+    assert pickle.dumps(tire) == stored  # another process hashes text differently
 
 
 def test_a_toml_file_states_its_form_or_changes_a_tir_file(tmp_path, corpus):

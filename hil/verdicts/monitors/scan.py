@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hil.jit import Struct, Table, entry
 from hil.jit.reuse import PartCache
+from hil.plant.vehicle import Vehicle
 from hil.quantities import WHEELS
 from hil.recording.record import Record
 from hil.recording.summary import Conduct, FaultSpan, Finding
@@ -58,9 +59,7 @@ def findings_in(
 ) -> tuple[list[Finding], float]:
     """In order of time. Also for how long the motion was not judged."""
     car, delay_s = manoeuvre.geared_vehicle, manoeuvre.bus_delay_ms / 1000
-    release_s = FULL_PEDAL_BAR / (car.brake_fall_bar_per_s * car.fluidity)
-    timeout_s = manoeuvre.command_timeout_ms / 1000
-    lags = _Lags(brake_lag_s(car, delay_s), release_s, delay_s, timeout_s)
+    lags = reuse(_lags, car, delay_s, manoeuvre.command_timeout_ms / 1000)
     scan = reuse(_new_scan, lags, conduct.faults, conduct.stimulated, conduct.on_bus)
     scan.situation = reuse(build_situation, car, delay_s)  # a sweep of cars keeps all the rest
     for rows in (
@@ -70,6 +69,11 @@ def findings_in(
         _watch(scan)
     found = [*_findings(scan.ledger), *watch_end(scan.ledger, scan.history)]
     return sorted(found, key=lambda finding: finding.start_s), scan.excuses.unjudged_s
+
+
+def _lags(car: Vehicle, delay_s: float, timeout_s: float) -> _Lags:
+    release_s = FULL_PEDAL_BAR / (car.brake_fall_bar_per_s * car.fluidity)
+    return _Lags(brake_lag_s(car, delay_s), release_s, delay_s, timeout_s)
 
 
 def _thinned(record: Record, channels: list[str]) -> Iterator[NDArray[np.float64]]:
