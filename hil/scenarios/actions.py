@@ -168,7 +168,7 @@ def keep_actions(
 ) -> Summary:
     """Completes the folder's file of actions, and returns the summary as they leave it."""
     inbox, controls, path = sim.inbox, controls_of(scenario, layout), folder / HAND_INPUTS
-    if not sim.started and inbox.wanted[END] > 0:
+    if not sim.step and inbox.wanted[END] > 0:  # the tick that it ended in may have been the start
         summary = summary.invalidated("The run was ended before it began.")
     is_touched = not np.isnan(inbox.applied.array).all()
     if not (is_touched or scenario.manual or scenario.hand_inputs or scenario.scripted):

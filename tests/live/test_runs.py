@@ -80,6 +80,16 @@ def test_an_overridden_script_is_invalid_and_ending_it_ends_its_series(tmp_path)
     assert (replay.verdict, replay.summary.reasons[0]) == ("invalid", first.summary.reasons[0])
 
 
+def test_a_run_that_is_ended_before_its_first_tick_is_no_pass(tmp_path):
+    scenario = tmp_path / "moves.toml"
+    scenario.write_text('speed_kph = 50\nduration_s = 5\nexpectations = [{ always = "speed_mps > 1" }]')
+    with LiveRun(tmp_path / "live", scenario, "--no-log") as run, run.page() as page:
+        page.send("stop")
+        page.send("start")
+        result = page.result()
+    assert (result["verdict"], result["reasons"]) == ("invalid", ["The run was ended before it began."])
+
+
 def test_each_run_of_a_series_is_shown_with_its_controls_at_rest(tmp_path):
     scenario = tmp_path / "two.toml"
     scenario.write_text('base = "cruise"\nduration_s = 0.4\nruns = [{name = "a"}, {name = "b"}]')
