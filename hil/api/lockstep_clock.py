@@ -1,5 +1,7 @@
 """Simulated time, as fast as it can go. A rig drives it as it drives `RealTime`."""
 
+import itertools
+
 from hil.bus.layout import Layout
 from hil.ecu.node import Node
 from hil.realtime.host import stop_requests
@@ -16,12 +18,14 @@ class Lockstep:
         pass
 
     def drive(self, sim: Simulation, node: Node, layout: Layout, recording: Recording) -> Driven:
+        rounds = itertools.count(1)
         with stop_requests() as stops:  # a KeyboardInterrupt would land inside a Python controller
             while (
                 run_ticks(sim, node, recording.buffer, FLUSH_TICKS, recording.thinned) == RUNNING
                 and not recording.failure
             ):
-                recording.flush()
+                if next(rounds) % recording.rounds_per_flush == 0:
+                    recording.flush()
                 if stops:
                     break
         if stops:

@@ -44,7 +44,8 @@ from hil.recording.spool import (
 from hil.recording.summary import Summary
 from hil.sim.ring_buffer import BufferShape, Overrun, ring_buffer
 
-FLUSH_TICKS = 1000  # the most that lockstep may run between flushes
+FLUSH_TICKS = 1000  # the most that lockstep may run in one round
+NARROW_CHANNELS, NARROW_ROUNDS = 32, 8  # without frames, such a record is flushed only once in so many rounds
 RING_ROWS = 8192  # how long a disk may stall in real time
 RING_FRAMES = 131_072
 RECORDER_TIMEOUT_S = 20
@@ -79,6 +80,7 @@ class Recording:
         self.folder = claim_folder(out, provisional.scenario)
         self._provisional, self._log, self._is_alone, self._memory = provisional, log, is_alone, memory
         self.channels, self._float32 = channels, float32
+        self.rounds_per_flush = 1 if log or len(channels) > NARROW_CHANNELS else NARROW_ROUNDS
         self._spool = self.folder / SPOOL
         self._failure: str | None = None
         self._record: Record | None = None
@@ -93,7 +95,7 @@ class Recording:
         self.thinned = ring_buffer(BufferShape([table[name].column for name in monitored], FLUSH_TICKS))
 
     def _open(self, columns: Sequence[int]) -> None:
-        self.shape = BufferShape(columns, FLUSH_TICKS + 24, RING_FRAMES * self._log)
+        self.shape = BufferShape(columns, self.rounds_per_flush * FLUSH_TICKS + 24, RING_FRAMES * self._log)
         self.buffer = ring_buffer(self.shape)
 
     def _job(self) -> recorder.RecorderJob:

@@ -60,7 +60,8 @@ class SpoolWriter(contextlib.ExitStack):
         """Appends what is new in the buffers. Raises `OSError` or `Overrun`."""
         buffer, thinned = self._buffer, self._thinned_buffer
         if len(new_rows := buffer.rows_since(buffer.row_ring.saved)):
-            _append(self._rows, _block(new_rows))
+            for part in _block(new_rows):
+                _append(self._rows, part)
             buffer.row_ring.saved += len(new_rows)
         _append(self._frames, new_frames := buffer.frames_since(buffer.frame_ring.saved))
         buffer.frame_ring.saved += len(new_frames)
@@ -75,11 +76,11 @@ def _head(channels: int) -> np.dtype[np.void]:
     return np.dtype([("rows", "i8"), ("places", "i8", (channels,)), ("firsts", "f8", (channels,))])
 
 
-def _block(rows: NDArray[np.float64]) -> NDArray[np.uint64]:
+def _block(rows: NDArray[np.float64]) -> tuple[NDArray[np.void], NDArray[np.uint64]]:
     bits = rows.view(np.uint64)  # so that NaN equals itself
     changes = (bits != bits[0]).any(axis=0)
     head = np.array([(len(rows), changes.cumsum() * changes - 1, rows[0])], _head(len(changes)))
-    return np.concatenate([head.view(np.uint64), bits.T[changes].reshape(-1)])
+    return head, bits.T[changes]
 
 
 def _append(file: BinaryIO, array: NDArray[Any]) -> None:
