@@ -115,6 +115,20 @@ def test_a_suite_names_the_scenario_that_does_not_fit_the_map(tmp_path):
         hil.suite("faults", dbc=BENCH_DBC, map=tmp_path / "map.toml", out=tmp_path / "suite")
 
 
+def test_a_suite_refuses_a_car_that_cannot_drive_its_course_before_any_run(tmp_path):
+    changes = {"tire.a1": 0, "tire.a2": 0.25}
+    with pytest.raises(hil.InputError, match=r"^slalom.*cannot corner"):
+        hil.suite("cruise", "slalom", set=changes, out=tmp_path / "suite")
+    assert not (tmp_path / "suite").exists()
+
+
+def test_the_runs_of_a_suite_equal_those_made_alone(tmp_path):
+    suite = hil.suite("slalom", "abs-stop", "cruise", log=False, out=tmp_path / "suite")
+    for run in suite.summary.runs:
+        alone = hil.run(run.folder, clock="lockstep", log=False, out=tmp_path / run.folder).summary
+        assert run.summary.replace(started=alone.started).to_json() == alone.to_json()
+
+
 def test_a_suite_with_several_jobs_takes_a_local_class(tmp_path):
     class Idle:
         def step(self, inputs, outputs, parameters):
