@@ -66,10 +66,9 @@ def test_a_lock_that_is_a_little_too_long_is_not_held_against_an_ecu_after_a_sta
     def stop(stalls, limit_s):
         return stalled_stop(stalls, criteria=[{"metric": "longest_lock_s", "max": limit_s}]).summary
 
-    lock_s = stop({1100: 5}, 1).metrics["longest_lock_s"]
-    narrow = stop({1100: 5}, lock_s - 0.01)
+    narrow = stop({1100: 5}, -0.001)  # the example hardly locks, so only a limit below zero is always missed
     assert narrow.verdict == "invalid" and invalid_only_for_timing(narrow)
-    assert [stop({1100: 5}, lock_s - 0.2).verdict, stop({}, -0.01).verdict] == ["fail", "fail"]
+    assert [stop({1100: 5}, -0.2).verdict, stop({}, -0.001).verdict] == ["fail", "fail"]
 
 
 def strict_suite(out, **options):
@@ -85,7 +84,7 @@ def strict_suite(out, **options):
     return suite.summary.runs[0].summary
 
 
-def test_a_suite_repeats_a_run_that_invalid_only_for_timing_and_records_that(tmp_path, monkeypatch):
+def test_a_suite_repeats_a_run_that_is_invalid_only_for_timing_and_records_that(tmp_path, monkeypatch):
     stall(monkeypatch, {20: 5}, {30: 950})
     run = strict_suite(tmp_path)
     assert (run.verdict, run.earlier_attempts) == ("pass", ["cruise.attempt-1", "cruise.attempt-2"])
