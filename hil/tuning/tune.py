@@ -92,11 +92,12 @@ def tune(
         missed = [
             (pair.title, getattr(pair, side)) for pair in pairs if getattr(pair, side).verdict != "pass"
         ]
+        reasons = [f"{title}: {outcome.reason}" for title, outcome in missed]
         conclusion = "a better calibration" if gain.is_real else "nothing was gained"
         summary = batch.summary.replace(
             title=f"Tuning {tunable.name}: {conclusion}",
             verdict=worst(["pass", *(outcome.verdict for _, outcome in missed)]),
-            reasons=[f"{title}: {outcome.reason}" for title, outcome in missed[:3]],
+            reasons=reasons if len(reasons) <= 4 else [*reasons[:3], f"And {len(reasons) - 3} more runs."],
             metrics={
                 "gained": gain.is_real,
                 "change_percent": gain.change_percent,
