@@ -20,18 +20,20 @@ from .state import (
     TURNS_MPS,
 )
 
-END_BELOW_MPS, FULL_LEAD_MPS = 1.4, 8.0
+END_BELOW_MPS, FULL_LEAD_MPS = 1.4, 7.1
 REAR_SLIP_HALVED_AT_RAD = 0.067  # of drift, when the rear needs its side force
-ROAD_MEMORY_S, USUAL_MEMORY_S, WARY_S = 0.06, 0.22, 5.2
-SKID_RATIO, SKID_MARGIN_MPS, WARY_BELOW_MPS = 1.2, 0.15, 9.0
+ROAD_MEMORY_S, USUAL_MEMORY_S, WARY_S = 0.06, 0.13, 9.0
+SKID_RATIO, SKID_MARGIN_MPS, WARY_BELOW_MPS = 1.4, 0.15, 8.2
 SKID_MPS2 = 8.0  # by which the rim slows faster than the car
-FIRST_SKID_S = 0.45  # that one comes from the pedal
-GRIP_HASTE, USUAL_UNDERUSE = 50.0, 0.2
+FIRST_SKID_S = 0.14  # that one comes from the pedal
+GRIP_HASTE, USUAL_UNDERUSE = 50.0, 0.1
+FALLING_HASTE = 0.43  # a skid takes grip away only while it lasts
+ENTRY_S, ENTRY_HASTE = 0.47, 18.0  # ABS starts ahead of the skid, so its first pressure may be too low
 RESUME_S, RESUME_SHARE = 0.03, 0.9  # after a release, straight back to nearly the pressure before it
 SLACK_PER_S, SLACK_UNDONE_S, MOST_SLACK_MPS = 30.0, 0.05, 3.0
 IGNORED_SLACK_MPS = 0.1  # the start of any skid gives so much
 SLOW_MPS, TRIAL_MPS2 = 8.0, 1.0
-DAMPING = 0.12  # share of the rim's acceleration that is answered beyond what the observer sees
+DAMPING = 0.4  # share of the rim's deceleration that is answered beyond what the observer sees
 DRY_MPS2 = 9.0
 DIVES_MPS2, ICY_MU = 15.0, 0.17
 # When the bus does not carry the pedal: the pressure assumed at the first skid, and the one that ends ABS.
@@ -61,7 +63,8 @@ def limit_slip(parameters: Record, state: Record) -> None:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
 
         _switch(wheel, limit_bar, parameters, state)
-        distributing = index >= RL and even_mps < 1.25 * rear_mps  # the front is well short of its peak
+        # The front is well short of its peak, or may be if the speed estimate is too high.
+        distributing = index >= RL and even_mps < 1.25 * rear_mps + DOUBTED_MPS
         wheel.antilock |= distributing and wheel.sliding_mps > even_mps and limit_bar < wheel.demand_bar
         # With a sensor gone the front follows the driver. The rear must still not lock first.
         trusted = not (wheel.failed or (state.failed_wheels > 0 and index < RL))
@@ -121,9 +124,10 @@ def _wary_mps(wheel: Record, target_mps: float, parameters: Record, state: Recor
     """A skid shows a road that varies. The slower the car, the sooner the next one would lock a wheel."""
     skids = wheel.sliding_mps > SKID_RATIO * target_mps + SKID_MARGIN_MPS and state.abs_s > FIRST_SKID_S
     if skids and wheel.antilock and wheel.rim_mps2 < state.acceleration_mps2 - SKID_MPS2:
-        state.wariness = 1.0
+        state.wariness, state.skid_mu = 1.0, min(state.mu, 1.0)
     slowness = 1.0 / (1.0 + (state.speed_mps / WARY_BELOW_MPS) ** 4)
-    return target_mps * (1.0 - parameters.wariness * min(state.mu, 1.0) * state.wariness * slowness)
+    mu = min(state.mu, state.skid_mu)  # a skid on snow says nothing about the dry road after it
+    return target_mps * (1.0 - parameters.wariness * mu * state.wariness * slowness)
 
 
 @kernel
@@ -142,6 +146,10 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
         wheel.usual_bar = wheel.hold_bar
     elif regulated:
         haste = 1.0 + GRIP_HASTE * spare
+        if wheel.hold_bar < wheel.usual_bar:
+            haste *= FALLING_HASTE
+        elif state.abs_s < ENTRY_S:
+            haste += ENTRY_HASTE * wheel.reserve
         wheel.usual_bar += STEP_S / USUAL_MEMORY_S * haste * (wheel.hold_bar - wheel.usual_bar)
     change_bar = (1.0 - parameters.recall) * (wheel.hold_bar - wheel.usual_bar)
     change_bar -= parameters.drop * excess * max(wheel.usual_bar + change_bar, 0.0)
@@ -150,7 +158,8 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
     speed_mps = max(state.speed_mps, END_BELOW_MPS)
     gain_per_s = parameters.slip_gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
     closing_mps2 = gain_per_s * (target_mps - wheel.foreseen_mps)
-    change_bar += (closing_mps2 + DAMPING * (wheel.rim_mps2 - state.acceleration_mps2)) / wheel.mps2_per_bar
+    closing_mps2 += DAMPING * min(wheel.rim_mps2 - state.acceleration_mps2, 0.0)
+    change_bar += closing_mps2 / wheel.mps2_per_bar
     if wheel.drive_share:  # on ice a tire hardly damps the half-shafts, and a bold answer would ring them
         change_bar *= 1.0 - (1.0 - parameters.low_mu_boldness) * max(1.0 - 2.0 * state.mu, 0.0)
     return wheel.usual_bar + change_bar + parameters.climb * spare * max(wheel.hold_bar, 0.0)

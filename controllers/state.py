@@ -120,6 +120,7 @@ STATE = {
     "used_ax": bool,
     "fades": bool,
     "wariness": float,  # 1 while a wheel skids under ABS, then fading
+    "skid_mu": float,  # the friction at that skid
     "braking_mps2": float,  # smoothed
     "best_braking_mps2": float,  # since the speed was last seen
     # Lateral motion
