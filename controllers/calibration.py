@@ -16,7 +16,7 @@ ABS = {
     "wariness": Parameter(
         0.75, 0, 0.9, "Share by which the slip target is lowered at low speed after a skid"
     ),
-    "slip_margin": Parameter(0.6, 0, 4, "Slip kept in hand, in standard deviations of the speed estimate"),
+    "slip_margin": Parameter(0.4, 0, 4, "Slip kept in hand, in standard deviations of the speed estimate"),
     "tire_follows": Parameter(0.306, 0, 1, "Share of a pressure step that a gripping tire takes at once"),
     "observer_gain": Parameter(0.504, 0.1, 0.9, "Share of a wheel observer's error that one step corrects"),
     "front_mps2_per_bar": Parameter(4.56, 2, 20, "Front rim deceleration for each bar, in the observer"),
@@ -24,7 +24,7 @@ ABS = {
     "prediction": Parameter(0.95, 0, 2.5, "Weight of the slip that pressure already under way will add"),
     "entry_slip": Parameter(0.0977, 0.04, 0.3, "Slip at which ABS starts"),
     "entry_margin_mps": Parameter(0.28, 0.2, 2, "Sliding speed added to that"),
-    "entry_lead_s": Parameter(0.07, 0, 0.1, "How far ahead that slip is foreseen"),
+    "entry_lead_s": Parameter(0.06, 0, 0.1, "How far ahead that slip is foreseen"),
     "valve_caution": Parameter(1.11, 0, 3, "How much the inlets narrow as the accumulator fills"),
     "shortest_pulse_s": Parameter(0.0012, 0, 0.0025, "Shortest time for which a valve is opened or closed"),
     "speed_doubt": Parameter(0.008, 0.002, 0.05, "Relative doubt in speed at which a rear wheel is let roll"),

@@ -18,9 +18,9 @@ ROADS = {"dry": 0.95, "wet": 0.95, "snow": 0.90, "ice": 0.90}
 ALL_ON = {"road_class": "B", "grip_variation": 0.1, "vehicle.gear": "auto", "vehicle.hydraulics": "detailed"}
 
 
-def efficiency(changes, lock_s=0, **rig_options):
+def efficiency(changes, **rig_options):
     run = simulate(changes=changes, **rig_options)
-    assert run.metrics["longest_lock_s"] <= lock_s
+    assert run.metrics["longest_lock_s"] == 0
     assert not run.record["command_warning_lamp"].any()
     return run.metrics["braking_efficiency"]
 
@@ -52,9 +52,7 @@ def test_it_stays_efficient_on_cars_that_it_was_not_tuned_on(road):
 @pytest.mark.parametrize(("road", "target"), [("dry", 0.9), ("wet", 0.9), ("snow", 0.85), ("ice", 0.85)])
 def test_the_same_calibration_meets_the_targets_with_every_part_on(road, target, mode):
     changes = {**ALL_ON, "road": road, "brake_mode": mode, "speed_kph": 100 if target > 0.85 else 60}
-    # Near 15 km/h, a dip in a good road's grip can stop a wheel before any brake has answered.
-    lock_s = 0.05 if target > 0.85 else 0
-    assert np.mean([efficiency({**changes, "seed": seed}, lock_s) for seed in range(500, 504)]) >= target
+    assert np.mean([efficiency({**changes, "seed": seed}) for seed in range(500, 504)]) >= target
 
 
 @pytest.mark.parametrize("mode", ["pressure", "valve"])
@@ -103,7 +101,9 @@ def test_its_speed_estimate_holds_while_all_four_wheels_slip(changes):
 
 
 @pytest.mark.parametrize("mode", ["pressure", "valve"])
-@pytest.mark.parametrize("roads", [("dry", "snow"), ("snow", "dry"), ("dry", "wet"), ("ice", "wet")])
+@pytest.mark.parametrize(
+    "roads", [("dry", "snow"), ("snow", "dry"), ("dry", "wet"), ("ice", "wet"), ("wet", "ice")]
+)
 def test_its_friction_estimate_is_right_half_a_second_after_a_step(roads, mode):
     patches = [{"road": roads[1], "from_x_m": 40}]
     run = simulate(changes={"road": roads[0], "patches": patches, "brake_mode": mode, "duration_s": 3})
