@@ -12,20 +12,21 @@ PRESSURES, MOTION, DRIVER, POWERTRAIN = 0xB0, 0xC0, 0xD0, 0xE0
 
 def stall(monkeypatch, *runs):
     """Each of `runs` holds the stalls of one run, as {row of the record: ms}. Later runs have none."""
-    coming, to_its_end = iter(runs), wall_clock._Run.to_its_end
+    coming, to_its_end, send = iter(runs), wall_clock._Run.to_its_end, Adapter.send
     host = {"now_ns": 0}
 
     def begin(run):
         host.update(sim=run.sim, stalls=dict(next(coming, {})))
         return to_its_end(run)
 
-    def wait(pacer):
+    def wait(pacer, early_ns=0):
         due = [row for row in host["stalls"] if row <= host["sim"].step]
         host["now_ns"] = pacer.deadline_ns + sum(map(host["stalls"].pop, due)) * 1_000_000
         return host["now_ns"]
 
     monkeypatch.setattr(wall_clock._Run, "to_its_end", begin)
     monkeypatch.setattr(Pacer, "wait", wait)
+    monkeypatch.setattr(Adapter, "send", lambda adapter, at_ns=0: send(adapter))
     monkeypatch.setattr(wall_clock, "perf_counter_ns", lambda: host["now_ns"])
     monkeypatch.setattr("hil.bus.adapters.adapter.LISTEN_S", 0.001)
     return host
@@ -53,6 +54,6 @@ def answer_in_the_next_tick(monkeypatch, host):
         send(adapter)
         return received
 
-    monkeypatch.setattr(Adapter, "send", lambda _: host["now_ns"])
+    monkeypatch.setattr(Adapter, "send", lambda *_: host["now_ns"])
     monkeypatch.setattr(Adapter, "receive", await_replies)
     monkeypatch.setattr(Adapter, "drain", exchange)

@@ -31,8 +31,8 @@ class Pacer:
         # Linux's own timer interrupts fall on whole milliseconds, so the deadlines fall between them.
         self.deadline_ns = (perf_counter_ns() // 1_000_000 + 1) * 1_000_000 + 500_000
 
-    def wait(self) -> int:
-        """Returns the time, at the deadline or at once if that has passed."""
+    def wait(self, early_ns: int = 0) -> int:
+        """Returns the deadline, or the time if that has passed. The caller waits for the last `early_ns`."""
         deadline_ns = self.deadline_ns
         left_ns = deadline_ns - perf_counter_ns()
         self._overruns = 0 if left_ns > 0 else self._overruns + 1
@@ -43,9 +43,9 @@ class Pacer:
             sleep(self.period_ns / 1e9)  # a loop that cannot keep up must not starve the host
         elif self._woke_on_time and not self.privileged:
             leave_cpu()
-        while (now_ns := perf_counter_ns()) < deadline_ns:
+        while (now_ns := perf_counter_ns()) < deadline_ns - early_ns:
             pass
-        return now_ns
+        return max(now_ns, deadline_ns)
 
     def steps_due(self, woke_ns: int) -> int:
         """Moves to the first deadline after `woke_ns`. Returns how many periods that is: 1 unless stalled."""

@@ -26,6 +26,7 @@ from hil.sim.tick import CONTROLLER_FAILED, NEVER_READY, RUNNING, Simulation
 FLOODED_TICKS = 200
 LOST_FRAMES_TO_STOP = 100
 TICKS_PER_CHECK = 20
+SEND_EARLY_NS = 15_000  # the adapter waits for the rest, or the calls on the way to it would add jitter
 INTERRUPTED = "The run was interrupted"
 
 
@@ -121,6 +122,8 @@ class _Run:
         if self.caller:
             linger(paced, 0, 0)
         with stop_requests() as stops, self.live.driven_by(sim.port, self.layout) as grants:
+            if grants.pinned_cpu is not None:
+                self.recording.avoid_cpu(grants.pinned_cpu)
             for adapter in wire.adapters:
                 adapter.start_counting()
             cause = self._tick_until_ended(paced, stops)
@@ -148,8 +151,8 @@ class _Run:
         next_check = 0
         while not stops:
             deadline_ns = pacer.deadline_ns
-            woke_ns = pacer.wait()
-            sent_ns = self.wire.send()
+            woke_ns = pacer.wait(SEND_EARLY_NS)
+            sent_ns = self.wire.send(woke_ns)
             steps = pacer.steps_due(woke_ns)
             if steps > LONGEST_STALL_TICKS:
                 self.stall = Stall(steps - 1, woke_ns - deadline_ns, has_controller=bool(ecu))

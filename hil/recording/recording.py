@@ -128,6 +128,9 @@ class Recording:
         except Overrun:
             self._failure = _FELL_BEHIND
 
+    def avoid_cpu(self, cpu: int) -> None:
+        """There is no other process to move."""
+
     @property
     def failure(self) -> str | None:
         """Why the record is incomplete, if it is. The clock then ends the run."""
@@ -211,6 +214,12 @@ class RealTimeRecording(Recording):
 
     def flush(self) -> None:
         """Nothing to do: the recorder needs no prompting."""
+
+    def avoid_cpu(self, cpu: int) -> None:
+        """On the loop's CPU, the recorder would empty the caches, and the next frame would be late."""
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):  # there is no other CPU
+                os.sched_setaffinity(self._process.pid, os.sched_getaffinity(self._process.pid) - {cpu})
 
     @property
     def failure(self) -> str | None:

@@ -240,3 +240,13 @@ def test_damaged_serial_lines_give_sound_frames_or_are_counted(serial_line):
         found += drained(adapter, 1) or pytest.fail("the last line never came")
     assert min(len(found), adapter.trouble.garbled_frames) > 100
     assert all(0 <= can_id < 2 ** (29 if flags & EXTENDED else 11) for can_id, flags, _ in found)
+
+
+@pytest.mark.parametrize(
+    "bus", [{"interface": "virtual", "channel": "timed"}, {"interface": "slcan", "channel": "loop://"}]
+)
+def test_a_send_waits_for_its_time(bus):
+    with Adapter(BusSettings(**bus)) as adapter:
+        adapter.load(*frames(SAMPLES[0]))
+        at_ns = time.perf_counter_ns() + 5_000_000
+        assert adapter.send(at_ns) >= at_ns

@@ -93,7 +93,7 @@ class Bench:
         wire.respond = options.pop("respond", answer)
         host, wait = stall(self.patch, stalls), Pacer.wait
 
-        def wait_on_the_wire(pacer):
+        def wait_on_the_wire(pacer, early_ns=0):
             now_ns = wait(pacer) + late_s * 10**9 * (wire.now_s > 0.2)
             self.pass_time((now_ns - pacer.deadline_ns + pacer.period_ns) / 1e9)
             self.started_s = min(self.started_s, wire.now_s if host["sim"].started else math.inf)

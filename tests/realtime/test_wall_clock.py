@@ -1,11 +1,14 @@
 import errno
 import itertools
+import os
 import signal
+import sys
 import time
 
 import can
 import e2e
 import numpy as np
+import psutil
 import pytest
 from bus_nodes import PATIENT, commands, frame, heard, join, thread_ecu, virtual_bus
 from can.interfaces.virtual import VirtualBus
@@ -37,10 +40,10 @@ def at_wait(monkeypatch):
     def arrange(number, action):
         wait, calls = Pacer.wait, itertools.count()
 
-        def waiting(pacer):
+        def waiting(pacer, early_ns=0):
             if next(calls) == number:
                 action()
-            return wait(pacer)
+            return wait(pacer, early_ns)
 
         monkeypatch.setattr(Pacer, "wait", waiting)
 
@@ -53,7 +56,7 @@ def reason(result):
 
 
 def test_without_a_stall_it_gives_the_numbers_of_lockstep(tmp_path, monkeypatch):
-    monkeypatch.setattr(Pacer, "wait", lambda pacer: pacer.deadline_ns)
+    monkeypatch.setattr(Pacer, "wait", lambda pacer, _=0: pacer.deadline_ns)
     paced, simulated = (
         hil.run(clock=clock, set={"speed_kph": 60}, out=tmp_path / clock, **PATIENT)
         for clock in ("realtime", "lockstep")
@@ -239,3 +242,16 @@ def test_a_second_run_on_a_private_bus_hears_nothing_of_the_first(tmp_path):
                 "cruise", duration=0.1, set={"speed_kph": speed_kph}, out=tmp_path / str(speed_kph), log=False
             )
     assert 10 < max(speeds) < 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has pinning")
+def test_the_recorder_leaves_the_cpu_of_the_loop(cruise, at_wait):
+    allowed, recorders = os.sched_getaffinity(0), []
+
+    def look():
+        children = psutil.Process().children()
+        recorders.extend(each.cpu_affinity() for each in children if "recorder" in " ".join(each.cmdline()))
+
+    at_wait(5, look)
+    pinned = cruise(**PATIENT).summary.timing.host["pinned_cpu"]
+    assert [set(cpus) for cpus in recorders] == [allowed - {pinned} or allowed]

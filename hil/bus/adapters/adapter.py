@@ -64,8 +64,11 @@ class Wire(abc.ABC):
         """Once a tick: prepares the first `count` frames for `send`, each for the bus in its flags."""
 
     @abc.abstractmethod
-    def send(self) -> int:
-        """Sends what was loaded. Returns `time.perf_counter_ns` as the first frame had gone on every bus."""
+    def send(self, at_ns: int = 0) -> int:
+        """Sends what was loaded, at that `time.perf_counter_ns` or at once if it has passed.
+
+        Returns the time when the first frame had gone on every bus.
+        """
 
     @abc.abstractmethod
     def receive(self) -> list[can.Message]:
@@ -178,13 +181,15 @@ class Adapter(Wire):
         self._must_flush = bool(self._driver.flush) and self.held_back.ticks > STALE_TICKS
         self._flush_loses = as_lost
 
-    def send(self) -> int:
+    def send(self, at_ns: int = 0) -> int:
         if self._must_flush:
             self._flush()
         if not self._serial:
+            while time.perf_counter_ns() < at_ns:
+                pass
             return self.queue.hand_over(self._driver.write)
         try:
-            self._serial.push()
+            self._serial.push(at_ns)
         except OSError as error:
             self._fail(error)
         return time.perf_counter_ns()

@@ -43,14 +43,12 @@ class Adapters(Wire):
         for adapter in self.adapters:
             adapter.load(frames, count)
 
-    def send(self) -> int:
+    def send(self, at_ns: int = 0) -> int:
         """Each bus has its own slot, or it would inherit the jitter of the driver before it."""
-        start_ns, latest_ns = perf_counter_ns(), 0
+        start_ns, latest_ns = max(at_ns, perf_counter_ns()), 0
         for adapter in self.adapters:
             offset_ns = adapter.number * self._slot_ns
-            while perf_counter_ns() < start_ns + offset_ns:
-                pass
-            latest_ns = max(latest_ns, adapter.send() - offset_ns)
+            latest_ns = max(latest_ns, adapter.send(start_ns + offset_ns) - offset_ns)
         return latest_ns
 
     def receive(self) -> list[can.Message]:

@@ -10,6 +10,7 @@ import functools
 import os
 import socket
 from collections.abc import Callable
+from time import perf_counter_ns
 from typing import Any
 
 import can
@@ -24,7 +25,7 @@ LAST_WRITE_S = 0.2
 
 
 class SerialLineBus(slcanBus):
-    """`send` only queues a frame. `push` writes all that are queued at once, without waiting."""
+    """`send` only queues a frame. `push` writes all that are queued at once, and never waits for the port."""
 
     def __init__(self, channel: str, **options: Any) -> None:
         self.refused = 0  # error replies: the adapter did not take a frame
@@ -46,14 +47,17 @@ class SerialLineBus(slcanBus):
             raise BlockingIOError("the serial port is full")
         super().send(msg)
 
-    def push(self) -> None:
+    def push(self, at_ns: int = 0) -> None:
+        unsent, write = self._unsent, self._write_now
+        while perf_counter_ns() < at_ns:
+            pass
         try:
-            if self._unsent:
-                del self._unsent[: self._write_now(self._unsent)]
+            if unsent:
+                del unsent[: write(unsent)]
         except BlockingIOError:
             pass
         finally:
-            self._congested = bool(self._unsent)
+            self._congested = bool(unsent)
 
     def close(self) -> None:
         if not hasattr(self, "_write_now"):  # python-can also closes the channel to set its bitrate
