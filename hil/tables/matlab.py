@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import itertools
+import re
 import statistics
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from hil.errors import InputError
 from hil.tables.table import Column, DataTable, Heading, normalised
 
 _HDF5_VERSION = b"MATLAB 7.3"
+_UNIT_OF = re.compile(r"^units?|units?$", re.IGNORECASE)
 
 Units = list[tuple[str, str]]  # each channel's name and unit
 
@@ -25,6 +27,7 @@ class MatlabTable(DataTable):
 
     def __init__(self, path: Path, content: bytes) -> None:
         structs = list(_structs(_variables(path, content)))
+        self._text = "\n".join(_texts(structs[0]))
         listed = [channels for struct in structs if (channels := _listed_channels(struct))]
         vectors = [vector for struct in structs for vector in _vectors(struct, listed)]
         if not vectors:
@@ -49,6 +52,22 @@ class MatlabTable(DataTable):
 
     def where(self, row: int, name: str) -> str:
         return f"{self.path}, element {row + 1} of {name}"
+
+    def text(self) -> str:
+        return self._text
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every name and string, however deep."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
+        yield from _texts(list(value.items()))
+    elif isinstance(value, np.ndarray):
+        yield from _texts(value.tolist()) if value.dtype.kind in "OU" else ()
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item)
 
 
 def _variables(path: Path, content: bytes) -> dict[str, Any]:
@@ -121,8 +140,9 @@ def _listed_channels(struct: Mapping[str, Any]) -> Units:
 
 
 def _units_by_field(struct: Mapping[str, Any]) -> Units:
-    """From a struct `units` with a field for each channel, or from each channel's own struct."""
+    """From a struct `units` with a field for each channel, each channel's own struct, or `FZ_units`."""
     units = _fields(struct).get("unit")
     own = [(name, channel[1]) for name, value in struct.items() if (channel := _as_channel(value))]
-    pairs = [*(units.items() if isinstance(units, Mapping) else ()), *own]
+    beside = [(_UNIT_OF.sub("", name), value) for name, value in struct.items() if _UNIT_OF.search(name)]
+    pairs = [*beside, *(units.items() if isinstance(units, Mapping) else ()), *own]
     return [(name, unit) for name, unit in pairs if isinstance(unit, str) and unit]

@@ -50,6 +50,10 @@ class DataTable(Mapping[str, Column]):
     def where(self, row: int, name: str) -> str:
         """The start of a message about one cell."""
 
+    @abc.abstractmethod
+    def text(self) -> str:
+        """All the words of the file, wherever they stand."""
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
 

@@ -70,6 +70,9 @@ class TextTable(DataTable):
     def where(self, row: int, name: str) -> str:
         return f"{self.path}, line {self._filled[row] + 1}, column {name}"
 
+    def text(self) -> str:
+        return "\n".join(self._lines)
+
     def _split(self, indices: Iterable[int]) -> Iterator[list[str]]:
         for index in indices:
             line = self._lines[index]

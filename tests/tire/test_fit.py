@@ -216,6 +216,17 @@ def test_a_mat_file_with_two_runs_loses_neither_in_silence(tmp_path):
         read_rig_data([tmp_path / "run.mat"], Conventions())
 
 
+TRUCK_LBF = CLEAN | {name: 4 * CLEAN[name] / 4.448222 for name in ("Fz", "Fx", "Fy")}
+del TRUCK_LBF["Mz"]
+
+
+@pytest.mark.parametrize("pattern", ["{}_units", "{}Unit", "unit_{}"])
+def test_a_unit_in_a_variable_beside_its_vector_is_used(tmp_path, pattern):
+    units = {pattern.format(name): "lbf" for name in ("Fz", "Fx", "Fy")}
+    scipy.io.savemat(tmp_path / "run.mat", TRUCK_LBF | units)
+    assert read_rig_data([tmp_path / "run.mat"], Conventions()).rows.Fz == pytest.approx(4 * ROWS.Fz)
+
+
 def test_newtons_are_never_assumed_in_silence(read):
     assert any("read in N" in note and "lbf" in note for note in read(CLEAN).notes)
     mixed = read({"Fz [N]": ROWS.Fz, "alpha": ROWS.alpha, "Fy": ROWS.Fy / 4.448})
