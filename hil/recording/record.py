@@ -1,7 +1,7 @@
 """A run's signals by channel name, wherever they are kept."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from hil.settings import nearest, spelt_as
 
 Column = NDArray[np.float64]
 Reader = Callable[[Sequence[str], int, int], Sequence[Column]]  # channels, first row, row after the last
+
+Found = TypeVar("Found")
 
 CHUNK_ROWS = 16_384
 
@@ -24,6 +26,7 @@ class Record(Mapping[str, Column]):
         self._channels = dict.fromkeys(channels)
         self._read = read
         self._in_memory: Mapping[str, Column] = {}
+        self._found: dict[object, Any] = {}
         self.rows = rows
         self.float32: Set[str] = frozenset()  # the channels that have no more digits than that
         # The rows that the monitors read, in pieces, if the tick has set them aside.
@@ -71,6 +74,12 @@ class Record(Mapping[str, Column]):
 
     def __len__(self) -> int:
         return len(self._channels)
+
+    def once(self, find: Callable[["Record"], Found]) -> Found:
+        """What `find` gives for this record. It is called only the first time."""
+        if find not in self._found:
+            self._found[find] = find(self)
+        return self._found[find]
 
     def window(self, start: int, stop: int, channels: Iterable[str] | None = None) -> dict[str, Column]:
         """Those rows of the given channels, or of all."""

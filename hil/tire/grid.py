@@ -15,11 +15,12 @@ from hil.tire.settings import Tire
 
 LOADS_N = np.geomspace(20, 250_000, 250)  # 4% apart, which keeps forces within 0.05% of the peak
 MAX_ROLL_RAD = 0.2
+TABLES_KEPT = 16
 _MOMENTS = ("factors.z.", "factors.upright.", "factors.aligning.", "factors.overturning.")
 _IS_ADJUSTED = np.array([name in ADJUSTED for name in FACTOR_NAMES])
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=TABLES_KEPT)
 def grid_of(front: Tire, rear: Tire) -> Grid:
     loads_n = _loads_n(*front.loads_n, *rear.loads_n)
     lean_rad = MAX_ROLL_RAD * max(abs(front.camber_per_roll), abs(rear.camber_per_roll))

@@ -9,13 +9,13 @@ from hil.errors import InputError
 from hil.settings import read_toml, validate
 from hil.tire.checks import assumptions_on_a_car, check_can_run
 from hil.tire.forces import Tires
-from hil.tire.grid import grid_of
-from hil.tire.lookup import build_lookup
+from hil.tire.grid import TABLES_KEPT, grid_of
+from hil.tire.lookup import Grid, build_lookup
 from hil.tire.names import NAMES
 from hil.tire.settings import DEFAULT, Tire
 from hil.tire.tir_file import read_tir
 
-__all__ = ["Tire", "build_tires", "load_tire", "tire_data"]
+__all__ = ["Tire", "build_tires", "load_tire", "tabulate", "tire_data"]
 
 
 def tire_data(name_or_path: str | Path) -> tuple[dict[str, Any], list[Path]]:
@@ -44,10 +44,16 @@ def load_tire(name_or_path: str | Path = "default", /, **changes: Any) -> Tire:
 
 def build_tires(front: Tire, rear: Tire, rolling_resistance: float) -> Tires:
     """Tires hold state, so each plant needs its own. Refuses a tire that cannot run."""
-    return Tires(**_mounted(front, rear, rolling_resistance), lookup=build_lookup(grid_of(front, rear)))
+    mounted, grid = tabulate(front, rear, rolling_resistance)
+    return Tires(**mounted, lookup=build_lookup(grid))
 
 
-@functools.lru_cache(maxsize=16)
+def tabulate(front: Tire, rear: Tire, rolling_resistance: float) -> tuple[dict[str, Any], Grid]:
+    """The slow part of `build_tires`. It holds no state, so the latest results are kept."""
+    return _mounted(front, rear, rolling_resistance), grid_of(front, rear)
+
+
+@functools.lru_cache(maxsize=TABLES_KEPT)
 def _mounted(front: Tire, rear: Tire, rolling_resistance: float) -> dict[str, Any]:
     axles = [_on_axle(front, rolling_resistance), _on_axle(rear, rolling_resistance)]
     for tire, source in [(front, "tire"), *[(rear, "rear_tire")] * (rear != front)]:

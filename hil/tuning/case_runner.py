@@ -1,9 +1,10 @@
 """Runs cases in memory, through the same builder, tick and verdict as `hil run`."""
 
+import contextlib
 import functools
 import math
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ from hil.scenarios.conduct import conduct_of
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.source import load_source
 from hil.sim.tick import CONTROLLER_FAILED, SILENT_ECU
+from hil.tire.grid import TABLES_KEPT
+from hil.tire.tire import tabulate
 from hil.tuning.case import Case, Outcome
 from hil.tuning.job import Job, lockstep_rig
 from hil.verdicts.monitors.checks import ALIVE, MONITORS
@@ -39,10 +42,15 @@ class CaseRunner:
         # A controller that cannot be compiled or started here ends the job, instead of failing in every run.
         self._builder.build(self._scenario(job.first))
 
-    def __call__(self, cases: Iterable[Case]) -> list[Outcome]:
-        """Validating them all first takes half the time, because a run empties the processor's caches."""
-        scenarios = [_or_failure(self._scenario, case) for case in cases]
-        return [each if isinstance(each, Outcome) else _or_failure(self._run, each) for each in scenarios]
+    def __call__(self, cases: Sequence[Case]) -> list[Outcome]:
+        """Each stage is done for several cases in a row, because a run empties the processor's caches."""
+        outcomes: list[Outcome] = []
+        for start in range(0, len(cases), TABLES_KEPT):
+            staged: Any = cases[start : start + TABLES_KEPT]
+            for stage in (self._scenario, _tabulated, self._run):
+                staged = [each if isinstance(each, Outcome) else _or_failure(stage, each) for each in staged]
+            outcomes += staged
+        return outcomes
 
     def _scenario(self, case: Case) -> Scenario:
         scenario = self._sources[case.scenario].changed(case.changes).scenario
@@ -78,6 +86,12 @@ def for_workers(job: Job) -> bytes:
 def load_tick() -> None:
     """Before any worker starts, so that it is compiled at most once."""
     without_controller(load_source("abs-stop").changed({"duration_s": TICK_S}).scenario, ["time_s"])
+
+
+def _tabulated(scenario: Scenario) -> Scenario:
+    with contextlib.suppress(InputError):  # the builder gives the better message
+        tabulate(scenario.tire, scenario.rear_tire, scenario.vehicle.rolling_resistance)
+    return scenario
 
 
 def _or_failure(step: Callable[[Any], Made], given: object) -> Made | Outcome:

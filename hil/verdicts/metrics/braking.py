@@ -37,6 +37,10 @@ PEDAL = ["master_pressure_bar", "speed_mps"]
 
 def pedal_row(record: Record) -> int:
     """The last row before the pedal moves."""
+    return record.once(_pedal_row)
+
+
+def _pedal_row(record: Record) -> int:
     return max(first(record["master_pressure_bar"] > 0) - 1, 0)
 
 
@@ -105,15 +109,16 @@ def _demand(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, pedal = manoeuvre.vehicle, pedal_row(record)
     speed_mps = record["speed_mps"][pedal:]
     peak_mps2 = record["peak_braking_mps2"][pedal:].sum() / len(speed_mps)
-    if car.suspension:  # the body rocks back after the stop
-        speed_mps = speed_mps * np.logical_and.accumulate(speed_mps >= STANDSTILL_MPS)
+    is_moving = speed_mps >= STANDSTILL_MPS
+    if car.suspension and not is_moving[stopped := is_moving.argmin()]:  # the body rocks back after the stop
+        is_moving[stopped:] = False
     if peak_mps2 <= 0:
         raise NotMeasurable
     nm_per_bar = 2 * (car.brake_gain_front_nm_per_bar + car.brake_gain_rear_nm_per_bar)
     asked_n = nm_per_bar * (record["master_pressure_bar"].max() - car.pad_contact_bar) / car.wheel_radius_m
-    moving_s = np.count_nonzero(speed_mps >= STANDSTILL_MPS) * TICK_S
+    moving_s = np.count_nonzero(is_moving) * TICK_S
     ratio = moving_s / (BUILD_UP_S + 2 * speed_mps[0] / peak_mps2)
-    is_settled = moving_s and (speed_mps[-1] < STANDSTILL_MPS or ratio > 1)
+    is_settled = moving_s and (not is_moving[-1] or ratio > 1)
     return {
         "pedal_demand_ratio": asked_n / car.mass_kg / peak_mps2,
         "slow_stop_ratio": ratio if is_settled else math.nan,
