@@ -5,7 +5,7 @@ import math
 from hil.ecu import Record
 from hil.jit import kernel
 
-from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment, understeer_relief
+from .distribution import even_sliding_mps, hold_heading, limit_yaw_moment, relief_per_radps, understeer_radps
 from .hydraulics import assume_pressure
 from .peak_search import search_peak
 from .state import (
@@ -52,13 +52,20 @@ def limit_slip(parameters: Record, state: Record) -> None:
     state.abs_s = state.abs_s + STEP_S if state.abs_active else 0.0
     state.wariness *= state.abs_active * (1.0 - STEP_S / WARY_S)
     state.abs_active = False
+    short_radps = understeer_radps(state)
+    slowness = 1.0 / (1.0 + (state.speed_mps / WARY_BELOW_MPS) ** 4)
+    # Teeth come seldom at low speed, and that delay calls for a gentler loop.
+    speed_mps = max(state.speed_mps, END_BELOW_MPS)
+    gain_per_s = parameters.slip_gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
     for index in range(4):
         wheel = state.wheels[index]
         target_mps = front_mps * wheel.slip_ratio if index < RL else rear_mps
-        target_mps /= 1.0 + understeer_relief(index, state)
+        if short_radps:
+            target_mps /= 1.0 + short_radps * relief_per_radps(index, state)
         target_mps += _slack_mps(wheel, target_mps, state)
         target_mps = target_mps if index < RL else min(target_mps, even_mps)
-        limit_bar = _limit_bar(wheel, _wary_mps(wheel, target_mps, parameters, state), parameters, state)
+        target_mps *= 1.0 - parameters.wariness * slowness * _wariness(wheel, target_mps, state)
+        limit_bar = _limit_bar(wheel, target_mps, gain_per_s, parameters, state)
         if wheel.since_probe_s < RESUME_S:
             limit_bar = max(limit_bar, RESUME_SHARE * wheel.road_bar)
 
@@ -75,8 +82,8 @@ def limit_slip(parameters: Record, state: Record) -> None:
             wheel.command_bar = min(limit_bar, wheel.demand_bar if state.has_pedal else MAX_BAR)
             state.abs_active |= not distributing and (state.master_bar > 0.0 or not state.has_pedal)
         if wheel.since_probe_s > 5 * RESUME_S:
-            memory_s = ROAD_MEMORY_S if wheel.antilock else STEP_S
-            wheel.road_bar += STEP_S / memory_s * (wheel.hold_bar - wheel.road_bar)
+            gain = STEP_S / ROAD_MEMORY_S if wheel.antilock else 1.0
+            wheel.road_bar += gain * (wheel.hold_bar - wheel.road_bar)
 
     limit_yaw_moment(parameters, state)
     hold_heading(state)
@@ -120,22 +127,24 @@ def _slack_mps(wheel: Record, target_mps: float, state: Record) -> float:
 
 
 @kernel
-def _wary_mps(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
+def _wariness(wheel: Record, target_mps: float, state: Record) -> float:
     """A skid shows a road that varies. The slower the car, the sooner the next one would lock a wheel."""
     skids = wheel.sliding_mps > SKID_RATIO * target_mps + SKID_MARGIN_MPS and state.abs_s > FIRST_SKID_S
     if skids and wheel.antilock and wheel.rim_mps2 < state.acceleration_mps2 - SKID_MPS2:
         state.wariness, state.skid_mu = 1.0, min(state.mu, 1.0)
-    slowness = 1.0 / (1.0 + (state.speed_mps / WARY_BELOW_MPS) ** 4)
     mu = min(state.mu, state.skid_mu)  # a skid on snow says nothing about the dry road after it
-    return target_mps * (1.0 - parameters.wariness * mu * state.wariness * slowness)
+    return mu * state.wariness
 
 
 @kernel
-def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Record) -> float:
+def _limit_bar(
+    wheel: Record, target_mps: float, gain_per_s: float, parameters: Record, state: Record
+) -> float:
     """The pressure that the wheel has lately taken, plus what closes the foreseen error in sliding speed."""
+    per_target = 1.0 / target_mps
     # Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both need bigger steps.
-    excess = min(max(wheel.foreseen_mps / target_mps - 1.0, 0.0), 5.0)
-    wheel.reserve = min(max(1.0 - wheel.sliding_mps / target_mps, 0.0), 1.0)
+    excess = min(max(wheel.foreseen_mps * per_target - 1.0, 0.0), 5.0)
+    wheel.reserve = min(max(1.0 - wheel.sliding_mps * per_target, 0.0), 1.0)
     regulated = wheel.antilock and wheel.since_probe_s > 5 * RESUME_S
     wheel.underuse += STEP_S / parameters.climb_lag_s * (regulated * wheel.reserve**2 - wheel.underuse)
     spare = max(min(wheel.underuse, wheel.reserve) - USUAL_UNDERUSE, 0.0)
@@ -154,9 +163,6 @@ def _limit_bar(wheel: Record, target_mps: float, parameters: Record, state: Reco
     change_bar = (1.0 - parameters.recall) * (wheel.hold_bar - wheel.usual_bar)
     change_bar -= parameters.drop * excess * max(wheel.usual_bar + change_bar, 0.0)
 
-    # Teeth come seldom at low speed, and that delay calls for a gentler loop.
-    speed_mps = max(state.speed_mps, END_BELOW_MPS)
-    gain_per_s = parameters.slip_gain_per_s * speed_mps / (speed_mps + parameters.gain_halved_at_mps)
     closing_mps2 = gain_per_s * (target_mps - wheel.foreseen_mps)
     closing_mps2 += DAMPING * min(wheel.rim_mps2 - state.acceleration_mps2, 0.0)
     change_bar += closing_mps2 / wheel.mps2_per_bar

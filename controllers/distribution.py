@@ -69,15 +69,18 @@ def limit_yaw_moment(parameters: Record, state: Record) -> None:
 
 
 @kernel
-def understeer_relief(index: int, state: Record) -> float:
-    """A car that turns too little needs its front tires' side force, and less braking on the outside."""
+def understeer_radps(state: Record) -> float:
+    """By how much the car turns too little, beyond what is tolerated."""
     sense = math.copysign(1.0, state.wanted_yaw_radps)
     short_radps = min(-sense * state.yaw_error_radps, abs(state.wanted_yaw_radps)) - UNDERSTEER_BAND_RADPS
-    if short_radps <= 0.0 or state.reversing:
-        return 0.0
-    is_outer = (index % 2 == 1) == (sense > 0.0)
-    relief_per_radps = FRONT_RELIEF_PER_RADPS * (index < RL) + OUTER_RELIEF_PER_RADPS * is_outer
-    return relief_per_radps * min(short_radps, MOST_UNDERSTEER_RADPS)
+    return 0.0 if state.reversing else min(max(short_radps, 0.0), MOST_UNDERSTEER_RADPS)
+
+
+@kernel
+def relief_per_radps(index: int, state: Record) -> float:
+    """A car that turns too little needs its front tires' side force, and less braking on the outside."""
+    is_outer = (index % 2 == 1) == (state.wanted_yaw_radps > 0.0)
+    return FRONT_RELIEF_PER_RADPS * (index < RL) + OUTER_RELIEF_PER_RADPS * is_outer
 
 
 @kernel
