@@ -169,7 +169,7 @@ def test_signs_need_no_option_where_both_readings_agree(read):
         (CLEAN | {"Fy": 20 * ROWS.Fy}, "column fy: .*--force-unit"),
         (CLEAN | {name: CLEAN[name] / 4.448 for name in ("Fz", "Fx", "Fy")}, "in N or in lbf.*--force-unit"),
         ({"Fz [lb]": ROWS.Fz / 4.448, "alpha": ROWS.alpha, "Fy": ROWS.Fy / 4.448}, "column fy: .*pounds"),
-        (CLEAN | {"V [mph]": ROWS.Fz * 0 + 25}, "in N or in lbf, as the file mentions mph"),
+        (CLEAN | {"V [mph]": ROWS.Fz * 0 + 25}, "mentions mph.*--force-unit"),
         ({"Fz": ROWS.Fz / 4.448, "alpha": ROWS.alpha, "Fy [N]": ROWS.Fy}, "column fz: it could be in lbf"),
         ({"fz_n [lbf]": ROWS.Fz, "alpha": ROWS.alpha, "Fy": ROWS.Fy}, "two units"),
         ({"Fz": ROWS.Fz, "alpha": ROWS.alpha}, "nothing to fit"),
@@ -225,6 +225,45 @@ def test_a_unit_in_a_variable_beside_its_vector_is_used(tmp_path, pattern):
     units = {pattern.format(name): "lbf" for name in ("Fz", "Fx", "Fy")}
     scipy.io.savemat(tmp_path / "run.mat", TRUCK_LBF | units)
     assert read_rig_data([tmp_path / "run.mat"], Conventions()).rows.Fz == pytest.approx(4 * ROWS.Fz)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        {"Units": "US"},
+        {"unitSystem": "USCS"},
+        {"setup": "EnglishUnits"},
+        {"test": {"setup": {"system": "Imperial"}}},
+        {"log": np.array(["Run 4", "lbs"], object)},
+    ],
+)
+def test_any_text_of_a_mat_file_may_name_another_system(tmp_path, words):
+    scipy.io.savemat(tmp_path / "run.mat", TRUCK_LBF | words)
+    with pytest.raises(InputError, match=r"mentions .*--force-unit"):
+        read_rig_data([tmp_path / "run.mat"], Conventions())
+    rows = read_rig_data([tmp_path / "run.mat"], Conventions(force_unit="lbf")).rows
+    assert rows.Fz == pytest.approx(4 * ROWS.Fz)
+
+
+@pytest.mark.parametrize(
+    "title", ["English units", "Loads: kip", "at 110 psi", "Forces in daN", "Load in kg"]
+)
+@pytest.mark.parametrize("divisor", [1, 1000])
+def test_a_title_with_another_unit_stops_any_guess(read, title, divisor):
+    columns = TRUCK_LBF | {name: TRUCK_LBF[name] / divisor for name in ("Fz", "Fx", "Fy")}
+    with pytest.raises(InputError, match=r"mentions .*--force-unit"):
+        read(columns, f"{title}\n" + ",".join(columns))
+
+
+def test_a_title_in_pounds_stops_a_guess_of_the_moment(read):
+    with pytest.raises(InputError, match=r"column mz: .*mentions lb.*--moment-unit"):
+        read(CLEAN, "Moments in ft-lb\n" + ",".join(CLEAN), force_unit="N")
+
+
+def test_a_title_that_names_no_unit_of_force_stops_nothing(read):
+    assert read(CLEAN, "Tire of 9 kg, run by Dan in May\n" + ",".join(CLEAN)).rows.Fz == pytest.approx(
+        ROWS.Fz
+    )
 
 
 def test_newtons_are_never_assumed_in_silence(read):

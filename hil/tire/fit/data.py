@@ -28,7 +28,14 @@ _FLIPPED = {
     "adapted-iso": ("alpha", "gamma"),
     "adapted-sae": ("gamma", "Fy", "Mz"),
 }
-_US_UNIT = re.compile(r"(?<![a-z])(lb[fs]?|pounds?|psig?|mph|ft|inch(es)?|(deg ?|°)f|uscs)(?![a-z])", re.I)
+_OTHER_FORCE_UNIT = (
+    r"k?lb[fs]?|(?:ft|in)lb[fs]?|lbf?(?:ft|in)|(?:kilo)?pound(?:s|force)?|kips?"
+    r"|imperial|english|british|american.?units?|customary|uscs?|no[nt].?metric"
+    r"|(?:us|u\.s\.|ips|fps)[ _-]?(?:units?|system)|(?:units?|system)\W{1,4}(?:us|u\.s|ips|fps|american)"
+    r"|(?!(?-i:Dan))dan|de[ck]anewtons?|kgf|kiloponds?|(?<!\d)(?<!\d )(?:kg|kp|kilograms?|ton(?:ne)?s)"
+)
+_US_UNIT = r"psig?|mph|ft|feet|inch(?:es)?|(?:deg ?|°)f|fahrenheit|(?<=[\[(])in(?=[\])])"
+_WORD_EDGE = r"(?:(?<![a-z])|(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"  # also in camelCase
 _PRESSURE_RANGES = {"bar": (0.5, 7.5), "psi": (16, 49), "kpa": (140, 1500), "pa": (2e4, 5e6)}
 
 
@@ -92,9 +99,8 @@ class _Reader:
     """Settles from the physics what a table does not state, and refuses what stays ambiguous."""
 
     def __init__(self, table: DataTable, given: Conventions) -> None:
-        self.path, self.given = table.path, given
+        self.table, self.path, self.given = table, table.path, given
         self.notes: list[str] = []
-        self.us_unit = _US_UNIT.search(" ".join([table.preamble, *table, *table.units.values()]))
         found = {quantity: read_column(table, quantity, given, gaps=True) for quantity in KINDS}
         found["Fz"] = required_column(table, "Fz", given, gaps=True)
         self.columns: dict[str, Column] = {name: column for name, column in found.items() if column}
@@ -155,16 +161,28 @@ class _Reader:
             return
         if not scales.isdisjoint([size_in("N", "lbf"), size_in("Nm", "lbft"), size_in("Nm", "lbin")]):
             raise self._unclear(unstated[0], "it has no unit, and another column is in pounds")
+        # Any US unit is a reason to ask, unless some force is known to be metric.
+        if word := self._mention(_OTHER_FORCE_UNIT if scales else f"{_OTHER_FORCE_UNIT}|{_US_UNIT}"):
+            quantity = unstated[0]
+            name, unit, option = self.columns[quantity].name, KINDS[quantity].unit, option_for(quantity)
+            raise InputError(
+                f"{self.path}, column {name}: it has no unit, and the file mentions "
+                f"{word}. Give its unit with {option}, or convert it to {unit} and give {option} {unit}."
+            )
         if "Fz" not in unstated:
             return
         if (size := self._size("Fz")) < SURELY_KN:
             self._take("Fz", "kN")
         elif size < SURELY_N and not scales:
             raise self._unclear("Fz", f"loads up to {size:.0f} could be in N or in lbf")
-        elif self.us_unit and not scales:
-            raise self._unclear("Fz", f"it could be in N or in lbf, as the file mentions {self.us_unit[0]}")
         else:
             self.notes.append("Fz has no unit, and is read in N. If it is in pounds, give --force-unit lbf.")
+
+    def _mention(self, units: str) -> str:
+        worded = re.findall(r"^.*[^\W\deE].*", self.table.text(), re.MULTILINE)  # numbers would take long
+        text = "\n".join([*worded, *(f"[{unit}]" for unit in self.table.units.values())])
+        found = re.search(f"{_WORD_EDGE}(?:{units}){_WORD_EDGE}", text, re.IGNORECASE)
+        return " ".join(found[0].split()) if found else ""
 
     def _settle_forces(self) -> None:
         if not 50 <= self._size("Fz") <= 250_000:
