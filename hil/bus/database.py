@@ -5,6 +5,7 @@ import copy
 import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from cantools.database.can import Message
 
@@ -15,8 +16,17 @@ MAX_SIGNALS_IN_MESSAGE = 2000
 EXTENDED_ID = 1 << 31
 
 
+class WiderComments(NamedTuple):
+    """Those that cover a message, besides its own."""
+
+    senders: str
+    receivers: str
+    file: str
+
+
 class Database(abc.ABC):
     comment = ""  # on the file as a whole
+    node_comments: dict[str, str]
 
     def __init__(self, path: Path, names: dict[str, int], networks: Iterable[str] = ()) -> None:
         self.path = path
@@ -38,6 +48,16 @@ class Database(abc.ABC):
                     f"{self.path}: cannot read {name}: {self._reason(error):.300}. Correct that message."
                 ) from error
         return self._loaded[name, strict]
+
+    def comments_around(self, message: Message) -> WiderComments:
+        senders, receivers = (
+            "\n".join(comment for node, comment in self.node_comments.items() if node in nodes)
+            for nodes in (message.senders, self._receivers(message))
+        )
+        return WiderComments(senders, receivers, self.comment)
+
+    def _receivers(self, message: Message) -> set[str]:
+        return message.receivers
 
     @abc.abstractmethod
     def _load(self, name: str, strict: bool) -> Message: ...

@@ -3,12 +3,15 @@
 import functools
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from cantools.database.can import Message
-from cantools.database.can.formats import arxml, kcd, sym
+from cantools.database.can.formats import kcd, sym
+from cantools.database.can.internal_database import InternalDatabase
 
 from hil.bus.database import EXTENDED_ID, Database
+from hil.bus.database_arxml import UnreadMessage, load_arxml
 from hil.bus.dbc import Dbc
 from hil.errors import InputError
 from hil.settings import read_bytes, suggest
@@ -18,7 +21,11 @@ MAX_BYTES = 20_000_000
 MAX_ARXML_BYTES = 200_000_000
 MAX_IDS_IN_RANGES = 20_000
 
-_LOADERS = {".arxml": arxml.load_string, ".kcd": kcd.load_string, ".sym": sym.load_string}
+_LOADERS: dict[str, Callable[[str], InternalDatabase]] = {
+    ".arxml": load_arxml,
+    ".kcd": functools.partial(kcd.load_string, strict=False),
+    ".sym": functools.partial(sym.load_string, strict=False),
+}
 SUFFIXES = (".dbc", *_LOADERS)
 _SYM_ID_RANGE = re.compile(r"^\s*ID\s*=\s*([\dA-F]+)h\s*-\s*([\dA-F]+)h", re.MULTILINE | re.IGNORECASE)
 # cantools drops the first of these, and fails on the second.
@@ -27,8 +34,11 @@ _SYM_SWITCH = re.compile(r"^BRS *=.*", re.MULTILINE)
 
 
 class LoadedWhole(Database):
-    def __init__(self, path: Path, messages: list[Message]) -> None:
-        self.messages = messages
+    def __init__(self, path: Path, whole: InternalDatabase, network: str | None = None) -> None:
+        self.whole = whole
+        self.node_comments = {node.name: node.comment or "" for node in whole.nodes}
+        self.comment = "\n".join(bus.comment or "" for bus in whole.buses if network in (None, bus.name))
+        messages = [each for each in whole.messages if network in (None, each.bus_name)]
         self._namesakes: dict[str, list[Message]] = defaultdict(list)
         for message in messages:
             self._namesakes[message.name].append(message)
@@ -41,6 +51,8 @@ class LoadedWhole(Database):
             networks = dict.fromkeys(f'network = "{each.bus_name}"' for each in (message, *others))
             remedy = f"Add {' or '.join(networks)} to the map" if len(networks) > 1 else "Keep one"
             raise InputError(f"{self.path} has several messages called {name}. {remedy}.")
+        if isinstance(message, UnreadMessage):
+            raise InputError(f"{self.path}: cannot read {name}: {message.reason:.300}. Describe it in a DBC.")
         if message.is_container:
             raise InputError(f"{self.path}: {name} is a container of PDUs, which the bench cannot pack.")
         self._check_signal_count(name, len(message.signals))
@@ -68,14 +80,14 @@ def only_network(database: Database, network: str) -> Database:
     if not (isinstance(database, LoadedWhole) and network in database.networks):
         remedy = suggest(network, database.networks) if database.networks else "Leave that key out."
         raise InputError(f"{database.path} has no network {network}. {remedy}")
-    return LoadedWhole(database.path, [each for each in database.messages if each.bus_name == network])
+    return LoadedWhole(database.path, database.whole, network)
 
 
 @functools.lru_cache(maxsize=8)
 def _parsed(path: Path, content: bytes) -> Database:
     text = as_text(content, path).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a page or a mail
     suffix = path.suffix.lower()
-    database = LoadedWhole(path, _messages(path, text, suffix)) if suffix in _LOADERS else Dbc(path, text)
+    database = LoadedWhole(path, _whole(path, text, suffix)) if suffix in _LOADERS else Dbc(path, text)
     if not database.names:
         raise InputError(
             f"{path}: no CAN messages. Give a database with the suffix of its format: {', '.join(SUFFIXES)}."
@@ -83,7 +95,7 @@ def _parsed(path: Path, content: bytes) -> Database:
     return database
 
 
-def _messages(path: Path, text: str, suffix: str) -> list[Message]:
+def _whole(path: Path, text: str, suffix: str) -> InternalDatabase:
     ranges, fd_names = [], set()
     if suffix == ".sym":
         ranges, fd_names = _SYM_ID_RANGE.findall(text), set(_SYM_FD_MESSAGE.findall(text))
@@ -91,12 +103,12 @@ def _messages(path: Path, text: str, suffix: str) -> list[Message]:
     if sum(abs(int(last, 16) - int(first, 16)) for first, last in ranges) > MAX_IDS_IN_RANGES:
         raise InputError(f"{path}: its ranges hold more than the limit of {MAX_IDS_IN_RANGES:,} ids.")
     try:
-        messages = _LOADERS[suffix](text.lstrip() + "\n", strict=False).messages
+        whole = _LOADERS[suffix](text.lstrip() + "\n")
     except Exception as error:  # cantools lets KeyError and others through
         raise InputError(
             f"{path}: cannot read it as {suffix[1:].upper()}: {str(error).rstrip('.'):.300}. "
             "Correct it, or export it as a DBC."
         ) from error
-    for message in messages if suffix != ".arxml" else ():  # only ARXML says what unused bits hold
+    for message in whole.messages if suffix != ".arxml" else ():  # only ARXML says what unused bits hold
         message.unused_bit_pattern, message.is_fd = 0, message.name in fd_names
-    return list(messages)
+    return whole

@@ -33,6 +33,7 @@ _RANGE = re.compile(r"\b(\d++)\s*-\s*(\d+)")
 _LONG_NAME = re.compile(r'BA_\s+"SystemMessageLongSymbol"\s+BO_\s+(\d+)\s+"(\w+)"')
 _COMMENT = re.compile(r'(CM_\s+(?:BO_\s+(\d+)|SG_\s+(\d+)\s+(\w+)))\s*"(.*)"', re.DOTALL)
 _FILE_COMMENT = re.compile(r'CM_\s*"(.*)"', re.DOTALL)
+_NODE_COMMENT = re.compile(r'CM_\s+BU_\s+(\w+)\s*"(.*)"', re.DOTALL)
 _PROTOCOL = re.compile(r'(BA_|BA_DEF_DEF_)\s+"ProtocolType"\s+"([^"]*)"')
 _ADDRESS = re.compile(r'BA_\s+"NmStationAddress"\s+BU_\s+(\w+)\s+(\d{1,3})\s*;')
 _RECEIVERS = re.compile(r'(\]\s*"(?:\\"|[^"])*+")(?:(?!\bSG_\s).)*')
@@ -44,6 +45,7 @@ class Dbc(Database):
         self._definitions: list[str] = []
         self._details: dict[str, list[tuple[str, str]]] = defaultdict(list)
         blocks: list[tuple[re.Match[str], list[str]]] = []
+        self.node_comments = {}
         long_names, protocols, addresses = {}, {}, {}
         for statement in _statements(text):
             if header := _HEADER.match(statement):
@@ -61,6 +63,8 @@ class Dbc(Database):
                 self._details[comment[2] or comment[3]].append((comment[4] or "", f'{comment[1]} "{words}";'))
             elif comment := _FILE_COMMENT.match(statement):
                 self.comment += f"{comment[1]}\n"
+            elif comment := _NODE_COMMENT.match(statement):
+                self.node_comments[comment[1]] = comment[2]
             elif protocol := _PROTOCOL.match(statement):
                 protocols[protocol[1]] = protocol[2]
             elif (address := _ADDRESS.match(statement)) and int(address[2]) < j1939.NULL_ADDRESS:
@@ -107,6 +111,10 @@ class Dbc(Database):
             if signal.raw_initial is None:  # nearly every file has the default 0, which thus says nothing
                 signal.raw_initial = attribute(signal, "GenSigStartValue") or None
         return message
+
+    def _receivers(self, message: Message) -> set[str]:
+        lines = self._blocks[message.name][0][1][1:] if message.name in self._blocks else []
+        return {node for line in lines for node in re.findall(r"\w+", line.rpartition('"')[2])}
 
     def _reason(self, error: Exception) -> str:
         return re.sub(r" at line \d+, column \d+", "", super()._reason(error))

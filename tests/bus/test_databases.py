@@ -7,6 +7,7 @@ import sys
 import tomllib
 
 import pytest
+from arxml_samples import arxml, frame, signal
 from bus_ends import ends, layout_of, message
 from hil.controllers.c_ecu import build_ecu
 
@@ -32,78 +33,7 @@ KCD_BUS = """<Bus name="{}"><Message id="{}" name="Imu" length="3" interval="20"
 <Value type="signed" slope="0.02" unit="°/s"/></Signal></Message></Bus>"""
 KCD = '<NetworkDefinition xmlns="http://kayak.2codeornot2code.org/1.0">{}</NetworkDefinition>'
 CHASSIS = KCD_BUS.format("Chassis", "0x120", "YawRate")
-
-
-def element(tag, name, *content):
-    return f"<{tag}><SHORT-NAME>{name}</SHORT-NAME>{''.join(content)}</{tag}>"
-
-
-def nested(path, content):
-    tags = path.split("/")
-    return "".join(f"<{tag}>" for tag in tags) + str(content) + "".join(f"</{tag}>" for tag in tags[::-1])
-
-
-def ref(tag, kind, name):
-    return f'<{tag}-REF DEST="{kind}">/P/{name}</{tag}-REF>'
-
-
-def arxml():
-    variant = "SW-DATA-DEF-PROPS-VARIANTS/SW-DATA-DEF-PROPS-CONDITIONAL"
-    channels = "CAN-CLUSTER-VARIANTS/CAN-CLUSTER-CONDITIONAL/PHYSICAL-CHANNELS"
-    cyclic = (
-        "I-PDU-TIMING-SPECIFICATIONS/I-PDU-TIMING/TRANSMISSION-MODE-DECLARATION/"
-        "TRANSMISSION-MODE-TRUE-TIMING/CYCLIC-TIMING/TIME-PERIOD/VALUE"
-    )
-    place = nested("PACKING-BYTE-ORDER", "MOST-SIGNIFICANT-BYTE-LAST") + nested("START-POSITION", 0)
-    trigger = element(
-        "CAN-FRAME-TRIGGERING", "T", ref("FRAME", "CAN-FRAME", "Imu"), nested("IDENTIFIER", 0x120)
-    )
-    pdu = element("PDU-TO-FRAME-MAPPING", "M", place, ref("PDU", "I-SIGNAL-I-PDU", "Pdu"))
-    signal = element("I-SIGNAL-TO-I-PDU-MAPPING", "M", ref("I-SIGNAL", "I-SIGNAL", "YawRate"), place)
-    coding = ref("BASE-TYPE", "SW-BASE-TYPE", "S16") + nested(
-        "INVALID-VALUE/NUMERICAL-VALUE-SPECIFICATION/VALUE", 32767
-    )
-    line = nested("COMPU-NUMERATOR", "<V>0</V><V>0.02</V>") + nested("COMPU-DENOMINATOR/V", 1)
-    elements = [
-        element(
-            "CAN-CLUSTER",
-            "Chassis",
-            nested(channels, element("CAN-PHYSICAL-CHANNEL", "A", nested("FRAME-TRIGGERINGS", trigger))),
-        ),
-        element("CAN-FRAME", "Imu", nested("FRAME-LENGTH", 3), nested("PDU-TO-FRAME-MAPPINGS", pdu)),
-        element(
-            "I-SIGNAL-I-PDU",
-            "Pdu",
-            nested("LENGTH", 3),
-            nested(cyclic, 0.02),
-            nested("I-SIGNAL-TO-PDU-MAPPINGS", signal),
-            nested("UNUSED-BIT-PATTERN", 0x55),
-        ),
-        element(
-            "I-SIGNAL",
-            "YawRate",
-            nested("LENGTH", 16),
-            nested(f"NETWORK-REPRESENTATION-PROPS/{variant}", coding),
-            ref("SYSTEM-SIGNAL", "SYSTEM-SIGNAL", "Yaw"),
-        ),
-        element(
-            "SYSTEM-SIGNAL",
-            "Yaw",
-            '<DESC><L-2 L="EN">Clockwise is positive</L-2></DESC>',
-            nested(f"PHYSICAL-PROPS/{variant}", ref("COMPU-METHOD", "COMPU-METHOD", "Line")),
-        ),
-        element(
-            "COMPU-METHOD",
-            "Line",
-            nested("CATEGORY", "LINEAR"),
-            ref("UNIT", "UNIT", "Rate"),
-            nested("COMPU-INTERNAL-TO-PHYS/COMPU-SCALES/COMPU-SCALE/COMPU-RATIONAL-COEFFS", line),
-        ),
-        element("UNIT", "Rate", nested("DISPLAY-NAME", "°/s")),
-        element("SW-BASE-TYPE", "S16", nested("BASE-TYPE-ENCODING", "2C")),
-    ]
-    packages = nested("AR-PACKAGES", element("AR-PACKAGE", "P", nested("ELEMENTS", "".join(elements))))
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<AUTOSAR xmlns="http://autosar.org/schema/r4.0">{packages}</AUTOSAR>'
+ARXML = arxml(frame("Imu", 0x120, 3, signal("YawRate", 0, "°/s", 0.02, comment="Clockwise is positive")))
 
 
 def loaded(folder, name, text, signal_map=None, encoding="utf-8"):
@@ -118,14 +48,14 @@ def loaded(folder, name, text, signal_map=None, encoding="utf-8"):
     [
         ("car.sym", SYM.replace(" ", "\xa0"), "00"),
         ("CAR.KCD", KCD.format(CHASSIS), "00"),
-        ("car.arxml", arxml(), "55"),
+        ("car.arxml", ARXML, "55"),
     ],
     ids=["sym", "kcd", "arxml"],
 )
 def test_each_format_is_drafted_and_sent(tmp_path, name, text, unused, encoding):
     layout = loaded(tmp_path, name, text, encoding=encoding)
-    (frame,) = ends(layout)[0].send(yaw_rate=math.radians(10))
-    assert (frame.can_id, frame.data.hex(), layout.messages[0].period_ms) == (0x120, f"0cfe{unused}", 20)
+    (sent,) = ends(layout)[0].send(yaw_rate=math.radians(10))
+    assert (sent.can_id, sent.data.hex(), layout.messages[0].period_ms) == (0x120, f"0cfe{unused}", 20)
 
 
 def test_a_sym_says_which_messages_are_can_fd(tmp_path):
@@ -136,7 +66,7 @@ def test_a_sym_says_which_messages_are_can_fd(tmp_path):
 
 
 def test_an_arxmls_invalid_value_is_the_fault_code(tmp_path):
-    bench, _ = ends(loaded(tmp_path, "car.arxml", arxml()))
+    bench, _ = ends(loaded(tmp_path, "car.arxml", ARXML))
     assert bench.payload(yaw_rate=-100).hex() == "fe7f55"
     bench.fault("yaw_rate", INVALID_VALUE)
     assert bench.payload().hex() == "ff7f55"

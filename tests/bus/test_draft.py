@@ -266,11 +266,68 @@ def test_other_words_on_the_sign(tmp_path):
     assert sent(tmp_path, dbc + 'CM_ SG_ 1 LongAccel "Deceleration is positive";')["ax"]["gain"] == -1
 
 
-def test_a_convention_for_the_whole_file_is_left_to_the_user(tmp_path):
-    dbc = angle() + 'CM_ "Version 3. Throughout, a right turn is positive.";'
-    assert offered(tmp_path, dbc, "steering_wheel") == ["Column.SteerAngle"]
-    assert '"Throughout, a right turn is positive."' in drafted(tmp_path, dbc)
-    assert "steering_wheel" in sent(tmp_path, angle() + 'CM_ "Version 3. All rights reserved.";')
+COLUMN = 'BO_ 1 Column: 2 SAS\n SG_ SteerAngle : 0|16@1- (0.1,0) [0|0] "deg" GW,ESC\n'
+
+
+@pytest.mark.parametrize("holder", ["", "BU_ SAS", "BU_ ESC"])
+@pytest.mark.parametrize(
+    ("comment", "gain"),
+    [
+        ("Version 3. Throughout, a right turn is positive.", -1),
+        ("All angles and rates are positive to the left", 1),
+        ("All rights reserved. Behind the left seat, to SAE J1939.", 1),
+        ("Yaw rate is positive to the right", None),
+        ("Motor torque is positive clockwise", None),
+        ("SAE axes", None),
+        ("Values increase when turning right", None),
+        ("Mounted rotated by 180 degrees", None),
+        ("Front right module", 1),
+        ("x forward, y right, z down", None),
+    ],
+)
+def test_a_comment_on_a_node_or_the_file_covers_the_sign(tmp_path, holder, comment, gain):
+    dbc = COLUMN + f'CM_ {holder} "{comment}";'
+    links = {1: "Column.SteerAngle", -1: {"signal": "Column.SteerAngle", "gain": -1}, None: None}
+    assert sent(tmp_path, dbc).get("steering_wheel") == links[gain]
+    assert gain or comment in drafted(tmp_path, dbc)
+
+
+@pytest.mark.parametrize(
+    "comments",
+    [
+        'CM_ BU_ EPS "Right is positive";',
+        'CM_ "Right is positive";\nCM_ BU_ SAS "Left is positive";',
+        'CM_ BU_ SAS "Angle sensor, which takes calibration requests";',
+        'CM_ BU_ ESC "Trailer stability control";',
+        'CM_ SG_ 1 SteerAngle "Max. 780 deg, scale estimated, from model year 2020";',
+    ],
+)
+def test_a_comment_about_something_else_changes_nothing(tmp_path, comments):
+    assert sent(tmp_path, COLUMN + comments)["steering_wheel"] == "Column.SteerAngle"
+
+
+@pytest.mark.parametrize(
+    "dbc",
+    [
+        *(COLUMN.replace("Column", name) for name in ("EPS_Thresholds", "Maxima", "Grenzwerte", "Estimates")),
+        COLUMN + 'CM_ SG_ 1 SteerAngle "Derived from the wheel speeds";',
+        COLUMN + 'CM_ SG_ 1 SteerAngle "Aus dem Einspurmodell";',
+        COLUMN + 'CM_ BO_ 1 "Upper limits for the assistant";',
+        COLUMN + 'CM_ BO_ 1 "Yaw rate is positive to the right";',
+        COLUMN + 'CM_ BU_ SAS "Trailer module";',
+        COLUMN + 'CM_ BU_ ESC "Left is positive";\nCM_ "Right is positive";',
+        COLUMN + 'CM_ SG_ 1 SteerAngle "Bicycle model output";',
+        COLUMN.replace("Column", "ESP_Limits"),
+        COLUMN + 'CM_ "Version 2. All values are estimates.";',
+    ],
+)
+def test_what_may_not_be_the_measurement_is_only_offered(tmp_path, dbc):
+    assert len(offered(tmp_path, dbc, "steering_wheel")) == 1
+
+
+def test_a_wheel_speed_is_always_computed(tmp_path):
+    dbc = speeds(["WheelSpeedFL"]) + 'CM_ SG_ 1 WheelSpeedFL "Calculated from the pulses";'
+    assert "wheel_speed_fl" in sent(tmp_path, dbc)
 
 
 def magnitude(*others):

@@ -8,6 +8,7 @@ from cantools.database import can
 
 from hil import units
 from hil.bus.binding import bind
+from hil.bus.database import Database, WiderComments
 from hil.bus.drafting.comments import names_another_wheel, quoted, sensor_doubts
 from hil.bus.drafting.polarity import polarity
 from hil.bus.drafting.vocabulary import (
@@ -70,14 +71,14 @@ def stem_of(quantity: Quantity) -> str:
 
 
 def candidates(
-    quantity: Quantity, messages: list[can.Message], faults: Mapping[str, str], file_comment: str
+    quantity: Quantity, messages: list[can.Message], faults: Mapping[str, str], database: Database
 ) -> list[Candidate]:
     """The best first. `faults` says, by message, what the database must have corrected."""
     if not (clues := CLUES.get(stem_of(quantity))):
         return []
     named = [(m, s) for m in messages for s in m.signals if _is_named_like(quantity, clues, m, s)]
     peers = _Peers.among(named) if quantity.wheel else _Peers(set(), set())
-    found = [each for pair in named if (each := _weighed(quantity, clues, *pair, peers, file_comment))]
+    found = [each for pair in named if (each := _weighed(quantity, clues, *pair, peers, database))]
     for each in found:
         each.doubts.extend(filter(None, [faults.get(each.message.name)]))
     return sorted(found, key=lambda candidate: candidate.rank)
@@ -122,7 +123,7 @@ def _weighed(
     message: can.Message,
     signal: can.Signal,
     peers: _Peers,
-    file_comment: str,
+    database: Database,
 ) -> Candidate | None:
     keys: dict[str, Any] = {"signal": f"{message.name}.{signal.name}"}
     doubts, grounds, said = list[str](), list[str](), Words()
@@ -132,11 +133,10 @@ def _weighed(
             return None
         said = wheels.get(quantity.wheel, ())
         doubts += _wheel_doubts(quantity.wheel, message, signal, peers)
-    doubts += _name_doubts(quantity, clues, message, signal, said)
+    wider = database.comments_around(message)
+    doubts += _name_doubts(quantity, clues, message, signal, said, wider)
     if quantity.name in _TWO_SIDED:
-        sign_keys, sign_doubts, grounds = polarity(
-            message, signal, file_comment, is_forward=quantity.name == "ax"
-        )
+        sign_keys, sign_doubts, grounds = polarity(quantity.name, message, signal, wider)
         keys, doubts = keys | sign_keys, doubts + sign_doubts
     try:
         binding = bind(quantity, Link(**keys), message)
@@ -153,7 +153,12 @@ def _weighed(
 
 
 def _name_doubts(
-    quantity: Quantity, clues: Clues, message: can.Message, signal: can.Signal, said: Words
+    quantity: Quantity,
+    clues: Clues,
+    message: can.Message,
+    signal: can.Signal,
+    said: Words,
+    wider: WiderComments,
 ) -> Iterator[str]:
     own, of_message = list(_placed_words(signal.name)), words_of(message.name)
     for word in said:
@@ -178,7 +183,7 @@ def _name_doubts(
         if of_message[:1] == ("acc",) or has(of_message + words_of(signal.name), NO_SENSOR):
             yield "by its name it may be a command, or something other than this car's sensor"
         else:
-            yield from sensor_doubts(message, signal)
+            yield from sensor_doubts(message, signal, wider, is_wheel=bool(quantity.wheel))
 
 
 def _is_a_prefix(word: str, message: can.Message, signal: can.Signal) -> bool:

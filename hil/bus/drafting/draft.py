@@ -74,9 +74,7 @@ def _body(database: Database) -> list[str]:
         for quantity in quantities.values():
             taken = [each.signal for each in chosen.values()]
             found = [
-                each
-                for each in candidates(quantity, free, faults, database.comment)
-                if each.signal not in taken
+                each for each in candidates(quantity, free, faults, database) if each.signal not in taken
             ]
             if found and not found[0].doubts and not _has_its_brake(quantity, chosen):
                 chosen[quantity] = found[0]

@@ -7,14 +7,16 @@ from typing import Any
 from cantools.database import can
 
 from hil.bus.binding import as_raw
-from hil.bus.drafting.comments import quoted
+from hil.bus.database import WiderComments
+from hil.bus.drafting.comments import quoted, sentences
 from hil.bus.drafting.vocabulary import has, is_one_of, words_of
 
 _SIGN, _DIRECTION = "sign|sgn|vz|vorz|vorzeichen|neg|negative", "dir|direction|richtung|polarity"
+_TURNED = r"invert\w*|opposite|reversed|rotated|flipped|mirrored|upside|gedreht|gespiegelt|umgekehrt"
 _SIGNS = (
     r"(?P<plus>\bpos\b|\bpositi[vf]|\bplus\b|>=? ?0(?![.\d])|\+(?! ?[/\d-]))"
     r"|(?P<minus>\bneg\b|\bnegati[vf]|\bminus\b|<=? ?0(?![.\d])|(?<=['(])-(?=[')])|(?<!\w)-(?= ?[=:]))"
-    r"|(?P<unclear>\b(?:not|nicht|below|underneath|down\w*|sae|j670|hand\w*|invert\w*|opposite|sign)\b)"
+    rf"|(?P<unclear>\b(?:not|nicht|below|underneath|down\w*|sae|j670|hand\w*|{_TURNED}|sign)\b)"
     r"|(?P<foreign>[^\W\x00-\x7fäöüßµμºδ²³]|\ufffd|\b(?:gauche|droite?|(?:anti)?h?ora(?:ire|rio)|sinistr|destr[ao]\b|izquierd|derech))"
 )
 # `along` is the way that the bench counts as positive.
@@ -28,7 +30,29 @@ _DRIVING = re.compile(
     rf"|(?P<against>\bbackward|\brearward|\bdecel|\bbraking|\bslowing|\bverz[oö]|\bbremsen)|{_SIGNS}"
     r"|(?P<across>\bto the (?:left|right))"
 )
-_CONVENTION = re.compile(r"positi[vf]|negati[vf]|j670|clock ?wise|uhrzeiger|vorzeichen", re.IGNORECASE)
+# Also any direction that the bench counts as negative, unless it is a corner of the car.
+_CONVENTION = re.compile(
+    r"positi[vf]|negati[vf]|j ?670|clock ?wise|\bc?cw\b|uhrzeiger|vorzeichen|\bsigns\b|sign conv"
+    rf"|polarit|{_TURNED}|[正负負]|положит|отрицат|left[ -](?:hand )?turn|(?:than|above|below) zero"
+    r"|(?<!front.)(?<!rear.)\b(?:right(?:wards?)?\b(?!.front|.rear)|rechts)|\b(?:back|rear)wards?\b(?!.compat)"
+    r"|\bsae\b(?![ _-]*j? ?\d)|\bned\b|\bax[ei]s\b|coordinate|koordinat|handed"
+    r"|\bz\b.{0,16}\b(?:down|unten)"
+    r"|(?:left|right|links|rechts).{0,12}(?:\+|\b(?:pos|neg|plus|minus)\b|[<>] ?0)"
+    r"|(?:\+|\b(?:pos|neg|plus|minus)\b).{0,12}(?:left|right|links|rechts)",
+    re.IGNORECASE,
+)
+# How a comment on several signals names each quantity.
+_SUBJECTS = {
+    "steering_wheel": r"steering(?: wheel)?(?: angles?)?|angles|lenk(?:rad)?winkel",
+    "yaw_rate": r"yaw(?: ?rates?)?|(?:angular )?rates|gierrate",
+    "ay": r"lateral accel\w*|accelerations|querbeschl\w*",
+    "ax": r"longitudinal accel\w*|accelerations|l(?:ä|ae)ngsbeschl\w*",
+}
+_PLAIN_WORDS = (
+    "all|every|throughout|signals?|values?|a|an|the|and|is|are|to|in|for|when|means?|turns?|turning|positive"
+    "|negative|left|right|clockwise|counter|anti|counterclockwise|forwards?|backwards?"
+    "|alle|signale|werte|und|ist|sind|nach|positiv|negativ|links|rechts"
+)
 
 
 def _terms(text: str, is_forward: bool) -> list[str | None]:
@@ -43,26 +67,49 @@ def _gain(terms: list[str | None]) -> int | None:
     return next((gain for gain, known in ((1, agree), (-1, oppose)) if all(p in known for p in pairs)), None)
 
 
+def _is_about_others(comment: str, quantity: str) -> bool:
+    named = [name for name, words in _SUBJECTS.items() if re.search(rf"\b(?:{words})\b", comment.lower())]
+    return bool(named) and quantity not in named
+
+
+def _is_plain(comment: str) -> bool:
+    rest = re.sub(rf"\b(?:{'|'.join(_SUBJECTS.values())})\b", " ", comment.lower())
+    return all(is_one_of(word, _PLAIN_WORDS) for word in re.findall(r"\w+", rest))
+
+
+def _described(
+    quantity: str, message: can.Message, signal: can.Signal, wider: WiderComments
+) -> tuple[str, int | None]:
+    """The nearest comment on the sign, and the gain if that comment is clear and surely about this signal."""
+    is_forward = quantity == "ax"
+    for text in (signal.comment, _value_table(signal, is_forward)):
+        if text and (terms := _terms(text, is_forward)):
+            return text, _gain(terms)
+    if (text := message.comment) and (terms := _terms(text, is_forward)):
+        return text, None if _is_about_others(text, quantity) else _gain(terms)
+    for comment in (message.comment or "", wider.senders, f"{wider.receivers}\n{wider.file}"):
+        if text := " ".join(filter(_CONVENTION.search, sentences(comment))):
+            terms = _terms(text, is_forward)
+            is_sure = terms and _is_plain(text) and not _is_about_others(text, quantity)
+            return text, _gain(terms) if is_sure else None
+    return "", None
+
+
 def polarity(
-    message: can.Message, signal: can.Signal, file_comment: str, is_forward: bool
+    quantity: str, message: can.Message, signal: can.Signal, wider: WiderComments
 ) -> tuple[dict[str, Any], list[str], list[str]]:
     """Keys for the signal's link, what is doubtful about them, and what they rest on."""
     keys: dict[str, Any] = {}
-    doubts, grounds, gain = list[str](), list[str](), None
-    texts = signal.comment, _value_table(signal, is_forward), message.comment
-    comment = next((text for text in texts if text and _terms(text, is_forward)), "")
-    if comment:
-        gain = _gain(_terms(comment, is_forward))
-        if gain:
-            grounds.append(f"the sign is described as {quoted(comment)}")
-    else:  # what the file says as a whole may be about other signals
-        comment = next(filter(_CONVENTION.search, re.split(r"(?<=\.)\s|\n", file_comment)), "")
-    if comment and not gain:
+    doubts, grounds = list[str](), list[str]()
+    comment, gain = _described(quantity, message, signal, wider)
+    if gain:
+        grounds.append(f"the sign is described as {quoted(comment)}")
+    elif comment:
         doubts.append(f"its sign may follow from {quoted(comment)}")
     if signs := _sign_signals(message, signal):
         sign = signs[0]
         keys["sign"] = sign.name
-        values, by_direction = _sign_values(sign, is_forward)
+        values, by_direction = _sign_values(sign, is_forward=quantity == "ax")
         if len(signs) > 1 or not set(words_of(sign.name)) & set(words_of(signal.name)) - _prefix(message):
             doubts.append(f"its sign may be in {' or '.join(each.name for each in signs)}")
         if signal.is_signed or signal.offset:

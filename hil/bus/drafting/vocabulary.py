@@ -72,7 +72,13 @@ NO_AMOUNT = (
 NO_SENSOR = (
     f"{REQUEST}|control|ctrl|ctl|lkas?|lfa|lta|adas|das|ipas|park|parking|assist|aid|trailer|trlr|radar|lead"
     "|obj|object|track|path|cam|camera|nav|navigation|gps|rough|related|debug|sim|model"
-    r"|ref|est|nom|set|min|max|lim|des|trg|trgt|soll\w*|vorgabe\w*|consigne|anhaenger|seat|cab"
+    r"|des|trg|trgt|soll\w*|vorgabe\w*|consigne|anhaenger|seat|cab|(?:request|target|demand|setpoint|cmd)s"
+    # bounds and settings
+    r"|lim|lims|lmt|limit\w*|thresh\w*|thres|thd|m(?:in|ax)(?:s|im\w+)?|peaks?|bounds?|envelope|allowed"
+    r"|tol|tolerances?|grenz\w*|schwell\w*|set|settings?|cal|calib\w*|cfg|config\w*|param\w*|offsets?|bias"
+    # what is computed or stored
+    r"|ref|references?|est|estim\w*|nom|nominal|pred|predict\w*|expected|observer|modell?(?:s|ed)?|virtual"
+    r"|calc|calculated|computed|deviations?|delta|errors?|avg|average|mean|history|stored|snapshot|freeze"
 )
 
 _FRONT, _REAR = "front|frnt|frt|fnt|fr|f|vorne?", "rear|rr|re|r|back|bck|hinten"
