@@ -1,6 +1,6 @@
 """Expectations: what must follow each time that something happens, and what must always hold."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from hil.settings import Settings
 from hil.sim.conditions import FALSE, TRUE, UNKNOWN, ConditionText, Time
 from hil.sim.formula import parse
 from hil.verdicts.criteria import Judged, RecordCondition
-from hil.verdicts.findings import Place, findings_at, places_of, told
+from hil.verdicts.findings import MOST_PLACES, Place, findings_at, places_of, told
 from hil.verdicts.metrics.registry import stretches
 from hil.verdicts.sight import (
     first_gap_s,
@@ -27,6 +27,9 @@ from hil.verdicts.sight import (
 
 FAULTS = "faults_active"
 _NEVER = 2**60
+_MOST_MISSES = 1000  # that are looked at for findings
+
+Rows = NDArray[np.intp]
 
 
 class Expectation(Settings):
@@ -92,7 +95,18 @@ class Invariant:
             return Judged(criterion, "invalid", f"{heading}{text} had no value at {gap_s or 0:.3f} s{cause}.")
         trouble, shown = f"{heading}{text} did not hold", [channel.name for channel in channels]
         findings = findings_at(record, places_of(truths == FALSE), criterion.name, trouble, shown)
-        return Judged(criterion, "fail", f"{told(findings)}. That is {broken_s:.3f} s in all.", findings)
+        return Judged(
+            criterion, "fail", f"{told(findings)}. In total, it was false for {broken_s:.3f} s.", findings
+        )
+
+
+class _Miss(NamedTuple):
+    """A trigger whose response came too late, or did not last."""
+
+    trouble: str
+    place: Place
+    observed: str  # what the condition did
+    rule: str  # what it had to do
 
 
 class Response:
@@ -115,7 +129,7 @@ class Response:
         is_a_fault = [channel.name for channel in self._when.channels] == [FAULTS]
         return is_a_fault and self._then(dark, 1)[0] == FALSE
 
-    def _triggers(self, record: Record, conduct: Conduct) -> tuple[NDArray[np.intp], str]:
+    def _triggers(self, record: Record, conduct: Conduct) -> tuple[Rows, str]:
         """Their rows, and why some may be missing."""
         truths, faults = self._when.over(record), spoiling(conduct, self._when.channels)
         is_hidden = rows_under(faults, record.rows)
@@ -139,7 +153,8 @@ class Response:
         # The benefit of the doubt: as if it held under a fault, and for ever once the run is over.
         hiding = spoiling(conduct, self._then.channels, or_delaying=True)
         begins, ends = stretches(np.append((truths == TRUE) | rows_under(hiding, record.rows), True))
-        late = _delays(starts, begins, np.append(ends[:-1], _NEVER), for_rows) > limit_rows
+        ends[-1] = _NEVER
+        late = _delays(starts, begins, ends, for_rows) > limit_rows
         ahead = truths[starts[0] :] if self._too_early and len(starts) else truths[:0]
         was_held = TRUE in ahead[ahead != UNKNOWN][:1]
         lasting = f" for {self._for_s:g} s" * bool(self._for_s)
@@ -156,33 +171,54 @@ class Response:
             return Judged(criterion, "invalid", f"{self._name}: {self._when.text} never held.")
         if was_held:
             return Judged(criterion, "invalid", f"{self._name}: {self._too_early}.")
-        worst = int(np.argmax(late if late.any() else delays > limit_rows))
-        count = f" (trigger {worst + 1} of {len(starts)})" * (len(starts) > 1)
-        moment = f"It was triggered at {starts[worst] * TICK_S:.3f} s{count}."
+        first = int(np.argmax(late if late.any() else delays > limit_rows))
+        count = f" (trigger {first + 1} of {len(starts)})" * (len(starts) > 1)
         if not late.any():
+            moment = f"It was triggered at {starts[first] * TICK_S:.3f} s{count}."
             return Judged(
                 criterion, "invalid", f"{self._name}: the run ended before the time was up. {moment}"
             )
-        came = (
-            f"held{lasting} after {delays[worst] * TICK_S:.3f} s"
-            if delays[worst] < _NEVER
-            else f"never held{lasting}"
-        )
-        # From each late trigger until its answer came or, if none did, until it was due.
-        waits = np.where(delays < _NEVER, delays, limit_rows + for_rows)
-        spans = zip(
-            starts[late].tolist(), np.minimum(starts + waits, record.rows)[late].tolist(), strict=True
-        )
-        places = [Place(start * TICK_S, end * TICK_S) for start, end in spans]
+        misses = [self._miss(start, truths, begins, ends) for start in starts[late][:_MOST_MISSES].tolist()]
         shown = [channel.name for channel in (*self._then.channels, *self._when.channels)]
-        findings = findings_at(record, places, self._name, f"{self._name}: the answer was missing", shown)
-        reason = f"{told(findings)}. {self._then.text} {came}; the limit is {self._within_s:g} s. {moment}"
+        findings = []
+        for trouble in dict.fromkeys(miss.trouble for miss in misses):
+            places = [miss.place for miss in misses if miss.trouble == trouble]
+            findings += findings_at(record, places, self._name, f"{self._name}: {trouble}", shown)
+        findings = sorted(findings, key=lambda finding: finding.start_s)[:MOST_PLACES]
+        others = f" It failed at {late.sum()} triggers." * bool(late.sum() > 1)
+        reason = f"{self._name}: {self._then.text} {misses[0].observed}{count}. {misses[0].rule}{others}"
         return Judged(criterion, "fail", reason, findings)
 
+    def _miss(self, start: int, truths: NDArray[np.int8], begins: Rows, ends: Rows) -> _Miss:
+        """Why the trigger in that row failed. `then` may have been true from each of `begins` to its end."""
+        limit_rows, for_rows = round(self._within_s / TICK_S), round(self._for_s / TICK_S)
 
-def _delays(
-    starts: NDArray[np.intp], begins: NDArray[np.intp], ends: NDArray[np.intp], for_rows: int
-) -> NDArray[np.intp]:
+        def place(begin: int, end: int) -> Place:
+            return Place(begin * TICK_S, min(end, len(truths)) * TICK_S)
+
+        in_time = (ends > start) & (begins <= start + limit_rows)
+        spans = zip(np.maximum(begins[in_time], start).tolist(), ends[in_time].tolist(), strict=True)
+        if responses := [(begin, end) for begin, end in spans if TRUE in truths[begin:end]]:
+            begin, end = max(responses, key=lambda rows: rows[1] - rows[0])
+            change = "became false" if truths[end] == FALSE else "lost its value"
+            back = int(begins[np.searchsorted(begins, end)])
+            return _Miss(
+                "the response did not last",
+                place(end, min(back, begin + for_rows)),
+                f"{change} at {end * TICK_S:.3f} s, after {(end - begin) * TICK_S:.3f} s",
+                f"It must stay true for {self._for_s:g} s.",
+            )
+        delay = int(np.argmax(truths[start:] == TRUE))
+        came = f"became true {delay * TICK_S:.3f} s" if delay else "never became true"
+        return _Miss(
+            "the response came too late" if delay else "there was no response",
+            place(start, start + (delay or limit_rows + for_rows)),
+            f"{came} after the trigger at {start * TICK_S:.3f} s",
+            f"The limit is {self._within_s:g} s.",
+        )
+
+
+def _delays(starts: Rows, begins: Rows, ends: Rows, for_rows: int) -> Rows:
     """From each start to the first row that has `for_rows` more of its stretch ahead."""
     is_long = ends - begins > for_rows
     index = np.searchsorted(ends[is_long] - for_rows, starts, side="right")

@@ -1,6 +1,7 @@
 """Findings: where in a run a criterion, an expectation or a monitor was missed, and how that reads."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -28,13 +29,13 @@ class Place(NamedTuple):
 
 
 def places_of(mask: NDArray[np.bool_], wheel: str = "", longer_than_s: float = 0) -> list[Place]:
-    """The first stretches in which the mask is true."""
+    """The stretches in which the mask is true."""
     begins, ends = stretches(mask)
     is_long = (ends - begins) * TICK_S > longer_than_s
     begins, ends = begins[is_long], ends[is_long]
     is_apart = begins[1:] - ends[:-1] > rows(JOINED_WITHIN_S)
     begins, ends = np.append(begins[:1], begins[1:][is_apart]), np.append(ends[:-1][is_apart], ends[-1:])
-    spans = zip(begins[:MOST_PLACES].tolist(), ends.tolist(), strict=False)
+    spans = zip(begins.tolist(), ends.tolist(), strict=True)
     return [Place(begin * TICK_S, end * TICK_S, (wheel,) if wheel else ()) for begin, end in spans]
 
 
@@ -59,9 +60,10 @@ def findings_at(
         start_s, end_s = group[0].start_s, max(place.end_s for place in group)
         since_s = {wheel: place.start_s for place in reversed(group) for wheel in place.wheels}
         wheels, speed_kph = [wheel for wheel in WHEELS if wheel in since_s], _speed_kph(record, start_s)
+        is_named = len(wheels) == 1 and re.search(rf"\b{wheels[0].upper()}\b", trouble)
         return Finding(
             name=name,
-            text=trouble + _which(since_s, start_s) + _when(start_s, end_s, speed_kph),
+            text=trouble + ("" if is_named else _which(since_s, start_s)) + _when(start_s, end_s, speed_kph),
             start_s=round(start_s, 3),
             end_s=round(end_s, 3),
             speed_kph=speed_kph,
@@ -107,4 +109,5 @@ def _when(start_s: float, end_s: float, speed_kph: float | None) -> str:
 
 def told(findings: Sequence[Finding]) -> str:
     """The first in full, as a sentence without its full stop."""
-    return findings[0].text + ", and again later" * (len(findings) > 1)
+    first, *later = findings
+    return f"{first.text}. The next finding starts at {later[0].start_s:.3f} s" if later else first.text

@@ -151,7 +151,7 @@ class LogComparison:
         if (metrics or has_expectations) and not (is_required and compared.metrics["compared_s"]):
             return []
         judged = within(Limit(metric="different_s", max=0, name="Answers as in the log"), compared.metrics)
-        in_all = f" In all, {len(compared.findings)} signals differ." * (len(compared.findings) > 1)
+        in_all = f" In total, {len(compared.findings)} signals differ." * (len(compared.findings) > 1)
         reason = f"{compared.findings[0].text}.{in_all}" if compared.findings else _NOTHING_COMPARED
         return [judged._replace(reason=reason)]
 
@@ -207,7 +207,7 @@ def _finding(twin: Channel, first: _Moment, tally: _Tally) -> Finding:
         return f"at {moment.time_s:.3f} s ({amount(moment.ours)}, against {amount(moment.logged)})"
 
     name = unlogged_name(twin.name)
-    worst = f", and most {told(tally.worst)}" * (tally.worst.time_s != first.time_s)
+    worst = f", and differs most {told(tally.worst)}" * (tally.worst.time_s != first.time_s)
     text = f"{name} first differs from the log {told(first)}{worst}"
     return Finding(
         name="log", text=text, start_s=first.time_s, end_s=tally.last_s, channels=[name, twin.name]

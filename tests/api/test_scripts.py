@@ -210,7 +210,7 @@ def test_a_wait_that_times_out_fails_the_run_and_its_repeat(rig, is_caught):
                 if not is_caught:
                     raise
     assert run.result.verdict == rig.run(run.result.folder).verdict == "fail"
-    assert "command_warning_lamp == 1 never held" in run.result.summary.reasons[0]
+    assert "command_warning_lamp == 1 never became true" in run.result.summary.reasons[0]
 
 
 @pytest.mark.parametrize(

@@ -104,9 +104,9 @@ def test_lost_commands_pass_the_pedal_through_and_never_count_as_a_dead_ecu(tmp_
 @pytest.mark.parametrize(
     ("changes", "verdict", "reason"),
     [
-        ({"expectations.0.within_s": 0.001}, "fail", "held after"),
+        ({"expectations.0.within_s": 0.001}, "fail", "after the trigger"),
         ({"faults.0.at_s": 500}, "invalid", "never started"),
-        ({"faults.0.kind": "offset", "faults.0.amount": 1e-6}, "fail", "never held"),
+        ({"faults.0.kind": "offset", "faults.0.amount": 1e-6}, "fail", "never became true"),
     ],
 )
 def test_a_timed_expectation_can_fail_and_needs_its_fault(tmp_path, changes, verdict, reason):

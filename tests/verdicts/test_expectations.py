@@ -58,10 +58,33 @@ def test_the_reason_names_the_trigger_that_failed():
     scored = score(columns, name="Lamp", then="Ecu.Lamp == 1", within_s=0.002)
     assert scored.criteria[0].value == pytest.approx(0.003)
     assert scored.reasons == [
-        "Lamp: the answer was missing, from 0.004 s until 0.007 s. "
-        "Ecu.Lamp == 1 held after 0.003 s; the limit is 0.002 s. "
-        "It was triggered at 0.004 s (trigger 2 of 2)."
+        "Lamp: Ecu.Lamp == 1 became true 0.003 s after the trigger at 0.004 s (trigger 2 of 2). "
+        "The limit is 0.002 s."
     ]
+
+
+@pytest.mark.parametrize(
+    ("lamp", "reason", "finding"),
+    [
+        (
+            "001110111111",
+            "became false at 0.005 s, after 0.003 s",
+            "did not last, from 0.005 s until 0.006 s",
+        ),
+        (
+            "001110000000",
+            "became false at 0.005 s, after 0.003 s",
+            "did not last, from 0.005 s until 0.006 s",
+        ),
+        ("000001111111", "became true 0.004 s after the trigger", "too late, from 0.001 s until 0.005 s"),
+        ("000000000000", "never became true after the trigger", "no response, from 0.001 s until 0.007 s"),
+    ],
+)
+def test_a_response_that_must_last_is_told_with_its_cause_and_its_time(lamp, reason, finding):
+    columns = {"faults_active": [0, *[1] * 11], "Ecu.Lamp": list(map(int, lamp))}
+    scored = score(columns, then="Ecu.Lamp == 1", within_s=0.002, for_s=0.004)
+    assert reason in scored.reasons[0]
+    assert [each.text[-len(finding) :] for each in scored.findings] == [finding]
 
 
 @pytest.mark.parametrize(

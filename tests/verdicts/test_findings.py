@@ -6,7 +6,7 @@ from hil.recording.record import Record
 from hil.recording.summary import Criterion
 from hil.scenarios.source import stored_source
 from hil.verdicts import criteria
-from hil.verdicts.findings import findings_at, places_of
+from hil.verdicts.findings import findings_at, places_of, told
 from hil.verdicts.metrics.registry import MEANINGS, channels_for, measure
 from hil.verdicts.places import Miss, places, shown_by
 from hil.verdicts.wording import amount, caption, number
@@ -27,9 +27,9 @@ def test_a_lock_is_told_with_its_wheels_its_time_and_its_speed(tmp_path):
     assert "slip_fr" in finding.channels and "slip_rl" not in finding.channels
     speed_kph = 3.6 * record["speed_mps"][locked[0]]
     assert finding.speed_kph == pytest.approx(speed_kph, abs=0.05)
-    told = f"A wheel locked (FL and FR), from {finding.start_s:.3f} s at {speed_kph:.0f} km/h"
-    assert result.summary.reasons[0].startswith(told)
-    assert told in result.report.read_text(encoding="utf-8")
+    text = f"A wheel locked (FL and FR), from {finding.start_s:.3f} s at {speed_kph:.0f} km/h"
+    assert result.summary.reasons[0].startswith(text)
+    assert text in result.report.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,9 @@ def test_misses_that_follow_closely_are_one_finding_and_later_ones_another():
         ("It slid (FL, then RR at 1.600 s), from 1.000 s at 90 km/h until 2.000 s", ["slip_fl", "slip_rr"]),
         ("It slid (RR), from 4.000 s at 36 km/h until 5.000 s", ["slip_rr"]),
     ]
+    assert told(found) == f"{found[0].text}. The next finding starts at 4.000 s"
+    (named,) = findings_at(record, places_of(left, "fl"), "x", "Slip FL is too high", [])
+    assert named.text.count("FL") == 1
 
 
 def test_a_record_without_a_car_gives_no_speed():
