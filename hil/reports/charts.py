@@ -42,7 +42,7 @@ class Route(NamedTuple):
 GRIP_LIMIT = "peak_braking_mps2"  # drawn below zero, where the deceleration is
 CAR_CHARTS = (
     Chart(
-        "Wheel speeds against true speed",
+        "Wheel speeds and forward speed",
         each_wheel("wheel_speed_{}_radps"),
         ["vx_mps", "command_speed_estimate_mps"],
         always=True,
@@ -65,7 +65,7 @@ FLAGS = {
 }
 FLAG_CHART = Chart("Flags", list(FLAGS), is_tracks=True)
 _CAPTIONS = {
-    "vx_mps": "True speed",
+    "vx_mps": "Forward speed",
     "command_speed_estimate_mps": "ECU's estimate",
     GRIP_LIMIT: "Braking that the road allows",
 }

@@ -32,15 +32,23 @@ def shown_in(name: str, summary: Summary) -> tuple[str, float]:
     return (units.shown(other.symbol), other.per_base) if other else (units.shown(channel.unit), 1)
 
 
+def as_drawn(metric: str, value: float | None, summary: Summary) -> str:
+    """A metric of one channel, such as peak.speed_mps, in the unit of that channel's chart."""
+    channel = metric.partition(".")[2]
+    if value is None or channel not in CHANNELS:
+        return amount(metric, value, summary.channels)
+    symbol, factor = shown_in(channel, summary)
+    return f"{number(value * factor)} {symbol}".replace(" °", "°").rstrip()
+
+
 def errors(summary: Summary) -> list[tuple[str, str, str]]:
     """For each output that a logged drive has measured: its caption, and the plant's RMS and peak error."""
 
-    def shown(kind: str, name: str) -> str:
-        (symbol, factor), value = shown_in(name, summary), summary.metrics.get(f"{kind}.{name}")
-        return number(None) if value is None else f"{number(value * factor)} {symbol}".replace(" °", "°")
+    def shown(metric: str) -> str:
+        return as_drawn(metric, summary.metrics.get(metric), summary)
 
     names = compared_with_log(summary.channels) if summary.metrics else []
-    return [(caption(name), shown("rms_error", name), shown("peak_error", name)) for name in names]
+    return [(caption(name), shown(f"rms_error.{name}"), shown(f"peak_error.{name}")) for name in names]
 
 
 def limit(criterion: Criterion, channels: Sequence[Channel] = ()) -> str:

@@ -38,7 +38,7 @@ def finish_runs(folder: Path, summary: Summary, *, log: bool = True, suite: Path
 def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
     """One test case for each result: a failed criterion is a failure, and an invalid run an error."""
     cases = [(run.folder, folder / run.folder, run.summary) for run in summary.cases()]
-    if not cases or summary.verdict != worst(case.verdict for *_, case in cases):
+    if not cases or summary.reasons or summary.verdict != worst(case.verdict for *_, case in cases):
         cases.append((summary.scenario, folder, summary))  # the whole has grounds of its own
     verdicts = [case.verdict for *_, case in cases]
     counts = {"tests": len(cases), "failures": verdicts.count("fail"), "errors": verdicts.count("invalid")}
@@ -54,7 +54,7 @@ def junit(folder: Path, summary: Summary) -> ElementTree.ElementTree:
             grounds = formatting.grounds(case)
             _add(element, tag, "\n".join(grounds), message=" ".join(grounds), type=case.verdict)
         lines = [
-            f"{metric} = {formatting.number(None) if value is None else value}"
+            f"{metric} = {formatting.number(None) if value is None else format(value, '.7g')}"
             for metric, value in case.metrics.items()
         ]
         lines += [f"{title}: {text}" for title, text in conditions_of(case).items()]

@@ -13,7 +13,7 @@ from hil.reports import charts, formatting
 from hil.reports.conditions import conditions_of
 from hil.reports.log_charts import measured_charts, replay_charts
 from hil.reports.page import INK, Figure, write_page
-from hil.reports.run_charts import car_charts, with_sideslip
+from hil.reports.run_charts import car_charts, with_missed_curves, with_sideslip
 from hil.reports.stability_test import keep_overlay, named_instants, stability_test
 from hil.reports.thinning import Series, thin
 
@@ -47,6 +47,7 @@ def write_report(folder: Path, summary: Summary, record: Record | None, suite: P
 
 def _plots(summary: Summary, record: Record) -> dict[str, Any]:
     has_car, record = "x_m" in record, with_sideslip(record, summary)
+    record, summary = with_missed_curves(record, summary)
     missed = {name for finding in summary.findings for name in finding.channels}
 
     def first_if_missed(chart: charts.Chart) -> bool:

@@ -1,9 +1,13 @@
 """Which charts a run with a car gets: the usual ones, and those that show what was judged."""
 
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
+from typing import cast
 
 import numpy as np
 
+from hil.channels import Channel
+from hil.plant.vehicle import Vehicle
 from hil.quantities import CHANNELS, COMMANDS, SENSORS, Kind, Role, each_wheel
 from hil.recording.record import Column, Record
 from hil.recording.summary import Summary
@@ -11,7 +15,9 @@ from hil.reports.charts import CAR_CHARTS, FLAG_CHART, FLAGS, Chart, title_of
 from hil.settings import spelt_as
 from hil.sim.formula import parse
 from hil.verdicts.metrics.handling import SIDESLIP_MATTERS_MPS
-from hil.verdicts.places import channels_showing
+from hil.verdicts.metrics.registry import Manoeuvre, channels_for
+from hil.verdicts.places import CURVES, channels_showing
+from hil.verdicts.wording import unit
 
 SIDESLIP = "sideslip_rad"
 _VELOCITY = ["vx_mps", "vy_mps", "speed_mps"]
@@ -43,6 +49,32 @@ def with_sideslip(record: Record, summary: Summary) -> Record:
     return Record([*record, SIDESLIP], record.rows, read)
 
 
+def with_missed_curves(record: Record, summary: Summary) -> tuple[Record, Summary]:
+    """Adds the curves of missed criteria that no channel holds, such as the boundary margin."""
+    missed = {
+        each.name: each.metric for each in summary.criteria if not each.passed and each.value is not None
+    }
+    if not (metrics := [metric for metric in CURVES if metric in missed.values()]):
+        return record, summary
+    car, inputs = Vehicle.model_validate(summary.config["vehicle"]), channels_for(metrics)
+    manoeuvre = cast(Manoeuvre, SimpleNamespace(vehicle=car, speed_kph=summary.config["speed_kph"]))
+
+    def read(names: Sequence[str], start: int, stop: int) -> list[Column]:
+        part = Record.of(record.window(start, stop, {*names, *inputs}.difference(metrics)))
+        return [CURVES[name](part, manoeuvre) if name in metrics else part[name] for name in names]
+
+    findings = [
+        each.model_copy(update={"channels": [missed[each.name]]})
+        if missed.get(each.name) in metrics
+        else each
+        for each in summary.findings
+    ]
+    return Record([*record, *metrics], record.rows, read), summary.replace(
+        channels=[*summary.channels, *(Channel(metric, -1, unit(metric)) for metric in metrics)],
+        findings=findings,
+    )
+
+
 def car_charts(summary: Summary, record: Record) -> list[Chart]:
     judged = [name for name in dict.fromkeys(_judged_channels(summary)) if name in record]
     charts = [*CAR_CHARTS, *(chart for chart in _OF_PARTS if chart.channels[0] in record)]
@@ -56,7 +88,7 @@ def car_charts(summary: Summary, record: Record) -> list[Chart]:
         chart._replace(always=chart.always or not set(judged).isdisjoint(chart.channels)) for chart in charts
     ]
     drawn = {name for chart in charts for name in (*chart.channels, *chart.references)} | FLAGS.keys()
-    drawn |= {"time_s", "speed_mps", *(name for plot in summary.plots for name in plot)}
+    drawn |= {"time_s", *(name for plot in summary.plots for name in plot)}
     others = _by_quantity((name for name in judged if name in CHANNELS and name not in drawn), always=True)
     return [*charts[:3], FLAG_CHART, *others, *charts[3:]]
 

@@ -156,6 +156,14 @@ _BRAKING = ["ax_mps2", "peak_braking_mps2"]
 _DRIVE = ["torque_request_nm", "drive_torque_nm"]
 _WHEEL = ["wheel_speed_{}_radps", SLIP]
 
+# The metrics that are the extreme of a curve which no channel holds.
+CURVES: dict[str, Callable[[Record, Manoeuvre], Column]] = {
+    "boundary_margin_m": braking.boundary_margin_m,
+    "load_transfer_ratio": lambda record, _: handling.load_transfer(wheels(record, LOAD)),
+    "two_wheel_lift_m": lambda record, _: handling.side_lift_m(wheels(record, "lift_{}_m")),
+    "speed_error_kph": lambda record, manoeuvre: np.abs(record[_SPEED] / KPH - manoeuvre.speed_kph),
+}
+
 # The metrics; the channels that show them, where {} is a wheel; and their place.
 _TABLE: list[tuple[str, list[str], Locate]] = [
     ("stopping_distance_m stopping_time_s type_0_distance_ratio slow_stop_ratio", _BRAKING, _rows(_stop)),
@@ -168,7 +176,7 @@ _TABLE: list[tuple[str, list[str], Locate]] = [
     ("longest_underbraking_s", [*_BRAKING, PRESSURE], _longest(braking.underbraked)),
     ("split_friction_ratio", [PEAK], _from(pedal_row, 0)),
     ("low_side_pressure_ratio", [PRESSURE], _from(pedal_row, 1)),
-    ("boundary_margin_m", ["y_m"], _extreme(braking.boundary_margin_m, is_largest=False)),
+    ("boundary_margin_m", ["y_m"], _extreme(CURVES["boundary_margin_m"], is_largest=False)),
     ("early_steering_deg", [_STEERING], _from(pedal_row, 2)),
     ("release_time_ms", ["brake_pressure_fl_bar"], _from(_onto_low, unit_s=0.001)),
     ("crossing_speed_kph", [_SPEED], _from(_onto_low, 0)),
@@ -186,9 +194,9 @@ _TABLE: list[tuple[str, list[str], Locate]] = [
     ("max_sideslip_deg", [_SIDESLIP], _extreme(lambda *run: np.degrees(handling.sliding_rad(*run)))),
     ("max_steering_deg", [_STEERING], _peak(_STEERING, _DEGREES)),
     ("max_lateral_mps2", ["ay_mps2"], _peak("ay_mps2")),
-    ("load_transfer_ratio", [LOAD], _extreme(lambda record, _: handling.load_transfer(wheels(record, LOAD)))),
+    ("load_transfer_ratio", [LOAD], _extreme(CURVES["load_transfer_ratio"])),
     ("least_wheel_load_n", [LOAD], _extreme(lambda record, _: wheels(record, LOAD), is_largest=False)),
-    ("two_wheel_lift_m", ["lift_{}_m"], _extreme(lambda r, _: handling.side_lift_m(wheels(r, "lift_{}_m")))),
+    ("two_wheel_lift_m", ["lift_{}_m"], _extreme(CURVES["two_wheel_lift_m"])),
     ("cones_hit cone_clearance_m", ["y_m", _STEERING], _at_cones),
     ("yaw_response_s yaw_peak_time_s", [_STEERING, _YAW], _from(handling.half_step_row)),
     ("lateral_response_s", [_STEERING, "ay_mps2"], _from(handling.half_step_row)),
@@ -217,7 +225,7 @@ _TABLE: list[tuple[str, list[str], Locate]] = [
     ("longest_spin_s", [*_WHEEL, *_DRIVE], _longest(traction.spinning)),
     ("final_speed_kph", [_SPEED], _end),
     ("intervention_s", [PRESSURE, "master_pressure_bar", *_DRIVE], _in_all(restraint.interventions)),
-    ("speed_error_kph", [_SPEED], _extreme(lambda r, m: np.abs(r[_SPEED] / KPH - m.speed_kph))),
+    ("speed_error_kph", [_SPEED], _extreme(CURVES["speed_error_kph"])),
     ("start_speed_kph", [_SPEED], _from(lambda _: 0, 0)),
     ("lamp_on_s", ["command_warning_lamp"], _in_all(lambda record, _: record["command_warning_lamp"] > 0.5)),
     ("steering_demand_mps2 steering_demand_ratio", [_STEERING], _whole),

@@ -97,6 +97,27 @@ def test_the_sine_series_has_its_limits_and_explains_a_displacement_without_one(
     assert all(text in table for text in ("≤ 35 %", "≥ 1.83 m", f"({small:.2f} m)", f"\t{large:.2f} m"))
 
 
+def test_a_failed_sine_series_fits_a_phone_and_a_sheet_of_paper(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("hil.scenarios.series.sine_amplitudes_deg", lambda a_deg: [1.5 * a_deg, 270])
+    result = hil.run("fmvss126", clock="lockstep", controller="none", out=tmp_path / "run")
+    assert result.verdict == "fail"
+    opened(page, result.report)
+    for media, width_px in (("screen", 390), ("print", 703)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width_px, "height": 800})
+        tables = [table.bounding_box() for table in page.locator("table.dense").all()]
+        assert all(box["x"] + box["width"] <= width_px for box in tables)
+        assert tables[0]["y"] + tables[0]["height"] <= tables[1]["y"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width_px
+
+
+def test_a_missed_margin_to_the_boundary_is_drawn(page, tmp_path):
+    result = hil.run("split-friction", clock="lockstep", controller="none", out=tmp_path / "run")
+    chart = page.locator(".chart").nth(opened(page, result.report).index("Boundary margin"))
+    least_m = chart.evaluate("chart => Math.min(...chart._fullData[0].y)")
+    assert least_m == pytest.approx(result.metrics["boundary_margin_m"], abs=0.02)
+
+
 def test_a_comparison_of_suites_starts_with_changed_verdicts_and_states_its_thinning(
     page, tmp_path, monkeypatch
 ):
@@ -111,6 +132,11 @@ def test_a_comparison_of_suites_starts_with_changed_verdicts_and_states_its_thin
     hil.compare(tmp_path / "old", tmp_path / "new one", out=tmp_path / "both.html")
     opened(page, tmp_path / "both.html")
     assert page.locator("section").first.locator("td").first.inner_text() == "broken"
+    page.wait_for_function("!document.querySelector('.drawn-ahead .chart:not(.drawn)')")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert not page.locator("details:not([open])").count()
+    assert page.locator("details .chart.drawn").first.is_visible()
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
     page.locator("summary", has_text="broken").click()
     assert "Slip RR" in drawn_charts(page)
     assert "thinned" in page.locator("details[open]").last.inner_text()

@@ -66,7 +66,7 @@ def test_the_report_of_a_long_run_is_small_and_shows_its_worst_tick(tmp_path):
 def test_a_report_alone_draws_its_charts_offline_and_zooms_them_together(page, tmp_path):
     write_run(tmp_path / "run", stop_summary(plots=[["load_fl_n", "load_fr_n", "roll_rad"]]))
     page.goto((tmp_path / "run" / "report.html").rename(tmp_path / "mailed.html").as_uri())
-    expected = {"Wheel speeds against true speed", "Wheel slip", "Brake pressures", "Path from above"}
+    expected = {"Wheel speeds and forward speed", "Wheel slip", "Brake pressures", "Path from above"}
     assert expected | {"Jitter histogram", "Jitter over time", "Load, Roll"} <= set(drawn_charts(page))
     first_values = page.evaluate("document.querySelector('.chart')._fullData.map(trace => trace.y[0])")
     assert first_values[0] == pytest.approx(27.8 * 3.6 * 0.9, abs=0.01)

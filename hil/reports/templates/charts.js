@@ -36,8 +36,8 @@ async function draw(chart) {
     for (const key of ["x", "y"]) if (trace[key]?.changes) trace[key] = await unpacked(trace[key]);
   }
   const layout = {
-    width: chart.clientWidth,
-    height: chart.clientHeight,
+    width: chart.clientWidth || 600, // a folded chart has no size yet
+    height: parseInt(chart.style.height),
     margin: { l: 58, r: 12, t: 8, b: 40 },
     font: { family: getComputedStyle(chart).fontFamily, size: 12, color: "#374151" },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
@@ -161,10 +161,11 @@ function fit(chart) {
   if (width && chart.layout && width !== chart.layout.width) Plotly.update(chart, {}, { width });
 }
 
-// One after another, so that the page answers meanwhile. A folded chart waits until it is opened.
+// One after another, so that the page answers meanwhile. A folded chart waits until it is opened,
+// unless it must be ready for printing, which cannot wait.
 async function drawAll() {
   for (const chart of document.querySelectorAll(".chart")) {
-    if (chart.isBegun || chart.closest("details:not([open])")) continue;
+    if (chart.isBegun || chart.closest("details:not([open], .drawn-ahead)")) continue;
     chart.isBegun = true;
     await draw(chart);
     chart.classList.add("drawn");

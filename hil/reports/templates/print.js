@@ -1,6 +1,6 @@
-// A printed page is whole: the settings are unfolded, and the charts learn the paper's width in time.
+// A printed page is whole: everything is unfolded, and the charts learn the paper's width in time.
 addEventListener("beforeprint", () => {
-  const folded = document.querySelectorAll("details.settings:not([open])");
+  const folded = document.querySelectorAll("details:not([open])");
   const setPrinting = (isOn) => {
     document.body.classList.toggle("printing", isOn);
     folded.forEach((details) => (details.open = isOn));
