@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from scipy.special import stdtrit
@@ -11,6 +11,7 @@ from hil.reports import formatting
 from hil.reports.page import BETTER, COLOURS, WORSE, Figure, Listing, axis, label
 from hil.tuning.case import Case, Outcome
 from hil.tuning.search import logarithm
+from hil.tuning.statistics import valid_value
 
 LEAST_GAIN_PERCENT = 0.1
 CONFIDENCE = 0.95
@@ -51,14 +52,14 @@ class Gain:
             return passed
         change = f"{self.change_percent:+.2f}% ± {self.doubt_percent:.2f}% ({CONFIDENCE:.0%} confidence)"
         changed = "changed" if self.is_real else "would have changed"
-        return f"{formatting.caption(self._metric)} {changed} by {change}. {passed}"
+        return f"{formatting.caption(self._metric)} {changed} by {change}, on average per run. {passed}"
 
     def listing(self) -> Listing:
         rows = []
         for scenario, pairs in self._by_scenario().items():
             before, after = [pair.before for pair in pairs], [pair.after for pair in pairs]
-            changes = self._changes_percent(pairs)
-            change = f"{_mean_percent(changes):+z.2f}%" if changes else formatting.number(None)
+            percent = self._change_of_mean_percent(pairs)
+            change = formatting.number(None) if percent is None else f"{percent:+z.2f}%"
             passed = [f"{sum(o.verdict == 'pass' for o in side)} of {len(side)}" for side in (before, after)]
             rows.append(
                 [scenario, self._trend(pairs), self._spread(before), self._spread(after), change, *passed]
@@ -79,8 +80,7 @@ class Gain:
     def _trend(self, pairs: Sequence[Pair]) -> str:
         """The verdicts count first, and then the metric."""
         loss: float = sum((pair.before.verdict == "pass") - (pair.after.verdict == "pass") for pair in pairs)
-        if not loss and (changes := self._changes_percent(pairs)):
-            loss = self._worse * _mean_percent(changes)
+        loss = loss or self._worse * (self._change_of_mean_percent(pairs) or 0)
         return "the same" if abs(loss) < LEAST_GAIN_PERCENT else WORSE if loss > 0 else BETTER
 
     def figure(self) -> Figure:
@@ -104,20 +104,28 @@ class Gain:
 
     def _changes_percent(self, pairs: Sequence[Pair]) -> list[float]:
         values = (
-            (pair.before.metrics.get(self._metric), pair.after.metrics.get(self._metric)) for pair in pairs
+            (valid_value(pair.before, self._metric), valid_value(pair.after, self._metric)) for pair in pairs
         )
         return [
-            100 * math.expm1(logarithm(after) - logarithm(before))
-            for before, after in values
-            if before is not None and after is not None
+            _percent(before, after) for before, after in values if before is not None and after is not None
         ]
 
+    def _change_of_mean_percent(self, pairs: Sequence[Pair]) -> float | None:
+        before, after = self._values(p.before for p in pairs), self._values(p.after for p in pairs)
+        return _percent(statistics.fmean(before), statistics.fmean(after)) if before and after else None
+
+    def _values(self, outcomes: Iterable[Outcome]) -> list[float]:
+        return [value for outcome in outcomes if (value := valid_value(outcome, self._metric)) is not None]
+
     def _spread(self, outcomes: Sequence[Outcome]) -> str:
-        values = [value for outcome in outcomes if (value := outcome.metrics.get(self._metric)) is not None]
-        if len(values) < 2:
+        if len(values := self._values(outcomes)) < 2:
             return formatting.amount(self._metric, values[0] if values else None)
         mean, deviation = formatting.number(statistics.fmean(values)), statistics.stdev(values)
         return f"{mean} ± {formatting.number(float(f'{deviation:.2g}'))} {formatting.unit(self._metric)}"
+
+
+def _percent(before: float, after: float) -> float:
+    return 100 * math.expm1(logarithm(after) - logarithm(before))
 
 
 def _mean_percent(changes: Sequence[float]) -> float:

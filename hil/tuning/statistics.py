@@ -20,6 +20,10 @@ from hil.tuning.plan import Plan
 WORST_SHOWN, METRICS_SHOWN, AXES_IN_HEAT_MAPS = 10, 5, 4
 MOST_LEVELS, RANGE_BINS, HISTOGRAM_BINS = 48, 10, 40
 PERCENTILES = {"Least": 0, "5%": 5, "Median": 50, "95%": 95, "Most": 100}
+WIDEST_MARGIN_PERCENT = 100  # one wild run would flatten the scale for all others
+_DARKER_IS_WORSE = [[0, "#fff7ec"], [0.5, "#fc8d59"], [1, "#7f0000"]]
+_RED_BELOW_ZERO = [[0, "#7f0000"], [0.4999, "#fc8d59"], [0.4999, "#9ecae1"], [1, "#f7fbff"]]
+_MARGIN = f"Margin to the nearest limit, % (cut off at ±{WIDEST_MARGIN_PERCENT})"
 
 Row = tuple[int, Case, Outcome]
 
@@ -77,12 +81,12 @@ class Statistics:
             self._verdicts[outcome.verdict] += 1
             self._broken += outcome.failed
             self._passed.append(outcome.verdict == "pass")
-            self._margins_percent.append(100 * outcome.nearest[0])
+            self._margins_percent.append(_margin_percent(outcome))
             for name, values in self._values.items():
-                values.append(math.nan if (value := outcome.metrics.get(name)) is None else value)
+                values.append(math.nan if (value := valid_value(outcome, name)) is None else value)
             for each in self._axes:
                 each.add(case.changes.get(each.key, case.scenario))
-            value = outcome.metrics.get(self._plan.metric)
+            value = valid_value(outcome, self._plan.metric)
             badness = -math.inf if value is None else self._worse * value
             margin = 0 if self._plan.conditions.metric else outcome.nearest[0]  # a chosen metric ranks alone
             rank = -EXIT_STATUS[outcome.verdict], -outcome.shortfall, margin, -badness
@@ -117,7 +121,7 @@ class Statistics:
                 *[case.scenario] * len(scenario),
                 *map(_setting, case.changes.values()),
                 outcome.verdict,
-                formatting.number(outcome.metrics.get(metric)),
+                formatting.number(valid_value(outcome, metric)),
                 outcome.reason or _nearest(*outcome.nearest),
             ]
             for _, number, case, outcome in self.worst
@@ -132,15 +136,16 @@ class Statistics:
 
     def figures(self) -> list[Figure]:
         first, *others = self._values
-        others.sort(key=lambda name: -np.count_nonzero(self._values[name]))  # a map of zeros says nothing
+        # A map of zeros says nothing.
+        others.sort(key=lambda name: -np.count_nonzero(np.nan_to_num(self._values[name])))
         columns = [
             (self._caption(name), np.asarray(self._values[name]), self._plan.worse_of(name))
             for name in (first, *others[:1])
         ]
-        if np.isfinite(self._margins_percent).any():
-            columns.insert(1, ("Margin to the nearest limit, %", np.asarray(self._margins_percent), -1))
+        columns.insert(1, (_MARGIN, np.asarray(self._margins_percent), -1))
         if not all(self._passed):
             columns.insert(1, ("Runs that passed, %", 100 * np.asarray(self._passed, np.float32), -1))
+        columns = [column for column in columns if np.isfinite(column[1]).any()]
         figures = []
         for title, values, worse in columns:
             for across, up in itertools.combinations(self._axes[:AXES_IN_HEAT_MAPS], 2):
@@ -159,6 +164,21 @@ class Statistics:
     def _measured(self) -> dict[str, NDArray[np.float32]]:
         columns = {name: np.asarray(values) for name, values in self._values.items()}
         return {name: known for name, values in columns.items() if len(known := values[np.isfinite(values)])}
+
+
+def valid_value(outcome: Outcome, metric: str) -> float | None:
+    """An invalid run proves nothing, so its metrics stay out of all statistics."""
+    return None if outcome.verdict == "invalid" else outcome.metrics.get(metric)
+
+
+def _margin_percent(outcome: Outcome) -> float:
+    """It is below zero for every run that failed. A miss of a monitor, or of a limit of 0, counts in full."""
+    margin_percent = 100 * outcome.nearest[0]
+    if outcome.verdict == "fail" and margin_percent >= 0:
+        return -WIDEST_MARGIN_PERCENT
+    if outcome.verdict == "invalid" or margin_percent == math.inf:
+        return math.nan
+    return min(max(margin_percent, -WIDEST_MARGIN_PERCENT), WIDEST_MARGIN_PERCENT)
 
 
 def _setting(value: Any) -> str:
@@ -180,14 +200,26 @@ def _means(values: NDArray[Any], cells: NDArray[Any], count: int) -> NDArray[np.
         return np.bincount(cells[known], values[known], count) / np.bincount(cells[known], minlength=count)
 
 
+def _least(values: NDArray[Any], cells: NDArray[Any], count: int) -> NDArray[np.float64]:
+    least = np.full(count, np.nan)
+    np.fmin.at(least, cells, values)
+    return least
+
+
 def _heat_map(title: str, values: NDArray[Any], worse: int, across: _Axis, up: _Axis) -> Figure:
     shape = len(up.names), len(across.names)
-    means = _means(values, np.ravel_multi_index((up.levels, across.levels), shape), math.prod(shape))
+    cells = np.ravel_multi_index((up.levels, across.levels), shape)
+    if title == _MARGIN:  # a mean would hide one failure among passes
+        combine, kind, legend = _least, "lowest", "Red means that a run failed"
+        ends = {"zmin": -WIDEST_MARGIN_PERCENT, "zmax": WIDEST_MARGIN_PERCENT}
+        colours = {"colorscale": _RED_BELOW_ZERO, **ends}
+    else:
+        combine, kind, legend = _means, "mean", "Darker is worse"
+        colours = {"colorscale": _DARKER_IS_WORSE, "reversescale": worse < 0}
     trace = {
         "type": "heatmap",
-        "z": _plotted(means.reshape(shape)),
-        "colorscale": [[0, "#fff7ec"], [0.5, "#fc8d59"], [1, "#7f0000"]],
-        "reversescale": worse < 0,
+        "z": _plotted(combine(values, cells, math.prod(shape)).reshape(shape)),
+        **colours,
         "colorbar": {"thickness": 12},
         "xgap": 1,
         "ygap": 1,
@@ -195,7 +227,7 @@ def _heat_map(title: str, values: NDArray[Any], worse: int, across: _Axis, up: _
     trace |= {"texttemplate": "%{z:.3~r}" * (max(shape) <= 20), "hovertemplate": "%{z:.5~r}<extra></extra>"}
     layout = {"xaxis": across.layout(), "yaxis": up.layout(), "height": 170 + 22 * shape[0]}
     return Figure(
-        f"{title}: mean by {across.key} and {up.key}. Darker is worse",
+        f"{title}: {kind} by {across.key} and {up.key}. {legend}",
         [trace],
         layout,
         is_half=shape[1] <= RANGE_BINS,
@@ -204,9 +236,8 @@ def _heat_map(title: str, values: NDArray[Any], worse: int, across: _Axis, up: _
 
 def _trend(title: str, values: NDArray[Any], along: _Axis) -> Figure:
     levels, count = np.asarray(along.levels), len(along.names)
-    means, least, most = _means(values, levels, count), np.full(count, np.nan), np.full(count, np.nan)
-    np.fmin.at(least, levels, values)
-    np.fmax.at(most, levels, values)
+    means, least = _means(values, levels, count), _least(values, levels, count)
+    most = -_least(-values, levels, count)
     bars = {"array": _plotted(most - means), "arrayminus": _plotted(means - least), "thickness": 1}
     trace = {
         "y": _plotted(means),

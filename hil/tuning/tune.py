@@ -221,7 +221,9 @@ def _parameter_listing(start: Calibration, found: Calibration, bounds: Bounds, i
         [name, *(formatting.number(values[name]) for values in columns.values()), f"{low:g} to {high:g}"]
         for name, (low, high) in bounds.items()
     ]
-    return Listing(f"Parameters: {PARAMETERS} holds the column After", ["Name", *columns, "Bounds"], rows)
+    return Listing(
+        f"Parameters: {PARAMETERS} has the values in the column After", ["Name", *columns, "Bounds"], rows
+    )
 
 
 def _write(tuning: Tuning, plan: Plan, gain: Gain) -> None:

@@ -8,6 +8,8 @@ from hil.controllers.calibration import ABS, ESC
 import hil
 from hil.ecu.c_library import HEADER
 from hil.tuning.batch import Batch
+from hil.tuning.case import Case, Outcome
+from hil.tuning.gain import Gain, Pair
 
 # One pressure on every wheel. The more, the shorter the stop, until a wheel locks.
 LIMITER = """
@@ -108,3 +110,12 @@ def test_the_loads_lie_around_the_mass_that_is_set_and_count_its_payload_once():
     changes = {"vehicle.mass_kg": 2000, "vehicle.payload_kg": 300}
     tuning = hil.tune("abs-stop", vary=["climb"], generations=1, set=changes, jobs=1)
     assert tuning.summary.config["tune"]["random"] == {"vehicle.mass_kg": "1900:2400"}
+
+
+def test_the_change_in_a_row_is_that_of_its_two_means():
+    def outcome(distance_m):
+        return Outcome("pass", "", False, {"stopping_distance_m": distance_m})
+
+    pairs = [Pair(Case("stop", {}), outcome(a), outcome(b), "stop") for a, b in ((10, 5), (90, 105))]
+    ((_, trend, before, after, change, *_),) = Gain(pairs, "stopping_distance_m", 1).listing().rows
+    assert (trend, before[:2], after[:2], change) == ("worse", "50", "55", "+10.00%")
