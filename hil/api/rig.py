@@ -11,6 +11,7 @@ from typing import Any, Unpack
 from hil.api.bus import bus_settings
 from hil.api.result import Result
 from hil.api.rig_core import Order, RigCore
+from hil.api.rig_flags import named_flags
 from hil.api.running import Around, RunEnded, RunningScenario
 from hil.api.script_hosts import Beside, InLockstep
 from hil.ecu.exit_guard import exit_is_invalid
@@ -21,8 +22,9 @@ from hil.realtime.budget import invalid_only_for_timing
 from hil.recording.folder import claim_folder, folder_name, write_summary
 from hil.recording.summary import ChildRun, Summary, worst
 from hil.reports.overview import finish_runs
-from hil.scenarios.series import run_series
+from hil.scenarios.series import run_series, variants
 from hil.scenarios.source import ScenarioSource, prepare
+from hil.system import command_line
 
 SESSION_ATTEMPTS = 4  # of each run in a suite or under pytest
 
@@ -33,17 +35,12 @@ def fastest_clock(options: Mapping[str, Any]) -> str:
     return "realtime" if is_external or bus_settings(options).is_physical else "lockstep"
 
 
-def has_code_in_files(options: Mapping[str, Any]) -> bool:
-    """Whether another process can make the same rig from these options."""
-    return all(isinstance(options.get(code), File | None) for code in ("controller", "checksum"))
-
-
 class Rig(RigCore):
     """Use it in a `with` block: a real bus stays alive from the first run until the block ends."""
 
     def __init__(self, **options: Unpack[RigOptions]) -> None:
         super().__init__(**options)
-        has_twin = self.bus.is_physical and has_code_in_files(options)
+        has_twin = self.bus.is_physical and self._has_code_in_files
         self._twin = functools.partial(RigCore, **options) if has_twin else None
         self._process: Beside | None = None  # it has the wire from the first script on
         self._is_busy = False
@@ -84,15 +81,13 @@ class Rig(RigCore):
             return self.run_source(source, Path(out) if out else None, log)
         if self.clock_name == "lockstep":
             raise InputError("--live runs in real time, so it cannot use --clock lockstep. Leave one out.")
-        from hil.live.outcome import rig_flags
         from hil.live.view import LiveView
 
         self._end_process()
         try:
             with LiveView(live if callable(live) else None) as self._live:
                 result = self.run_source(source, Path(out) if out else None, log)
-                flags = rig_flags(self.named, self._checksum, self.bus, self._pace)
-                self._live.conclude(result.summary, result.folder, flags)
+                self._live.conclude(result.summary, result.folder, self.flags)
                 return result
         finally:
             self._live = None
@@ -139,8 +134,8 @@ class Rig(RigCore):
 
     def check_named(self, named: Mapping[str, str], stored: File) -> None:
         """Code is never loaded unasked, so what a stored run named must be named again."""
-        for option in named.keys() - self.named.keys():
-            raise InputError(f"{stored} was run with --{option} {named[option]}. Give that again.")
+        if missing := {option: value for option, value in named.items() if option not in self.named}:
+            raise InputError(f"{stored} was run with {command_line(named_flags(missing))}. Give that again.")
 
     def _run_once(self, source: ScenarioSource, out: Path | None, log: bool, suite: Path | None) -> Result:
         earlier: list[str] = []
@@ -228,6 +223,8 @@ class Rig(RigCore):
             summary = summary.replace(**whole._replace(verdict=verdict)._asdict(), runs=runs)
         except KeyboardInterrupt:
             self.interrupted = True
-            summary = summary.replace(runs=runs, reasons=["The series was interrupted."])
+            planned = len(variants(source))  # none for a procedure, which chooses its runs as it goes
+            count = f"{len(runs)} of {planned}" if planned else f"{len(runs)} of its"
+            summary = summary.replace(runs=runs, reasons=[f"The series was interrupted after {count} runs."])
         finish_runs(folder, summary, log=log, suite=suite)
         return Result(summary, folder)

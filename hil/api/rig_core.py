@@ -1,28 +1,29 @@
 """A controller, a bus and a clock, and one attempt at a run on them: from its building to its verdict."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 from hil.api.bus import bus_settings, layout_files
 from hil.api.lockstep_clock import Lockstep
 from hil.api.result import Result
-from hil.api.summaries import channels_to_judge, channels_to_record, provisional, scored
+from hil.api.rig_flags import named_options, rig_flags
+from hil.api.summaries import channels_to_judge, channels_to_record, never_begun, provisional, scored
 from hil.bus.load import bus_loads, check_load
 from hil.diagnostics.a2l import A2l
 from hil.ecu.controller import Controller
 from hil.ecu.exit_guard import exit_is_invalid
 from hil.ecu.loading import EXTERNAL, NONE, REFERENCE, load_controller
 from hil.errors import InputError
-from hil.options import RigOptions, check_keywords
+from hil.options import File, RigOptions, check_keywords
 from hil.quantities import TICK_S
 from hil.realtime.budget import Pace
-from hil.realtime.wall_clock import Driven, RealTime
+from hil.realtime.wall_clock import INTERRUPTED, Driven, RealTime
 from hil.recording.recording import Recording
 from hil.recording.summary import Event, Summary
 from hil.reports.report import write_report
-from hil.scenarios.actions import keep_actions, taken_actions
+from hil.scenarios.actions import ended_by_hand, keep_actions, taken_actions
 from hil.scenarios.build import Builder, Setup, without_controller
 from hil.scenarios.practice import untrained
 from hil.scenarios.scenario import Scenario
@@ -36,6 +37,11 @@ if TYPE_CHECKING:
     from hil.live.view import LiveView
 
 CLOCKS = ("realtime", "lockstep")
+
+
+def has_code_in_files(options: Mapping[str, Any]) -> bool:
+    """Whether another process can make the same rig from these options."""
+    return all(isinstance(options.get(code), File | None) for code in ("controller", "checksum"))
 
 
 class Order(NamedTuple):
@@ -80,9 +86,10 @@ class RigCore:
         if self.clock_name == "lockstep" and self.bus.is_physical:
             raise InputError("lockstep opens no bus, so it cannot use a real adapter. Use --clock realtime.")
         self.a2l = A2l(Path(a2l)) if (a2l := options.get("a2l")) else None
-        named = {"controller": getattr(self.controller, "name", self.controller)}
-        named |= {key: options.get(key) for key in ("dbc", "map", "a2l")}
-        self.named = {option: str(value) for option, value in named.items() if value not in (None, REFERENCE)}
+        name = self.controller.name if isinstance(self.controller, Controller) else self.controller
+        self._named = named_options(options, name)
+        self.named = {option: value for option, value in self._named.items() if value != REFERENCE}
+        self._has_code_in_files = has_code_in_files(options)
         pace = {key: options.get(key.removesuffix("_s")) for key in Pace.model_fields}
         self._pace = validate(Pace, {key: value for key, value in pace.items() if value is not None}, "clock")
         self._clock = Lockstep() if self.clock_name == "lockstep" else RealTime(self.bus, self._pace)
@@ -96,6 +103,12 @@ class RigCore:
 
     def __exit__(self, *_: object) -> None:
         self._clock.close()
+
+    @property
+    def flags(self) -> list[str] | None:
+        """The options that make this rig, apart from its clock. None if its code is a Python object."""
+        checksum = {"checksum": str(self._checksum)} if self._checksum else {}
+        return rig_flags(self._named | checksum, self.bus, self._pace) if self._has_code_in_files else None
 
     def builder(self) -> Builder:
         return Builder(self.controller, self._dbc, self._map, self._checksum, self.a2l)
@@ -197,5 +210,8 @@ class RigCore:
         summary = summary.replace(earlier_attempts=list(order.earlier), events=events)
         if sim.has_inbox:
             summary = keep_actions(summary, sim, scenario, layout, recording.folder)
+        interruptions = [cause for cause in driven.invalidities if cause.startswith(INTERRUPTED)]
+        if not sim.step and (interruptions or driven.interrupted or ended_by_hand(sim)):
+            summary = never_begun(summary, interruptions)
         report = functools.partial(write_report, suite=order.suite)
         return Result(recording.finish(summary, report), recording.folder)

@@ -9,7 +9,8 @@ from typing import Any, Unpack
 
 from hil.api.progress import progress_bar
 from hil.api.result import Result
-from hil.api.rig import SESSION_ATTEMPTS, Rig, fastest_clock, has_code_in_files
+from hil.api.rig import SESSION_ATTEMPTS, Rig, fastest_clock
+from hil.api.rig_core import has_code_in_files
 from hil.api.worker import Crash
 from hil.api.workers import as_finished, local_workers, process_count
 from hil.errors import InputError

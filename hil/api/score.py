@@ -82,6 +82,7 @@ def _scored(folder: Path, criteria: ScenarioSource | None, changes: Mapping[str,
     own = "pass" if not summary.reasons else "fail" if summary.verdict == "fail" else "invalid"
     judged = summary.replace(
         verdict=worst([own, *(each.summary.verdict for each in below)]),  # type: ignore[list-item]
+        reasons=summary.reasons,
         runs=[ChildRun(folder=each.stored.name, summary=each.summary) for each in below],
     )
     return _Scored(folder, judged, below=tuple(below))

@@ -10,7 +10,7 @@ from hil.realtime.budget import NEAR_MISS, TimingBudget, doubt
 from hil.realtime.wall_clock import Driven
 from hil.recording.provenance import hashes, versions
 from hil.recording.record import Record
-from hil.recording.summary import Bus, Summary
+from hil.recording.summary import Bus, Conduct, Summary
 from hil.recording.timing import timing_of
 from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
@@ -60,6 +60,14 @@ def provisional(
         ground_truth=setup.layout.ground_truth,
         plots=[[setup.channels.find(name).name for name in plot] for plot in scenario.plots],
         cones=[cone[:2] for cone in cones_of(course, scenario.vehicle.width_m)] if course else [],
+    )
+
+
+def never_begun(summary: Summary, interruptions: list[str]) -> Summary:
+    """The user ended the run before its start. The ECU had no time to answer, so nothing else is said."""
+    reasons = interruptions or ["The run was ended before it began."]
+    return summary.replace(
+        verdict="invalid", reasons=reasons, criteria=[], findings=[], conduct=Conduct(incidents=reasons)
     )
 
 

@@ -20,6 +20,7 @@ from hil.scenarios.fault_spans import span_of
 from hil.sim.actions import FIRST_FAULT
 from hil.sim.faults import FRAME
 from hil.sim.watchdog import READY_TICKS
+from hil.verdicts.wording import listed
 
 _INJECTED = {
     "drop": "dropping",
@@ -127,16 +128,16 @@ def _awaited(setup: Setup, rig: dict[str, Any]) -> dict[str, Any] | None:
         return None
     buses = RigBuses(**{key: rig[key] for key in RigBuses.model_fields})
     adapters = [
-        "a private virtual bus" if bus.is_private else f"{bus.interface} {bus.channel}"
+        "a private virtual bus" if bus.is_private else f"the bus {bus.interface} {bus.channel}"
         for bus in buses.for_each(layout.bus_names, layout.rates).values()
     ]
-    names = ", ".join(
-        f"{message.name} on {adapters[message.bus]}"
-        for message in layout.messages[layout.from_ecu]
-        if message.bindings
-    )
+    by_adapter: dict[str, list[str]] = {}
+    for message in layout.messages[layout.from_ecu]:
+        if message.bindings:
+            by_adapter.setdefault(adapters[message.bus], []).append(message.name)
+    what = ", and ".join(f"{listed(names)} on {adapter}" for adapter, names in by_adapter.items())
     return {
-        "what": names + ", with ecu_ready set" * sim.watchdog.reads_ready,
+        "what": what + ". The ECU must also set ecu_ready" * sim.watchdog.reads_ready,
         "ready_ticks": READY_TICKS,
         "timeout_s": rig["ready_timeout_s"],
         "slowdown": rig["slowdown"],

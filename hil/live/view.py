@@ -141,7 +141,7 @@ class LiveView:
     def add_to_series(self, summary: Summary, folder: Path, series: Path) -> None:
         self._tell({"outcome": outcome(summary, folder, series), "root": str(series.absolute())})
 
-    def conclude(self, summary: Summary, folder: Path, rig_flags: Sequence[str]) -> None:
+    def conclude(self, summary: Summary, folder: Path, rig_flags: Sequence[str] | None) -> None:
         self._tell({"result": conclusion(summary, folder, rig_flags), "root": str(folder.absolute())})
         self._has_concluded = True
 

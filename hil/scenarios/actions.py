@@ -163,13 +163,16 @@ def signals_set(sim: Simulation, scenario: Scenario, layout: Layout) -> list[str
     return [channel.name for channel, signal in settable if sim.started and not math.isnan(signal.bias)]
 
 
+def ended_by_hand(sim: Simulation) -> bool:
+    """Whether the user pressed End run, in this run or in the one that it replays."""
+    return bool(sim.has_inbox) and BY_USER in (sim.inbox.wanted[END], sim.inbox.applied[END])
+
+
 def keep_actions(
     summary: Summary, sim: Simulation, scenario: Scenario, layout: Layout, folder: Path
 ) -> Summary:
     """Completes the folder's file of actions, and returns the summary as they leave it."""
     inbox, controls, path = sim.inbox, controls_of(scenario, layout), folder / HAND_INPUTS
-    if not sim.step and inbox.wanted[END] > 0:  # the tick that it ended in may have been the start
-        summary = summary.invalidated("The run was ended before it began.")
     is_touched = not np.isnan(inbox.applied.array).all()
     if not (is_touched or scenario.manual or scenario.hand_inputs or scenario.scripted):
         return summary
@@ -235,8 +238,12 @@ def _judged(
         if number == END and value == ABANDONED:
             causes.append("The live view's server stopped answering, so the run was ended.")
         elif not (scenario.manual or causes):
-            what = "stopped by hand" if number == END else f"overridden by hand ({name})"
-            causes.append(f"The script was {what} at {time_s:.3f} s, so this is no run of {scenario.name}.")
+            causes.append(
+                f"The run was ended by hand at {time_s:.3f} s, before the scenario was complete."
+                if number == END
+                else f"The control {name} was changed by hand at {time_s:.3f} s, "
+                "so the run did not follow the scenario."
+            )
         if number >= ROAD and len(events) < MAX_EVENTS:
             state = "off" if not value else "on" if value == 1 else f"on, by {value:g}"
             text = f"Fault {name} switched {state}" if number >= FIRST_FAULT else f"Road changed to {shown}"

@@ -17,7 +17,7 @@ from hil.tuning.drive_plan import DRIVE, DrivePlan
 from hil.tuning.job import lockstep_rig
 from hil.tuning.parts import REAL_WORLD
 from hil.tuning.plan import Conditions
-from hil.tuning.result import BatchResult, command_on, write_table
+from hil.tuning.result import BatchResult, call_on, command_on, write_table
 from hil.tuning.shrink import Drive, shrink
 from hil.tuning.statistics import Row
 from hil.verdicts.monitors.checks import ALIVE
@@ -89,9 +89,11 @@ def explore(*, runs: int | None = None, **options: Unpack[BatchOptions]) -> Batc
 
         trials = itertools.count(numbers.stop)
         files = {kind: _write_shrunk(kind, row, plan, batch, trials) for kind, row in tally.first.items()}
-        notes = [
-            f"To repeat: {command_on(rig, 'run', file, '--clock', 'lockstep')}" for file in files.values()
-        ]
+        commands = (
+            command_on(rig, "run", file) or call_on("run", file, "clock='lockstep'")
+            for file in files.values()
+        )
+        notes = [f"To repeat: {command}" for command in commands]
         if tally.set_aside:
             notes.append(f"Invalid drives: {tally.set_aside:,}. {tally.first_set_aside}")
         found = [

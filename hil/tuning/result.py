@@ -56,11 +56,16 @@ def _conditions(plan: Plan, rig: Rig) -> dict[str, str]:
     return told | {"Scenarios": ", ".join(plan.sources)}
 
 
-def command_on(rig: Rig, *words: str | Path) -> str:
-    """A command of hil, with the options that name the rig's controller and files."""
-    return command_line(
-        ["hil", *words, *(w for option, value in rig.named.items() for w in (f"--{option}", value))]
-    )
+def command_on(rig: Rig, *words: str | Path) -> str | None:
+    """A command of hil, with the options that make this rig. None if its code is a Python object."""
+    if (flags := rig.flags) is None:
+        return None
+    return command_line(["hil", *words, "--clock", rig.clock_name, *flags])
+
+
+def call_on(function: str, path: Path, *arguments: str) -> str:
+    """The Python call that takes the place of a command."""
+    return f"hil.{function}({', '.join([repr(str(path)), *arguments])}), with the same controller and files"
 
 
 def write_table(

@@ -16,7 +16,7 @@ from hil.tuning.drive_plan import DrivePlan
 from hil.tuning.in_turn import job_rig
 from hil.tuning.job import input_hashes, job_of
 from hil.tuning.plan import Conditions, Plan
-from hil.tuning.result import BatchResult, command_on, write_table
+from hil.tuning.result import BatchResult, call_on, command_on, write_table
 from hil.tuning.statistics import Statistics
 
 DEFAULT_GRID = {"road": "dry,wet,snow,ice", "speed_kph": "40:100:4"}
@@ -43,8 +43,9 @@ def sweep(*scenarios: File, **options: Unpack[SweepOptions]) -> BatchResult:
         row = functools.lru_cache(RECENT_ROWS)(plan.row)
         rows = zip(numbers, map(row, numbers), batch.run(numbers, row), strict=True)
         write_table(batch.folder, "row", list(plan.row(1).changes), plan.metrics, statistics.counting(rows))
-        row_option = "--row", str(statistics.worst[0].number)
-        again = f"To record a row in full: {command_on(rig, 'sweep', batch.folder, *row_option)}"
+        worst = str(statistics.worst[0].number)
+        command = command_on(rig, "sweep", batch.folder, "--row", worst)
+        again = f"To record a row in full: {command or call_on('rerun', batch.folder, worst)}"
         notes = [*filter(None, [ground_truth(batch.summary)]), again]
         result = BatchResult(statistics.summary(batch.summary), batch.folder, notes, statistics.listings())
         result.save(statistics.figures(), plan, rig)

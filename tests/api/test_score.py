@@ -112,3 +112,22 @@ def test_a_run_without_its_conduct_does_not_vouch_for_a_command_that_it_only_plo
         for name in ("command_pump", "command_warning_lamp")
     ]
     assert verdicts == ["invalid", "pass"]
+
+
+def test_an_interrupted_series_counts_its_runs_and_keeps_that_reason(monkeypatch):
+    attempt = hil.Rig._attempt
+
+    def then_interrupted(rig, order):
+        result = attempt(rig, order)
+        rig.interrupted = True
+        return result
+
+    monkeypatch.setattr(hil.Rig, "_attempt", then_interrupted)
+    stopped = {
+        "The series was interrupted after 1 of 3 runs.": stop(set={"runs": [{"name": n} for n in "abc"]}),
+        "The suite stopped after 1 of 2 scenarios.": hil.suite("abs-stop", "cruise"),
+    }
+    for reason, stored in stopped.items():
+        scored = hil.score(stored.folder, ANY)
+        assert (scored.verdict, scored.summary.reasons) == ("invalid", [reason])
+        assert reason in (scored.folder / "junit.xml").read_text("utf-8")

@@ -119,7 +119,7 @@ def test_a_run_is_not_repeated_without_its_moves(tmp_path):
     moves = write_moves(tmp_path, (0.2, "road", "wet"))
     first = hil.run("abs-stop", clock="lockstep", set={"hand_inputs": moves}, out=tmp_path / "a", log=False)
     assert first.summary.reasons == [
-        "The script was overridden by hand (road) at 0.200 s, so this is no run of abs-stop."
+        "The control road was changed by hand at 0.200 s, so the run did not follow the scenario."
     ]
     (first.folder / HAND_INPUTS).unlink()
     with pytest.raises(hil.InputError, match="cannot be repeated without it"):

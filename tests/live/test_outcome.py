@@ -1,4 +1,4 @@
-"""The command that replays a drive."""
+"""What the page shows after a run, and the command that replays a drive."""
 
 import pytest
 from typer.testing import CliRunner
@@ -6,7 +6,8 @@ from typer.testing import CliRunner
 import hil
 from hil.api.rig import Rig
 from hil.cli import app
-from hil.live.outcome import rig_flags
+from hil.live.outcome import conclusion
+from hil.recording.summary import Summary
 
 
 @pytest.mark.parametrize(
@@ -28,5 +29,10 @@ def test_its_flags_make_the_same_rig(monkeypatch, options):
 
     made = []
     monkeypatch.setattr(hil, "run", lambda _, **given: made.append(parts(**given)))
-    CliRunner().invoke(app, ["run", *rig_flags(*parts(**options))])
+    CliRunner().invoke(app, ["run", *Rig(**options).flags])
     assert made == [parts(**options)]
+
+
+def test_the_page_gives_a_speed_in_the_unit_of_its_charts(tmp_path):
+    summary = Summary(scenario="manual", verdict="pass", metrics={"peak.speed_mps": 25})
+    assert conclusion(summary, tmp_path, [])["figures"] == [["Peak speed", "90 km/h"]]

@@ -75,7 +75,7 @@ def test_an_overridden_script_is_invalid_and_ending_it_ends_its_series(tmp_path)
         status, summary = run.ended()
     (first,) = summary.runs
     assert status == 3
-    assert "overridden by hand (steering_deg)" in first.summary.reasons[0]
+    assert "steering_deg was changed by hand" in first.summary.reasons[0]
     replay = hil.run(run.folder / first.folder, clock="lockstep", out=tmp_path / "replay", log=False)
     assert (replay.verdict, replay.summary.reasons[0]) == ("invalid", first.summary.reasons[0])
 

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -7,8 +8,10 @@ from pathlib import Path
 
 import pytest
 from processes import STOPPABLE, interrupt
+from typer.testing import CliRunner
 
 import hil
+from hil.cli import app
 from hil.ecu.c_library import HEADER
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -46,6 +49,11 @@ def step(inputs, outputs, parameters, state):
 
 def command(*arguments):
     return [sys.executable, "-m", "hil", *arguments]
+
+
+def figures_of(sweep):
+    parts = sweep.report.read_text(encoding="utf-8").split('type="application/json">')[1:]
+    return [json.loads(part.partition("</script>")[0]) for part in parts]
 
 
 def test_every_row_repeats_as_a_recorded_run_and_as_a_plain_run(rows):
@@ -96,10 +104,7 @@ def test_the_summary_and_the_page_agree_with_the_table(rows):
         sum(row["verdict"] == "fail" for row in table),
     )
     assert sweep.listings[-1].rows[0][1:3] == ["snow", "50"]
-    page = sweep.report.read_text(encoding="utf-8")
-    figures = [
-        json.loads(part.partition("</script>")[0]) for part in page.split('type="application/json">')[1:]
-    ]
+    figures = figures_of(sweep)
     snow_at_40 = [
         float(r["stopping_distance_m"]) for r in table if (r["road"], r["speed_kph"]) == ("snow", "40")
     ]
@@ -208,3 +213,30 @@ def test_hil_report_leaves_the_report_of_a_sweep_alone():
     sweep.report.unlink()
     with pytest.raises(hil.InputError, match="only `hil sweep` writes"):
         hil.report(sweep.folder)
+
+
+def test_invalid_runs_stay_out_of_the_charts_and_a_margin_is_cut_off(rows):
+    """The first duration is too short to stop in."""
+    criteria = [{"metric": "max.x_m", "max": 2}]
+    grid = {"duration_s": "0.5,10", "speed_kph": "30,40"}
+    sweep = hil.sweep(grid=grid, set={"criteria": criteria}, jobs=1)
+    assert [row["verdict"] for row in rows(sweep.table)] == ["invalid", "invalid", "fail", "fail"]
+    traces = [figure["data"][0] for figure in figures_of(sweep)]
+    (margins,) = (trace["z"] for trace in traces if "zmin" in trace)
+    assert margins == [[None, -100], [None, -100]]
+    assert {sum(trace["y"]) for trace in traces if trace.get("type") == "bar"} == {2}
+
+
+def test_a_printed_command_runs_the_same_controller_though_another_has_its_name(monkeypatch, rows):
+    Path("my code").mkdir()
+    Path("my code/ecu.py").write_text("def step(inputs, outputs):\n    outputs.brake_pressure_bar[:] = 3")
+    Path("ecu.py").write_text("def step(inputs, outputs):\n    pass")
+    sweep = hil.sweep("abs-stop", samples=1, controller="my code/ecu.py", set=SHORT, jobs=1, out="a sweep")
+    _, *words = shlex.split(sweep.notes[-1].partition(": ")[2])
+    again = json.loads(CliRunner().invoke(app, [*words, "--json", "--out=again"]).stdout)
+    assert again["metrics"]["stopping_distance_m"] == float(rows(sweep.table)[0]["stopping_distance_m"])
+    with pytest.raises(hil.InputError, match=r"--controller .my code.ecu\.py"):
+        hil.run("again")
+    monkeypatch.chdir("my code")
+    with pytest.raises(hil.InputError, match=r"--controller ecu\.py"):
+        hil.run("../again")

@@ -10,6 +10,7 @@ import { Signals } from "./signals.js";
 
 const SAMPLES_KEPT = 12000;
 const SAMPLES_PER_S = 200;
+const USUAL_START_MS = 1000;
 const ALARMS = /lamp|fault|timeout/;
 
 const socket = new WebSocket(new URL("socket", location.href).href.replace("http", "ws"));
@@ -20,6 +21,7 @@ const faults = new Faults(move);
 let run, history, charts, bus, signals, news, finished;
 let charted; // the run in the charts, which is an earlier one while they stay frozen
 let frozen = false;
+let lastProgress_ms = performance.now();
 
 socket.onmessage = ({ data }) => {
   news = JSON.parse(data);
@@ -64,10 +66,14 @@ function draw() {
   const started = history.time_s.length > 0;
   const running = news.phase === "running";
   const waiting = !finished && running && !started && run.awaited && news.ready_ticks < run.awaited.ready_ticks;
-  const phases = { ready: "Ready", running: started ? "Live" : waiting ? "Waiting" : run.lead_in, ended: "Scoring" };
+  if (finished || !running || started || news.tick) lastProgress_ms = performance.now();
+  const compiling = performance.now() - lastProgress_ms > USUAL_START_MS;
+  const beforeStart = compiling ? "Compiling" : waiting ? "Waiting" : run.lead_in;
+  const phases = { ready: "Ready", running: started ? "Live" : beforeStart, ended: "Scoring" };
   if (!finished) showPhase(phases[news.phase], running ? "busy" : "idle");
-  byId("waiting").hidden = !waiting;
-  if (waiting) showWait(run.awaited);
+  byId("waiting").hidden = !(waiting || compiling);
+  if (compiling) setText(byId("waiting"), "The bench is compiling or loading its code. After an installation or an update, this can take a minute.");
+  else if (waiting) showWait(run.awaited);
   byId("start").hidden = Boolean(finished);
   byId("start").disabled = finished || news.phase !== "ready";
   byId("stop").disabled = finished || news.phase === "ready";
