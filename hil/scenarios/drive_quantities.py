@@ -10,6 +10,7 @@ from hil.settings import Settings, suggest
 from hil.units import split_unit
 
 TIME, NONE = "time", "none"
+SPEEDS = ("vx", "speed")  # of the car, the best first
 
 
 class DriveQuantity(NamedTuple):
@@ -17,7 +18,7 @@ class DriveQuantity(NamedTuple):
 
     channel: str  # a key of the driver, or the channel that it is compared with
     usual_names: str = ""  # patterns, the best first
-    resembles: str = ""  # a column that has this in its name may be meant as this input
+    resembles: str = ""  # a column with such whole words in its name may be meant as this input
 
     @property
     def unit(self) -> str:
@@ -53,18 +54,18 @@ INPUTS = _by_key(
     DriveQuantity(
         "steering_wheel_deg",
         "(steering|steer|hand)wheel(angle|pos|position)?|swa|lenkradwinkel steer(ing)?angle",
-        "steer|swa(?!y)|^sas|^delta(f[lr]?|sw|h)?$|lenk",
+        r"steer\w*|swa|sas|^delta ?(f[lr]?|sw|h)?$|lenk\w*",
     ),
     DriveQuantity(
         "master_pressure_bar",
         f"(master|mastercyl|mastercylinder|mc){_PRESSURE}|pmc {_BRAKE_PRESSURE} "
         f"({_BRAKE_PRESSURE})(f|front)|(f|front)({_BRAKE_PRESSURE})",
-        "brak|break|brk|brems|master|^press(ure)?$",
+        r"brak\w*|break|p?brk\w*|brems\w*|master\w*|^press(ure)?$",
     ),
     DriveQuantity(
         "drive_torque_nm",
         "torquerequestnm drivetorque",
-        "torque|throttle|^tps|^(acc[a-z]*|gas)?pedal|^drive$",
+        r"\w*(torque|throttle)\w*|^tps|^(acc[a-z]*|gas)? ?pedal\w*|^drive$",
     ),
     *_at_each_wheel("brake_torque_{}_nm", "braketorque"),
 )

@@ -14,7 +14,7 @@ CLOCK_DIGITS = "hhmmss"  # the unit of a time of day that is written as one numb
 _NAME_AND_UNIT = re.compile(r"(.*?)[\[(]([^\[(]*)[\])]")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-%°g]|m?s|sec(onds?)?|k?n|n.?m|lb[fs]?|(deg|rad|°)(/s)?|bar|[km]?pa|psi|rpm"
-    r"|km?p?h|mph|k?m/[sh](\^?2|²)?|[mck]?m|ft|in|(degree|newton|pound|met(er|re))s?",
+    r"|km?p?h|mph|knots?|kts|k?m/[sh](\^?2|²)?|[mck]?m|ft|in|(degree|newton|pound|met(er|re))s?",
     re.I,
 )
 _SECTION = re.compile(r"\[([a-z ]+)\]\s*", re.I)

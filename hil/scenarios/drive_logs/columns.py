@@ -4,8 +4,17 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 
+from hil.bus.drafting.vocabulary import NO_AMOUNT, REQUEST, has, words_of
 from hil.errors import InputError
 from hil.scenarios.drive_logs.file import LoggedSignal
+from hil.scenarios.drive_logs.names import (
+    clues_of,
+    has_foreign_message,
+    is_foreign,
+    label_words,
+    split_label,
+    unknown_words,
+)
 from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
 from hil.settings import nearest
 from hil.tables import normalised
@@ -14,11 +23,14 @@ from hil.units import column_unit, factor, named_unit, split_unit
 
 TREAD = "m/s"  # a wheel speed may be in this, in place of rad/s
 
-_NO_INPUT = re.compile(
-    "temp|switch|sw$|light|lamp|bias|balance|stat(e|us)|wear|trigger|fluid|park|handbrake|error|fault"
-    "|rate|speed|steer[a-z]*torque"
+# Each pattern stands for one word.
+_NO_INPUT = (
+    rf"{NO_AMOUNT}|temp\w*|switch|sw|lights?|lamps?|bal|balance|state|wear|trigger|fluid|park\w*|error"
+    r"|fault|rate|speed|vac\w*|offst"
 )
-_NO_SPEED = re.compile("wind|air|limit|target|set|vert|climb|lat|err|accuracy|max|min|^vy|^vz|y$|z$")
+_NO_SPEED = r"wind|air\w*|limit|target|set|vert\w*|climb|lat|lateral|err|error|accuracy|max|min|v?[yz]"
+_ROAD_WHEEL = r"\b(steer ed|delta|road|t[iy]res?)\b"  # MoTeC's Steered Angle is one
+_LIKELIEST = 4
 _PEDAL_UNITS = {"", "%", "mm", "v", "volts"}
 
 
@@ -65,29 +77,72 @@ def repeated_clocks(signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
 
 
 def resembling(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
-    """Those that may be meant as that input."""
-    quantity = INPUTS[key]
+    """Those that may be meant as that input, the likeliest first."""
+    pattern, needed = INPUTS[key].resembles, clues_of(key).needed
 
     def resembles(signal: LoggedSignal) -> bool:
-        name, unit = _squashed(signal.label), signal.unit.lower().strip("-")
-        stem = _squashed(split_unit(normalised(signal.label))[0])
-        close = difflib.get_close_matches(stem, map(_squashed, INPUTS), 1, 0.8)
-        is_alike = (
-            close == [_squashed(key)] if close else quantity.resembles and re.search(quantity.resembles, name)
-        )
+        words, unit = label_words(signal.label)[1], signal.unit.lower().strip("-")
+        stem = _squashed(split_unit(normalised(_own_name(signal.label)))[0])
+        if close := difflib.get_close_matches(stem, map(_squashed, INPUTS), 1, 0.8):
+            is_alike = close == [_squashed(key)]
+        else:
+            is_alike = bool(pattern and re.search(rf"\b({pattern})\b", " ".join(words)))
+            is_alike |= bool(needed) and has(words, needed[-1]) and _has_clues(key, signal)
         could_be = unit in _PEDAL_UNITS or scale_of(key, unit) or not _is_known(unit)
-        return bool(is_alike and could_be and not _NO_INPUT.search(name))
+        is_other = has(words, _NO_INPUT) or re.search("handbrake|steer.*torque", "".join(words))
+        return bool(is_alike and could_be and not is_other)
 
-    return list(filter(resembles, signals))
+    return _ranked(key, list(filter(resembles, signals)))
 
 
 def resembling_speed(signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
     """Those that are some speed by their unit, and that may be the car's by their name."""
-    return [
-        signal
-        for signal in signals
-        if scale_of("speed", signal.unit) and not _NO_SPEED.search(_squashed(signal.label).replace("ity", ""))
-    ]
+    speeds = [signal for signal in signals if scale_of("speed", signal.unit)]
+    return _ranked("speed", [each for each in speeds if not has(words_of(each.label), _NO_SPEED)])
+
+
+def offer(key: str, alike: Sequence[LoggedSignal]) -> str:
+    """Why a missing quantity stops the run. The remedy has the likeliest column, unless it is in doubt."""
+    best, names, channel = alike[0], listed(alike, _LIKELIEST), QUANTITIES[key].channel
+    if alike[_LIKELIEST:] and not _has_unit(key, best):
+        return f"{len(alike)} columns have a name like {channel}, but none has such a unit. {remedy(key)}"
+    how = remedy(key) if _is_doubted(key, best) else remedy(key, best.label, best.unit)
+    if key not in INPUTS:
+        return f"{names} may be the car's speed. {how}"
+    if key == "steering_wheel" and re.search(_ROAD_WHEEL, " ".join(words_of(best.label))):
+        how = remedy(key, best.label, best.unit)
+        how += f" It looks like a road wheel's angle, so also give the steering ratio as columns.{key}.gain."
+    return f"{names}: not the name of an input. Did you mean {channel}? {how}"
+
+
+def listed(signals: Sequence[LoggedSignal], most: int = 12) -> str:
+    more = len(signals) - most
+    return ", ".join(signal.label for signal in signals[:most]) + f" and {more} more" * (more > 0)
+
+
+def _ranked(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+    """If some have a unit of the quantity, only those."""
+
+    def rank(signal: LoggedSignal) -> tuple[int, ...]:
+        message, words = label_words(signal.label)
+        unknown = len(unknown_words(key, words)), len(unknown_words(key, message))
+        is_wrong_kind = has(message + words, REQUEST) != ("torque" in key)
+        return not _has_clues(key, signal), _is_doubted(key, signal), is_wrong_kind, *unknown
+
+    return sorted([signal for signal in signals if _has_unit(key, signal)] or signals, key=rank)
+
+
+def _has_clues(key: str, signal: LoggedSignal) -> bool:
+    return all(has(words_of(signal.label), clue) for clue in clues_of(key).needed)
+
+
+def _has_unit(key: str, signal: LoggedSignal) -> bool:
+    return bool(scale_of(key, signal.unit) or list(_readings(key, signal.label))[1:])
+
+
+def _is_doubted(key: str, signal: LoggedSignal) -> bool:
+    words = label_words(signal.label)[1]
+    return has_foreign_message(key, signal.label) or is_foreign(key, words) or has(words, "rel|relative")
 
 
 def _is_known(unit: str) -> bool:
@@ -121,9 +176,8 @@ def _by_usual_name(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSign
         ranks = (
             n for n, each in enumerate(patterns) if any(re.fullmatch(each, stem) for stem, _ in readings)
         )
-        if (rank := next(ranks, None)) is not None:
-            has_unit = bool(scale_of(key, signal.unit) or readings[1:])
-            ranked.append(((key not in INPUTS and not has_unit, rank), signal))
+        if (rank := next(ranks, None)) is not None and not has_foreign_message(key, signal.label):
+            ranked.append(((key not in INPUTS and not _has_unit(key, signal), rank), signal))
     if not ranked and key == TIME:
         return [signal for signal in signals[:1] if scale_of(key, signal.unit)]
     best = min((rank for rank, _ in ranked), default=None)
@@ -140,8 +194,7 @@ def _readings(key: str, label: str) -> Iterator[tuple[str, str]]:
 
 
 def _own_name(label: str) -> str:
-    """Without the bus and the message that a decoder puts in front, or a logger's mark on a duplicate."""
-    return re.split(r"(?<=\w)(?:\.|::)(?=[A-Za-z])", re.sub(r" dup \d+$", "", label))[-1]
+    return split_label(label)[1]
 
 
 def _squashed(label: str) -> str:

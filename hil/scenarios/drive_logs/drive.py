@@ -11,6 +11,8 @@ from hil.errors import InputError, located
 from hil.scenarios.drive_logs.columns import (
     TREAD,
     chosen,
+    listed,
+    offer,
     remedy,
     repeated_clocks,
     resembling,
@@ -28,12 +30,9 @@ from hil.scenarios.drive_logs.samples import (
     seconds,
     without_dropouts,
 )
-from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, TIME, ColumnChoice
+from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, SPEEDS, TIME, ColumnChoice
 from hil.sim.conditions import MAX_DURATION_S
 from hil.tables.table import Column, normalised
-
-_SPEEDS = ("vx", "speed")
-_NAMES_SHOWN = 12
 
 
 @dataclasses.dataclass(eq=False)
@@ -61,7 +60,7 @@ class DriveLog:
 
     def speed_mps(self, time_s: Column, radius_m: float) -> Column | None:
         """Without a speed of its own, the mean of the wheels'."""
-        sizes = {key: 1.0 for key in _SPEEDS if key in self.points}
+        sizes = {key: 1.0 for key in SPEEDS if key in self.points}
         wheels = {key: 1.0 if key in self.treads else radius_m for key in self.points if "wheel_speed" in key}
         if not (sizes := dict([*sizes.items()][:1]) or wheels):
             return None
@@ -98,14 +97,14 @@ class _Reader:
             if time_s[0] > end_s or time_s[-1] < begin_s:
                 del found[key]
                 self._leave_out(key, f"{self.used[key].label} has no values in the time range of the inputs.")
-        has_speed = any(key in _SPEEDS or "wheel_speed" in key for key in found)
+        has_speed = any(key in SPEEDS or "wheel_speed" in key for key in found)
         self.drive.unclear_speed = "" if has_speed else self.drive.unclear_speed or self._possible_speed()
         self._refuse_lookalikes(has_speed or bool(self.drive.unclear_speed))
         if not (has_speed or found.keys() & INPUTS):
             raise InputError(
                 f"{self.path}: {self.drive.unclear_speed}"
                 if self.drive.unclear_speed
-                else f"{self.path}: none of {_listed(self.signals)} is known as a speed or as an input "
+                else f"{self.path}: none of {listed(self.signals)} is known as a speed or as an input "
                 f"({', '.join(INPUTS)}). {remedy('master_pressure')}"
             )
         self._align(found, from_s)
@@ -123,8 +122,8 @@ class _Reader:
                 if twins:  # a slower signal has fewer rows
                     last = np.flatnonzero(~np.isnan(samples.values))[-1]
                     samples = samples._replace(values=samples.values[: last + 1])
-                clocks[self.signals.index(signal)] = seconds(samples, unit, remedy(TIME, signal.label))
-                self.drive.notes += [f"{signal.label} has no unit, and is read in seconds."] * (not unit)
+                clocks[self.signals.index(signal)], notes = seconds(samples, unit, remedy(TIME, signal.label))
+                self.drive.notes += [f"{signal.label} {note}" for note in notes]
         self.doubted += twins
         if not (clocks or self.file.rate_hz):
             raise InputError(f"{self.path}: it needs the column time_s, or another time. {remedy(TIME)}")
@@ -171,13 +170,13 @@ class _Reader:
     def _leave_out(self, key: str, cause: str) -> None:
         self.doubted += [self.used.pop(key)] if key in self.used else []
         self.drive.notes.append(f"{key} is not compared: {cause}")
-        if key in _SPEEDS:
+        if key in SPEEDS:
             self.drive.unclear_speed = cause
 
     def _possible_speed(self) -> str:
-        if self.choices.keys() & _SPEEDS or not (alike := resembling_speed(self._unused())):
+        if self.choices.keys() & SPEEDS or not (alike := resembling_speed(self._unused())):
             return ""
-        return f"{_listed(alike)} may be the car's speed. {remedy('speed', alike[0].label, alike[0].unit)}"
+        return offer("speed", alike)
 
     def _unused(self) -> list[LoggedSignal]:
         return [signal for signal in self.signals if signal not in self.used.values()]
@@ -185,14 +184,8 @@ class _Reader:
     def _refuse_lookalikes(self, has_speed: bool) -> None:
         """Following the log's speed replaces its throttle."""
         settled = {*self.used, *self.choices, *["drive_torque"] * has_speed}
-        spare, problems = self._unused(), []
-        for key in [key for key in INPUTS if key not in settled]:
-            if alike := resembling(key, spare):
-                problems.append(
-                    f"{_listed(alike)}: not the name of an input. Did you mean {INPUTS[key].channel}? "
-                    f"{remedy(key, alike[0].label, alike[0].unit)}"
-                )
-        if problems:
+        alike = {key: resembling(key, self._unused()) for key in INPUTS if key not in settled}
+        if problems := [offer(key, signals) for key, signals in alike.items() if signals]:
             raise InputError(f"{self.path}: " + "\n".join(problems))
 
     def _align(self, found: Mapping[str, Samples], from_s: float) -> None:
@@ -210,7 +203,7 @@ class _Reader:
                 self.drive.points[key], notes = as_input(key, samples, time_s, is_profile)
             else:
                 values, notes = (
-                    without_dropouts(samples.values, time_s) if key in _SPEEDS else (samples.values, [])
+                    without_dropouts(samples.values, time_s) if key in SPEEDS else (samples.values, [])
                 )
                 self.drive.points[key] = as_output(values, time_s)
             self.drive.notes += [f"{self.used[key].label} {note}" for note in notes]
@@ -222,7 +215,7 @@ class _Reader:
         spare = [signal for signal in self._unused() if signal not in self.doubted]
         drive.notes[:0] = [
             *[f"Read {', '.join(renamed)}."] * bool(renamed),
-            *[f"Left out, as they are neither inputs nor compared: {_listed(spare)}."] * bool(spare),
+            *[f"Left out, as they are neither inputs nor compared: {listed(spare)}."] * bool(spare),
         ]
         for key, other in opposes(drive.points):
             drive.notes.append(
@@ -238,8 +231,3 @@ def _span_s(found: Mapping[str, Samples]) -> tuple[float, float]:
     return min((time_s[0] for time_s in times_s), default=0), max(
         (time_s[-1] for time_s in times_s), default=0
     )
-
-
-def _listed(signals: Sequence[LoggedSignal]) -> str:
-    more = len(signals) - _NAMES_SHOWN
-    return ", ".join(signal.label for signal in signals[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)

@@ -17,6 +17,7 @@ from hil.tables.table import Column
 
 _MDF_STARTS = (b"MDF     ", b"UnFinMF ")
 _MDF_TIME = 1  # the kind of a master channel
+_MDF_BUS = 2  # the kind of a source
 _SAMPLE_RATE = re.compile(r'^"?sample rate"?[,;\t]"?([1-9]\d{0,4}(?:[.,]\d+)?)"?(?=[,;\t]|$)', re.I | re.M)
 
 
@@ -102,11 +103,21 @@ def _of_mdf(path: Path, mdf: Any) -> DriveFile:
             continue
         for index, channel in enumerate(group.channels):
             if index != master and group.channel_group.cycles_nr:
-                label = channel.name.partition("\\")[0]  # what follows is the device
+                label = _label(channel, group.channel_group)
                 unit = mdf.get_channel_unit(group=number, index=index)
                 signal = LoggedSignal(label, unit.strip(), functools.partial(read, label, number, index))
                 places[signal] = number, index
     return DriveFile(list(places), has_times=True, expect=expected.update)
+
+
+def _label(channel: Any, group: Any) -> str:
+    """With its message's name, which a decoder keeps in a display name or as the name of the group."""
+    name: str = channel.name.partition("\\")[0]  # what follows is the device
+    full = [shown for shown in channel.display_names if shown.endswith(f".{name}")]
+    source = getattr(group, "acq_source", None)
+    if source and source.source_type == _MDF_BUS and group.acq_name.isidentifier() and "." not in name:
+        full.append(f"{group.acq_name}.{name}")
+    return min(full, key=len, default=name)
 
 
 def _has_fault_code(raw: Any) -> NDArray[np.bool_]:

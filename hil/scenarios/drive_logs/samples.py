@@ -27,7 +27,7 @@ _EDGE_S = 1e-4
 _SLOW_STEP_S = 0.25
 
 
-def seconds(samples: Samples, unit: str, remedy: str) -> Column:
+def seconds(samples: Samples, unit: str, remedy: str) -> tuple[Column, list[str]]:
     """A time of day runs on past midnight. Without a unit, only steps below 1 show that it is in seconds."""
     time_s = samples.values
     if (gaps := np.isnan(time_s)).any():
@@ -42,7 +42,8 @@ def seconds(samples: Samples, unit: str, remedy: str) -> Column:
     is_midnight = np.abs(np.diff(time_s, prepend=time_s[0]) + DAY_S) < 60
     time_s = time_s + DAY_S * np.cumsum(is_midnight)
     in_order(samples._replace(time_s=time_s))
-    return time_s
+    how = f"as a time of day, {CLOCK_DIGITS}" if jumps_at_minutes else "in seconds"
+    return time_s, [f"has no unit, and is read {how}."] * (not unit)
 
 
 def in_order(samples: Samples) -> Column:
