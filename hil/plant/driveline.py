@@ -1,7 +1,15 @@
 """Drive torque: its limits, its lag, and open differentials that share it equally across an axle."""
 
-from hil.jit import Lanes, Struct, clamp, kernel, lanes, total, unlikely, where
-from hil.plant.driveline_gear import Gear, build_gear, pedal_torque, start_gear, wind_shafts, within_range
+from hil.jit import Lanes, Struct, clamp, kernel, lanes, maximum, total, unlikely, where
+from hil.plant.driveline_gear import (
+    Gear,
+    build_gear,
+    lift_off_nm,
+    pedal_torque,
+    start_gear,
+    wind_shafts,
+    within_range,
+)
 from hil.plant.lag import lag_gain
 from hil.plant.timed_commands import TimedCommands
 from hil.plant.vehicle import Vehicle
@@ -44,14 +52,18 @@ def start_driveline(line: Driveline, signals: Signals) -> None:
 
 def preload(line: Driveline, torque_nm: float) -> None:
     """As if that torque had been asked for a while."""
-    line.torque_nm = line.shares * torque_nm
     if line.is_in_gear:
+        if torque_nm * line.gear.direction < 0:
+            torque_nm = -line.gear.direction * min(abs(torque_nm), lift_off_nm(line.gear))
         line.gear.twist_rad = torque_nm * line.gear.shaft_rad_per_nm
+    line.torque_nm = line.shares * torque_nm
 
 
 @kernel
-def drive(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth) -> Lanes:
-    """Advances the torque at each wheel, and returns it."""
+def drive(
+    line: Driveline, timed: TimedCommands, request_nm: float, brake_nm: Lanes, truth: Truth
+) -> tuple[Lanes, Lanes]:
+    """Advances the torque at each wheel. Returns it, and the torque that can only hold the wheel."""
     if line.is_in_gear:
         request_nm = pedal_torque(line.gear, request_nm, total(line.shares * truth.wheel_speed_radps))
         line.truth.driver_torque_nm = request_nm
@@ -59,9 +71,13 @@ def drive(line: Driveline, timed: TimedCommands, request_nm: float, truth: Truth
     wheel_nm, source_nm = line.torque_nm, total(line.torque_nm)
     if line.is_in_gear:
         wheel_nm, source_nm = _through_shafts(line, source_nm, truth)
+        if not line.gear.has_clutch:  # regeneration acts as a brake, so it turns no wheel backwards
+            forward = line.gear.direction
+            holding_nm = where(forward * line.torque_nm < 0.0, maximum(-forward * wheel_nm, 0.0), 0.0)
+            wheel_nm, brake_nm = wheel_nm + forward * holding_nm, brake_nm + holding_nm
     line.sensors.torque_request_nm = request_nm
     line.sensors.drive_torque_nm = truth.drive_torque_nm = source_nm
-    return wheel_nm
+    return wheel_nm, brake_nm
 
 
 @kernel

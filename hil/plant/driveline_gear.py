@@ -141,6 +141,23 @@ def pedal_torque(gear: Gear, request_nm: float, wheels_radps: float) -> float:
 
 
 @kernel
+def lift_off_nm(gear: Gear) -> float:
+    """The drag or regeneration with the pedal released."""
+    _find_range(gear)
+    return -gear.lift_off_share * gear.low_nm
+
+
+@kernel
+def pedal_for(gear: Gear, torque_nm: float) -> tuple[float, float]:
+    """The request that gives this torque, and what is left for the brakes. All are along the gear."""
+    if torque_nm * gear.per_lifted_nm >= 1.0:
+        return torque_nm, 0.0
+    drag_nm = lift_off_nm(gear)
+    over_nm = torque_nm + drag_nm
+    return max(over_nm, 0.0) / (1.0 + drag_nm * gear.per_lifted_nm), max(-over_nm, 0.0)
+
+
+@kernel
 def _find_range(gear: Gear) -> None:
     """From the greatest drag, which fades towards idle or rest, to the greatest drive."""
     speed_radps = gear.engine_radps

@@ -1,17 +1,20 @@
 """The whole car, and one step of it."""
 
-from hil.jit import Struct, cos, kernel, sin, splat
+from hil.jit import Struct, cos, kernel, sin, splat, unlikely
 from hil.jit.reuse import PartCache
 from hil.plant.brakes import Brakes, apply_brakes, build_brakes, start_brakes
 from hil.plant.chassis import Chassis, build_chassis, move_body, wheel_loads, wheel_positions
 from hil.plant.driveline import Driveline, build_driveline, drive, start_driveline
-from hil.plant.road import Road, climb_mps2, grip_at, ground_at, over_roughness
+from hil.plant.hills import Hills, follow_hills, start_on_hills
+from hil.plant.road import Road, grip_at, ground_at, over_roughness
 from hil.plant.suspension import Suspension, bounce, build_suspension, settle, stand, steered
 from hil.plant.timed_commands import TimedCommands, new_timed_commands
 from hil.plant.vehicle import Vehicle
 from hil.plant.wheels import Wheels, build_wheels, contact, spin_wheels
 from hil.quantities import TICK_S, Controls, Signals, Truth
 from hil.tire.forces import Tires, age_tires, load_tires, rolling_resistance_nm, start_tires, tire_forces
+
+_NO_HILLS = Hills()
 
 
 class Plant(Struct):
@@ -20,6 +23,7 @@ class Plant(Struct):
     controls: Controls
     timed: TimedCommands
     road: Road
+    hills: Hills  # only if the road has any
     tires: Tires
     chassis: Chassis
     has_suspension: bool
@@ -51,6 +55,7 @@ def build_plant(
     start_brakes(brakes, signals)
     start_driveline(driveline, signals)
     suspension = reuse(build_suspension, car, step_s)
+    hills = start_on_hills(road, chassis) if len(road.hills) else _NO_HILLS
     if car.suspension:
         settle(suspension, signals, road.gravity_normal_mps2, ground_at(road, chassis.wheel_x_m).height_m)
     return Plant(
@@ -59,6 +64,7 @@ def build_plant(
         controls=signals.controls,
         timed=timed or new_timed_commands(signals.commands),
         road=road,
+        hills=hills,
         tires=tires,
         chassis=chassis,
         has_suspension=car.suspension,
@@ -82,13 +88,17 @@ def _parts(car: Vehicle, has_valves: bool, step_s: float) -> tuple[Chassis, Whee
 def step_plant(plant: Plant) -> None:
     body, truth, step_s = plant.chassis, plant.truth, plant.step_s
     brake_nm = apply_brakes(plant.brakes, plant.timed, plant.controls, truth)
-    drive_nm = drive(plant.driveline, plant.timed, plant.controls.torque_request_nm, truth)
+    drive_nm, brake_nm = drive(
+        plant.driveline, plant.timed, plant.controls.torque_request_nm, brake_nm, truth
+    )
 
     x_m, y_m = wheel_positions(body, truth)
     station_m = plant.road.travel_m + body.wheel_x_m
     plant.road.travel_m += step_s * truth.vx_mps
     grip = grip_at(plant.road, x_m, y_m, station_m)
     if plant.has_suspension:
+        if unlikely(len(plant.road.hills) > 0):
+            follow_hills(plant.hills, plant.road, body, plant.suspension, truth)
         load_n = stand(plant.suspension, body, truth, ground_at(plant.road, station_m))
     else:
         load_n = wheel_loads(body, plant.road)
@@ -125,6 +135,4 @@ def step_plant(plant: Plant) -> None:
     if plant.has_suspension:
         x_n = bounce(plant.suspension, body, truth, x_n, y_n, step_s)
     move_body(body, plant.road, truth, x_n, y_n, step_s)
-    if plant.has_suspension:
-        truth.peak_braking_mps2 += climb_mps2(plant.road)
     truth.time_s += step_s

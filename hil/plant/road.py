@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hil.jit import Lanes, Struct, Table, kernel, lanes, maximum, sin, splat, where
 from hil.jit.reuse import PartCache
 from hil.plant.profiles import Profile, along, new_profile, random_tracks
-from hil.plant.unevenness import Bump, RoadClass, class_profile, hill_profile, laid_profile
+from hil.plant.unevenness import Bump, RoadClass, class_profile, laid_profiles
 from hil.settings import Settings, suggest
 from hil.tire.formula import Grip
 from hil.tire.surface import SURFACES, Surface
@@ -81,7 +81,7 @@ class Road(Struct):
     gravity_normal_mps2: float
     roughness: float
     heights: Table[Profile]  # they add up
-    hills: Table[Profile]  # the long waves of those heights
+    hills: Table[Profile]  # on which those heights lie: the grade, and the left side's rise over the right
     grips: Table[Profile]
 
     travel_m: float  # of the centre of gravity; it falls in reverse
@@ -106,13 +106,13 @@ def _area(surface: Surface, **bounds: float) -> Area:
 def build_road(
     settings: RoadSettings, wheel_radius_m: float, seed: int = 0, reuse: PartCache | None = None
 ) -> Road:
-    reuse, heights, hills, grips = reuse or PartCache(), [], [], []
+    reuse, heights, grips = reuse or PartCache(), [], []
+    hills: list[Profile] = []
     if settings.road_class:
         heights.append(reuse(class_profile, settings.road_class, wheel_radius_m, seed))
     if settings.bumps or settings.road_profile:
-        heights.append(reuse(laid_profile, settings.bumps, settings.road_profile, wheel_radius_m))
-    if settings.road_profile:
-        hills.append(reuse(hill_profile, settings.road_profile))
+        laid, hills = reuse(laid_profiles, settings.bumps, settings.road_profile, wheel_radius_m)
+        heights += laid
     if settings.grip_variation:
         grips.append(reuse(_grip_profile, settings.grip_variation, settings.grip_variation_length_m, seed))
     slope, bank = settings.slope_percent / 100, settings.bank_percent / 100
@@ -152,15 +152,6 @@ def ground_at(road: Road, station_m: Lanes) -> Ground:
         rise_m, rise_per_m = along(profile, station_m)
         height_m, slope = height_m + rise_m, slope + rise_per_m
     return Ground(height_m, slope)
-
-
-@kernel
-def climb_mps2(road: Road) -> float:
-    """The effect of the road profile's grade on the car. Over a whole bump, it adds up to zero."""
-    grade = 0.0
-    for profile in road.hills:
-        grade += along(profile, splat(road.travel_m))[1][0]
-    return road.gravity_normal_mps2 * grade
 
 
 @kernel

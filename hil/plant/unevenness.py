@@ -25,8 +25,9 @@ RANDOM_STEP_M, RANDOM_STEPS = 0.08, 8192
 STEP_M = 0.01
 LONGEST_M = 20_000
 CONTACT_LENGTH_RATIO = 0.5  # to the wheel's radius
-HILL_LENGTH_M, HILL_STEP_M = 20, 1  # a grade is a mean over that length
-STEEPEST = 0.25  # grade, up to which heights can stand for a hill
+HILL_LENGTH_M, HILL_STEP_M = 20, 0.5  # a grade is a mean over that length
+END_LENGTH_M = 5  # of a table: beyond its ends, the road keeps the grade that it has there
+STEEPEST = 0.25  # grade
 HIGHEST_M = 0.4  # of a step, or of one side over the other: a wheel would not climb it
 _OTHER_WORDS = {"distance": {"station", "chainage"}, "height": {"elevation", "z"}}
 
@@ -79,36 +80,63 @@ def _spectrum(road_class: str, radius_m: float) -> Callable[[Array], Array]:
     return variance_below
 
 
-def laid_profile(bumps: Sequence[Bump], file: Path | None, radius_m: float) -> Profile:
-    """The bumps lie on the table's road."""
+def laid_profiles(
+    bumps: Sequence[Bump], file: Path | None, radius_m: float
+) -> tuple[list[Profile], list[Profile]]:
+    """The heights, with the bumps on the table's road. And the table's hills, on which those heights lie."""
     given_m, measured_m = _read_heights(file) if file else (np.array([bumps[0].at_m]), np.zeros((1, 2)))
     ends_m = [*given_m[[0, -1]], *(end for bump in bumps for end in (bump.at_m, bump.end_m))]
     if max(ends_m) - min(ends_m) > LONGEST_M:
         raise InputError(
             f"{file}: the road is longer than the limit of {LONGEST_M:,} m. Cut it, or check its unit."
         )
-    stations_m = np.arange(min(ends_m) - 2 * radius_m, max(ends_m) + 2 * radius_m, STEP_M)
-    tracks_m = np.column_stack([np.interp(stations_m, given_m, side_m) for side_m in measured_m.T])
+    margin_m = 2 * radius_m + (END_LENGTH_M + HILL_LENGTH_M if file else 0)
+    stations_m = np.arange(min(ends_m) - margin_m, max(ends_m) + margin_m, STEP_M)
+    tracks_m, hills = np.zeros((len(stations_m), 2)), []
+    if file:
+        tracks_m = _continued(given_m, measured_m, stations_m)
+        nodes_m, shape = _hills(file, given_m, measured_m)
+        grade, across_m = (np.interp(stations_m, nodes_m, column) for column in shape.T)
+        hill_m = STEP_M * (np.cumsum(grade) - grade / 2)
+        tracks_m -= (hill_m - np.interp(0, stations_m, hill_m))[:, None] + np.outer(across_m, [0.5, -0.5])
+        hills = [new_profile(shape, nodes_m[0], HILL_STEP_M)]
     for bump in bumps:
         span = slice(*np.searchsorted(stations_m, [bump.at_m, bump.end_m]))
         tracks_m[span] += bump.heights_m(stations_m[span])
     felt_m = np.column_stack([_enveloped(side_m, radius_m) for side_m in tracks_m.T])
-    return new_profile(felt_m, stations_m[0], STEP_M)
+    return [new_profile(felt_m, stations_m[0], STEP_M)], hills
 
 
-def hill_profile(file: Path) -> Profile:
-    """The table's heights without their short waves, so that its slope is the grade."""
-    given_m, measured_m = _read_heights(file)
-    stations_m = np.arange(-HILL_LENGTH_M, given_m[-1] + HILL_LENGTH_M, HILL_STEP_M)
-    hills_m = _averaged(
-        np.interp(stations_m, given_m, measured_m.mean(axis=1)), HILL_LENGTH_M // HILL_STEP_M // 2
-    )
-    if (grade := np.abs(np.diff(hills_m)).max() / HILL_STEP_M) > STEEPEST:
+def _continued(given_m: Array, measured_m: Array, stations_m: Array) -> Array:
+    """The table's heights at stations that may lie beyond its ends."""
+    beyond_m = stations_m - stations_m.clip(0, given_m[-1])
+    first, last = (_end_grade(given_m, measured_m, from_m) for from_m in (0, given_m[-1] - END_LENGTH_M))
+    rise_m = beyond_m * np.where(beyond_m < 0, first, last)
+    return np.column_stack([np.interp(stations_m, given_m, side_m) + rise_m for side_m in measured_m.T])
+
+
+def _end_grade(given_m: Array, measured_m: Array, from_m: float) -> float:
+    """What the mean and the median agree on, so that neither a step nor a ripple counts as a grade."""
+    stations_m = from_m + np.arange(0, END_LENGTH_M, STEP_M)
+    grades = np.diff(np.interp(stations_m, given_m, measured_m.mean(axis=1))) / STEP_M
+    return float(np.median([0, grades.mean(), np.median(grades)]))
+
+
+def _hills(file: Path, given_m: Array, measured_m: Array) -> tuple[Array, Array]:
+    """The long waves: at each station, the grade and the height of the left side over the right."""
+    stations_m = np.arange(-HILL_LENGTH_M, given_m[-1] + END_LENGTH_M + HILL_LENGTH_M, HILL_STEP_M)
+    left_m, right_m = _continued(given_m, measured_m, stations_m).T
+    shape = np.column_stack([np.gradient((left_m + right_m) / 2, HILL_STEP_M), left_m - right_m])
+    reach = round(HILL_LENGTH_M / HILL_STEP_M / 2)
+    smooth = np.column_stack([_averaged(_averaged(column, reach), reach // 2) for column in shape.T])
+    if (grade := np.abs(smooth[:, 0]).max()) > STEEPEST + 1e-6:
         raise InputError(
             f"{file}: it has a grade of {grade:.0%}, and the limit is {STEEPEST:.0%}. "
             "Check its units, or give the hill as slope_percent."
         )
-    return new_profile(np.column_stack([hills_m, hills_m]), stations_m[0], HILL_STEP_M)
+    # They are straight where the car starts, so that it starts settled.
+    share = np.sin(np.pi / 2 * ((stations_m - END_LENGTH_M) / HILL_LENGTH_M).clip(0, 1)) ** 2
+    return stations_m, shape[0] + share[:, None] * (smooth - shape[0])
 
 
 def _averaged(heights_m: Array, reach: int) -> Array:

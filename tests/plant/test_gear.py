@@ -127,6 +127,14 @@ def test_regeneration_never_reverses_the_car():
     assert run.vx_mps[-1] < 0.001
 
 
+@pytest.mark.parametrize("drive", ["front", "all"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_regeneration_turns_no_wheel_backwards(drive, direction):
+    vehicle = vehicle_data("ev").vehicle | {"gear": 1, "drive": drive, "lift_off_regeneration_share": 1}
+    speeds_radps = direction * Car(direction * 15, "ice", vehicle).drive(3).wheel_speed_radps
+    assert -0.5 < speeds_radps.min() < 5
+
+
 @pytest.mark.parametrize("name", ["compact", "ev", "van-laden"])
 def test_lift_off_is_the_same_deceleration_on_any_car(name):
     car = Car(20, vehicle=vehicle_data(name).vehicle | FRICTIONLESS | {"gear": "auto", "lift_off_mps2": 1.5})

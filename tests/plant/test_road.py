@@ -101,8 +101,8 @@ def test_a_wheel_meets_a_cleat_early_and_bridges_a_short_pothole():
 )
 def test_a_table_of_heights_starts_at_its_first_row(tmp_path, text):
     (tmp_path / "road.csv").write_text(text)
-    height_m = survey([-5, 5, 15, 40], road_profile=tmp_path / "road.csv")[0]
-    np.testing.assert_allclose(height_m[:2], [[0, 0.05, 0.05, 0], [0, -0.05, -0.05, 0]], atol=1e-4)
+    height_m = survey([-5, 2, 5, 60], road_profile=tmp_path / "road.csv")[0]
+    np.testing.assert_allclose(height_m[:2], [[0, 0.02, 0.05, 0], [0, -0.02, -0.05, 0]], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,16 @@ def test_every_output_follows_a_direct_run(tmp_path, controller, changes):
         np.testing.assert_allclose(values, record[name], err_msg=name, **ROUNDING)
 
 
+def test_it_follows_a_profile_that_starts_on_a_grade(tmp_path):
+    (tmp_path / "hill.csv").write_text("distance_m,left_m,right_m\n0,0.1,0\n20,2.1,2\n60,5.5,5.5\n")
+    changes = {"road_profile": tmp_path / "hill.csv", "speed_kph": 60}
+    record, names = direct(**changes), ("load_fl_n", "vx_mps", "y_m")
+    car = Car(hil.export_fmu(tmp_path / "car.fmu", set=changes), tmp_path)
+    rows = [car.get(*names), *(car.step(0.001).get(*names) for _ in range(1, record.rows))]
+    assert record["load_fl_n"].min() > 2000
+    np.testing.assert_allclose(rows, np.column_stack([record[name] for name in names]), **ROUNDING)
+
+
 def test_a_host_withdraws_the_regeneration(tmp_path):
     car = Car(hil.export_fmu(tmp_path / "car.fmu", vehicle="ev", set={"vehicle.gear": 1}), tmp_path)
     assert car.step(0.3).get("shaft_torque_nm")[0] < -300
