@@ -76,9 +76,12 @@ class Powertrain(NamedTuple):
     shaft_nm_per_rad: float
     shaft_nms_per_rad: float
 
-    def usual_gear(self, wheel_radps: float) -> int:
+    def usual_gear(self, wheel_radps: float, fastest_radps: float) -> int:
+        """For cruising at the first speed, unless the second needs a higher one."""
         least_radps = max(CRUISING_SPEED_SHARE * self.top_radps, 1.5 * self.idle_radps)
-        return max(sum(abs(wheel_radps) * ratio >= least_radps for ratio in self.ratios), 1)
+        fastest_radps = max(abs(wheel_radps), abs(fastest_radps))
+        too_low = sum(fastest_radps * ratio > self.top_radps for ratio in self.ratios[:-1])
+        return max(sum(abs(wheel_radps) * ratio >= least_radps for ratio in self.ratios), too_low + 1)
 
 
 def powertrain_of(

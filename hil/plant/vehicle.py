@@ -11,7 +11,7 @@ from hil.plant.brake_parameters import BrakeParameters
 from hil.plant.driveline_parameters import DrivelineParameters, Powertrain, check_in_gear, powertrain_of
 from hil.plant.suspension_checks import check_suspension
 from hil.plant.suspension_parameters import SuspensionParameters
-from hil.units import PA_PER_BAR, sizes_in
+from hil.units import KPH, PA_PER_BAR, sizes_in
 
 Ratio = Annotated[float, Field(ge=0.5, le=1.5)]
 Drive = Annotated[Literal["front", "rear", "all"], BeforeValidator(lambda word: str(word).lower())]
@@ -110,11 +110,31 @@ class Vehicle(Parameters):
         drive = 1000 * self.max_power_kw, self.max_drive_torque_nm
         return powertrain_of(self, *drive, self.wheel_radius_m, self.wheel_inertia_kgm2)
 
-    def geared_for(self, speed_mps: float) -> Self:
+    def geared_for(self, speed_mps: float, fastest_mps: float = 0) -> Self:
         """With a number in place of the gear "auto"."""
         if self.gear != "auto":
             return self
-        return self.model_copy(update={"gear": self.powertrain.usual_gear(speed_mps / self.wheel_radius_m)})
+        gear = self.powertrain.usual_gear(speed_mps / self.wheel_radius_m, fastest_mps / self.wheel_radius_m)
+        return self.model_copy(update={"gear": gear})
+
+    @property
+    def top_speed_kph(self) -> float:
+        """At which the engine or motor has its greatest speed, in this gear. "auto" has all of them."""
+        if not self.gear:
+            return math.inf
+        train = self.powertrain
+        ratio = train.ratios[-1 if self.electric or self.gear == "auto" else self.gear - 1]
+        return train.top_radps / ratio * self.wheel_radius_m / KPH
+
+    def too_fast(self, key: str, speed_kph: float) -> str:
+        """Why the car cannot drive at that speed, if it cannot."""
+        if abs(speed_kph) <= (top_kph := self.top_speed_kph) + 0.5:
+            return ""
+        source = "motor" if self.electric else "engine"
+        return (
+            f"{key} = {speed_kph:g} is too fast for vehicle.gear = {self.gear}, in which the {source} "
+            f"reaches max_{source}_speed_rpm at {top_kph:.0f} km/h. Lower the speed, or change the gear"
+        )
 
     @property
     def wheelbase_m(self) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hil.channels import ChannelTable
+from hil.errors import InputError
 from hil.jit import Table
 from hil.jit.reuse import PartCache
 from hil.plant.driveline import preload
@@ -13,7 +14,7 @@ from hil.plant.lag import new_delay
 from hil.plant.plant import Plant
 from hil.quantities import CHANNELS, TICK_S
 from hil.scenarios.drive_logs.samples import Points
-from hil.scenarios.inputs import scripted_points
+from hil.scenarios.inputs import brake_points, scripted_points
 from hil.scenarios.practice import Skill
 from hil.scenarios.scenario import SCRIPTED, Profile, Scenario
 from hil.sim.conditions import Condition, build_condition
@@ -27,7 +28,12 @@ _NO_PATH = PathFollower(path=Table(Waypoint, 0))
 def build_driver(
     scenario: Scenario, plant: Plant, skill: Skill, pedals: Mapping[str, Points], reuse: PartCache
 ) -> Driver:
+    if problem := scenario.too_fast:  # not with the settings: a series or a sweep may never drive that speed
+        raise InputError(f"{scenario.name}: {problem}.")
     settings, points = scenario.driver, scripted_points(scenario) | dict(pedals)
+    cruise = _speed_controller(scenario, plant, reuse)
+    if cruise.bar_per_nm:  # this track releases the pedal
+        points.setdefault("master_pressure_bar", np.zeros((1, 2)))
     wait_at_s, wait_for = math.inf, None
     if robot := settings.robot:
         rolls = scenario.vehicle.roll or scenario.vehicle.suspension
@@ -40,7 +46,7 @@ def build_driver(
         points["steering_wheel_deg"] = points["steering_wheel_deg"] * (1, math.radians(1))
     return Driver(
         tracks=reuse(_tracks, {name: line.tobytes() for name, line in points.items()}),
-        cruise=_speed_controller(scenario, plant, reuse),
+        cruise=cruise,
         follower=_path_follower(scenario, skill) if settings.course else _NO_PATH,
         wait_at_s=wait_at_s,
         wait_for=reuse(_waiting, wait_for),
@@ -74,13 +80,20 @@ def _speed_controller(scenario: Scenario, plant: Plant, reuse: PartCache) -> Spe
     resistance_nm = car.wheel_radius_m * (drag_n + car.mass_kg * (rolling_mps2 - plant.road.gravity_x_mps2))
     if settings.hold_speed_until_s:
         preload(plant.driveline, min(resistance_nm, car.max_drive_torque_nm))
-    return SpeedController(
+    cruise = SpeedController(
         target_mps=reuse(_speed_track, settings.speed_kph or ((0, scenario.speed_kph),)),
         waiting_mps=speed_mps,
         until_s=min(settings.hold_speed_until_s, _release_s(scenario)),
         nm_per_mps2=car.mass_kg * car.wheel_radius_m,
         resistance_nm=resistance_nm,
     )
+    if car.gear:
+        cruise.is_in_gear, cruise.gear = True, plant.driveline.gear
+        # A scripted stop is measured from the pedal's first movement, so only a profile comes before it.
+        if settings.hold_speed_until_s and (settings.speed_kph or not brake_points(scenario)):
+            cruise.bar_per_nm = 1 / (2 * (car.brake_gain_front_nm_per_bar + car.brake_gain_rear_nm_per_bar))
+            cruise.contact_bar = car.pad_contact_bar
+    return cruise
 
 
 def _release_s(scenario: Scenario) -> float:

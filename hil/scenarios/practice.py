@@ -62,6 +62,8 @@ def untrained(scenario: Scenario, rehearse: Rehearse) -> Skill | None:
 @functools.lru_cache(64)
 def _steady_deg(car: _Car, speed_kph: float, lateral_mps2: float, rehearse: Rehearse) -> float:
     """The steering-wheel angle for that lateral acceleration, found by turning very slowly."""
+    if speed_kph > car.vehicle.top_speed_kph:  # the run itself may be slower
+        car = car._replace(vehicle=car.vehicle.model_copy(update={"gear": 0}))
     most_deg = min(8 * math.degrees(_neutral_rad(car.vehicle, speed_kph)) * lateral_mps2, 1080)
     ramp = Scenario(
         name="steering ramp",

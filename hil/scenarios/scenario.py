@@ -191,6 +191,12 @@ class Scenario(RoadSettings):
             raise ValueError(f"a car without suspension cannot feel {key}. Set vehicle.suspension = true")
         return self
 
+    @model_validator(mode="after")
+    def _has_a_gear_for_its_speed(self) -> Self:
+        if self.vehicle.gear == "auto" and self.too_fast:
+            raise ValueError(self.too_fast)
+        return self
+
     @property
     def judging(self) -> Judging:
         return Judging(
@@ -199,7 +205,20 @@ class Scenario(RoadSettings):
 
     @property
     def geared_vehicle(self) -> Vehicle:
-        return self.vehicle.geared_for(self.speed_kph * KPH)
+        if self.vehicle.gear != "auto":
+            return self.vehicle
+        return self.vehicle.geared_for(self.speed_kph * KPH, self._fastest[1] * KPH)
+
+    @property
+    def too_fast(self) -> str:
+        """Why the car's gear cannot give a speed that the driver aims for, if it cannot."""
+        return self.vehicle.too_fast(*self._fastest) if self.vehicle.gear else ""
+
+    @property
+    def _fastest(self) -> tuple[str, float]:
+        profile = self.driver.speed_kph if self.driver.hold_speed_until_s else ()
+        speeds = [("speed_kph", self.speed_kph), *(("driver.speed_kph", kph) for _, kph in profile)]
+        return max(speeds, key=lambda speed: abs(speed[1]))
 
     @property
     def course(self) -> Course | None:

@@ -4,12 +4,15 @@ import math
 
 from hil.jit import Struct, Table, kernel, splat, unlikely
 from hil.plant.chassis import Chassis
+from hil.plant.driveline_gear import Gear, pedal_for
 from hil.plant.lag import Delay, delayed
-from hil.quantities import TICK_S, Signals, Truth
+from hil.quantities import TICK_S, Controls, Signals, Truth
 from hil.sim.conditions import Condition, holds
 
 SPEED_GAIN_PER_S, SPEED_INTEGRAL_PER_S2 = 2.0, 1.0
 GENTLE_SHARE = 0.25  # of the road's grip: the most that the driver asks for, either way
+FIRM_PEDAL_BAR = 100.0
+SELECTING_NM = 1.0  # against the gear, even where a slope already rolls the car the other way
 
 WAYPOINT_SPACING_M = 0.25
 LOOK_AHEAD_S = 0.16  # about the lag of a car's lateral acceleration
@@ -38,6 +41,10 @@ class SpeedController(Struct):
     until_s: float
     nm_per_mps2: float
     resistance_nm: float  # learnt as it goes
+    is_in_gear: bool
+    gear: Gear  # only if is_in_gear
+    bar_per_nm: float  # 0 if the driver leaves the brake pedal to the script
+    contact_bar: float
 
 
 class Waypoint(Struct):
@@ -86,6 +93,8 @@ def drive_by_script(driver: Driver, signals: Signals, body: Chassis, started: bo
     if time_s < driver.cruise.until_s:
         target_mps = driver.cruise.waiting_mps if waiting else value_at(driver.cruise.target_mps, time_s)
         controls.torque_request_nm = _hold_speed(driver.cruise, truth, target_mps)
+        if driver.cruise.is_in_gear:
+            _share_between_pedals(driver.cruise, controls, target_mps, started)
     if unlikely(len(driver.follower.path) > 0):
         wanted_rad = _follow_path(driver.follower, signals, body)
         if time_s < driver.follower.until_s:
@@ -116,6 +125,21 @@ def _hold_speed(cruise: SpeedController, truth: Truth, target_mps: float) -> flo
     if abs(wanted_mps2) < most_mps2:
         cruise.resistance_nm += TICK_S * SPEED_INTEGRAL_PER_S2 * cruise.nm_per_mps2 * error_mps
     return cruise.resistance_nm + cruise.nm_per_mps2 * min(max(wanted_mps2, -most_mps2), most_mps2)
+
+
+@kernel
+def _share_between_pedals(
+    cruise: SpeedController, controls: Controls, target_mps: float, started: bool
+) -> None:
+    """A request against the gear selects reverse. So the driver slows by drag, then by the brakes."""
+    forward = cruise.gear.direction
+    request_nm, brake_nm = pedal_for(cruise.gear, forward * controls.torque_request_nm)
+    if target_mps * forward < 0.0:
+        request_nm = min(forward * controls.torque_request_nm, -SELECTING_NM)
+    controls.torque_request_nm = forward * request_nm
+    if started and brake_nm * cruise.bar_per_nm > 0.0:
+        pedal_bar = min(cruise.contact_bar + brake_nm * cruise.bar_per_nm, FIRM_PEDAL_BAR)
+        controls.master_pressure_bar = max(controls.master_pressure_bar, pedal_bar)
 
 
 @kernel

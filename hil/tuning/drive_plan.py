@@ -30,7 +30,7 @@ class DrivePlan(Plan):
 
     @functools.cached_property
     def _troubles(self) -> list[list[Trouble]]:
-        setup = self._rig.builder().build(self.sources[DRIVE].scenario)
+        setup = self._rig.builder().build(self.sources[DRIVE].changed({"speed_kph": 0}).scenario)
         if not setup.on_bus:
             raise InputError(
                 "The monitors judge a controller, and there is none. Name one with --controller."

@@ -1,5 +1,6 @@
 """Random drives that cover the envelope: what the driver does, on which road, and what goes wrong."""
 
+import itertools
 import math
 import random
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from hil.scenarios.inputs import duration_s
 from hil.scenarios.scenario import Scenario
 from hil.sim.faults import PUMPS, Fault, build_injector
 from hil.tire.surface import SURFACES
+from hil.tuning.drive_parts import MOST_ENGINE_SHARE
 from hil.units import GRAVITY_MPS2, KPH
 
 SPEEDS_KPH = {(0, 0): 10, (-50, -3): 13, (3, 30): 12, (30, 130): 35, (130, 250): 30}  # and how often
@@ -83,7 +85,8 @@ def random_drive(
 ) -> dict[str, Any]:
     """As changes for --set. The steering and the road suit the speed, which is drawn unless it is given."""
     dice, car, end_s = random.Random(seed), base.vehicle, duration_s(base)
-    drawn_kph = round(dice.uniform(*_choice(dice, SPEEDS_KPH)))
+    speeds_kph = (round(dice.uniform(*_choice(dice, SPEEDS_KPH))) for _ in itertools.count())
+    drawn_kph = next(kph for kph in speeds_kph if abs(kph) < MOST_ENGINE_SHARE * car.top_speed_kph)
     speed_mps, road = (drawn_kph if speed_kph is None else speed_kph) * KPH, _choice(dice, ROADS)
     direction = math.copysign(1, speed_mps or dice.uniform(-1, 3))
     patches = _patches(dice, direction * max(abs(speed_mps), 3)) if dice.random() < 0.3 else []

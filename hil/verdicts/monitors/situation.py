@@ -131,7 +131,10 @@ def assess(car: Situation, now: Sample, pedal_error_bar: float) -> None:
     at_limit = (abs(now.fx_n) >= NEAR_LIMIT * now.peak_fx_n) | (abs(now.slip) > SLIPPING)
     car.limit_s = where(at_limit, 0.0, car.limit_s + SAMPLE_S)
     driven = now.slip * car.drive_shares * now.drive_torque_nm > 0.0
-    car.spin_s = where(at_limit & driven, 0.0, car.spin_s + SAMPLE_S)
+    is_drag = car.is_in_gear and now.drive_torque_nm * car.direction < 0.0  # its skid is no wheelspin
+    car.spin_s = car.spin_s + SAMPLE_S
+    if not is_drag:
+        car.spin_s = where(at_limit & driven, 0.0, car.spin_s)
 
     car.turn_s += SAMPLE_S
     car.slide_s += SAMPLE_S
