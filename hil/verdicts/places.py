@@ -229,7 +229,7 @@ _TABLE: list[tuple[str, list[str], Locate]] = [
     ("start_speed_kph", [_SPEED], _from(lambda _: 0, 0)),
     ("lamp_on_s", ["command_warning_lamp"], _in_all(lambda record, _: record["command_warning_lamp"] > 0.5)),
     ("steering_demand_mps2 steering_demand_ratio", [_STEERING], _whole),
-    ("throttle_demand_ratio drag_demand_ratio", _DRIVE, _whole),
+    ("throttle_demand_ratio drag_demand_ratio excess_drag_s", _DRIVE, _whole),
     ("side_friction_ratio grip_ripple_percent", [PEAK], _whole),
     ("load_ripple_percent", [LOAD], _whole),
 ]

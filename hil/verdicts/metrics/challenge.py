@@ -9,12 +9,14 @@ from hil.plant.driveline_gear import at_the_wheels
 from hil.quantities import each_wheel
 from hil.recording.record import Record
 from hil.units import GRAVITY_MPS2, KPH
+from hil.verdicts.metrics.braking import LOCK_MATTERS_MPS
 from hil.verdicts.metrics.registry import (
     Figures,
     Manoeuvre,
     NotMeasurable,
     forwards,
     friction,
+    longest_s,
     measures,
     wheels,
 )
@@ -55,13 +57,20 @@ def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 
 @measures(
-    ["driver_torque_nm", *each_wheel(PEAK)],
+    ["driver_torque_nm", "torque_request_nm", "speed_mps", *each_wheel(PEAK)],
     drag_demand_ratio="Most drag or regeneration that the driver gets ÷ what open differentials pass",
+    excess_drag_s="Longest time above 15 km/h with the throttle released and too little grip for that drag",
 )
 def _drag(record: Record, manoeuvre: Manoeuvre) -> Figures:
     car, drag_nm = manoeuvre.vehicle, -forwards(record["driver_torque_nm"], manoeuvre)
     passed_nm = open_differential_n(record, car) * car.wheel_radius_m
-    return {"drag_demand_ratio": max((drag_nm / np.maximum(passed_nm, 1)).max(), 0)}
+    is_released = forwards(record["torque_request_nm"], manoeuvre) <= 0
+    # The greatest drag counts, because a skid slows the engine, whose drag then fades.
+    is_excess = is_released & (drag_nm.max() > passed_nm) & (record["speed_mps"] > LOCK_MATTERS_MPS)
+    return {
+        "drag_demand_ratio": max((drag_nm / np.maximum(passed_nm, 1)).max(), 0),
+        "excess_drag_s": longest_s(is_excess),
+    }
 
 
 @measures([], engine_inertia_ratio="Inertia of the engine or motor at the wheels ÷ that of two wheels")
