@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -13,6 +14,7 @@ from hil.plant.vehicle_file import VehicleData, changed_vehicle, fully_laden, ve
 from hil.recording.folder import SUMMARY, read_summary
 from hil.scenarios.action_file import HAND_INPUTS
 from hil.scenarios.drive_quantities import ColumnChoice
+from hil.scenarios.idle_keys import idle_keys
 from hil.scenarios.inputs import logged_settings
 from hil.scenarios.log_scenario import with_log
 from hil.scenarios.scenario import Scenario
@@ -152,6 +154,23 @@ class ScenarioSource:
 
 
 def prepare(
+    scenario: str | Path,
+    options: Mapping[str, Any],
+    parameters: str | Path | Mapping[str, float] | None = None,
+    faults: Sequence[Any] = (),
+    changes: Mapping[str, Any] | None = None,
+) -> ScenarioSource:
+    """As `prepared_base`, for a scenario that is run as it is. It warns of changes that do nothing."""
+    source = prepared_base(scenario, options, parameters, faults, changes)
+    if changes:
+        with contextlib.suppress(InputError):  # the run itself will say what is wrong
+            runs = [source.changed(dotted(run.set)).scenario for run in source.scenario.runs]
+            for note in idle_keys(source.given, runs or [source.scenario]):
+                logging.getLogger("hil").warning(f"{source.label}: {note}")
+    return source
+
+
+def prepared_base(
     scenario: str | Path,
     options: Mapping[str, Any],
     parameters: str | Path | Mapping[str, float] | None = None,

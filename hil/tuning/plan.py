@@ -1,5 +1,6 @@
 """Which runs a job holds: each scenario at each point of a grid, sampled with seeds and random settings."""
 
+import contextlib
 import hashlib
 import logging
 import math
@@ -14,15 +15,18 @@ from hil.errors import InputError
 from hil.options import File
 from hil.recording.record import Record
 from hil.reports.baseline import usually_better
+from hil.scenarios.idle_keys import idle_keys
 from hil.scenarios.inputs import drive_notes
 from hil.scenarios.scenario import Scenario
 from hil.scenarios.series import variants
-from hil.scenarios.source import ScenarioSource, prepare
+from hil.scenarios.source import ScenarioSource, prepared_base
 from hil.scenarios.suites import scenarios_in
 from hil.settings import Settings, dotted, validate
 from hil.tuning.axes import MAX_RUNS, distribution, grid_values
 from hil.tuning.case import Case
 from hil.verdicts.metrics.registry import known_metric, measure
+
+SAMPLES_WITH_EACH_PART = 64
 
 
 class Conditions(Settings):
@@ -104,6 +108,7 @@ class Plan:
             if source.scenario.is_series:
                 raise InputError(f"{source.label}: a row is a single run. Vary neither runs nor procedure.")
             setup = rig.check(source)
+        self._check_parts()
         drive_notes(setup.scenario)
         self.layout, self.controller, self.channels = setup.layout, setup.controller, setup.channels.further
 
@@ -153,6 +158,22 @@ class Plan:
                 self.sources[name] = source.changed({"metrics": [metric, *source.scenario.metrics]})
         return metric
 
+    def _check_parts(self) -> None:
+        runs = [source.scenario for source in self.checked]
+        if idle_keys([*self.keys, *dotted(self.conditions.set)], runs):
+            runs += self._with_own_parts()
+        for problem in idle_keys(self.keys, runs):
+            raise InputError(problem)
+        for note in idle_keys(dotted(self.conditions.set), runs):
+            logging.getLogger("hil").warning(note)
+
+    def _with_own_parts(self) -> Iterator[Scenario]:
+        """An exploration and a tuning switch parts on by themselves, in some of their samples."""
+        for sample in range(SAMPLES_WITH_EACH_PART):
+            with contextlib.suppress(InputError):  # each point comes twice, a round apart
+                point = sample // 2 % self.points
+                yield self.source(self.case(point, sample * self.points)).scenario
+
     def _find_whole_numbers(self, key: str) -> None:
         spread, (scenario, changes) = self.random[key], self.case(0, 0)
         if not spread.is_choice:
@@ -186,7 +207,7 @@ def sources_of(conditions: Conditions) -> dict[str, ScenarioSource]:
     options = {"vehicle": conditions.vehicle, "tire": conditions.tire, "seed": conditions.seed}
     sources: dict[str, ScenarioSource] = {}
     for file in scenarios_in(conditions.scenarios):
-        source = prepare(file, options, conditions.parameters, changes=conditions.set)
+        source = prepared_base(file, options, conditions.parameters, changes=conditions.set)
         name = source.scenario.name
         if source.scenario.procedure:
             if str(file) in conditions.scenarios:
