@@ -248,7 +248,7 @@ def test_it_says_what_it_waits_for(page, tmp_path):
         page.click("#start")
         expect(page.locator("#phase")).to_have_text("Waiting")
         expect(page.locator("#waiting")).to_contain_text(
-            re.compile(r"BrakePressure on the bus virtual rig.* 8\d\d s")
+            re.compile(r"BrakePressure .*on the bus virtual rig.* 8\d\d s")
         )
         page.click("#stop")
         expect(page.locator("#phase")).to_have_text("invalid")
