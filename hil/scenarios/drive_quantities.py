@@ -90,6 +90,9 @@ class ColumnChoice(Settings):
     unit: str = ""  # by default, the file's
     gain: float = 1.0
     offset: float = 0.0
+    sign: str = ""  # a column that holds the sign; by default, one that is named so
+    sign_values: tuple[float, float] | None = None  # its values for positive and negative
+    hold: bool | None = None  # whether an input keeps each value until the next; by default, as it looks
 
     @model_validator(mode="before")
     @classmethod

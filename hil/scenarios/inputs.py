@@ -13,13 +13,14 @@ from hil.quantities import TICK_S
 from hil.scenarios.drive_logs.columns import remedy
 from hil.scenarios.drive_logs.drive import DriveLog, read_drive
 from hil.scenarios.drive_logs.samples import Points
+from hil.scenarios.drive_logs.speeds import SIGNS_OF_MOTION
 from hil.scenarios.drive_quantities import OUTPUTS, ColumnChoice
 from hil.scenarios.scenario import SCRIPTED, Scenario
 from hil.units import KPH
 
 DEFAULT_DURATION_S = 10.0
 SAME_SPEED_KPH = 2.0
-TURNING = {"yaw_rate": 0.1, "ay": 2.0}  # in rad/s and m/s²
+TURNING = {key: SIGNS_OF_MOTION[key] for key in ("yaw_rate", "ay")}
 _NO_DRIVE, _START_S = DriveLog(), np.zeros(1)
 
 
@@ -44,7 +45,12 @@ def first_changes_s(scenario: Scenario) -> dict[str, float]:
 
 
 def duration_s(scenario: Scenario) -> float:
-    return scenario.duration_s or logged_drive(scenario).end_s or DEFAULT_DURATION_S
+    """A run does not reach a time for which its log lacks an input."""
+    drive = logged_drive(scenario)
+    end_s = scenario.duration_s or drive.end_s or DEFAULT_DURATION_S
+    if drive.lacks and (lack := min(drive.lacks)).begin_s < end_s - 1e-6:
+        raise InputError(lack.message)
+    return end_s
 
 
 def last_step(scenario: Scenario) -> int:

@@ -83,21 +83,23 @@ def test_mdf_signals_keep_their_own_rates(tmp_path, version, name):
 def test_invalid_samples_are_no_values(tmp_path):
     with MDF() as mdf:
         invalid = np.array([False, True, False])
-        mdf.append([Signal([10.0, 6553.5, 30], [0.0, 1, 2], "bar", "p_brake", invalidation_bits=invalid)])
+        mdf.append([Signal([10.0, 6553.5, 30], [0.0, 0.1, 0.2], "bar", "p_brake", invalidation_bits=invalid)])
         mdf.save(tmp_path / "a.mf4")
     assert logged_drive(scenario_of(tmp_path / "a.mf4")).points["master_pressure"].tolist() == [
         [0, 10],
-        [2, 30],
+        [0.2, 30],
     ]
 
 
 def test_a_named_value_is_no_value_only_if_it_names_a_fault(tmp_path):
     table = {"val_0": 999, "text_0": b"SNA", "val_1": 0, "text_1": b"Off", "default_addr": {"a": 0.1, "b": 0}}
     with MDF() as mdf:
-        mdf.append([Signal(np.array([0, 999, 300], "u2"), [0.0, 1, 2], "bar", "p_brake", conversion=table)])
+        mdf.append(
+            [Signal(np.array([0, 999, 300], "u2"), [0.0, 0.1, 0.2], "bar", "p_brake", conversion=table)]
+        )
         mdf.save(tmp_path / "a.mf4")
     points = logged_drive(scenario_of(tmp_path / "a.mf4")).points["master_pressure"]
-    assert points.tolist() == [[0, 0], [2, 30]]
+    assert points.tolist() == [[0, 0], [0.2, 30]]
 
 
 def test_the_run_lasts_as_long_as_the_inputs(tmp_path):

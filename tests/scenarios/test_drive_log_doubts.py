@@ -119,3 +119,177 @@ def test_a_road_wheels_angle_is_not_offered_as_the_steering_wheels(table):
         hil.InputError, match=r"=Steered Angle.*steering ratio as columns.steering_wheel.gain"
     ):
         table({"Steered Angle [deg]": WAVE / 16, "Corr Speed [km/h]": 80})
+
+
+def wheels(*speeds, unit="km/h"):
+    return {
+        f"Wheel Speed {w} [{unit}]": each for w, each in zip(["FL", "FR", "RL", "RR"], speeds, strict=True)
+    }
+
+
+def over_ground(heading_rad):
+    return {"Velocity X [km/h]": 80 * np.cos(heading_rad), "Velocity Y [km/h]": 80 * np.sin(heading_rad)}
+
+
+ROLLING, STOP = wheels(80, 80, 80, 80), np.interp(TIME_S, [0, 1, 9], [80, 80, 0])
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ({"GPS Speed [km/h]": 0} | ROLLING, "GPS Speed is dead"),
+        ({"GPS Speed [km/h]": 0} | wheels(*[80 / 3.6 / 0.31] * 4, unit="rad/s"), "GPS Speed is dead"),
+        ({"Speed [km/h]": 0, "GPS Speed [km/h]": 80}, "speed from GPS Speed"),
+        ({"Speed [km/h]": 655.35} | ROLLING, "Speed is dead"),
+        ({"Velocity X [km/h]": 0, "Speed [km/h]": 80}, "Velocity X is dead"),
+        ({"Speed [km/h]": 50, "GPS Speed [km/h]": 80} | ROLLING, "Speed disagrees with GPS Speed"),
+        ({"GPS Speed [km/h]": 80 * (TIME_S > 4)} | ROLLING, "drops out"),
+        (wheels(80, 80, 0, 0), "Wheel Speed RR is dead"),
+        (wheels(80, 80, 80, 40), "Wheel Speed RR disagrees"),
+        (wheels(80, 80, 80 * (TIME_S < 1), 80 * (TIME_S < 1)), ""),
+        (over_ground(np.radians(60)), "axes of a map"),
+        (over_ground(np.radians(90)) | ROLLING, "axes of a map"),
+        (over_ground(np.radians(180)), "axes of a map"),
+        (over_ground(TIME_S / 8) | {"Speed [km/h]": 80}, "axes of a map"),
+    ],
+)
+def test_a_dead_or_wrong_speed_does_not_win(table, columns, said):
+    scenario = table(columns)
+    assert scenario.speed_kph == pytest.approx(80)
+    assert logged_drive(scenario).speed_mps(TIME_S, 0.31) == pytest.approx(80 / 3.6)
+    assert said in notes_of(scenario)
+
+
+@pytest.mark.parametrize(
+    ("columns", "right"),
+    [
+        ({"Speed [km/h]": 50} | ROLLING, "Wheel Speed FL"),
+        ({"Speed [km/h]": STOP / 1.609} | wheels(*[STOP] * 4), "Wheel Speed FL"),
+        ({"Speed [km/h]": 80, "GPS Speed [km/h]": 22.2}, "Speed"),
+        ({"Velocity X [km/h]": 80 * np.cos(TIME_S / 8), "Speed [km/h]": 80}, "Speed"),
+        (wheels(STOP, STOP, STOP / 2, STOP / 2), "Wheel Speed FL"),
+        ({"GPS Speed [km/h]": 0, "Tempo [km/h]": 80}, "Tempo"),
+    ],
+)
+def test_speeds_that_disagree_need_the_users_word(table, columns, right):
+    with pytest.raises(hil.InputError, match=r"(disagree|always 0).*columns.speed="):
+        table(columns)
+    assert table(columns, **{"columns.speed": right}).speed_kph == 80
+
+
+def test_a_car_that_turns_does_not_stand(table):
+    assert table({"Speed [km/h]": 0, "Yaw Rate [deg/s]": 0}).speed_kph == 0
+    with pytest.raises(hil.InputError, match="always 0, but the car moves"):
+        table({"Speed [km/h]": 0, "Yaw Rate [deg/s]": WAVE})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        wheels(*[STOP * (TIME_S < 1.2)] * 4),
+        wheels(*[STOP * (1 - (TIME_S > 1) * (0.2 + 0.2 * np.sin(25 * TIME_S)))] * 4),
+        wheels(*[STOP / 3.6 / 0.5] * 4, unit="rad/s"),
+        {"GPS Speed [km/h]": 0.95 * np.interp(TIME_S - 0.4, TIME_S, STOP)},
+        {"Velocity X [km/h]": STOP, "Velocity Y [km/h]": STOP * WAVE / 300},
+    ],
+)
+def test_lock_slip_and_lag_are_no_disagreement(table, columns):
+    scenario = table({"Speed [km/h]": STOP} | columns)
+    assert scenario.speed_kph == 80 and "not compared" not in notes_of(scenario)
+
+
+def brake(time_s, bar, **more):
+    return Signal(np.asarray(bar, float) + 0 * np.asarray(time_s), time_s, "bar", "BrakePressure", **more)
+
+
+STEERING = Signal(WAVE, TIME_S, "deg", "SWA")
+
+
+def test_a_run_covers_only_the_time_in_which_all_inputs_are_known(mdf, table):
+    late, early = mdf(STEERING, brake(TIME_S[200:], 40)), "BrakePressure begins at 4 s"
+    assert duration_s(late) == pytest.approx(6) and early in notes_of(late)
+    assert played(late, "steering_wheel", 0) == pytest.approx(WAVE[200])
+    assert duration_s(mdf(STEERING, brake(TIME_S[:151], 40))) == pytest.approx(3)
+    with pytest.raises(hil.InputError, match="BrakePressure has no values from 3 s on"):
+        duration_s(mdf(STEERING, brake(TIME_S[:151], 40), duration_s=5))
+    cells = {"SWA [deg]": WAVE, "master_pressure_bar": np.where(abs(TIME_S - 5) <= 2, 40, np.nan)}
+    assert duration_s(table(cells)) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("bar", [40 * (TIME_S > 5), 5 + 5 * TIME_S, 20 + np.sin(TIME_S * 1000)])
+def test_a_hole_in_an_input_is_not_driven_through(mdf, bar):
+    kept = (TIME_S <= 3) | (TIME_S >= 6)
+    for signal in brake(TIME_S[kept], bar[kept]), brake(TIME_S, bar, invalidation_bits=~kept):
+        with pytest.raises(hil.InputError, match=r"from 3 s to 6 s. Give duration_s=3 or inputs_from_s=6"):
+            duration_s(mdf(signal))
+    changes = {"duration_s": 3}, {"inputs_from_s": 6}, {"columns.master_pressure.hold": True}
+    assert [duration_s(mdf(signal, **change)) for change in changes] == [3, 4, 10]
+
+
+@pytest.mark.parametrize(
+    "bar",
+    [40 * (abs(TIME_S - 5) < 1), np.interp(TIME_S, [4, 5, 7, 8], [0, 40, 40, 0]).round(), 20 + 0 * TIME_S],
+)
+def test_a_signal_that_is_logged_on_change_keeps_its_value(mdf, bar):
+    changed = np.diff(bar, prepend=-1) != 0
+    for others in [], [STEERING]:
+        scenario = mdf(brake(TIME_S[changed], bar[changed]), *others)
+        assert duration_s(scenario) == 10
+        assert played(scenario, "master_pressure") == pytest.approx(bar)
+
+
+@pytest.mark.parametrize("time_s", [np.array([0, 5, 10]), np.r_[TIME_S[:100], 10]])
+def test_a_written_profile_has_straight_lines_between_its_rows(table, time_s):
+    scenario = table(
+        {"Time [s]": time_s, "master_pressure_bar": 4 * time_s, "steering_wheel_deg": 35 * time_s}
+    )
+    assert duration_s(scenario) == 10
+    assert played(scenario, "master_pressure") == pytest.approx(4 * TIME_S)
+    assert played(scenario, "steering_wheel") == pytest.approx(35 * TIME_S)
+
+
+@pytest.mark.parametrize(
+    ("angle", "sign", "codes", "choice"),
+    [
+        ("SteeringWheelAngle", "SteeringWheelAngleSign", WAVE < 0, None),
+        ("SWA", "Steering Sign", np.sign(WAVE), None),
+        ("LWI_01.LWI_Lenkradwinkel", "LWI_01.LWI_VZ_Lenkradwinkel", WAVE < 0, {"name": "LWI_Lenkradwinkel"}),
+        ("SWA", "Bit 7", WAVE < 0, {"sign": "Bit 7"}),
+        ("SWA", "SteerDirection", 1 + (WAVE < 0), {"sign_values": [1, 2]}),
+    ],
+)
+def test_a_sign_in_a_column_of_its_own(table, angle, sign, codes, choice):
+    others = {"LWI_01.LWI_VZ_Lenkradw_Geschw": 1, "SteeringWheelSpeedSign": 1, "Direction": 1}
+    changes = {"columns.steering_wheel": choice} if choice else {}
+    scenario = table(others | {f"{angle} [deg]": abs(WAVE), sign: codes}, **changes)
+    assert played(scenario, "steering_wheel") == pytest.approx(WAVE)
+
+
+def test_a_sign_that_is_not_plain_is_asked_for(table):
+    columns = {"SWA [deg]": abs(WAVE), "SteerDirection": WAVE < 0}
+    with pytest.raises(hil.InputError, match=r"SteerDirection looks like the sign.*sign_values"):
+        table(columns)
+    assert played(table(columns, **{"columns.steering_wheel.sign": "none"}), "steering_wheel").min() == 0
+
+
+def test_a_sign_with_its_own_times_and_named_values(mdf):
+    codes, names = (WAVE >= 0).astype("u1"), {"val_0": 0, "text_0": b"right", "val_1": 1, "text_1": b"left"}
+    changed = np.r_[True, codes[1:] != codes[:-1]]
+    sign = Signal(codes[changed], TIME_S[changed], "", "YawRateSign", conversion=names)
+    scenario = mdf(Signal(abs(WAVE), TIME_S, "deg/s", "YawRate"), sign)
+    assert played(scenario, "yaw_rate") == pytest.approx(np.radians(WAVE))
+
+
+@pytest.mark.parametrize("deg", [WAVE, -WAVE - 5, 15 * WAVE])
+@pytest.mark.parametrize(("unit", "size"), [("deg", 1), ("rad", np.pi / 180)])
+def test_steering_from_0_to_360_degrees(table, deg, unit, size):
+    scenario = table({f"Steering Angle [{unit}]": deg % 360 * size})
+    assert played(scenario, "steering_wheel") == pytest.approx(deg, abs=1e-5)
+
+
+def test_steering_that_stays_just_below_360_degrees_is_asked_about(table):
+    with pytest.raises(hil.InputError, match="offset=-360 if that is a turn to the right"):
+        table({"SWA [deg]": 350})
+    for offset in -360, 0:
+        scenario = table({"SWA [deg]": 350}, **{"columns.steering_wheel.offset": offset})
+        assert played(scenario, "steering_wheel", 1) == 350 + offset

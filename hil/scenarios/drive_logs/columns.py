@@ -61,7 +61,7 @@ def remedy(key: str, label: str = "NAME", unit: str = "") -> str:
 
 def chosen(key: str, choice: ColumnChoice, signals: Sequence[LoggedSignal]) -> LoggedSignal | None:
     """Two outputs that fit equally well are two sensors, so the first will do. An input must be clear."""
-    found = _named(key, choice.name, signals) if choice.name else _by_usual_name(key, signals)
+    found = named(key, choice.name, signals) if choice.name else _by_usual_name(key, signals)
     if found[1:] and (choice.name or key not in OUTPUTS):
         labels = [signal.label for signal in found]
         if len(set(map(normalised, labels))) == 1:
@@ -151,7 +151,7 @@ def _is_known(unit: str) -> bool:
     )
 
 
-def _named(key: str, name: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+def named(key: str, name: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
     """`NAME#2` is the second of that name."""
     label, number = re.findall(r"^(.*?)(?:#([1-9]\d?))?$", name, re.S)[0]
     found = (
@@ -167,9 +167,9 @@ def _named(key: str, name: str, signals: Sequence[LoggedSignal]) -> list[LoggedS
     return found
 
 
-def _by_usual_name(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
-    """Our own name is first, unless it has a place. An output with a unit comes before one without."""
-    usual, ranked = QUANTITIES[key].usual_names.split(), []
+def usually_named(key: str, signals: Sequence[LoggedSignal]) -> dict[LoggedSignal, tuple[bool, int]]:
+    """By rank: our own name first, unless it has a place, and an output with a unit before one without."""
+    usual, ranked = QUANTITIES[key].usual_names.split(), {}
     patterns = usual if _squashed(key) in usual else [_squashed(key), *usual]
     for signal in signals:
         readings = list(_readings(key, signal.label))
@@ -177,11 +177,14 @@ def _by_usual_name(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSign
             n for n, each in enumerate(patterns) if any(re.fullmatch(each, stem) for stem, _ in readings)
         )
         if (rank := next(ranks, None)) is not None and not has_foreign_message(key, signal.label):
-            ranked.append(((key not in INPUTS and not _has_unit(key, signal), rank), signal))
-    if not ranked and key == TIME:
+            ranked[signal] = key not in INPUTS and not _has_unit(key, signal), rank
+    return dict(sorted(ranked.items(), key=lambda item: item[1]))
+
+
+def _by_usual_name(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+    if not (ranks := usually_named(key, signals)) and key == TIME:
         return [signal for signal in signals[:1] if scale_of(key, signal.unit)]
-    best = min((rank for rank, _ in ranked), default=None)
-    return [signal for rank, signal in ranked if rank == best]
+    return [signal for signal, rank in ranks.items() if rank == min(ranks.values())]
 
 
 def _readings(key: str, label: str) -> Iterator[tuple[str, str]]:

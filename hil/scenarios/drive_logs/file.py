@@ -3,12 +3,11 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hil.bus.binding import names_a_fault
 from hil.errors import InputError, quiet_half_read_mdf
@@ -25,6 +24,7 @@ class Samples(NamedTuple):
     values: Column  # NaN where a row has none
     time_s: Column | None  # a table has it in a column
     where: Callable[[int], str]  # the start of a message about one of them
+    texts: Mapping[float, str] | None = None  # the values that have a name
 
 
 class LoggedSignal(NamedTuple):
@@ -40,7 +40,7 @@ class DriveFile(NamedTuple):
     signals: list[LoggedSignal]
     has_times: bool = False  # each signal has its own
     rate_hz: float | None = None  # of a table's rows, if its title says so
-    expect: Callable[[Iterable[LoggedSignal]], None] = lambda _: None  # call it first, with all to be read
+    expect: Callable[[Iterable[LoggedSignal]], None] = lambda _: None  # call it first, with most to be read
 
 
 @contextlib.contextmanager
@@ -87,15 +87,18 @@ def _of_mdf(path: Path, mdf: Any) -> DriveFile:
 
     def read(name: str, group: int, index: int) -> Samples:
         with _as_damage(path):
-            raw = unpacked(group)[index]
+            if (raw := unpacked(group).get(index)) is None:
+                (raw,) = mdf.select([(None, group, index)], raw=True)
             signal = raw.physical(ignore_value2text_conversions=True)
         if signal.samples.dtype.kind not in "fiub" or signal.samples.ndim > 1:
             raise InputError(f"{path}, {name}: it holds no plain numbers. Choose another signal.")
         values, time_s = signal.samples.astype(float), signal.timestamps.astype(float)
-        values[np.isinf(values) | _has_fault_code(raw)] = np.nan
+        texts = _texts(raw)
+        faults = [code for code, text in texts.items() if names_a_fault(text)]
+        values[np.isinf(values) | np.isin(raw.samples, faults)] = np.nan
         if signal.invalidation_bits is not None:
             values[np.asarray(signal.invalidation_bits, bool)] = np.nan
-        return Samples(values, time_s, lambda row: f"{path}, {name} at {time_s[row]:g} s")
+        return Samples(values, time_s, lambda row: f"{path}, {name} at {time_s[row]:g} s", texts)
 
     for number, group in enumerate(mdf.groups):
         master = mdf.masters_db.get(number)
@@ -120,12 +123,12 @@ def _label(channel: Any, group: Any) -> str:
     return min(full, key=len, default=name)
 
 
-def _has_fault_code(raw: Any) -> NDArray[np.bool_]:
-    """Where the signal's table of values gives a text such as SNA."""
+def _texts(raw: Any) -> dict[float, str]:
+    """What the signal's table of values calls the raw values that occur, such as SNA."""
     codes = np.unique(raw.samples)
     texts = raw.conversion.convert(codes, as_object=True) if raw.conversion else ()
-    named = [(code, text) for code, text in zip(codes, texts, strict=False) if isinstance(text, bytes)]
-    return np.isin(raw.samples, [code for code, text in named if names_a_fault(text.decode(errors="ignore"))])
+    pairs = zip(codes.tolist(), texts, strict=False)
+    return {code: text.decode(errors="ignore") for code, text in pairs if isinstance(text, bytes) and text}
 
 
 @contextlib.contextmanager

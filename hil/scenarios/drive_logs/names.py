@@ -58,3 +58,8 @@ def has_foreign_message(key: str, label: str) -> bool:
     message, name = label_words(label)
     is_bare = clues_of(key) is _SPEED_CLUES and not has(name, f"veh|vehicle|car|vcar|ground|{_INSTRUMENTS}")
     return key != TIME and (is_foreign(key, message) or (is_bare and bool(unknown_words(key, message))))
+
+
+def names_the_cars_axis(label: str) -> bool:
+    """X and Y may be those of a map, except in the bench's own names."""
+    return label in ("vx_mps", "vy_mps") or has(words_of(label), "long|longitudinal|lat|lateral|body")

@@ -54,7 +54,7 @@ def in_order(samples: Samples) -> Column:
     return samples.time_s
 
 
-def as_input(key: str, samples: Samples, time_s: Column, is_profile: bool) -> tuple[Points, list[str]]:
+def as_input(key: str, samples: Samples, is_profile: bool) -> tuple[Column, list[str]]:
     """With what was mended in it. A column with a profile's name may be computed, not measured."""
     quantity, values, notes = INPUTS[key], samples.values, []
     _, low, high = SCRIPTED[quantity.channel]
@@ -76,13 +76,14 @@ def as_input(key: str, samples: Samples, time_s: Column, is_profile: bool) -> tu
                 f"If that is the sensor's offset, give columns.{key}.offset."
             )
         values = np.maximum(values - offset, 0)
-    points, holes = _known(time_s, values)
-    if lacking := len(values) - len(points):
+    if lacking := np.count_nonzero(np.isnan(values)):
         notes.append(f"has no value in {lacking:,} of {len(values):,} rows, which are left out.")
-    if len(holes):
-        begin_s, end_s = points[holes[0] : holes[0] + 2, 0]
-        notes.append(f"has no values from {begin_s:g} to {end_s:g} s. A straight line bridges each such gap.")
-    return points, notes
+    return values, notes
+
+
+def is_noisy(values: Column) -> bool:
+    steps = np.diff(values)
+    return bool(np.count_nonzero(np.diff(np.sign(steps[steps != 0]))) >= NOISY_TURNS * len(values))
 
 
 def _offset(values: Column, largest: float, is_profile: bool) -> float:
@@ -90,9 +91,7 @@ def _offset(values: Column, largest: float, is_profile: bool) -> float:
     if len(released := values[values < largest]) < LEAST_LOGGED_ROWS:
         return 0.0
     low, middle, high = np.percentile(released, [10, 50, 75])
-    steps = np.diff(released)
-    turns = np.count_nonzero(np.diff(np.sign(steps[steps != 0])))
-    is_meant = is_profile and released.min() >= 0 and turns < NOISY_TURNS * len(released)
+    is_meant = is_profile and released.min() >= 0 and not is_noisy(released)
     return float(middle) if high - low < largest / 4 and not is_meant else 0.0
 
 
