@@ -9,6 +9,7 @@ from hil.quantities import Truth
 from hil.units import GRAVITY_MPS2
 
 AIR_DENSITY_KG_M3 = 1.2
+TRAVELLING_MPS = 0.5  # faster than a car rocks back after a stop
 
 
 class Chassis(Struct):
@@ -29,6 +30,7 @@ class Chassis(Struct):
     roll_frequency_radps: float
     roll_damping_ratio: float
 
+    is_reversing: bool  # or was, before it stopped
     cos_heading: float
     sin_heading: float
     # The tire forces of the previous step, over mass: loads depend on them, and they on loads.
@@ -127,7 +129,12 @@ def move_body(body: Chassis, road: Road, truth: Truth, x_n: Lanes, y_n: Lanes, s
     truth.heading_rad += turn_rad
     truth.yaw_rate_radps = yaw_rate_radps
     truth.ax_mps2, truth.ay_mps2 = ax_mps2, ay_mps2
-    truth.peak_braking_mps2 = total(truth.peak_fx_n) * per_mass + drag_per_s * vx_mps - downhill_x_mps2
+    if abs(vx_mps) > TRAVELLING_MPS:
+        body.is_reversing = vx_mps < 0.0
+    along = -1.0 if body.is_reversing else 1.0
+    truth.peak_braking_mps2 = (
+        total(truth.peak_fx_n) * per_mass + along * drag_per_s * vx_mps - along * downhill_x_mps2
+    )
 
     body.pitching_mps2 = tires_x_mps2
     body.rolling_mps2 = _roll(body, truth, tires_y_mps2, step_s) if body.roll_rad_per_mps2 else tires_y_mps2

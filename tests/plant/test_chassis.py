@@ -144,6 +144,13 @@ def test_a_free_car_rolls_back_down_a_slope():
     assert run.load_n[-1].sum() == approx(WEIGHT * math.cos(angle_rad))
 
 
+def test_a_slope_helps_a_stop_uphill_whichever_way_the_car_faces():
+    forwards, backwards = (Car(10 * way, slope_percent=20 * way).drive(0.2).rows[-1] for way in (1, -1))
+    for row in (forwards, backwards):
+        helping_mps2 = row["peak_braking_mps2"] - row["peak_fx_n"].sum() / MASS
+        assert helping_mps2 == approx(G * math.sin(math.atan(0.2)), rel=0.02)
+
+
 def test_parked_on_a_slope_and_a_bank_the_lower_wheels_carry_more():
     last = Car(slope_percent=20, bank_percent=10).drive(3, master_pressure_bar=80).rows[-1]
     slope, bank = math.atan(0.2), math.atan(0.1)
