@@ -21,7 +21,7 @@ from hil.scenarios.drive_logs.columns import (
 from hil.scenarios.drive_logs.coverage import Coverage, coverage, is_typed
 from hil.scenarios.drive_logs.file import LoggedSignal, Samples, open_drive
 from hil.scenarios.drive_logs.names import names_the_cars_axis
-from hil.scenarios.drive_logs.reader import Reader
+from hil.scenarios.drive_logs.reader import QuantityReader
 from hil.scenarios.drive_logs.samples import Points, as_input, as_output, in_order, opposes, without_dropouts
 from hil.scenarios.drive_logs.speeds import Speed
 from hil.scenarios.drive_quantities import INPUTS, NONE, OUTPUTS, QUANTITIES, SPEEDS, ColumnChoice
@@ -74,11 +74,11 @@ class DriveLog:
 
 def read_drive(path: Path, choices: Mapping[str, ColumnChoice], from_s: float) -> DriveLog:
     with open_drive(path) as file:
-        return _Assembly(Reader(path, file, choices), from_s).assemble()
+        return _Assembly(QuantityReader(path, file, choices), from_s).assemble()
 
 
 class _Assembly:
-    def __init__(self, reader: Reader, from_s: float):
+    def __init__(self, reader: QuantityReader, from_s: float):
         self.reader, self.path, self.used, self.choices = reader, reader.path, reader.used, reader.choices
         self.drive = DriveLog(treads=reader.treads, notes=reader.notes)
         self.origin_s, self.from_s = 0.0, from_s

@@ -25,7 +25,7 @@ from hil.tables.table import Column, normalised
 _FEW_LEVELS = 10
 
 
-class Reader:
+class QuantityReader:
     def __init__(self, path: Path, file: DriveFile, choices: Mapping[str, ColumnChoice]):
         self.path, self.file, self.signals, self.choices = path, file, file.signals, choices
         self.used: dict[str, LoggedSignal] = {}
