@@ -9,9 +9,8 @@ from cantools.database import can
 from hil.bus.binding import as_raw
 from hil.bus.database import WiderComments
 from hil.bus.drafting.comments import quoted, sentences
-from hil.bus.drafting.vocabulary import has, is_one_of, words_of
+from hil.bus.drafting.vocabulary import SIGN, SIGN_OR_DIRECTION, has, is_one_of, words_of
 
-_SIGN, _DIRECTION = "sign|sgn|vz|vorz|vorzeichen|neg|negative", "dir|direction|richtung|polarity"
 _TURNED = r"invert\w*|opposite|reversed|rotated|flipped|mirrored|upside|gedreht|gespiegelt|umgekehrt"
 _SIGNS = (
     r"(?P<plus>\bpos\b|\bpositi[vf]|\bplus\b|>=? ?0(?![.\d])|\+(?! ?[/\d-]))"
@@ -151,8 +150,8 @@ def _sign_signals(message: can.Message, signal: can.Signal) -> list[can.Signal]:
     own, found = {*words_of(signal.name), *words_of(message.name)}, dict[int, list[can.Signal]]()
     for other in message.signals:
         words = words_of(other.name)
-        rest = {word for word in words if not is_one_of(word, f"{_SIGN}|{_DIRECTION}")}
-        if other.length <= 2 and has(words, f"{_SIGN}|{_DIRECTION}") and rest <= own:
+        rest = {word for word in words if not is_one_of(word, SIGN_OR_DIRECTION)}
+        if other.length <= 2 and has(words, SIGN_OR_DIRECTION) and rest <= own:
             found.setdefault(len(rest), []).append(other)
     return found[max(found)] if found else []
 
@@ -175,6 +174,6 @@ def _sign_values(sign: can.Signal, is_forward: bool) -> tuple[tuple[int, int] | 
         and not any("against" in each for each in terms.values())
     ):
         return (plus[0], minus[0]), False
-    is_plain = sign.length == 1 and has(words_of(sign.name), _SIGN)
+    is_plain = sign.length == 1 and has(words_of(sign.name), SIGN)
     is_explained = names or set(_terms(sign.comment or "", is_forward)) - {"unclear"}
     return (0, 1) if is_plain and not is_explained else None, False

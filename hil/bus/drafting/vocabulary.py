@@ -80,6 +80,8 @@ NO_SENSOR = (
     r"|ref|references?|est|estim\w*|nom|nominal|pred|predict\w*|expected|observer|modell?(?:s|ed)?|virtual"
     r"|calc|calculated|computed|deviations?|delta|errors?|avg|average|mean|history|stored|snapshot|freeze"
 )
+SIGN = "sign|sgn|vz|vorz|vorzeichen|neg|negative"
+SIGN_OR_DIRECTION = f"{SIGN}|dir|direction|richtung|polarity"
 
 _FRONT, _REAR = "front|frnt|frt|fnt|fr|f|vorne?", "rear|rr|re|r|back|bck|hinten"
 _LEFT, _RIGHT = "left|lft|lt|le|lh|l|links|li", "right|rght|rgt|rt|ri|rh|r|rechts|re"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hil.bus.drafting.vocabulary import has, is_one_of, words_of
+from hil.bus.drafting.vocabulary import SIGN, SIGN_OR_DIRECTION, has, is_one_of, words_of
 from hil.errors import InputError
 from hil.scenarios.drive_logs.coverage import PAUSE_S
 from hil.scenarios.drive_logs.file import LoggedSignal, Samples
@@ -14,7 +14,6 @@ from hil.tables.table import Column
 
 TWO_SIDED = ("steering_wheel", "drive_torque", "yaw_rate", "ax", "ay", "vy", "sideslip")
 
-_SIGN, _DIRECTION = "sign|sgn|vz|vorz|vorzeichen|neg|negative", "dir|direction|richtung|polarity"
 _POSITIVE, _NEGATIVE = r"pos|positi[vf]\w*|plus|left|links", r"neg|negati[vf]\w*|minus|right|rechts"
 _WRAP = 0.75  # of a turn, which no hand does between two samples
 
@@ -25,8 +24,8 @@ def sign_beside(key: str, signal: LoggedSignal, signals: Sequence[LoggedSignal])
     fitting, found = "|".join([*own, *message, *clues.needed, clues.allowed]), {}
     for other in signals:
         its_message, words = label_words(other.label)
-        if its_message == message and has(words, f"{_SIGN}|{_DIRECTION}"):
-            rest = [word for word in words if not is_one_of(word, f"{_SIGN}|{_DIRECTION}")]
+        if its_message == message and has(words, SIGN_OR_DIRECTION):
+            rest = [word for word in words if not is_one_of(word, SIGN_OR_DIRECTION)]
             # "WheelDir" has no steering in it, and a bare "Direction" in a table is a heading.
             is_tied = bool(message) or (has(tuple(rest), clues.needed[0]) if clues.needed else bool(rest))
             is_rate = key == "steering_wheel" and "w" in rest
@@ -45,7 +44,7 @@ def sign_values(key: str, sign: LoggedSignal, samples: Samples, is_named: bool) 
         )
         if not plus & minus and len(plus) <= 1 >= len(minus) and seen <= plus | minus:
             return next(iter(plus), np.nan), next(iter(minus), np.nan)
-    elif is_named or has(label_words(sign.label)[1], _SIGN):
+    elif is_named or has(label_words(sign.label)[1], SIGN):
         if -1 in seen and seen <= {-1, 0, 1}:
             return 1, -1
         if 0 in seen and seen <= {0, 1}:
