@@ -10,8 +10,9 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.quantities import TICK_S
+from hil.scenarios.drive_logs.assembly import read_drive
 from hil.scenarios.drive_logs.columns import remedy
-from hil.scenarios.drive_logs.drive import DriveLog, read_drive
+from hil.scenarios.drive_logs.drive import DriveLog
 from hil.scenarios.drive_logs.samples import Points
 from hil.scenarios.drive_logs.speeds import SIGNS_OF_MOTION
 from hil.scenarios.drive_quantities import OUTPUTS, ColumnChoice
