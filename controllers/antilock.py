@@ -143,7 +143,7 @@ def _limit_bar(
     """The pressure that the wheel has lately taken, plus what closes the foreseen error in sliding speed."""
     per_target = 1.0 / target_mps
     # Far below its peak a tire is a stiff spring, and far beyond it loses grip. Both need bigger steps.
-    excess = min(max(wheel.foreseen_mps * per_target - 1.0, 0.0), 5.0)
+    wheel.overshoot = min(max(wheel.foreseen_mps * per_target - 1.0, 0.0), 5.0)
     wheel.reserve = min(max(1.0 - wheel.sliding_mps * per_target, 0.0), 1.0)
     regulated = wheel.antilock and wheel.since_probe_s > 5 * RESUME_S
     wheel.underuse += STEP_S / parameters.climb_lag_s * (regulated * wheel.reserve**2 - wheel.underuse)
@@ -161,7 +161,7 @@ def _limit_bar(
             haste += ENTRY_HASTE * wheel.reserve
         wheel.usual_bar += STEP_S / USUAL_MEMORY_S * haste * (wheel.hold_bar - wheel.usual_bar)
     change_bar = (1.0 - parameters.recall) * (wheel.hold_bar - wheel.usual_bar)
-    change_bar -= parameters.drop * excess * max(wheel.usual_bar + change_bar, 0.0)
+    change_bar -= parameters.drop * wheel.overshoot * max(wheel.usual_bar + change_bar, 0.0)
 
     closing_mps2 = gain_per_s * (target_mps - wheel.foreseen_mps)
     closing_mps2 += DAMPING * min(wheel.rim_mps2 - state.acceleration_mps2, 0.0)

@@ -18,7 +18,7 @@ OVERSHOOT_MPS = 2.0  # of a wheel that springs back from a skid
 SLIP_PER_MPS2 = 0.004  # of a tire in its linear range
 GRIPPING_AXLE_SLIP = 0.05  # with all-wheel drive, while the other axle spins
 SLOPE_SEEN_S = 0.3  # by the accelerometer of a car that stands
-# A typical car's deceleration for each bar at one wheel, for want of an accelerometer.
+# A typical car's deceleration for each bar at one wheel.
 FRONT_MPS2_PER_BAR, REAR_MPS2_PER_BAR = 0.05, 0.021
 
 
@@ -142,6 +142,13 @@ def estimate_sliding(parameters: Record, state: Record) -> None:
 
 
 @kernel
+def typical_braking_mps2(front_bar: float, rear_bar: float, drive_nm: float, parameters: Record) -> float:
+    """A typical car's deceleration, from the sum of the two pressures on each axle."""
+    braking_mps2 = FRONT_MPS2_PER_BAR * front_bar + REAR_MPS2_PER_BAR * rear_bar
+    return braking_mps2 - FRONT_MPS2_PER_BAR * drive_nm / nm_per_bar(FL, parameters)
+
+
+@kernel
 def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     dt_s, wheels, read_mps2 = inputs.dt_s, state.wheels, 0.0
     if state.has_ax:
@@ -155,8 +162,7 @@ def _predict(inputs: Record, parameters: Record, state: Record) -> None:
     else:
         front_bar = wheels[FL].grip_bar + wheels[FR].grip_bar
         rear_bar = wheels[RL].grip_bar + wheels[RR].grip_bar
-        measured_mps2 = -FRONT_MPS2_PER_BAR * front_bar - REAR_MPS2_PER_BAR * rear_bar
-        measured_mps2 += FRONT_MPS2_PER_BAR * state.drive_nm / nm_per_bar(FL, parameters)
+        measured_mps2 = -typical_braking_mps2(front_bar, rear_bar, state.drive_nm, parameters)
         if abs(state.speed_mps) < STANDING_MPS:  # the brakes of a standing car do not slow it
             measured_mps2 = state.bias_mps2 = 0.0
         speed_noise, bias_noise = 0.01, 0.1 + 0.05 * measured_mps2 * measured_mps2

@@ -27,6 +27,8 @@ WHEEL = {
     "rim_mps2": float,  # measured and smoothed
     "trend_mps2": float,  # observed, and smoothed more
     "reserve": float,  # from 1 without slip to 0 at the target
+    "overshoot": float,  # the foreseen sliding beyond the target, as a share of it
+    "skid_s": float,  # for how long it has slid far beyond the target without recovering
     "underuse": float,  # the recent reserve under ABS
     "slack_mps": float,  # sliding that ABS has stopped believing in
     "grip_bar": float,  # the road's torque on the wheel, less the drive's
@@ -153,6 +155,7 @@ STATE = {
     "gripping_s": float,
     "pump_s": float,  # left to run
     "pump_speed": float,
+    "flow_loss": float,  # learnt: the share by which the valves and the pump pass less than when warm
     "stored_cm3": (float, 2),  # in each circuit's accumulator
     # The monitor's verdicts, and the evidence that leads to them
     "failed_wheels": int,

@@ -61,6 +61,25 @@ def test_the_inertia_of_first_gear_locks_no_wheel(road, mode):
     assert efficiency({"road": road, "brake_mode": mode, "vehicle.gear": 1, "speed_kph": 50}) > 0.85
 
 
+@pytest.mark.parametrize("car", ["saloon", "ev", "van-laden"])
+@pytest.mark.parametrize(("road", "speed_kph"), [("snow", 60), ("ice", 40)])
+def test_its_valves_control_the_wheels_with_cold_fluid(road, speed_kph, car):
+    changes = {"vehicle": car, "vehicle.hydraulics": "detailed", "vehicle.fluid_temperature_degc": -35}
+    changes |= {"road": road, "speed_kph": speed_kph, "brake_mode": "valve", "seed": 500}
+    assert efficiency(changes) > 0.83
+
+
+def test_a_skid_opens_the_outlet_where_no_accelerometer_shows_the_cold(tmp_path):
+    changes = {"vehicle": "ev", "road": "ice", "speed_kph": 40, "seed": 500}
+    run = simulate("cold-fluid", changes, map=slow_map(tmp_path, "valve", ["Motion"]))
+    assert run.metrics["longest_lock_s"] < 0.3
+
+
+def test_it_does_not_take_a_heavy_car_with_weak_brakes_for_cold_fluid():
+    car = {"mass_kg": 2100, "brake_gain_front_nm_per_bar": 19, "brake_gain_rear_nm_per_bar": 8}
+    assert efficiency({"vehicle": car, "road": "wet", "brake_mode": "valve", "seed": 500}) > 0.95
+
+
 @pytest.mark.parametrize(("car", "speed_kph"), [("compact", 45), ("saloon", 45), ("ev", 80), ("ev", -25)])
 def test_it_withdraws_only_the_drag_that_ice_cannot_take(car, speed_kph):
     changes = {"vehicle": car, "vehicle.gear": 1, "speed_kph": speed_kph, "road": "ice", "duration_s": 4}
