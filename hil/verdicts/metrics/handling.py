@@ -196,7 +196,7 @@ def rising(column: Column, low: float, high: float) -> slice:
 
 def _line(x: Column, y: Column) -> tuple[float, float]:
     """Slope and intercept."""
-    if len(x) < rows(0.1):
+    if len(x) < rows(0.1) or np.allclose(x, x[0]):
         raise NotMeasurable
     slope, intercept = np.polyfit(x, y, 1)
     return slope, intercept
