@@ -92,7 +92,7 @@ class ColumnChoice(Settings):
     offset: float = 0.0
     sign: str = ""  # a column that holds the sign; by default, one that is named so
     sign_values: tuple[float, float] | None = None  # its values for positive and negative
-    hold: bool | None = None  # whether an input keeps each value until the next; by default, as it looks
+    hold: bool | None = None  # whether it keeps each value until the next; by default, as it looks
 
     @model_validator(mode="before")
     @classmethod

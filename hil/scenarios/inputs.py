@@ -4,6 +4,7 @@ import functools
 import itertools
 import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from hil.quantities import TICK_S
 from hil.scenarios.drive_logs.assembly import read_drive
 from hil.scenarios.drive_logs.columns import remedy
 from hil.scenarios.drive_logs.drive import DriveLog
-from hil.scenarios.drive_logs.samples import Points
+from hil.scenarios.drive_logs.samples import Points, gaps_s
 from hil.scenarios.drive_logs.speeds import SIGNS_OF_MOTION
 from hil.scenarios.drive_quantities import OUTPUTS, ColumnChoice
 from hil.scenarios.scenario import SCRIPTED, Scenario
@@ -21,6 +22,7 @@ from hil.units import KPH
 
 DEFAULT_DURATION_S = 10.0
 SAME_SPEED_KPH = 2.0
+NEARLY_ALL = 0.99
 TURNING = {key: SIGNS_OF_MOTION[key] for key in ("yaw_rate", "ay")}
 _NO_DRIVE, _START_S = DriveLog(), np.zeros(1)
 
@@ -46,10 +48,11 @@ def first_changes_s(scenario: Scenario) -> dict[str, float]:
 
 
 def duration_s(scenario: Scenario) -> float:
-    """A run does not reach a time for which its log lacks an input."""
+    """A run does not reach a time for which its log lacks an input, or the speed that the driver follows."""
     drive = logged_drive(scenario)
     end_s = scenario.duration_s or drive.end_s or DEFAULT_DURATION_S
-    if drive.lacks and (lack := min(drive.lacks)).begin_s < end_s - 1e-6:
+    lacks = drive.lacks + (drive.speed_lacks if drive.speed_lacks and follows_speed(scenario) else [])
+    if lacks and (lack := min(lacks)).begin_s < end_s - 1e-6:
         raise InputError(lack.message)
     return end_s
 
@@ -110,9 +113,19 @@ def drive_notes(scenario: Scenario) -> list[str]:
     """How the log was understood, and what the run makes of it. Each is said once."""
     drive = logged_drive(scenario)
     notes = [*drive.notes, *filter(None, [_speed_note(scenario), _steering_note(scenario)])]
+    notes += _coverage_notes(scenario)
     for note in notes:
         _say_once(drive, f"{Path(scenario.inputs or '').name}: {note}")
     return notes
+
+
+def _coverage_notes(scenario: Scenario) -> Iterator[str]:
+    for key, points in logged_drive(scenario).points.items():
+        if key in OUTPUTS:
+            end_s = duration_s(scenario)
+            share = 1 - sum(stop_s - begin_s for begin_s, stop_s in gaps_s([points], end_s)) / end_s
+            if share < NEARLY_ALL:
+                yield f"{key} has values for {int(100 * share)}% of the run, and is compared only there."
 
 
 def _speed_note(scenario: Scenario) -> str:

@@ -16,12 +16,13 @@ from hil.settings import Settings, Value
 from hil.sim.conditions import FALSE, Evaluator, Find
 from hil.sim.formula import parse
 from hil.verdicts.findings import findings_at, told
-from hil.verdicts.metrics.registry import Manoeuvre, channels_for, known_metric, reduced_channel
+from hil.verdicts.metrics.registry import ERRORS, Manoeuvre, channels_for, known_metric, reduced_channel
 from hil.verdicts.places import Miss, places, shown_by
 from hil.verdicts.sight import first_gap_s, fresh_chunks, has_values, hidden_by, is_the_ecus, spoiling
 from hil.verdicts.wording import amount, caption
 
 MetricName = Annotated[str, AfterValidator(known_metric)]
+LEAST_COMPARED = 0.9  # of a run, for an error against a logged drive to pass
 
 
 class Limit(Settings):
@@ -95,6 +96,7 @@ class Bound:
         channel = channels.find(name) if name else None
         self._heard = channel if channel and is_the_ecus(channel) else None
         self._is_final = reduction == "final"
+        self._is_error = reduction in ERRORS
         self._further = [channel] if channel else []
         self.channels = [channels.find(name) for name in channels_for([limit.metric])]
 
@@ -110,6 +112,8 @@ class Bound:
             return self._unproven(judged, hidden_by(faults[0]))
         if not judged.criterion.passed and judged.criterion.value is not None:
             return self._located(judged, Miss(record, manoeuvre, metrics, judged.criterion))
+        if judged.criterion.passed and self._is_error:
+            return self._if_compared(judged, record)
         if not (judged.criterion.passed and (heard := self._heard)):
             return judged
         is_known = has_values(record, [heard])
@@ -118,6 +122,15 @@ class Bound:
         gap_s = first_gap_s(record, is_known, [heard])
         return (
             judged if gap_s is None else self._unproven(judged, f"{heard.name} had no value at {gap_s:.3f} s")
+        )
+
+    def _if_compared(self, judged: Judged, record: Record) -> Judged:
+        if (share := np.mean(~np.isnan(record[self.channels[-1].name]))) >= LEAST_COMPARED:
+            return judged
+        return self._unproven(
+            judged,
+            f"the log has values for only {int(100 * share)}% of the run, and a pass needs "
+            f"{LEAST_COMPARED:.0%}. Replay a part that has them, with inputs_from_s and duration_s",
         )
 
     def _located(self, judged: Judged, miss: Miss) -> Judged:

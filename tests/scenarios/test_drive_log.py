@@ -229,6 +229,20 @@ def test_nothing_is_compared_where_the_log_has_no_value(tmp_path):
     assert run.metrics["rms_error.ay_mps2"] == pytest.approx(1, abs=1e-3)
 
 
+def test_an_error_over_a_part_of_the_run_is_no_pass(tmp_path):
+    time_s = np.arange(101) / 50
+    cells = np.where(time_s < 0.51, "0", "")
+    (tmp_path / "a.csv").write_text("time_s,speed_kph,yaw_rate_radps\n" + rows("{},72,{}", time_s, cells))
+    judged = {"criteria": [{"metric": "rms_error.yaw_rate_radps", "max": 0.02}]}
+    with hil.Rig(clock="lockstep") as rig:
+        whole = rig.run("replay", inputs=tmp_path / "a.csv", out=tmp_path / "whole")
+        part = rig.run("replay", inputs=tmp_path / "a.csv", set=judged, duration=0.5, out=tmp_path / "part")
+    assert "yaw_rate has values for 25% of the run" in " ".join(whole.summary.notes)
+    scored = hil.score(whole.folder, judged, out=tmp_path / "scored").summary
+    assert (part.summary.verdict, scored.verdict) == ("pass", "invalid")
+    assert "only 25% of the run" in scored.reasons[0]
+
+
 def test_the_driver_keeps_to_a_logs_speed_without_its_pedals(tmp_path):
     time_s = np.arange(0, 14, 0.1)
     speed_mps = np.interp(time_s, [0, 1, 5, 7, 10, 14], [15, 15, 23, 23, 8, 8])

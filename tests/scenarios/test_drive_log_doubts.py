@@ -1,12 +1,14 @@
 """Logs that hold a dead, foreign or incomplete signal. The run is right, or it is refused."""
 
+import re
+
 import cantools
 import numpy as np
 import pytest
 from asammdf import MDF, Signal, Source
 
 import hil
-from hil.scenarios.inputs import duration_s, logged_drive
+from hil.scenarios.inputs import drive_notes, duration_s, logged_drive
 from hil.scenarios.source import load_source
 
 TIME_S = np.arange(501) / 50
@@ -18,7 +20,7 @@ def scenario_of(path, **changes):
 
 
 def notes_of(scenario):
-    return " ".join(logged_drive(scenario).notes)
+    return " ".join(drive_notes(scenario))
 
 
 def played(scenario, key, time_s=TIME_S):
@@ -56,10 +58,28 @@ def test_the_speed_of_something_else_is_not_the_cars(table, message):
 def test_a_command_is_not_the_drivers_input(table):
     command = {"LKAS_CMD.SteeringAngle [deg]": 5, "ESP_21.Speed [km/h]": 80}
     assert played(table(command | {"SAS.SteeringAngle [deg]": WAVE}), "steering_wheel") == pytest.approx(WAVE)
-    with pytest.raises(hil.InputError, match=r"LKAS_CMD.SteeringAngle.*steering_wheel=NAME"):
+    with pytest.raises(hil.InputError, match=r'may be a command.*steering_wheel=LKAS_CMD.SteeringAngle"'):
         table(command)
     named = table(command, **{"columns.steering_wheel": "LKAS_CMD.SteeringAngle"})
     assert played(named, "steering_wheel", 1) == 5
+
+
+def test_an_ecu_with_control_in_its_name_has_sensors(table):
+    columns = {"SteeringControlModule.SteeringAngle [deg]": WAVE, "StabilityControl.YawRate [deg/s]": WAVE}
+    scenario = table(columns | {"LaneControl.LatAcc [g]": 0})
+    assert logged_drive(scenario).points.keys() == {"steering_wheel", "yaw_rate"}
+    assert re.search(r'may be a command.*"columns.ay=LaneControl.LatAcc"', notes_of(scenario))
+
+
+def test_of_two_sensors_the_live_one_is_taken_and_two_that_disagree_are_asked_about(mdf):
+    def twins(first, **changes):
+        return mdf(*(Signal(each, TIME_S, "deg/s", "YawRate") for each in (first, WAVE)), **changes)
+
+    for first, changes in (0 * WAVE, {}), (np.nan * WAVE, {}), (-WAVE, {"columns.yaw_rate": "YawRate#2"}):
+        assert played(twins(first, **changes), "yaw_rate") == pytest.approx(np.radians(WAVE))
+    assert "yaw_rate" in logged_drive(twins(1.03 * WAVE + 0.3)).points
+    assert "yaw_rate" not in logged_drive(split := twins(-WAVE)).points
+    assert '"columns.yaw_rate=YawRate#1" or --set "columns.yaw_rate=YawRate#2"' in notes_of(split)
 
 
 def test_an_mdf_file_keeps_the_message_beside_the_name(tmp_path):
@@ -77,7 +97,7 @@ def test_an_mdf_file_keeps_the_message_beside_the_name(tmp_path):
     [
         ("hyundai_2015_ccan", ["steering_wheel=SAS11.SAS_Angle", "master_pressure=ESP12.CYL_PRES"]),
         ("vw_mqb", ["steering_wheel=LWI_01.LWI_Lenkradwinkel", "master_pressure=ESP_05.ESP_Bremsdruck"]),
-        ("ford_lincoln_base_pt", ["StePinComp_An_Est", "steering_wheel=NAME", "master_pressure=NAME"]),
+        ("ford_lincoln_base_pt", ["StePinComp_An_Est", "may be a command"]),
     ],
 )
 def test_among_all_signals_of_a_car_the_likeliest_is_offered(corpus, tmp_path, name, offers):
@@ -198,6 +218,42 @@ def test_lock_slip_and_lag_are_no_disagreement(table, columns):
     assert scenario.speed_kph == 80 and "not compared" not in notes_of(scenario)
 
 
+HARD_STOP, LAUNCH = np.interp(TIME_S, [1, 4], [120, 0]), np.interp(TIME_S, [1, 10], [0, 30])
+LOCKED, SPINNING = HARD_STOP * (TIME_S < 1.3), LAUNCH + np.interp(TIME_S, [1, 1.5], [0, 150])
+
+
+@pytest.mark.parametrize(
+    ("columns", "kph"),
+    [
+        ({"Speed [km/h]": LOCKED, "GPS Speed [km/h]": HARD_STOP} | wheels(*[LOCKED] * 4), HARD_STOP),
+        ({"Speed [km/h]": SPINNING, "GPS Speed [km/h]": LAUNCH}, LAUNCH),
+        ({"Speed [km/h]": SPINNING} | wheels(SPINNING, SPINNING, LAUNCH, LAUNCH), LAUNCH),
+        ({"Speed [km/h]": LAUNCH} | wheels(*[SPINNING] * 4), LAUNCH),
+        ({"Speed [km/h]": LAUNCH} | wheels(*[SPINNING / 3.6 / 0.31] * 4, unit="rad/s"), LAUNCH),
+        (wheels(SPINNING, SPINNING, LAUNCH, LAUNCH), LAUNCH),
+        ({"Speed [km/h]": HARD_STOP, "GPS Speed [km/h]": HARD_STOP[np.arange(501) // 50 * 50]}, HARD_STOP),
+    ],
+)
+def test_the_cars_speed_is_one_that_a_car_can_have(table, columns, kph):
+    assert 3.6 * logged_drive(table(columns)).speed_mps(TIME_S, 0.31) == pytest.approx(kph, abs=0.5)
+
+
+def test_the_speed_that_starts_and_drives_the_car_is_an_input(table):
+    def known(where, **changes):
+        return table({"SWA [deg]": WAVE, "Speed [km/h]": np.where(where, 80 - TIME_S, np.nan)}, **changes)
+
+    late = known(TIME_S >= 4)
+    assert (late.speed_kph, duration_s(late), played(late, "steering_wheel", 0)) == pytest.approx(
+        (76, 6, WAVE[200])
+    )
+    assert "speed begins at 4 s" in notes_of(late)
+    for where, span in (TIME_S <= 3, "3 s on"), (abs(TIME_S - 5) >= 2, "3 s to 7 s"):
+        with pytest.raises(hil.InputError, match=f"Speed has no values from {span}. Give duration_s=3"):
+            duration_s(known(where))
+        changes = {"duration_s": 3}, {"follow_log_speed": False}, {"columns.speed.hold": True}
+        assert [duration_s(known(where, **change)) for change in changes] == [3, 10, 10]
+
+
 def brake(time_s, bar, **more):
     return Signal(np.asarray(bar, float) + 0 * np.asarray(time_s), time_s, "bar", "BrakePressure", **more)
 
@@ -278,6 +334,14 @@ def test_a_sign_with_its_own_times_and_named_values(mdf):
     sign = Signal(codes[changed], TIME_S[changed], "", "YawRateSign", conversion=names)
     scenario = mdf(Signal(abs(WAVE), TIME_S, "deg/s", "YawRate"), sign)
     assert played(scenario, "yaw_rate") == pytest.approx(np.radians(WAVE))
+
+
+@pytest.mark.parametrize("kept", [TIME_S <= 2, abs(TIME_S - 5) >= 3])
+def test_a_sign_is_not_held_where_the_log_lacks_it(mdf, kept):
+    sign = Signal((WAVE < 0).astype("u1")[kept], TIME_S[kept], "", "SteeringSign")
+    scenario = mdf(Signal(abs(WAVE), TIME_S, "deg", "SWA"), sign, duration_s=10)
+    with pytest.raises(hil.InputError, match="SWA has no values from 2"):
+        duration_s(scenario)
 
 
 @pytest.mark.parametrize("deg", [WAVE, -WAVE - 5, 15 * WAVE])

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.scenarios.drive_logs.columns import (
+    if_own,
     listed,
     offer,
+    passed_over,
     remedy,
     resembling,
     resembling_speed,
@@ -22,7 +24,14 @@ from hil.scenarios.drive_quantities import INPUTS, OUTPUTS, QUANTITIES, SPEEDS, 
 
 def read_drive(path: Path, choices: Mapping[str, ColumnChoice], from_s: float) -> DriveLog:
     with open_drive(path) as file:
-        return _Assembly(QuantityReader(path, file, choices), from_s).assemble()
+        notes: list[str] = []
+        while True:  # which speeds are the car's is known only at the end, so a late one takes another pass
+            assembly = _Assembly(QuantityReader(path, file, choices), from_s)
+            drive = assembly.assemble()
+            if (begin_s := assembly.timeline.late_speed_s()) is None:
+                drive.notes += notes
+                return drive
+            from_s, notes = begin_s, [f"The car's speed begins at {begin_s:g} s, so the run starts there."]
 
 
 class _Assembly:
@@ -44,8 +53,8 @@ class _Assembly:
             )
         self.timeline.place(found)
         SpeedChoice(self.timeline).settle()
-        has_speed = bool(drive.points.keys() & {*SPEEDS, *WHEELS})
-        drive.unclear_speed = "" if has_speed else drive.unclear_speed or self._possible_speed()
+        self.timeline.note_speed_lacks()
+        drive.unclear_speed = "" if drive.speed_keys else drive.unclear_speed or self._possible_speed()
         self._describe()
         return drive
 
@@ -76,6 +85,10 @@ class _Assembly:
 
     def _describe(self) -> None:
         drive = self.drive
+        for key in (key for key in OUTPUTS if key not in (*self.used, *self.choices, *SPEEDS)):
+            if others := passed_over(key, self.reader.unused()):
+                self.reader.explained += others
+                drive.notes.append(f"{key} is not compared: {if_own(key, others[0])}")
         renamed = [f"{key} from {s}" for key, s in self.used.items() if s.label != QUANTITIES[key].channel]
         spare = self.reader.unused()
         drive.notes[:0] = [

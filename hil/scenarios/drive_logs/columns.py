@@ -59,15 +59,28 @@ def remedy(key: str, label: str = "NAME", unit: str = "") -> str:
     return f"Give {example}{'' if key == TIME else f', or columns.{key}={NONE}'}."
 
 
-def chosen(key: str, choice: ColumnChoice, signals: Sequence[LoggedSignal]) -> LoggedSignal | None:
-    """Two outputs that fit equally well are two sensors, so the first will do. An input must be clear."""
+def which_of(key: str, labels: Sequence[str]) -> str:
+    """It favours none of them."""
+    settings = " or ".join(f'--set "columns.{key}={label}"' for label in labels)
+    return f"Name the right one: {settings}."
+
+
+def chosen(key: str, choice: ColumnChoice, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+    """Two outputs that fit equally well are two sensors. An input must be clear."""
     found = named(key, choice.name, signals) if choice.name else _by_usual_name(key, signals)
     if found[1:] and (choice.name or key not in OUTPUTS):
-        labels = [signal.label for signal in found]
-        if len(set(map(normalised, labels))) == 1:
-            labels = [f"{label}#{number}" for number, label in enumerate(labels, 1)]
+        labels = told_apart(found)
         raise InputError(f"{key} could be {' or '.join(labels[:8])}. {remedy(key, labels[0], found[0].unit)}")
-    return next(iter(found), None)
+    return found
+
+
+def told_apart(signals: Sequence[LoggedSignal]) -> list[str]:
+    """Their labels, as `named` takes them."""
+    names = [normalised(signal.label) for signal in signals]
+    return [
+        signal.label + f"#{names[: place + 1].count(name)}" * (names.count(name) > 1)
+        for place, (signal, name) in enumerate(zip(signals, names, strict=True))
+    ]
 
 
 def repeated_clocks(signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
@@ -102,17 +115,31 @@ def resembling_speed(signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
 
 
 def offer(key: str, alike: Sequence[LoggedSignal]) -> str:
-    """Why a missing quantity stops the run. The remedy has the likeliest column, unless it is in doubt."""
+    """Why a missing quantity stops the run. The remedy has the likeliest column."""
     best, names, channel = alike[0], listed(alike, _LIKELIEST), QUANTITIES[key].channel
     if alike[_LIKELIEST:] and not _has_unit(key, best):
         return f"{len(alike)} columns have a name like {channel}, but none has such a unit. {remedy(key)}"
-    how = remedy(key) if _is_doubted(key, best) else remedy(key, best.label, best.unit)
+    how = if_own(key, best) if _is_doubted(key, best) else remedy(key, best.label, best.unit)
     if key not in INPUTS:
         return f"{names} may be the car's speed. {how}"
     if key == "steering_wheel" and re.search(_ROAD_WHEEL, " ".join(words_of(best.label))):
         how = remedy(key, best.label, best.unit)
         how += f" It looks like a road wheel's angle, so also give the steering ratio as columns.{key}.gain."
     return f"{names}: not the name of an input. Did you mean {channel}? {how}"
+
+
+def if_own(key: str, signal: LoggedSignal) -> str:
+    """For a signal that is not taken because of a word in its name."""
+    return (
+        f"By its name, {signal.label} may be a command, or belong to something else. "
+        f"Check that it measures this car. {remedy(key, signal.label, signal.unit)}"
+    )
+
+
+def passed_over(key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
+    """Those that would have a usual name, but for their message."""
+    foreign = (signal for signal in signals if has_foreign_message(key, signal.label))
+    return [each for each in foreign if usually_named(key, [each._replace(label=_own_name(each.label))])]
 
 
 def listed(signals: Sequence[LoggedSignal], most: int = 12) -> str:

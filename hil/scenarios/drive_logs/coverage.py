@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hil.scenarios.drive_logs.samples import HOLE_S, LEAST_LOGGED_ROWS, Points, is_noisy
 from hil.tables.table import Column
@@ -39,6 +40,15 @@ def coverage(time_s: Column, values: Column, hold: bool | None, is_invalid: bool
     holes_s = tuple(zip(points[:-1, 0][is_hole].tolist(), points[1:, 0][is_hole].tolist(), strict=True))
     is_closed = (is_invalid and np.isnan(values[-1])) or 0 in changes  # a repeat shows that it was still sent
     return Coverage(_as_steps(points) if is_held else points, is_held, is_held and not is_closed, holes_s)
+
+
+def is_covered(covered: Coverage, time_s: Column) -> NDArray[np.bool_]:
+    """The last sample stands for one usual step."""
+    own_s = covered.points[:, 0]
+    end_s = np.inf if covered.lasts else own_s[-1] + max(PAUSE_S, _period_s(np.diff(own_s)))
+    edges_s = np.r_[own_s[0], np.ravel(covered.holes_s), end_s]
+    is_between = np.searchsorted(edges_s, time_s, "right") % 2 == 1
+    return np.asarray(is_between | np.isin(time_s, own_s))
 
 
 def is_typed(values: Column, is_profile: bool) -> bool:

@@ -27,6 +27,8 @@ class DriveLog:
     treads: set[str] = dataclasses.field(default_factory=set)  # the wheel speeds that are in m/s
     unclear_speed: str = ""  # why its speed could not be read
     lacks: list[Lack] = dataclasses.field(default_factory=list)
+    speed_lacks: list[Lack] = dataclasses.field(default_factory=list)  # for a driver who follows it
+    slips: dict[str, Points] = dataclasses.field(default_factory=dict)  # 1 while that wheel locks or spins
     notes: list[str] = dataclasses.field(default_factory=list)  # how it was understood
 
     @property
@@ -42,9 +44,13 @@ class DriveLog:
             if key in OUTPUTS
         }
 
+    @property
+    def speed_keys(self) -> list[str]:
+        return [key for key in (*SPEEDS, *WHEELS) if key in self.points]
+
     def speed_mps(self, time_s: Column, radius_m: float) -> Column | None:
         """Its own speed, and the wheels' where that has no value."""
         sizes = {key: 1.0 if key in self.treads else radius_m for key in WHEELS if key in self.points}
         own = [self.points[key] for key in SPEEDS if key in self.points]
-        wheels = [self.points[key] * (1, size) for key, size in sizes.items()]
+        wheels = [speeds.rolling(self.points[key], self.slips.get(key)) * (1, n) for key, n in sizes.items()]
         return speeds.of_car(own, wheels, time_s) if own or wheels else None

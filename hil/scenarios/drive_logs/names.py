@@ -22,6 +22,8 @@ _INSTRUMENTS = "gps|gnss|nav|navigation|ins|vbox|obd"  # no ECU reads them, but 
 _SPEED_CLUES = Clues(
     (SPEED,), f"{WHEEL}|{_INSTRUMENTS}|x|y|ground|over|gr?nd|brakes?|brk|ecu|ecm|pcm|cluster|kombi|dash|log"
 )
+# Here "control" is part of the name of an ECU that has sensors, and no command.
+_ECU = re.compile(r"(control|ctrl|ctl) (unit|module)|(stability|airbag|restraints?) (control|ctrl|ctl)")
 
 
 def split_label(label: str) -> tuple[str, str]:
@@ -32,7 +34,7 @@ def split_label(label: str) -> tuple[str, str]:
 
 def label_words(label: str) -> tuple[Words, Words]:
     message, name = split_label(label)
-    return words_of(message), words_of(name)
+    return tuple(_ECU.sub("", " ".join(words_of(message))).split()), words_of(name)
 
 
 def clues_of(key: str) -> Clues:

@@ -8,11 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from hil.errors import InputError, located
-from hil.scenarios.drive_logs.columns import TREAD, chosen, named, remedy, repeated_clocks, scale_of, unit_of
+from hil.scenarios.drive_logs.columns import (
+    TREAD,
+    chosen,
+    named,
+    remedy,
+    repeated_clocks,
+    scale_of,
+    told_apart,
+    unit_of,
+    which_of,
+)
 from hil.scenarios.drive_logs.file import DriveFile, LoggedSignal, Samples
-from hil.scenarios.drive_logs.samples import LEAST_LOGGED_ROWS, in_order, seconds
+from hil.scenarios.drive_logs.samples import LEAST_LOGGED_ROWS, differ, in_order, seconds, varies
 from hil.scenarios.drive_logs.signs import (
     TWO_SIDED,
+    codes_at,
     sign_beside,
     sign_values,
     stays_below_a_turn,
@@ -35,7 +46,7 @@ class QuantityReader:
         self.clocks = {} if file.has_times else self._clocks()
         for key in (*INPUTS, *OUTPUTS):
             with contextlib.suppress(InputError):  # it is met again when that quantity is read
-                file.expect(filter(None, [self._chosen(key, self.signals)]))
+                file.expect(self._chosen(key, self.signals))
 
     def choice(self, key: str) -> ColumnChoice:
         return self.choices.get(key, ColumnChoice())
@@ -50,18 +61,33 @@ class QuantityReader:
 
     def samples(self, key: str, signals: Sequence[LoggedSignal]) -> Samples | None:
         with located(self.path):
-            if not (signal := self._chosen(key, signals)):
+            if not (twins := self._chosen(key, signals)):
                 return None
-        self.used[key] = signal
+            self.used[key] = signal = self._among_twins(key, twins)
         return self._converted(key, signal)
 
-    def as_speeds(self, signals: Iterable[LoggedSignal]) -> Iterator[tuple[LoggedSignal, Samples]]:
-        """Those that can be read as one, in m/s."""
+    def as_quantity(
+        self, key: str, signals: Iterable[LoggedSignal]
+    ) -> Iterator[tuple[LoggedSignal, Samples]]:
+        """Those that can be read as that, in its unit."""
         for signal in signals:
             with contextlib.suppress(InputError):
-                if scale := scale_of("speed", unit_of("speed", signal)):
+                if scale := scale_of(key, self.choice(key).unit or unit_of(key, signal)):
                     samples = self._timed(signal)
                     yield signal, samples._replace(values=samples.values / scale[1])
+
+    def _among_twins(self, key: str, twins: Sequence[LoggedSignal]) -> LoggedSignal:
+        """Sensors that agree are as good as each other. One that never changes does not count."""
+        if not twins[1:] or key == "speed":  # all speeds are compared later
+            return twins[0]
+        read = dict(self.as_quantity(key, twins))
+        live = [signal for signal, samples in read.items() if varies(samples.values)] or [*read] or twins
+        self.explained += twins
+        labels = dict(zip(twins, told_apart(twins), strict=True))
+        if any(differ(read[live[0]], read[other], QUANTITIES[key].unit) for other in live[1:]):
+            raise InputError(f"its columns disagree. {which_of(key, [labels[each] for each in live])}")
+        self.notes += [f"{labels[each]} is left out: it is dead." for each in read if each not in live]
+        return live[0]
 
     def _converted(self, key: str, signal: LoggedSignal) -> Samples:
         choice = self.choice(key)
@@ -94,7 +120,12 @@ class QuantityReader:
         with located(self.path):
             plus, minus = choice.sign_values or sign_values(key, sign, codes, bool(choice.sign))
         self.notes.append(f"{signal.label} is negative where {sign.label} is {minus:g}.")
-        return _filled(samples._replace(values=with_sign(samples, codes, plus, minus)))
+        assert samples.time_s is not None
+        at_samples = codes_at(samples.time_s, codes, choice.hold or None, self.file.has_times)
+        values = with_sign(samples, at_samples, plus, minus)
+        if lacking := np.count_nonzero(np.isnan(values) & ~np.isnan(samples.values)):
+            self.notes.append(f"{sign.label} gives no sign for {lacking:,} values, which are left out.")
+        return _filled(samples._replace(values=values))
 
     def _unwrapped(self, key: str, samples: Samples, turn: float) -> Samples:
         """A profile may well step by most of a turn."""
@@ -141,15 +172,15 @@ class QuantityReader:
         in_order(samples)
         return samples
 
-    def _chosen(self, key: str, signals: Sequence[LoggedSignal]) -> LoggedSignal | None:
+    def _chosen(self, key: str, signals: Sequence[LoggedSignal]) -> list[LoggedSignal]:
         choice = self.choice(key)
         if choice.name.lower() == NONE:
-            return None
+            return []
         taken = {choice.name for choice in self.choices.values()}  # a named column is nothing else
-        signal = chosen(key, choice, [s for s in signals if choice.name or s.label not in taken])
-        if not signal and key in self.choices:
+        found = chosen(key, choice, [s for s in signals if choice.name or s.label not in taken])
+        if not found and key in self.choices:
             raise InputError(f"no column has a usual name for {key}. {remedy(key)}")
-        return signal
+        return found
 
 
 def _filled(samples: Samples) -> Samples:

@@ -1,6 +1,6 @@
 """From what a logger's clock and sensors wrote to points that a run can use."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ LEAST_LOGGED_ROWS = 50  # fewer may be a profile that somebody typed
 LEAST_STEP_S = 2e-4  # smaller steps may be those of a spreadsheet's date
 JUMP_MPS, JUMP_MPS2 = 5.0, 50.0  # a speed that changes by more than their sum is not the car's
 LEAST_CODE_MPS = 70.0  # a speed signal at its end: 255 km/h or more
+SENSOR_NOISE = {"rad/s": 0.01, "rad": 0.005, "m/s": 0.2, "m/s^2": 0.3, "bar": 2.0}  # RMS, with offsets
+SENSOR_TOLERANCE = 0.2  # of the signal's RMS
 _EDGE_S = 1e-4
 _SLOW_STEP_S = 0.25
 
@@ -86,6 +88,21 @@ def is_noisy(values: Column) -> bool:
     return bool(np.count_nonzero(np.diff(np.sign(steps[steps != 0]))) >= NOISY_TURNS * len(values))
 
 
+def varies(values: Column) -> bool:
+    return bool(np.fmax.reduce(values) > np.fmin.reduce(values))
+
+
+def differ(one: Samples, other: Samples, unit: str) -> bool:
+    """Whether two sensors of one quantity are further apart than their noise and their place explain."""
+    assert one.time_s is not None and other.time_s is not None
+    rows = ~np.isnan(other.values)
+    pairs = np.c_[one.values, np.interp(one.time_s, other.time_s[rows], other.values[rows], np.nan, np.nan)]
+    if not len(pairs := pairs[~np.isnan(pairs).any(axis=1)]):
+        return False
+    apart, size = (np.sqrt(np.mean(np.square(each))) for each in (np.diff(pairs), pairs))
+    return bool(apart > SENSOR_NOISE[unit] + SENSOR_TOLERANCE * size)
+
+
 def _offset(values: Column, largest: float, is_profile: bool) -> float:
     """The level at which a brake's sensor rests. A slow rise is none, nor is a profile without noise."""
     if len(released := values[values < largest]) < LEAST_LOGGED_ROWS:
@@ -110,9 +127,12 @@ def without_dropouts(speed_mps: Column, time_s: Column) -> tuple[Column, list[st
     return mended_mps, [f"drops out in {is_lost.sum():,} of {len(rows):,} rows, which are left out."]
 
 
-def as_output(values: Column, time_s: Column) -> Points:
+def as_output(values: Column, time_s: Column, has_holes: bool = True) -> Points:
     """NaN stands before its first value, after its last and in each hole, so nothing is compared there."""
-    points, holes = _known(time_s, values)
+    points = np.column_stack([time_s, values])[~np.isnan(values)]
+    steps_s = np.diff(points[:, 0])
+    may_pause = has_holes and len(values) >= LEAST_LOGGED_ROWS and len(steps_s)
+    holes = np.flatnonzero(may_pause and steps_s > max(HOLE_S, HOLE_STEPS * np.median(steps_s)))
     ends, begins = np.r_[holes, len(points) - 1], np.r_[0, holes + 1]
     edges = np.vstack(
         [
@@ -126,11 +146,13 @@ def as_output(values: Column, time_s: Column) -> Points:
     return edges[np.argsort(edges[:, 0], kind="stable")]
 
 
-def _known(time_s: Column, values: Column) -> tuple[Points, NDArray[np.intp]]:
-    """The points that have a value, and those of them that a hole follows."""
-    points = np.column_stack([time_s, values])[~np.isnan(values)]
-    steps_s = np.diff(points[:, 0]) if len(points) >= LEAST_LOGGED_ROWS else np.zeros(1)
-    return points, np.flatnonzero(steps_s > max(HOLE_S, HOLE_STEPS * np.median(steps_s)))
+def gaps_s(outputs: Sequence[Points], end_s: float) -> list[tuple[float, float]]:
+    """The spans between 0 and `end_s` in which none of them has a value."""
+    time_s = np.unique(np.concatenate([[0, end_s], *(points[:, 0].clip(0, end_s) for points in outputs)]))
+    is_gap = np.all([np.isnan(np.interp(time_s, *points.T)) for points in outputs], axis=0)
+    firsts, afters = np.flatnonzero(np.diff(np.r_[False, is_gap, False])).reshape(-1, 2).T
+    edges_s = np.r_[0, time_s - _EDGE_S][firsts], np.r_[time_s + _EDGE_S, end_s][afters]
+    return [(begin_s, stop_s) for begin_s, stop_s in np.transpose(edges_s).round(6).tolist()]
 
 
 def opposes(points: Mapping[str, Points]) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hil.bus.drafting.vocabulary import SIGN, SIGN_OR_DIRECTION, has, is_one_of, words_of
 from hil.errors import InputError
-from hil.scenarios.drive_logs.coverage import PAUSE_S
+from hil.scenarios.drive_logs.coverage import PAUSE_S, coverage, is_covered
 from hil.scenarios.drive_logs.file import LoggedSignal, Samples
 from hil.scenarios.drive_logs.names import clues_of, label_words
 from hil.scenarios.drive_quantities import NONE
@@ -55,13 +55,18 @@ def sign_values(key: str, sign: LoggedSignal, samples: Samples, is_named: bool) 
     )
 
 
-def with_sign(magnitude: Samples, sign: Samples, plus: float, minus: float) -> Column:
-    """The sign stands until its next sample. Without one that is known, only 0 has a value."""
-    assert magnitude.time_s is not None and sign.time_s is not None
-    codes = sign.values
-    if not np.array_equal(magnitude.time_s, sign.time_s) or np.isnan(codes).any():
-        rows = np.flatnonzero(~np.isnan(codes))
-        codes = np.r_[np.nan, codes[rows]][np.searchsorted(sign.time_s[rows], magnitude.time_s, "right")]
+def codes_at(time_s: Column, sign: Samples, hold: bool | None, is_invalid: bool) -> Column:
+    """The sign stands until its next sample, but only where an input would be known."""
+    assert sign.time_s is not None
+    is_known = ~np.isnan(sign.values)
+    if is_known.all() and np.array_equal(time_s, sign.time_s):
+        return sign.values
+    codes = sign.values[is_known][np.searchsorted(sign.time_s[is_known], time_s, "right") - 1]
+    return np.where(is_covered(coverage(sign.time_s, sign.values, hold, is_invalid), time_s), codes, np.nan)
+
+
+def with_sign(magnitude: Samples, codes: Column, plus: float, minus: float) -> Column:
+    """Without a sign that is known, only 0 has a value."""
     factors = np.select([codes == minus, (codes == plus) | (magnitude.values == 0)], [-1, 1], np.nan)
     return magnitude.values * factors
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from hil.scenarios.drive_logs.samples import LEAST_CODE_MPS, Points
+from hil.scenarios.drive_logs.samples import HOLE_S, LEAST_CODE_MPS, Points, varies
 from hil.tables.table import Column
 
 STANDING_MPS, MOVING_MPS = 0.5, 3.0
@@ -18,6 +18,7 @@ LARGEST_SHARE = 0.2  # of the time in which two speeds differ, or in which a car
 SLIDING_RAD = np.radians(12)
 FASTEST_REVERSE_MPS = 12.0
 SLIPPING_MPS2 = 0.5  # from here on, wheels may lock or spin
+MOST_MPS2, JUMP_STEPS = 20.0, 2  # no car changes its speed faster, over that many steps
 RADII_M = 0.22, 0.55  # of any wheel
 SIGNS_OF_MOTION = {"yaw_rate": 0.1, "ax": 3.0, "ay": 2.0}  # in rad/s and m/s²
 
@@ -35,8 +36,27 @@ class Speed:
         return self.trace * np.mean(RADII_M) if self.is_angular else self.trace
 
 
+def without_holds(points: Points) -> Points:
+    """A logger repeats a slow sensor's value until the next, for up to a second. The speed goes on."""
+    time_s, is_new = points[:, 0], np.r_[True, np.diff(points[:, 1]) != 0]
+    next_s = np.r_[time_s[is_new], np.inf][np.cumsum(is_new)]
+    return points[is_new | (next_s - time_s >= HOLE_S)]
+
+
+def rolling(wheel: Points, slips: Points | None) -> Points:
+    if slips is None:
+        return wheel
+    return np.column_stack([wheel[:, 0], np.where(np.interp(wheel[:, 0], *slips.T), np.nan, wheel[:, 1])])
+
+
 def trace(points: Points, end_s: float) -> Column:
     return np.interp(np.arange(0, end_s + STEP_S / 2, STEP_S), *points.T)
+
+
+def fullest(speeds: Sequence[Speed]) -> Speed | None:
+    """The first that has values for about as long as any other."""
+    steps = {each: np.count_nonzero(~np.isnan(each.trace)) for each in speeds}
+    return next((each for each in speeds if steps[each] >= max(steps.values()) - HOLE_S / STEP_S), None)
 
 
 def is_over_ground(vx_mps: Column, vy_mps: Column) -> bool:
@@ -81,11 +101,46 @@ def _middle(treads_mps: Sequence[Column]) -> Column:
 
 def dead(speeds: Sequence[Speed]) -> Iterator[tuple[Speed, str]]:
     """Those that stay at 0 or at their highest code while another shows a drive, each with the reason."""
-    stuck = [each for each in speeds if not _varies(each.trace) and (each.mps > LEAST_CODE_MPS).any()]
+    stuck = [each for each in speeds if not varies(each.trace) and (each.mps > LEAST_CODE_MPS).any()]
     if alive := next((each for each in speeds if each not in stuck and moves(each.mps)), None):
         for each in speeds:
             if not each.is_named and (each in stuck or stands(each.mps)):
                 yield each, f"{each.label} is dead: it does not move while {alive.label} does."
+
+
+def slipping(speeds: Sequence[Speed]) -> Iterator[tuple[Speed, str]]:
+    """Those that are said to be the car's, but that come from wheels that lock or spin."""
+    witnesses = {
+        each: [other for other in speeds if _slips(each, other).sum() >= LAG_STEPS]
+        for each in speeds
+        if not (each.is_wheel or each.is_named)
+    }
+    for each, others in witnesses.items():
+        if other := next((other for other in others if not witnesses.get(other)), None):
+            yield each, f"{each.label} leaves {other.label} faster than a car can, as wheels that slip do."
+
+
+def wheel_slips(wheel: Speed, speeds: Sequence[Speed]) -> Points | None:
+    """Over time, 1 while it locks or spins and another wheel does not."""
+    slips = np.any([_slips(wheel, other) for other in speeds if other.is_wheel], axis=0)
+    return np.column_stack([STEP_S * np.arange(len(slips)), slips]) if slips.any() else None
+
+
+def _slips(speed: Speed, other: Speed) -> NDArray[np.bool_]:
+    """From when it jumps away from the other, which does not jump, until they meet again."""
+    if not (jumps := _jumps(speed.mps)).any():
+        return jumps
+    one, two = _comparable(speed, other)
+    is_apart = np.abs(one - two) > TOLERANCE_MPS + _tolerance(speed, other) * np.abs(two)
+    last_together = np.maximum.accumulate(np.where(is_apart, -1, np.arange(len(one))))
+    return np.asarray(is_apart & (last_together >= 0) & (jumps & ~_jumps(other.mps))[last_together])
+
+
+def _jumps(speed_mps: Column) -> NDArray[np.bool_]:
+    """Where it changes faster than a car can, at about that time."""
+    near = _around(speed_mps)
+    changes_mps = np.abs(near[:, JUMP_STEPS:] - near[:, :-JUMP_STEPS])
+    return np.asarray((changes_mps > TOLERANCE_MPS + MOST_MPS2 * JUMP_STEPS * STEP_S).any(axis=1))
 
 
 def outvoted(speeds: Sequence[Speed]) -> dict[Speed, str] | None:
@@ -103,27 +158,37 @@ def outvoted(speeds: Sequence[Speed]) -> dict[Speed, str] | None:
     return None if voters else {}
 
 
-def _varies(trace: Column) -> bool:
-    return len(np.unique(trace[~np.isnan(trace)])) > 1
-
-
 def _agree(first: Sequence[Speed], second: Sequence[Speed]) -> bool:
     """The wheels agree with a speed if one of them does."""
     pairs = (sorted(pair, key=lambda each: each.is_wheel) for pair in ((a, b) for a in first for b in second))
     return any(_are_alike(*pair) for pair in pairs)
 
 
-def _are_alike(speed: Speed, other: Speed) -> bool:
-    # Most speeds have no sign, but no car reverses fast.
+def _comparable(speed: Speed, other: Speed) -> tuple[Column, Column]:
+    """Most speeds have no sign, but no car reverses fast. A wheel gets the radius that fits best."""
     one, two = (np.where(s.mps < -FASTEST_REVERSE_MPS, s.mps, np.abs(s.mps)) for s in (speed, other))
-    is_judged = (np.abs(one) > MOVING_MPS) | (np.abs(two) > MOVING_MPS)
+    if other.is_angular != speed.is_angular and (rolls := (two > MOVING_MPS) & (one > MOVING_MPS)).any():
+        ratio, limits = np.median(one[rolls] / two[rolls]), np.divide(RADII_M, np.mean(RADII_M))
+        if other.is_angular:
+            return one, two * np.clip(ratio, *limits)
+        return one * np.clip(1 / ratio, *limits), two
+    return one, two
+
+
+def _tolerance(speed: Speed, other: Speed) -> float:
+    return WHEEL_TOLERANCE if speed.is_wheel and other.is_wheel else TOLERANCE
+
+
+def _are_alike(speed: Speed, other: Speed) -> bool:
+    """If only one is a wheel, it is the other."""
+    (one, two), tolerance = _comparable(speed, other), _tolerance(speed, other)
+    is_judged = ((np.abs(one) > MOVING_MPS) | (np.abs(two) > MOVING_MPS)) & ~np.isnan(one + two)
+    if other.is_wheel:
+        is_judged &= ~_slips(other, speed)
     if speed.is_wheel:  # any wheel may lock for long
-        is_judged &= (np.abs(one) > STANDING_MPS) & (np.abs(two) > STANDING_MPS)
-    if not (is_judged := is_judged & ~np.isnan(one + two)).any():
+        is_judged &= (np.abs(one) > STANDING_MPS) & (np.abs(two) > STANDING_MPS) & ~_slips(speed, other)
+    if not is_judged.any():
         return True
-    if other.is_angular and not speed.is_wheel and (rolls := is_judged & (two > MOVING_MPS)).any():
-        two = two * np.clip(np.median(one[rolls] / two[rolls]), *np.divide(RADII_M, np.mean(RADII_M)))
-    tolerance = WHEEL_TOLERANCE if speed.is_wheel else TOLERANCE
     differs = (_is_outside(one, two, tolerance) | _is_outside(two, one, tolerance))[is_judged]
     if differs.all() or speed.is_wheel:
         return bool(differs.mean() < 0.5)

@@ -1,7 +1,7 @@
 """Puts the samples of a logged drive on the clock of the run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -13,7 +13,15 @@ from hil.scenarios.drive_logs.coverage import Coverage, coverage, is_typed
 from hil.scenarios.drive_logs.drive import DriveLog, Lack
 from hil.scenarios.drive_logs.file import LoggedSignal, Samples
 from hil.scenarios.drive_logs.reader import QuantityReader
-from hil.scenarios.drive_logs.samples import Points, as_input, as_output, in_order, without_dropouts
+from hil.scenarios.drive_logs.samples import (
+    HOLE_S,
+    Points,
+    as_input,
+    as_output,
+    gaps_s,
+    in_order,
+    without_dropouts,
+)
 from hil.scenarios.drive_quantities import INPUTS, OUTPUTS, SPEEDS
 from hil.sim.conditions import MAX_DURATION_S
 from hil.tables.table import Column
@@ -68,7 +76,7 @@ class Timeline:
             stops = (
                 [(max(ends_s[key], end_s), math.inf)] if ends_s.get(key, last_s) < last_s - SLACK_S else []
             )
-            self._note_lacks(key, [*each.holes_s, *stops])
+            self.drive.lacks += self._lacks(key, [*each.holes_s, *stops])
         if ends_s and end_s < last_s - SLACK_S:
             first = self.used[min(ends_s, key=ends_s.__getitem__)]
             self.drive.notes.append(
@@ -86,17 +94,37 @@ class Timeline:
         self.drive.notes += [f"{self.used[key].label} {note}" for note in notes]
         return covered
 
-    def _note_lacks(self, key: str, spans_s: list[tuple[float, float]]) -> None:
+    def late_speed_s(self) -> float | None:
+        """When the car's speed begins, if that is after the start of the run."""
+        begin_s, end_s = next(iter(self._speed_gaps_s()), (0.0, 0.0))
+        if begin_s > 0 or end_s <= SLACK_S:
+            return None
+        if end_s > self.drive.end_s - SLACK_S:
+            raise InputError(f"{self.path}: its speed begins when an input ends. {remedy('speed')}")
+        return round(self.from_s + end_s, 6)
+
+    def note_speed_lacks(self) -> None:
+        spans_s = [
+            (self.from_s + begin_s, self.from_s + end_s if end_s < self.drive.end_s else math.inf)
+            for begin_s, end_s in self._speed_gaps_s()
+            if end_s - begin_s > HOLE_S
+        ]
+        if spans_s:
+            self.drive.speed_lacks += self._lacks(self.drive.speed_keys[0], spans_s)
+
+    def _speed_gaps_s(self) -> list[tuple[float, float]]:
+        speeds = [self.drive.points[key] for key in self.drive.speed_keys]
+        return gaps_s(speeds, self.drive.end_s) if speeds else []
+
+    def _lacks(self, key: str, spans_s: list[tuple[float, float]]) -> Iterator[Lack]:
         for begin_s, end_s in (span_s for span_s in spans_s if span_s[1] > self.from_s + 1e-6):
             left_s, goes_on = round(begin_s - self.from_s, 6), end_s < math.inf
             ways = [f"duration_s={left_s:.10g}"] * (left_s > 0) + [f"inputs_from_s={end_s:.10g}"] * goes_on
-            self.drive.lacks.append(
-                Lack(
-                    left_s,
-                    f"{self.path}: {self.used[key].label} has no values from {begin_s:g} s "
-                    f"{f'to {end_s:g} s' if goes_on else 'on'}. Give {' or '.join(ways) or 'a shorter run'}. "
-                    f"If it was logged on change, give columns.{key}.hold=true.",
-                )
+            yield Lack(
+                left_s,
+                f"{self.path}: {self.used[key].label} has no values from {begin_s:g} s "
+                f"{f'to {end_s:g} s' if goes_on else 'on'}. Give {' or '.join(ways) or 'a shorter run'}. "
+                f"If it was logged on change, give columns.{key}.hold=true.",
             )
 
     def _place_outputs(self, found: Mapping[str, Samples]) -> None:
@@ -112,4 +140,7 @@ class Timeline:
         if key in SPEEDS:
             values, notes = without_dropouts(values, time_s)
             self.drive.notes += [f"{signal.label} {note}" for note in notes]
-        return as_output(values, time_s)
+        if hold := self.reader.choice(key).hold:
+            points = coverage(time_s, values, hold, is_invalid=False).points
+            time_s, values = np.vstack([points, (max(self.drive.end_s, points[-1, 0]), points[-1, 1])]).T
+        return as_output(values, time_s, has_holes=hold is None)
