@@ -145,8 +145,11 @@ def _time_teeth(ring: Sensing, true_radps: Lanes) -> Lanes:
     scramble = position * position * ring.pattern
     edge_error = ring.pitch_error * (scramble - floor(scramble) - 0.5)
     since_old_edge_s = ring.since_edge_s + TICK_S
-    since_new_edge_s = minimum((ring.travel_teeth - tooth) / teeth_per_s, TICK_S)
-    timed_radps = (counted + ring.edge_error - edge_error) * pitch_rad / (since_old_edge_s - since_new_edge_s)
+    past_edge = minimum(ring.travel_teeth - tooth, TICK_S * teeth_per_s)
+    since_new_edge_s = past_edge / teeth_per_s
+    # Both times are in teeth, so that this division does not wait for the one above.
+    timed_rad = (counted + ring.edge_error - edge_error) * pitch_rad
+    timed_radps = timed_rad * teeth_per_s / (since_old_edge_s * teeth_per_s - past_edge)
 
     seen = counted > 0.0
     ring.timed_radps = where(seen, copysign(timed_radps, true_radps), ring.timed_radps)

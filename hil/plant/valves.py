@@ -27,6 +27,7 @@ ACCUMULATOR_EMPTY_BAR, ACCUMULATOR_FULL_BAR = 2.0, 6.0
 PUMP_RUN_UP_S = 0.05
 PUMP_RELIEF_BAR = 140.0
 STANDING_PUMP = 1e-3  # of its full speed
+SEATED = 1e-12  # of a valve's opening, which a lag never brings to 0
 
 
 class Valves(Struct):
@@ -115,15 +116,7 @@ def flow(unit: Valves, timed: TimedCommands, master_bar: float, wheel_bar: Lanes
     path = where(wheel_bar < master_bar, inlet_open, 1.0 - unit.cut_closed)
     from_pedal_bar = unit.inlet_sqrt_bar * path * signed_root(master_bar - wheel_bar)
 
-    fill = unit.stored_cm3 * (1.0 / unit.accumulator_cm3)
-    accumulator_bar = ACCUMULATOR_EMPTY_BAR + (ACCUMULATOR_FULL_BAR - ACCUMULATOR_EMPTY_BAR) * fill
-    dump_bar = (
-        unit.outlet_sqrt_bar
-        * unit.outlet_open
-        * damage.outlet_works
-        * signed_root(maximum(wheel_bar - accumulator_bar, 0.0))
-    )
-    dump_bar = minimum(dump_bar, (unit.accumulator_cm3 - unit.stored_cm3) * (0.5 * unit.caliper_bar_per_cm3))
+    dump_bar = _dump_bar(unit, wheel_bar, unit.outlet_open * damage.outlet_works)
     stored_cm3 = unit.stored_cm3 + _circuit_total(dump_bar * unit.caliper_cm3_per_bar)
 
     stroke_cm3 = pump_cm3 * unit.pump_speed
@@ -140,6 +133,17 @@ def flow(unit: Valves, timed: TimedCommands, master_bar: float, wheel_bar: Lanes
         taken_cm3 = (from_pedal_bar + from_pump_bar) * unit.caliper_cm3_per_bar * damage.line_holds
         unit.intake_cm3 = total(taken_cm3 - 0.5 * returned_cm3)
     return maximum(wheel_bar + from_pedal_bar + from_pump_bar - dump_bar, 0.0)
+
+
+@kernel
+def _dump_bar(unit: Valves, wheel_bar: Lanes, outlet_open: Lanes) -> Lanes:
+    """What flows to the accumulators."""
+    if not any_lane(outlet_open > SEATED):
+        return splat(0.0)
+    fill = unit.stored_cm3 * (1.0 / unit.accumulator_cm3)
+    accumulator_bar = ACCUMULATOR_EMPTY_BAR + (ACCUMULATOR_FULL_BAR - ACCUMULATOR_EMPTY_BAR) * fill
+    dump_bar = unit.outlet_sqrt_bar * outlet_open * signed_root(maximum(wheel_bar - accumulator_bar, 0.0))
+    return minimum(dump_bar, (unit.accumulator_cm3 - unit.stored_cm3) * (0.5 * unit.caliper_bar_per_cm3))
 
 
 @kernel

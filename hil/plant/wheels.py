@@ -1,5 +1,7 @@
 """Wheel spin, and the slip that the tires see: relaxed while rolling, a damped spring at rest."""
 
+from typing import NamedTuple
+
 from hil.jit import Lanes, Struct, any_lane, atan, clamp, kernel, maximum, splat, sqrt, unlikely, where
 from hil.plant.suspension_parameters import corners_of
 from hil.plant.vehicle import Vehicle
@@ -33,6 +35,13 @@ class Wheels(Struct):
     capacity_nm: Lanes  # load times relaxation length, at the last step that was near rest
     softness: Lanes  # 1 in the linear range; relaxation shortens with it towards the peak
     slip_per_mps: Lanes  # how the longitudinal slip answers, within one step, to the wheel's own speed
+
+
+class Slope(NamedTuple):
+    """Of a tire's curve. It stays a fraction, because a step would wait for the division."""
+
+    rise_n: Lanes
+    slip: Lanes
 
 
 def build_wheels(car: Vehicle) -> Wheels:
@@ -115,15 +124,16 @@ def spin_wheels(
 ) -> None:
     """The wheel equation is stiff at low speed, so it takes the tire force at the new wheel speed."""
     usage_x, usage = forces.usage_x, forces.usage
-    slope_n = forces.slip_stiffness_n / (maximum(usage, 1.0) * (1.0 + usage_x * usage_x))
-    after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope_n, drive_nm, friction_nm, step_s)
+    slope = Slope(forces.slip_stiffness_n, maximum(usage, 1.0) * (1.0 + usage_x * usage_x))
+    after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope, drive_nm, friction_nm, step_s)
     # Near the peak that slope is flat, so the force could throw a light wheel beyond the opposite slip,
     # which would add energy. The chord through the origin cannot do that.
     slip_after = truth.slip + wheels.slip_per_mps * wheels.radius_m * (after_radps - truth.wheel_speed_radps)
     overshoots = ((slip_after + truth.slip) * fx_n < 0.0) & (truth.slip * fx_n > 0.0) & (usage > CURVED_USAGE)
     if unlikely(any_lane(overshoots)):
-        slope_n = where(overshoots, abs(forces.fx_n) / (abs(truth.slip) + TINY), slope_n)
-        after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope_n, drive_nm, friction_nm, step_s)
+        rise_n = where(overshoots, abs(forces.fx_n), slope.rise_n)
+        slope = Slope(rise_n, where(overshoots, abs(truth.slip) + TINY, slope.slip))
+        after_radps, fx_n = _spun(wheels, truth, forces.fx_n, slope, drive_nm, friction_nm, step_s)
 
     limit_n = maximum(forces.peak_fx_n, abs(forces.fx_n))
     truth.wheel_speed_radps = after_radps
@@ -137,14 +147,15 @@ def _spun(
     wheels: Wheels,
     truth: Truth,
     fx_n: Lanes,
-    slope_n: Lanes,
+    slope: Slope,
     drive_nm: Lanes,
     friction_nm: Lanes,
     step_s: float,
 ) -> tuple[Lanes, Lanes]:
     """The wheel speeds after one step, and the tire forces at them, along that slope of the tire's curve."""
-    n_per_radps = slope_n * wheels.slip_per_mps * wheels.radius_m
-    radps_per_nm = step_s / (wheels.inertia_kgm2 + step_s * n_per_radps * wheels.radius_m)
+    rise_n_per_radps = slope.rise_n * wheels.slip_per_mps * wheels.radius_m
+    inertia_kgm2 = wheels.inertia_kgm2 * slope.slip + step_s * wheels.radius_m * rise_n_per_radps
+    radps_per_nm, n_per_radps = step_s * slope.slip / inertia_kgm2, rise_n_per_radps / slope.slip
     unbraked_radps = truth.wheel_speed_radps + radps_per_nm * (drive_nm - fx_n * wheels.radius_m)
     capacity_radps = radps_per_nm * friction_nm  # friction holds a wheel, and never turns it
     after_radps = unbraked_radps - clamp(unbraked_radps, -capacity_radps, capacity_radps)
