@@ -1,6 +1,5 @@
 """Metrics of what an ECU did when it should have done nothing. They judge its effect, not its flags."""
 
-import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -23,13 +22,14 @@ INTERVENTION_CHANNELS = [
     *each_wheel("brake_pressure_{}_bar"),
 ]
 
-_most, _least = (functools.partial(functools.reduce, pick) for pick in (np.maximum, np.minimum))
 
-
-def _recent(column: Column, lag_s: float) -> list[Column]:
-    """The column as it was at several moments of the last `lag_s`."""
-    padded = np.concatenate([np.zeros(rows(lag_s)), column])
-    return [padded[start : start + len(column)] for start in range(0, rows(lag_s) + 1, rows(lag_s / 10))]
+def _recent(pick: np.ufunc, column: Column, lag_s: float) -> Column:
+    """The column's maximum or minimum over eleven moments of the last `lag_s`."""
+    picked = np.concatenate([np.zeros(rows(lag_s)), column])
+    for tenths in (1, 2, 4, 3):  # each pass widens the span
+        shift = tenths * rows(lag_s / 10)
+        picked = pick(picked[shift:], picked[:-shift])
+    return picked
 
 
 def intervenes(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
@@ -38,11 +38,13 @@ def intervenes(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
 
 def _deviations(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
     """From what the driver asks: a row for each wheel's pressure, and one for the drive torque."""
-    pedal_bar = _recent(part["master_pressure_bar"], PRESSURE_LAG_S)
+    least_bar, most_bar = (
+        _recent(pick, part["master_pressure_bar"], PRESSURE_LAG_S) for pick in (np.minimum, np.maximum)
+    )
     wheel_bar = wheels(part, "brake_pressure_{}_bar")
-    off_bar = np.maximum(wheel_bar - _most(pedal_bar), _least(pedal_bar) - wheel_bar)
+    off_bar = np.maximum(wheel_bar - most_bar, least_bar - wheel_bar)
     most_nm = available_nm(car, part["speed_mps"])
-    asked_nm = _least([*_recent(part["torque_request_nm"], TORQUE_LAG_S), most_nm])
+    asked_nm = np.minimum(_recent(np.minimum, part["torque_request_nm"], TORQUE_LAG_S), most_nm)
     least_nm = 0.8 * asked_nm - TORQUE_TOLERANCE_NM
     cut = part["drive_torque_nm"] < least_nm
     return np.vstack([off_bar > PRESSURE_TOLERANCE_BAR, cut & (asked_nm > 0)])
