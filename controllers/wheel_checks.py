@@ -46,7 +46,11 @@ def check_continuity(wheel: Record, speed_mps: float, state: Record) -> None:
         possible_mps = max(possible_mps, abs(behind_mps) + 0.3)
     if middle_mps < 0.0 and state.jolt_mps2 > 0.4:  # a worse road leaves it to its brake
         possible_mps += DIVE_MPS_PER_BAR * wheel.pressure_bar
-    wheel.failed |= spike_mps > possible_mps + TOOTH_STEP_M2PS2 / faster_mps
+    # A wheel that the drive spins up from rest reads zero until its second tooth has passed.
+    starts = (
+        abs(wheel.read_mps - middle_mps) < STANDING_MPS and wheel.drive_share * state.drive_nm > COASTING_NM
+    )
+    wheel.failed |= spike_mps > possible_mps + (4.0 if starts else 1.0) * TOOTH_STEP_M2PS2 / faster_mps
     wheel.older_step_mps, wheel.step_mps, wheel.step_s = middle_mps, step_mps, wheel.unread_s
     wheel.read_mps, wheel.unread_s = speed_mps, 0.0
 

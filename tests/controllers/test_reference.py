@@ -426,3 +426,8 @@ def test_a_lorrys_wheel_that_dives_on_snow_is_no_sensor_fault(tmp_path):
     (tmp_path / "lorry.toml").write_text(lorry, encoding="utf-8")
     changes = {"vehicle": str(tmp_path / "lorry.toml"), "speed_kph": 65, "patches.0.from_x_m": 22.5}
     assert not simulate("high-to-low-laden", changes).record["command_warning_lamp"].any()
+
+
+def test_a_wheel_that_a_motor_spins_up_from_rest_is_no_sensor_fault():
+    run = simulate("launch-split", {"runs": [], "vehicle": "ev", "vehicle.gear": "auto"})
+    assert run.verdict == "pass", run.reasons
