@@ -80,6 +80,11 @@ class ChannelTable(Mapping[str, Channel]):
         """In any letter case."""
         if name := spelt_as(typed, self._channels):
             return self._channels[name]
+        if typed.startswith(OF_THE_LOG):
+            raise InputError(
+                f"the log gives no {typed.removeprefix(OF_THE_LOG)} to compare with. "
+                "A run without this metric says how the log's columns were read."
+            )
         if not is_measurement(typed):
             raise InputError(f"there is no channel {typed}. {nearest(typed, self)}")
         measured = [channel.name for channel in self.further if channel.role == Role.MEASUREMENT]

@@ -357,3 +357,17 @@ def test_steering_that_stays_just_below_360_degrees_is_asked_about(table):
     for offset in -360, 0:
         scenario = table({"SWA [deg]": 350}, **{"columns.steering_wheel.offset": offset})
         assert played(scenario, "steering_wheel", 1) == 350 + offset
+
+
+def test_a_slow_sensors_repeated_speed_is_joined_by_lines(table):
+    kph = 90 - 8 * TIME_S
+    scenario = table({"GPS Speed [km/h]": kph[np.arange(501) // 50 * 50]})
+    assert 3.6 * played(scenario, "speed", TIME_S[1:-1]) == pytest.approx(kph[1:-1], abs=0.01)
+    assert "slow sensor" in notes_of(scenario)
+
+
+@pytest.mark.parametrize("rows", [[0, 500], [0, 170, 330, 500]])
+def test_a_few_values_do_not_cover_a_drive(table, mdf, rows):
+    sparse = table({"SWA [deg]": WAVE, "YawRate [deg/s]": np.where(np.isin(TIME_S, TIME_S[rows]), 1, np.nan)})
+    for scenario in sparse, mdf(Signal(WAVE[rows], TIME_S[rows], "deg/s", "YawRate")):
+        assert "yaw_rate has values for 0% of the run" in notes_of(scenario)

@@ -23,6 +23,8 @@ LEAST_LOGGED_ROWS = 50  # fewer may be a profile that somebody typed
 LEAST_STEP_S = 2e-4  # smaller steps may be those of a spreadsheet's date
 JUMP_MPS, JUMP_MPS2 = 5.0, 50.0  # a speed that changes by more than their sum is not the car's
 LEAST_CODE_MPS = 70.0  # a speed signal at its end: 255 km/h or more
+REPEAT_MPS = 0.5  # a repeated speed that is further off was not only rounded
+SLOWEST_STEP_S = 2.2  # of a sensor with a steady rate
 SENSOR_NOISE = {"rad/s": 0.01, "rad": 0.005, "m/s": 0.2, "m/s^2": 0.3, "bar": 2.0}  # RMS, with offsets
 SENSOR_TOLERANCE = 0.2  # of the signal's RMS
 _EDGE_S = 1e-4
@@ -127,12 +129,29 @@ def without_dropouts(speed_mps: Column, time_s: Column) -> tuple[Column, list[st
     return mended_mps, [f"drops out in {is_lost.sum():,} of {len(rows):,} rows, which are left out."]
 
 
-def as_output(values: Column, time_s: Column, has_holes: bool = True) -> Points:
+def without_repeats(speed_mps: Column, time_s: Column) -> tuple[Column, list[str]]:
+    """A logger repeats a slow sensor's value until the next, for about a second. The speed goes on."""
+    rows = np.flatnonzero(~np.isnan(speed_mps))
+    known_mps, known_s = speed_mps[rows], time_s[rows]
+    is_new = np.r_[True, np.diff(known_mps) != 0]
+    stretch = np.cumsum(is_new) - 1
+    begin_s, next_s = known_s[is_new][stretch], np.r_[known_s[is_new][1:], np.inf][stretch]
+    is_last = np.isinf(next_s) & (known_s[-1] - begin_s < HOLE_S)
+    is_stale = ~is_new & ((next_s - known_s < HOLE_S) | is_last)
+    mended_mps = speed_mps.copy()
+    mended_mps[rows] = np.interp(known_s, known_s[~is_stale], known_mps[~is_stale], right=np.nan)
+    if not (np.abs(mended_mps - speed_mps) > REPEAT_MPS).any():
+        return speed_mps, []
+    return mended_mps, ["changes in steps, as from a slow sensor. Its new values are joined by lines."]
+
+
+def as_output(values: Column, time_s: Column, has_holes: bool) -> Points:
     """NaN stands before its first value, after its last and in each hole, so nothing is compared there."""
     points = np.column_stack([time_s, values])[~np.isnan(values)]
     steps_s = np.diff(points[:, 0])
-    may_pause = has_holes and len(values) >= LEAST_LOGGED_ROWS and len(steps_s)
-    holes = np.flatnonzero(may_pause and steps_s > max(HOLE_S, HOLE_STEPS * np.median(steps_s)))
+    usual_s = np.median(steps_s) if len(steps_s) >= HOLE_STEPS else np.inf
+    longest_s = max(HOLE_S, HOLE_STEPS * usual_s) if usual_s <= SLOWEST_STEP_S else 1.1 * HOLE_S
+    holes = np.flatnonzero(has_holes & (steps_s > longest_s))
     ends, begins = np.r_[holes, len(points) - 1], np.r_[0, holes + 1]
     edges = np.vstack(
         [

@@ -33,10 +33,7 @@ class SpeedChoice:
 
     def _traces(self, *keys: str) -> dict[str, Column]:
         points = self.drive.points
-        return {key: self._trace(key, points[key]) for key in keys if key in points}
-
-    def _trace(self, key: str, points: Points) -> Column:
-        return speeds.trace(speeds.without_holds(points) if key in SPEEDS else points, self.drive.end_s)
+        return {key: speeds.trace(points[key], self.drive.end_s) for key in keys if key in points}
 
     def _check_axes(self) -> None:
         """Velocities along the axes of a map are not `vx` and `vy`, but they do give the speed."""
@@ -107,7 +104,7 @@ class SpeedChoice:
         usual, spares = [] if "speed" in self.choices else usually_named("speed", self.reader.unused()), {}
         for signal, samples in self.reader.as_quantity("speed", usual):
             points = self.timeline.as_output("speed", signal, samples)
-            if not np.isnan(trace := self._trace("speed", points)).all():
+            if not np.isnan(trace := speeds.trace(points, self.drive.end_s)).all():
                 spares[Speed(signal.label, trace)] = signal, points
         return spares
 

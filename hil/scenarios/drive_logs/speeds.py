@@ -36,13 +36,6 @@ class Speed:
         return self.trace * np.mean(RADII_M) if self.is_angular else self.trace
 
 
-def without_holds(points: Points) -> Points:
-    """A logger repeats a slow sensor's value until the next, for up to a second. The speed goes on."""
-    time_s, is_new = points[:, 0], np.r_[True, np.diff(points[:, 1]) != 0]
-    next_s = np.r_[time_s[is_new], np.inf][np.cumsum(is_new)]
-    return points[is_new | (next_s - time_s >= HOLE_S)]
-
-
 def rolling(wheel: Points, slips: Points | None) -> Points:
     if slips is None:
         return wheel

@@ -15,12 +15,14 @@ from hil.scenarios.drive_logs.file import LoggedSignal, Samples
 from hil.scenarios.drive_logs.reader import QuantityReader
 from hil.scenarios.drive_logs.samples import (
     HOLE_S,
+    LEAST_LOGGED_ROWS,
     Points,
     as_input,
     as_output,
     gaps_s,
     in_order,
     without_dropouts,
+    without_repeats,
 )
 from hil.scenarios.drive_quantities import INPUTS, OUTPUTS, SPEEDS
 from hil.sim.conditions import MAX_DURATION_S
@@ -137,10 +139,12 @@ class Timeline:
 
     def as_output(self, key: str, signal: LoggedSignal, samples: Samples) -> Points:
         values, time_s = samples.values, self._since_origin_s(samples) - self.from_s
-        if key in SPEEDS:
-            values, notes = without_dropouts(values, time_s)
+        hold = self.reader.choice(key).hold
+        is_sampled = hold is None and (self.reader.file.has_times or len(values) >= LEAST_LOGGED_ROWS)
+        for mend in [without_dropouts, *[without_repeats] * is_sampled] if key in SPEEDS else ():
+            values, notes = mend(values, time_s)
             self.drive.notes += [f"{signal.label} {note}" for note in notes]
-        if hold := self.reader.choice(key).hold:
+        if hold:
             points = coverage(time_s, values, hold, is_invalid=False).points
             time_s, values = np.vstack([points, (max(self.drive.end_s, points[-1, 0]), points[-1, 1])]).T
-        return as_output(values, time_s, has_holes=hold is None)
+        return as_output(values, time_s, has_holes=is_sampled)
