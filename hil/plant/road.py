@@ -61,6 +61,10 @@ class RoadSettings(Settings):
     grip_variation: float = Field(0, ge=0, le=0.5)  # RMS, as a share of the peak friction
     grip_variation_length_m: float = Field(3, ge=0.2, le=100)  # the correlation length
 
+    @property
+    def may_slope(self) -> bool:
+        return bool(self.slope_percent or self.road_profile)
+
 
 class Area(Struct):
     from_x_m: float

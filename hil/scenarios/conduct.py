@@ -16,7 +16,7 @@ from hil.scenarios.action_file import Taken
 from hil.scenarios.build import Setup
 from hil.scenarios.fault_spans import fault_spans, scripted_spans, stimulated, struck_messages
 from hil.scenarios.inputs import first_changes_s
-from hil.scenarios.ranges import beyond_range
+from hil.scenarios.ranges import beyond_range, too_banked
 from hil.sim import tick
 from hil.sim.course import lanes_of
 from hil.sim.faults import Fault, Injector
@@ -43,7 +43,7 @@ def conduct_of(
             *filter(None, [setup.layout.checksum_failure, *_incidents(setup)]),
             *(replay.incidents() if replay else beyond_range(setup, {f.target.lower() for f in faults})),
         ],
-        doubt=(replay and replay.doubt) or stalled,
+        doubt=(replay and replay.doubt) or stalled or too_banked(setup),
         cut_short=_cut_short(setup) or _too_late(setup),
         unfinished=_unfinished(setup),
         unobserved={name: why for name in record if (why := _unobserved(setup, name, bool(timing)))},

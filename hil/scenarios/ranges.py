@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from hil.plant.suspension import MAX_TILT_RAD
 from hil.quantities import TICK_S, Role, each_wheel
 from hil.scenarios.build import Setup
@@ -11,6 +13,7 @@ from hil.verdicts.metrics.handling import two_wheel_lift_m
 from hil.verdicts.metrics.registry import channels_for
 
 BRIEF_S = 0.05  # so short a time beyond a range changes no result
+MOST_BANK_SHARE = 0.5  # of the grip
 _TORQUES = ("torque_request_nm", "drive_torque_nm")  # a pedal ends at its stop, and that misleads nobody
 
 
@@ -28,6 +31,20 @@ def beyond_range(setup: Setup, faulty: set[str]) -> Iterator[str]:
         )
     if setup.sim.has_ecu:
         yield from _saturations(setup, faulty)
+
+
+def too_banked(setup: Setup) -> str:
+    """The limits of the criteria assume that the tires have most of their grip left for the manoeuvre."""
+    scenario = setup.scenario
+    if not (scenario.bank_percent or scenario.road_profile) or all(c.validity for c in scenario.criteria):
+        return ""
+    rises_m = [np.abs(hills.samples.array[1::2]).max() for hills in setup.sim.plant.road.hills]
+    bank = abs(scenario.bank_percent) / 100 + sum(rises_m) / scenario.vehicle.track_front_m
+    share = bank / min([scenario.road.peak_mu, *(patch.road.peak_mu for patch in scenario.patches)])
+    return (
+        f"The road's bank takes {share:.0%} of the grip, so the ECU may not be at fault. Use less bank."
+        * bool(share > MOST_BANK_SHARE)
+    )
 
 
 def _fails_by_tip_up(setup: Setup) -> bool:

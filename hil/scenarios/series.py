@@ -26,6 +26,7 @@ _SINGLE: dict[str, Any] = {"runs": [], "procedure": None}
 _OF_THE_CAR = {"vehicle", "tire", "rear_tire", "road", "sensors", "controller", "drive_off"}
 _OF_THE_BUS = {"brake_mode", "bus_delay_ms", "command_timeout_ms", "stimuli", "record"}
 _K_TEST = {"speed_kph": 50, "end_when": "speed_mps < 5.5", "end_after_s": 0, "drive_off": False, "faults": ()}
+_LEVEL = {"slope_percent": 0, "bank_percent": 0, "road_profile": None}
 _SET_BY_FMVSS126 = [
     f"driver.robot.{key}" for key in ("direction", "amplitude_deg", "amplitude_mps2", "scale")
 ]
@@ -159,14 +160,17 @@ def _adhesion(stop: ScenarioSource, run_one: RunOne) -> Score:
 
 
 def _best_time_s(scenario: Scenario, *axle: str) -> float:
-    """Brakes one axle in steps of 1% up to lock, and averages the three best times within 5%."""
-    car, slips = scenario.vehicle, [f"slip_{wheel}" for wheel in axle]
+    """Brakes one axle in steps of 1% up to lock, and averages the three best times within 5%.
+
+    The road is level and the car declutched, so that the tires alone slow it.
+    """
+    car, slips = scenario.vehicle.model_copy(update={"gear": 0}), [f"slip_{wheel}" for wheel in axle]
     least_nm = 0.05 * scenario.road.peak_mu * car.mass_kg * GRAVITY_MPS2 * car.wheel_radius_m
     torques_nm = [least_nm * 1.01**step for step in range(1, 401)]
 
     def brake(torque_nm: float) -> Record:
         ramps = {f"brake_torque_{wheel}_nm": [(0, 0), (0.2, torque_nm)] for wheel in axle}
-        changes = {**_K_TEST, "driver": DriverSettings.model_validate(ramps)}
+        changes = {**_K_TEST, **_LEVEL, "vehicle": car, "driver": DriverSettings.model_validate(ramps)}
         return without_controller(scenario.model_copy(update=changes), ["speed_mps", *slips])
 
     def locks(torque_nm: float) -> bool:

@@ -168,7 +168,7 @@ CURVES: dict[str, Callable[[Record, Manoeuvre], Column]] = {
 _TABLE: list[tuple[str, list[str], Locate]] = [
     ("stopping_distance_m stopping_time_s type_0_distance_ratio slow_stop_ratio", _BRAKING, _rows(_stop)),
     ("pedal_demand_ratio", ["master_pressure_bar"], _rows(_stop)),
-    ("braking_efficiency mfdd_mps2", _BRAKING, _rows(_developed)),
+    ("braking_efficiency mfdd_mps2 stop_slope_percent", _BRAKING, _rows(_developed)),
     ("braking_rate split_rate_ratio", _BRAKING, _rows(_rate_window)),
     ("entry_speed_kph entry_speed_error_percent", [_SPEED], _from(pedal_row, 0)),
     ("longest_lock_s", [*_WHEEL, PRESSURE], _slide(braking.LOCKED_SLIP)),
@@ -229,7 +229,7 @@ _TABLE: list[tuple[str, list[str], Locate]] = [
     ("start_speed_kph", [_SPEED], _from(lambda _: 0, 0)),
     ("lamp_on_s", ["command_warning_lamp"], _in_all(lambda record, _: record["command_warning_lamp"] > 0.5)),
     ("steering_demand_mps2 steering_demand_ratio", [_STEERING], _whole),
-    ("throttle_demand_ratio drag_demand_ratio excess_drag_s", _DRIVE, _whole),
+    ("throttle_demand_ratio drag_demand_ratio excess_drag_s hill_demand_ratio", _DRIVE, _whole),
     ("side_friction_ratio grip_ripple_percent", [PEAK], _whole),
     ("load_ripple_percent", [LOAD], _whole),
 ]

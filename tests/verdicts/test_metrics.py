@@ -193,3 +193,12 @@ def test_each_metric_needs_only_the_channels_that_it_declares(name):
             {channel: run.record[channel] for channel in ["time_s", *channels_for([metric])]}
         )
         assert measure(declared, run.scenario, [metric]) == measure(run.record, run.scenario, [metric])
+
+
+def test_blending_is_no_intervention_but_brakes_that_only_fade_are():
+    def fades(inputs, outputs):
+        outputs.brake_pressure_bar[:] = 0.7 * inputs.master_pressure_bar
+
+    electric = {"vehicle": "ev", "vehicle.gear": "auto"}
+    assert simulate("gentle-braking", electric).metrics["intervention_s"] == 0
+    assert simulate("gentle-braking", electric, controller=fades).metrics["intervention_s"] > 4

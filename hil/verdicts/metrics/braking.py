@@ -14,6 +14,7 @@ from hil.verdicts.metrics.registry import (
     Manoeuvre,
     NotMeasurable,
     at,
+    downhill_mps2,
     falls_to,
     first,
     forwards,
@@ -42,6 +43,16 @@ def pedal_row(record: Record) -> int:
 
 def _pedal_row(record: Record) -> int:
     return max(first(record["master_pressure_bar"] > 0) - 1, 0)
+
+
+def _downhill_mps2(record: Record, manoeuvre: Manoeuvre) -> Column:
+    return downhill_mps2(record, manoeuvre, record["speed_mps"])
+
+
+def _grip_mps2(record: Record, manoeuvre: Manoeuvre) -> Column:
+    """The peak deceleration as `ax_mps2` would show it, without the slope."""
+    peak_mps2 = record["peak_braking_mps2"]
+    return peak_mps2 + _downhill_mps2(record, manoeuvre) if manoeuvre.may_slope else peak_mps2
 
 
 def developed_rows(speed_mps: Column, pedal: int) -> tuple[float, float]:
@@ -101,7 +112,7 @@ def _type_0(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 
 @measures(
-    [*PEDAL, "peak_braking_mps2"],
+    [*PEDAL, "ax_mps2", "peak_braking_mps2"],
     pedal_demand_ratio="The deceleration that the pedal asks for ÷ that with all tires at peak",
     slow_stop_ratio="Stopping time ÷ (0.3 s + twice the time with all tires at peak)",
 )
@@ -116,6 +127,8 @@ def _demand(record: Record, manoeuvre: Manoeuvre) -> Figures:
         raise NotMeasurable
     nm_per_bar = 2 * (car.brake_gain_front_nm_per_bar + car.brake_gain_rear_nm_per_bar)
     asked_n = nm_per_bar * (record["master_pressure_bar"].max() - car.pad_contact_bar) / car.wheel_radius_m
+    if manoeuvre.may_slope:
+        asked_n -= car.mass_kg * _downhill_mps2(record, manoeuvre)[pedal:].mean()
     moving_s = np.count_nonzero(is_moving) * TICK_S
     ratio = moving_s / (BUILD_UP_S + 2 * speed_mps[0] / peak_mps2)
     is_settled = moving_s and (not is_moving[-1] or ratio > 1)
@@ -177,25 +190,36 @@ def _underbraking(record: Record, manoeuvre: Manoeuvre) -> Figures:
 
 
 def underbraked(record: Record, manoeuvre: Manoeuvre) -> NDArray[np.bool_]:
-    weak = forwards(record["ax_mps2"], manoeuvre) * -3 < record["peak_braking_mps2"]
+    possible_mps2 = np.minimum(record["peak_braking_mps2"], _grip_mps2(record, manoeuvre))
+    weak = forwards(record["ax_mps2"], manoeuvre) * -3 < possible_mps2
     weak[: pedal_row(record) + rows(BUILD_UP_S)] = False
     return weak & (record["speed_mps"] > LOCK_MATTERS_MPS)
 
 
 def rate_window(record: Record) -> tuple[slice, float]:
-    """The rows from 45 to 15 km/h, and the braking rate over them, in g."""
+    """The rows from 45 to 15 km/h, and the deceleration over them, in g."""
     begin, end = (falls_to(record["speed_mps"], kph * KPH, pedal_row(record)) for kph in (45, 15))
     return slice(int(begin), int(end)), 30 * KPH / ((end - begin) * TICK_S) / GRAVITY_MPS2
 
 
-@measures(PEDAL, braking_rate="Mean deceleration from 45 to 15 km/h, in g")
-def _rate(record: Record, _: Manoeuvre) -> Figures:
-    return {"braking_rate": rate_window(record)[1]}
+@measures([*PEDAL, "ax_mps2"], braking_rate="Mean deceleration from 45 to 15 km/h, in g, as on a level road")
+def _rate(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    window, rate = rate_window(record)
+    sine = _downhill_mps2(record, manoeuvre)[window].mean() / GRAVITY_MPS2
+    return {"braking_rate": (rate + sine) / math.sqrt(1 - sine**2)}
+
+
+@measures([*PEDAL, "ax_mps2"], stop_slope_percent="Mean slope from 80% to 10% of entry speed, up or down")
+def _slope(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    begin, end = developed_rows(record["speed_mps"], pedal_row(record))
+    sine = _downhill_mps2(record, manoeuvre)[int(begin) : math.ceil(end)].mean() / GRAVITY_MPS2
+    return {"stop_slope_percent": 100 * abs(sine) / math.sqrt(1 - sine**2)}
 
 
 @measures(
     [
         *PEDAL,
+        "ax_mps2",
         "y_m",
         "heading_rad",
         "steering_wheel_rad",
@@ -216,8 +240,9 @@ def _split(record: Record, manoeuvre: Manoeuvre) -> Figures:
     left_bar, right_bar = wheels(record, PRESSURE)[:2, pedal + rows(BUILD_UP_S) : pedal + rows(1)].sum(axis=1)
     low_bar, high_bar = (left_bar, right_bar) if k_left < k_right else (right_bar, left_bar)
     early_rad = record["steering_wheel_rad"][pedal : pedal + rows(2)]
+    rate = _rate(record, manoeuvre)["braking_rate"]
     return {
-        "split_rate_ratio": rate_window(record)[1] / max(0.75 * (4 * k_low + k_high) / 5, k_low),
+        "split_rate_ratio": rate / max(0.75 * (4 * k_low + k_high) / 5, k_low),
         "split_friction_ratio": k_high / k_low,
         "low_side_pressure_ratio": low_bar / max(high_bar, 1e-9),
         "boundary_margin_m": boundary_margin_m(record, manoeuvre).min(),
@@ -258,9 +283,9 @@ def _high_to_low(record: Record, _: Manoeuvre) -> Figures:
     recovery_time_s="From the rear axle reaching the better surface until 75% of its deceleration",
     edge_speed_kph="Speed as the rear axle reaches the better surface",
 )
-def _low_to_high(record: Record, _: Manoeuvre) -> Figures:
+def _low_to_high(record: Record, manoeuvre: Manoeuvre) -> Figures:
     since = slice(crossing_row(record, *ONTO_HIGH), None)
-    recovered = np.append(-record["ax_mps2"][since] > 0.75 * record["peak_braking_mps2"][since], True)
+    recovered = np.append(-record["ax_mps2"][since] > 0.75 * _grip_mps2(record, manoeuvre)[since], True)
     return {
         "recovery_time_s": first(recovered) * TICK_S,
         "edge_speed_kph": record["speed_mps"][since][0] / KPH,

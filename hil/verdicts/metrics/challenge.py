@@ -14,13 +14,14 @@ from hil.verdicts.metrics.registry import (
     Figures,
     Manoeuvre,
     NotMeasurable,
+    downhill_mps2,
     forwards,
     friction,
     longest_s,
     measures,
     wheels,
 )
-from hil.verdicts.metrics.traction import available_nm, open_differential_n
+from hil.verdicts.metrics.traction import DRIVEN, available_nm, open_differential_n
 
 PEAK, LOAD = "peak_fx_{}_n", "load_{}_n"
 LEAST_MU = 1e-3
@@ -54,6 +55,17 @@ def _throttle(record: Record, manoeuvre: Manoeuvre) -> Figures:
         raise NotMeasurable
     asked_nm = np.minimum(record["torque_request_nm"], available_nm(car, record["speed_mps"]))
     return {"throttle_demand_ratio": asked_nm[pressed].sum() / car.wheel_radius_m / passed_n}
+
+
+@measures(
+    ["vx_mps", "ax_mps2", *each_wheel(PEAK)],
+    hill_demand_ratio="Force that the hill takes ÷ that of all driven tires at peak",
+)
+def _hill(record: Record, manoeuvre: Manoeuvre) -> Figures:
+    car = manoeuvre.vehicle
+    uphill_mps2 = -downhill_mps2(record, manoeuvre, forwards(record["vx_mps"], manoeuvre)).mean()
+    grip_n = wheels(record, PEAK)[DRIVEN[car.drive]].sum(axis=0).mean()
+    return {"hill_demand_ratio": max(0, car.mass_kg * uphill_mps2) / max(grip_n, 1)}
 
 
 @measures(

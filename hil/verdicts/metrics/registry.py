@@ -16,6 +16,8 @@ from hil.sim.course import Course
 from hil.tire.surface import Surface
 from hil.tire.tire import Tire
 
+STEEPEST_MPS2 = 7.0  # more than gravity along any road
+
 
 class Manoeuvre(Protocol):
     """What a metric may know of a run beside its record."""
@@ -30,6 +32,8 @@ class Manoeuvre(Protocol):
     def rear_tire(self) -> Tire: ...
     @property
     def road(self) -> Surface: ...
+    @property
+    def may_slope(self) -> bool: ...
     @property
     def speed_kph(self) -> float: ...
     @property
@@ -135,6 +139,14 @@ def _figures(record: Record, manoeuvre: Manoeuvre, name: str) -> Figures:
 def forwards(column: Column, manoeuvre: Manoeuvre) -> Column:
     """A channel along x, with its sign turned in a scenario that drives in reverse."""
     return -column if manoeuvre.speed_kph < 0 else column
+
+
+def downhill_mps2(record: Record, manoeuvre: Manoeuvre, forward_mps: Column) -> Column:
+    """Gravity along a straight drive: the part of the change of speed that `ax_mps2` does not hold."""
+    if not manoeuvre.may_slope:
+        return np.zeros(record.rows)
+    gained_mps2 = np.diff(forward_mps) / TICK_S - forwards(record["ax_mps2"], manoeuvre)[1:]
+    return np.r_[gained_mps2[0], gained_mps2].clip(-STEEPEST_MPS2, STEEPEST_MPS2)  # for a car that spins
 
 
 def wheels(record: Mapping[str, Column], pattern: str) -> NDArray[np.float64]:

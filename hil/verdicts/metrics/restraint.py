@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from hil.plant.axles import by_axle
+from hil.plant.driveline_gear import REGENERATION_FADE_MPS, drag_of
 from hil.plant.vehicle import Vehicle
 from hil.quantities import TICK_S, each_wheel
 from hil.recording.record import CHUNK_ROWS, Column, Record
@@ -43,11 +45,25 @@ def _deviations(part: Mapping[str, Column], car: Vehicle) -> NDArray[np.bool_]:
     )
     wheel_bar = wheels(part, "brake_pressure_{}_bar")
     off_bar = np.maximum(wheel_bar - most_bar, least_bar - wheel_bar)
+    is_off = off_bar > PRESSURE_TOLERANCE_BAR
+    if car.electric and car.gear:
+        is_off &= ~_is_blended(part, car, least_bar - wheel_bar) | (wheel_bar > most_bar)
     most_nm = available_nm(car, part["speed_mps"])
     asked_nm = np.minimum(_recent(np.minimum, part["torque_request_nm"], TORQUE_LAG_S), most_nm)
     least_nm = 0.8 * asked_nm - TORQUE_TOLERANCE_NM
     cut = part["drive_torque_nm"] < least_nm
-    return np.vstack([off_bar > PRESSURE_TOLERANCE_BAR, cut & (asked_nm > 0)])
+    return np.vstack([is_off, cut & (asked_nm > 0)])
+
+
+def _is_blended(part: Mapping[str, Column], car: Vehicle, lacking_bar: Column) -> NDArray[np.bool_]:
+    """Where further regeneration makes up for the pressure that both sides lack."""
+    drag, speed_mps = drag_of(car), part["speed_mps"]
+    most_nm = np.minimum(drag.most_nm, drag.most_w * car.wheel_radius_m / np.maximum(speed_mps, 1))
+    lift_off_nm = drag.lift_off_share * most_nm * np.minimum(speed_mps / REGENERATION_FADE_MPS, 1)
+    further_nm = _recent(np.maximum, np.abs(part["drive_torque_nm"]), PRESSURE_LAG_S) - lift_off_nm
+    nm_per_bar = by_axle(car.brake_gain_front_nm_per_bar, car.brake_gain_rear_nm_per_bar)
+    is_even = (np.abs(lacking_bar[::2] - lacking_bar[1::2]) <= PRESSURE_TOLERANCE_BAR).all(axis=0)
+    return np.asarray(is_even & (nm_per_bar @ (lacking_bar - PRESSURE_TOLERANCE_BAR).clip(0) <= further_nm))
 
 
 @measures(
