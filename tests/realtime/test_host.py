@@ -26,6 +26,7 @@ def state():
 
 @linux_only
 def test_grants_are_true_and_are_given_back_even_after_an_error():
+    gc.unfreeze()  # a command that ran in this process has frozen its imports
     before = state()
     with pytest.raises(KeyError), realtime_thread() as grants:
         during = state()
